@@ -1,0 +1,30 @@
+# Everything here installs what it needs: uv goes into .tools, the project into .venv.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint install
+
+demo: install
+	$(BIN)/bugquarry demo
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest -m slow
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml | $(UV)
+	UV_SYSTEM_CERTS=1 $(UV) sync --quiet --compile-bytecode --python $(PYTHON)
+	touch $@
+
+$(UV):
+	sh deploy/get-uv.sh $(PYTHON) .tools

@@ -1,0 +1,1 @@
+"""What all packages share: records, settings, errors, git and patches."""

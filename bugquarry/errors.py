@@ -1,0 +1,25 @@
+"""Errors that reach the user as a message. Each names its cause and the mend."""
+
+
+class BugquarryError(Exception):
+    """The run cannot do what was asked."""
+
+    exit_status = 1
+
+
+class UsageError(BugquarryError):
+    """The call or a setting is wrong."""
+
+    exit_status = 2
+
+
+class InputError(BugquarryError):
+    """One source, row or commit cannot be used. Other work goes on."""
+
+
+class TransientError(BugquarryError):
+    """The infrastructure failed, and trying again may help."""
+
+
+class EngineError(BugquarryError):
+    """Docker or the base image is missing, so no candidate can be built."""

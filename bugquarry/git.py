@@ -1,0 +1,114 @@
+"""Reading a git repository, bare or not, without changing it or running its hooks."""
+
+import os
+import subprocess
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+from bugquarry.errors import BugquarryError, InputError
+from bugquarry.text import decode, redact
+
+MAX_FILE_BYTES = 20_000_000
+_KEPT_VARIABLES = ("GIT_SSL", "GIT_SSH", "GIT_ASKPASS", "GIT_CONFIG", "GIT_EXEC_PATH")
+
+
+class GitError(InputError):
+    pass
+
+
+def git(
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    stdout: IO[bytes] | None = None,
+    accept: tuple[int, ...] = (0,),
+    timeout: float = 3600,
+) -> bytes:
+    """Run git on exactly this folder: never on a repository that merely lies above it."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
+    } | {
+        "GIT_CEILING_DIRECTORIES": str(folder.resolve().parent),
+        "GIT_NO_REPLACE_OBJECTS": "1",
+        "GIT_TERMINAL_PROMPT": "0",
+        "LC_ALL": "C",
+    }
+    options = ("safe.directory=*", "core.fsmonitor=false", "core.hooksPath=/dev/null")
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *(w for option in options for w in ("-c", option)), *arguments],
+            input=stdin,
+            stdout=stdout or subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            timeout=timeout,
+            start_new_session=True,  # A first Ctrl-C lets running work finish.
+        )
+    except FileNotFoundError:
+        raise BugquarryError("git is not on the PATH. Install git.") from None
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git gave no answer in {timeout:.0f} s") from None
+    if done.returncode not in accept:
+        lines = decode(done.stderr).strip().splitlines() or [f"status {done.returncode}"]
+        cause = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
+        raise GitError(f"git says: {redact(cause.removeprefix('fatal: '))}")
+    return done.stdout or b""
+
+
+def split_paths(output: bytes) -> list[str]:
+    """The fields of git's `-z` output."""
+    return [os.fsdecode(field) for field in output.split(b"\0") if field]
+
+
+def resolve_commit(clone: Path, name: str) -> str | None:
+    arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return git(clone, *arguments, accept=(0, 1)).decode().strip() or None
+
+
+class Tree:
+    """The files of one commit."""
+
+    def __init__(self, clone: Path, commit: str) -> None:
+        self.clone = clone
+        self.commit = commit
+        self._texts: dict[str, str] = {}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return split_paths(git(self.clone, "ls-tree", "-rz", "--name-only", self.commit))
+
+    @cached_property
+    def _path_set(self) -> frozenset[str]:
+        return frozenset(self.paths)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._path_set
+
+    @cached_property
+    def date(self) -> datetime:
+        seconds = git(self.clone, "rev-list", "-1", "--timestamp", self.commit).split()[0]
+        return datetime.fromtimestamp(int(seconds), UTC)
+
+    def read(self, path: str) -> str:
+        """A file's text with LF line ends. Empty where it is absent or too large."""
+        if path not in self._texts:
+            name = f"{self.commit}:{path}"
+            try:
+                fits = int(git(self.clone, "cat-file", "-s", name)) <= MAX_FILE_BYTES
+                data = git(self.clone, "cat-file", "blob", name) if fits else b""
+            except GitError:
+                data = b""
+            self._texts[path] = decode(data).replace("\r\n", "\n")
+        return self._texts[path]
+
+    def grep(self, pattern: str, glob: str) -> list[tuple[str, str]]:
+        """Each match of an extended regular expression, as (path, matched text)."""
+        plain = ("--no-color", "--no-line-number", "--no-column", "--no-textconv")
+        arguments = ("grep", *plain, "-EIoz", "-e", pattern, self.commit, "--", glob)
+        lines = git(self.clone, *arguments, accept=(0, 1)).split(b"\n")
+        found = (line.partition(b"\0") for line in lines if line)
+        return [(os.fsdecode(name)[len(self.commit) + 1 :], decode(t)) for name, _, t in found]

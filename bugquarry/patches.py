@@ -1,0 +1,103 @@
+"""The difference between two commits, as paths and as patches that `git apply` takes."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple, Self
+
+from bugquarry.git import Tree, git, split_paths
+from bugquarry.records import Candidate
+
+_SECTION = re.compile(rb"^(?=diff --git )", re.MULTILINE)
+
+
+class FileChange(NamedTuple):
+    path: str
+    lines: int | None
+    """Lines added and removed; `None` for a binary file."""
+
+
+class Change:
+    """What a fix did to its base."""
+
+    def __init__(self, clone: Path, base_commit: str, fix_commit: str) -> None:
+        self.clone = clone
+        self.base = Tree(clone, base_commit)
+        self.fix = Tree(clone, fix_commit)
+
+    @classmethod
+    def of(cls, candidate: Candidate) -> Self:
+        return cls(Path(candidate.clone), candidate.base_commit, candidate.fix_commit)
+
+    @cached_property
+    def files(self) -> list[FileChange]:
+        """Every changed file. A rename counts as its two paths."""
+        rows = (row.split("\t", 2) for row in split_paths(self._diff("--numstat", "-z")))
+        return [
+            FileChange(path, None if added == "-" else int(added) + int(removed))
+            for added, removed, path in rows
+        ]
+
+    def read(self, path: str) -> str:
+        """A file as the fix left it, or as it was if the fix removed it."""
+        return self.fix.read(path) or self.base.read(path)
+
+    def only_spacing_differs(self, paths: Sequence[str]) -> bool:
+        ignoring = ("-p", "--ignore-all-space", "--ignore-blank-lines")
+        marks = rb"^(@@|Binary|(new|deleted) (file )?mode)"
+        return not re.search(marks, self._diff(*ignoring, paths=paths), re.MULTILINE)
+
+    def patch(self, paths: Sequence[str]) -> str:
+        """The change to these paths, exact to the byte.
+
+        A release stores text, so a file whose diff is not UTF-8 goes in as a binary patch.
+        """
+        if not paths:
+            return ""
+        options = ("-p", "--binary", "--full-index", "--find-renames")
+        sections = _SECTION.split(self._diff(*options, paths=paths))
+        if not all(map(_is_text, sections)):
+            with NamedTemporaryFile("w") as attributes:
+                attributes.write("* -diff\n")
+                attributes.flush()
+                forced = self._diff(*options, paths=paths, attributes=attributes.name)
+            pairs = zip(sections, _SECTION.split(forced), strict=True)
+            sections = [text if _is_text(text) else binary for text, binary in pairs]
+        return b"".join(sections).decode()
+
+    def _diff(
+        self, *options: str, paths: Sequence[str] = (), attributes: str = "/dev/null"
+    ) -> bytes:
+        # As a bare repository, so that a work tree's .gitattributes has no say.
+        folder = self.clone / ".git" if (self.clone / ".git").is_dir() else self.clone
+        return git(
+            folder,
+            *("--literal-pathspecs", "-c", "core.quotePath=true"),
+            *("-c", f"core.attributesFile={attributes}", "-c", "core.bare=true"),
+            *("diff-tree", "-r", *options, self.base.commit, self.fix.commit, "--", *paths),
+        )
+
+
+def _is_text(section: bytes) -> bool:
+    return b"\0" not in section and section.decode(errors="ignore").encode() == section
+
+
+class PatchSize(NamedTuple):
+    files: int
+    hunks: int
+    lines: int
+
+
+def measure(patch: str) -> PatchSize:
+    files = hunks = lines = 0
+    in_hunk = False
+    for line in patch.split("\n"):
+        if line.startswith("diff --git "):
+            files, in_hunk = files + 1, False
+        elif line.startswith("@@ "):
+            hunks, in_hunk = hunks + 1, True
+        elif in_hunk and line.startswith(("+", "-")):
+            lines += 1
+    return PatchSize(files, hunks, lines)

@@ -1,0 +1,46 @@
+"""How running work tells a watcher what it is doing, and keeps its logs."""
+
+from contextvars import ContextVar
+from threading import Event
+
+from bugquarry.records import Candidate, LogEntry
+from bugquarry.text import redact, shorten
+
+MAX_LOG_CHARACTERS = 30_000
+
+
+class Watcher:
+    """Hears of progress, and may ask the run to start nothing new. This one shows nothing."""
+
+    def __init__(self) -> None:
+        self.draining = Event()
+
+    def say(self, message: str) -> None:
+        """A line for the operator."""
+
+    def queued(self, count: int) -> None:
+        """This many candidates are about to be built."""
+
+    def working(self, instance_id: str, activity: str) -> None:
+        """A candidate has reached another step."""
+
+    def finished(self, candidate: Candidate) -> None:
+        """A queued candidate has its outcome."""
+
+
+watcher = ContextVar("watcher", default=Watcher())  # noqa: B039 - shared on purpose
+
+
+class Journal:
+    """The story of one attempt."""
+
+    def __init__(self, instance_id: str) -> None:
+        self.instance_id = instance_id
+        self.entries: list[LogEntry] = []
+
+    def begin(self, activity: str) -> None:
+        watcher.get().working(self.instance_id, activity)
+
+    def record(self, step: str, text: str) -> None:
+        safe = redact(text).encode(errors="replace").decode()
+        self.entries.append(LogEntry(step=step, text=shorten(safe, MAX_LOG_CHARACTERS)))

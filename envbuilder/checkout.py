@@ -1,0 +1,45 @@
+"""One commit of a clone, and nothing else of its history, on its way into a container."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bugquarry.git import GitError, Tree, git
+from bugquarry.templates import render
+from envbuilder.recipe import CHECKOUT_FOLDER, TESTBED
+from envbuilder.sandbox import Sandbox
+
+
+def checkout_script(commit: str) -> str:
+    """Turns what `send_checkout` sent into a repository in /testbed."""
+    return render(
+        "envbuilder", "checkout.sh.j2", commit=commit, sent=CHECKOUT_FOLDER, testbed=TESTBED
+    )
+
+
+def send_checkout(sandbox: Sandbox, tree: Tree) -> None:
+    with TemporaryDirectory() as folder:
+        write_checkout(tree, Path(folder))
+        sandbox.put({f"checkout/{file.name}": file for file in Path(folder).iterdir()})
+
+
+def write_checkout(tree: Tree, folder: Path) -> None:
+    """Write the commit's objects, and the paths of files that a partial clone lacks."""
+    listing = git(tree.clone, "ls-tree", "-rtz", tree.commit).split(b"\0")[:-1]
+    entries = [(line.split()[2], line.split(b"\t", 1)[1]) for line in listing if line[:2] != b"16"]
+    root = git(tree.clone, "rev-parse", f"{tree.commit}^{{tree}}").strip()
+    objects = {tree.commit.encode(), root, *(name for name, _ in entries)}
+    missing: set[bytes] = set()
+    try:
+        _pack(tree.clone, objects, folder)
+    except GitError:
+        found = git(tree.clone, "rev-list", "--objects", "--missing=print", root.decode())
+        missing = {line[1:] for line in found.splitlines() if line.startswith(b"?")}
+        _pack(tree.clone, objects - missing, folder)
+    absent = b"".join(path + b"\0" for name, path in entries if name in missing)
+    (folder / "absent").write_bytes(absent)
+
+
+def _pack(clone: Path, objects: set[bytes], folder: Path) -> None:
+    with (folder / "objects.pack").open("wb") as pack:
+        names = b"\n".join(sorted(objects)) + b"\n"
+        git(clone, "pack-objects", "--stdout", "--window=0", "--quiet", stdin=names, stdout=pack)

@@ -1,0 +1,1 @@
+"""Programs that run inside images. They use the standard library alone."""

@@ -1,0 +1,66 @@
+"""Turning what a script did in a sandbox into an image."""
+
+import io
+import json
+import shlex
+import tarfile
+from datetime import UTC, datetime
+from itertools import chain
+from typing import Any
+
+from bugquarry.errors import TransientError
+from envbuilder.recipe import TESTBED, Layer
+from envbuilder.sandbox import SCRATCH, Sandbox, add_file
+
+
+def commit(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
+    repository, version = tag.split(":")
+    config = _config(sandbox, sandbox.engine.api.inspect_image(parent), layer)
+    sandbox.engine.api.commit(sandbox.container, repository, version, conf=config)
+
+
+def graft(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
+    """Load `layer.folders` as one more layer on `parent`.
+
+    Some storage drivers commit by comparing every file of the image, which takes half a minute
+    however small the change. Their engines load an archive without the layers they already have.
+    """
+    api = sandbox.engine.api
+    folders = shlex.join(folder.lstrip("/") for folder in layer.folders)
+    packed = sandbox.run(
+        f"tar -cf {SCRATCH}/layer.tar -C / {folders}; sha256sum {SCRATCH}/layer.tar",
+        sandbox.engine.settings.install_timeout,
+    )
+    if packed.status != 0:
+        raise TransientError(f"Packing the {layer.name} layer failed: {packed.output[-300:]}")
+    digest = packed.output.split()[-2]
+    below = api.inspect_image(parent)
+    present = below["RootFS"]["Layers"]
+    image = {
+        "architecture": below["Architecture"],
+        "os": below["Os"],
+        "created": datetime.now(UTC).isoformat(),
+        "config": _config(sandbox, below, layer),
+        "rootfs": {"type": "layers", "diff_ids": [*present, f"sha256:{digest}"]},
+    }
+    names = [*(f"{index}.tar" for index in range(len(present))), "layer.tar"]
+    manifest = [{"Config": "image.json", "RepoTags": [tag], "Layers": names}]
+    head = io.BytesIO()
+    with tarfile.open(fileobj=head, mode="w") as tar:
+        add_file(tar, "image.json", json.dumps(image).encode())
+        add_file(tar, "manifest.json", json.dumps(manifest).encode())
+        unterminated = head.getvalue()
+    rest, _ = api.get_archive(sandbox.container, f"{SCRATCH}/layer.tar")
+    for message in api.load_image(chain([unterminated], rest)) or ():
+        if "error" in message:
+            raise TransientError(f"Docker refused the {layer.name} layer: {message['error']}")
+
+
+def _config(sandbox: Sandbox, parent: dict[str, Any], layer: Layer) -> dict[str, Any]:
+    inherited = dict(entry.split("=", 1) for entry in (parent["Config"] or {}).get("Env") or [])
+    return {
+        "Env": [f"{name}={value}" for name, value in (inherited | layer.variables).items()],
+        "Cmd": ["bash"],
+        "WorkingDir": TESTBED if layer.needs_checkout else "/",
+        "Labels": sandbox.engine.labels,
+    }

@@ -1,0 +1,1 @@
+"""Programs that run inside Python images. Keep them valid on Python 3.8."""

@@ -1,0 +1,194 @@
+"""The only place where a repository's code runs: a capped container with nothing of the host's."""
+
+import io
+import os
+import ssl
+import tarfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
+
+import requests
+from docker.errors import DockerException
+from docker.types import Mount, Ulimit
+
+from bugquarry.errors import UsageError
+from bugquarry.settings import Settings
+from envbuilder.engine import Engine
+
+SCRATCH = "/run/bugquarry"
+"""A volume for what we hand in. Being a volume, it never enters an image."""
+
+CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
+MAX_OUTPUT_BYTES = 32 << 20
+MAX_FILE_BYTES = 20 << 30
+_CACHE = "/var/cache/bugquarry"
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
+_CA_VARIABLES = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "PIP_CERT",
+    "GIT_SSL_CAINFO",
+)
+
+
+class Exit(NamedTuple):
+    status: int | None
+    """`None` where a cap on time or output ended the container."""
+    output: str
+
+
+class Sandbox:
+    def __init__(self, engine: Engine, container: str) -> None:
+        self.engine = engine
+        self.container = container
+        self.variables: dict[str, str] = {}
+
+    def put(self, files: Mapping[str, bytes | Path]) -> None:
+        """Copy files into `SCRATCH`."""
+        with TemporaryFile() as archive:
+            with tarfile.open(fileobj=archive, mode="w") as tar:
+                for name, content in files.items():
+                    add_file(tar, name, content)
+            archive.seek(0)
+            self.engine.api.put_archive(self.container, SCRATCH, archive)
+
+    def run(self, script: str, timeout: float, variables: Mapping[str, str] | None = None) -> Exit:
+        """Run a bash script that stops at its first failing command."""
+        api = self.engine.api
+        self.put({"step.sh": script.encode(errors="surrogateescape")})
+        # Variables given here, unlike the container's own, stay out of a committed image.
+        run = api.exec_create(
+            self.container,
+            ["bash", "-e", f"{SCRATCH}/step.sh"],
+            environment=self.variables | dict(variables or {}),
+        )
+        broken_caps: list[str] = []
+
+        def stop(cap: str) -> None:
+            broken_caps.append(cap)
+            self.remove()
+
+        watchdog = threading.Timer(timeout, stop, [f"the time limit of {timeout:.0f} s"])
+        watchdog.daemon = True
+        watchdog.start()
+        output = bytearray()
+        try:
+            for chunk in api.exec_start(run["Id"], stream=True):
+                if len(output) <= MAX_OUTPUT_BYTES:
+                    output += chunk
+                elif not broken_caps:
+                    message = f"the output limit of {MAX_OUTPUT_BYTES >> 20} MB"
+                    broken_caps.append(message)
+                    threading.Thread(target=self.remove).start()  # It waits for us to read on.
+        finally:
+            watchdog.cancel()
+        text = output.decode(errors="replace")
+        if broken_caps:
+            return Exit(None, f"{text}\nerror: stopped at {broken_caps[0]}")
+        return Exit(api.exec_inspect(run["Id"])["ExitCode"], text)
+
+    def remove(self) -> None:
+        with suppress(DockerException, requests.RequestException):
+            self.engine.api.remove_container(self.container, v=True, force=True)
+
+
+def add_file(tar: tarfile.TarFile, name: str, content: bytes | Path) -> None:
+    source: IO[bytes] = io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+    with source:
+        entry = tarfile.TarInfo(name)
+        entry.size = source.seek(0, os.SEEK_END)
+        source.seek(0)
+        tar.addfile(entry, source)
+
+
+@contextmanager
+def offline(engine: Engine, image: str) -> Iterator[Sandbox]:
+    """A sandbox for running tests: no network at all."""
+    with _started(engine, image, "none", []) as sandbox:
+        yield sandbox
+
+
+@contextmanager
+def installer(
+    engine: Engine, image: str, *, cache: str | None = None, volumes: Sequence[str] = ()
+) -> Iterator[Sandbox]:
+    """A sandbox that can reach package mirrors.
+
+    `cache` names a volume for downloads. Install scripts can write to it, so no two
+    repositories share one. `volumes` are folders to keep off the container's own layer.
+    """
+    mounts = [Mount(folder, None) for folder in volumes]
+    if cache:
+        mounts.append(Mount(_CACHE, cache, labels=engine.labels))
+    with _started(engine, image, engine.settings.install_network, mounts) as sandbox:
+        sandbox.variables = _mirror_variables(engine.settings)
+        sandbox.variables["UV_CACHE_DIR"] = f"{_CACHE if cache else SCRATCH}/uv"
+        if bundle := ca_bundle(engine.settings):
+            sandbox.put({"ca.pem": bundle, "apt.conf": _APT_CONFIG})
+            sandbox.variables |= dict.fromkeys(_CA_VARIABLES, f"{SCRATCH}/ca.pem")
+            sandbox.variables["APT_CONFIG"] = f"{SCRATCH}/apt.conf"
+        yield sandbox
+
+
+_APT_CONFIG = f'Acquire::https::CaInfo "{SCRATCH}/ca.pem";\n'.encode()
+
+
+def ca_bundle(settings: Settings) -> Path | None:
+    """The certificates that the host trusts, which a company's mirror or proxy will need."""
+    if settings.ca_bundle:
+        if not settings.ca_bundle.is_file():
+            raise UsageError(f"ca_bundle names {settings.ca_bundle}, which is no file.")
+        return settings.ca_bundle
+    usual = [*map(os.environ.get, _CA_VARIABLES), ssl.get_default_verify_paths().cafile]
+    return next((Path(path) for path in usual if path and Path(path).is_file()), None)
+
+
+def _mirror_variables(settings: Settings) -> dict[str, str]:
+    names = [*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES)]
+    variables = {name: os.environ[name] for name in names if name in os.environ}
+    variables["BUGQUARRY_CONDA_CHANNEL"] = settings.conda_channel
+    index = settings.python_index or os.getenv("UV_DEFAULT_INDEX") or os.getenv("PIP_INDEX_URL")
+    if index:
+        variables |= {"UV_DEFAULT_INDEX": index, "PIP_INDEX_URL": index}
+    return variables
+
+
+@contextmanager
+def _started(engine: Engine, image: str, network: str, mounts: list[Mount]) -> Iterator[Sandbox]:
+    """The container lives as long as our connection to its input, so not even kill -9 leaks it."""
+    api, settings = engine.api, engine.settings
+    host = api.create_host_config(
+        auto_remove=True,
+        init=True,
+        network_mode=network,
+        mounts=[Mount(SCRATCH, None), *mounts],
+        mem_limit=f"{settings.memory_mb}m",
+        memswap_limit=f"{settings.memory_mb}m",
+        pids_limit=settings.max_processes,
+        ulimits=[Ulimit(name="fsize", soft=MAX_FILE_BYTES, hard=MAX_FILE_BYTES)],
+        cap_drop=["ALL"],
+        cap_add=CAPABILITIES,
+        security_opt=["no-new-privileges"],
+    )
+    created = api.create_container(
+        image,
+        entrypoint=[""],
+        command=["cat"],
+        user="root",
+        stdin_open=True,
+        labels=engine.labels,
+        host_config=host,
+        use_config_proxy=False,
+    )
+    sandbox = Sandbox(engine, created["Id"])
+    with ExitStack() as stack:
+        stack.callback(sandbox.remove)
+        leash: Any = api.attach_socket(sandbox.container, params={"stdin": 1, "stream": 1})
+        stack.callback(leash._response.close)
+        api.start(sandbox.container)
+        yield sandbox

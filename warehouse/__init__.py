@@ -1,0 +1,1 @@
+"""DuckDB: migrations, the spool, queries and releases."""
