@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from threading import Event
 
-from bugquarry.records import Candidate, LogEntry
+from bugquarry.records import LogEntry
 from bugquarry.text import redact, shorten
 
 MAX_LOG_CHARACTERS = 30_000
@@ -24,7 +24,7 @@ class Watcher:
     def working(self, instance_id: str, activity: str) -> None:
         """A candidate has reached another step."""
 
-    def finished(self, candidate: Candidate) -> None:
+    def finished(self, instance_id: str, outcome: str, reason: str) -> None:
         """A queued candidate has its outcome."""
 
 

@@ -28,7 +28,6 @@ class Settings(BaseSettings):
     workers: PositiveInt = 2
     clone_url: Address = "https://github.com/{owner}/{name}.git"
     keep_releases: PositiveInt | None = None
-    warehouse_wait: PositiveFloat = 30
 
     base_image: str = Field(DEFAULT_BASE_IMAGE, pattern=r"^[\w][\w./:@-]*$")
     debian_mirror: Address | None = None
@@ -45,7 +44,6 @@ class Settings(BaseSettings):
     test_budget: PositiveFloat = 20
     cache_mb: PositiveInt = 6000
 
-    min_patch_lines: int = Field(0, ge=0)
     max_patch_files: PositiveInt = 300
     max_patch_mb: PositiveFloat = 10
 

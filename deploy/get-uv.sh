@@ -1,6 +1,7 @@
 #!/bin/sh
 # Usage: get-uv.sh PYTHON FOLDER. Leaves uv at FOLDER/bin/uv, and changes nothing outside FOLDER.
 set -eu
+export PIP_ROOT_USER_ACTION=ignore
 python=$1 folder=$2 wanted='uv>=0.13,<0.14'
 
 if "$python" -m pip --version >/dev/null 2>&1; then

@@ -2,6 +2,9 @@
 
 import hashlib
 import re
+from contextlib import suppress
+
+from docker.errors import APIError
 
 from bugquarry.errors import BugquarryError, TransientError
 from bugquarry.git import Tree
@@ -78,3 +81,7 @@ class ImageBuilder:
             if done.status != 0:
                 raise failure(f"The {layer.name} layer", done.output)
             (layers.graft if grafted else layers.commit)(box, parent, layer, tag)
+            overfull = cache and box.cache_megabytes() > self.engine.settings.cache_mb
+        if overfull:
+            with suppress(APIError):  # Another worker is using it, and will try in its turn.
+                self.engine.api.remove_volume(self.cache)

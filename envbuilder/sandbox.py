@@ -92,6 +92,10 @@ class Sandbox:
             return Exit(None, f"{text}\nerror: stopped at {broken_caps[0]}")
         return Exit(api.exec_inspect(run["Id"])["ExitCode"], text)
 
+    def cache_megabytes(self) -> int:
+        size = self.run(f"du -sm {_CACHE} 2>/dev/null", 300).output.split()
+        return int(size[0]) if size and size[0].isdigit() else 0
+
     def remove(self) -> None:
         with suppress(DockerException, requests.RequestException):
             self.engine.api.remove_container(self.container, v=True, force=True)

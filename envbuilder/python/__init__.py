@@ -1,1 +1,1 @@
-
+"""Python projects: their manifests, their dependencies of the day, and pytest."""

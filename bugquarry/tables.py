@@ -1,0 +1,114 @@
+"""Rows from a file as people save it: JSON lines, JSON, CSV with any separator, or Parquet."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bugquarry.errors import InputError
+from bugquarry.text import decode
+
+MAX_MEGABYTES = 256
+_MAX_TITLE_ROWS = 20
+
+
+class Row(NamedTuple):
+    place: str
+    fields: dict[str, Any]
+    """Names are in snake case. Empty cells are left out."""
+    problem: str | None = None
+
+
+def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
+    try:
+        if path.stat().st_size > MAX_MEGABYTES << 20:
+            raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Split it.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    if data.startswith(b"PAR1"):
+        return _parquet(path)
+    text = decode(data)
+    if "\0" in text[:1000]:
+        raise InputError(f"{path} is not text. Save it as JSONL, CSV or Parquet.")
+    if not text.strip():
+        return []
+    if re.match(r"\s*[\[{]", text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        return list(_json(text))
+    return _csv(path, text, required)
+
+
+def _row(place: str, value: Any) -> Row:
+    if not isinstance(value, dict):
+        return Row(place, {}, "it is not an object with named fields")
+    present = {
+        k: v for k, v in value.items() if v is not None and str(v).strip() not in ("", "nan")
+    }
+    return Row(place, {_snake(name): cell for name, cell in present.items()})
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
+
+
+def _json(text: str) -> Iterator[Row]:
+    """One value after another, however they are laid out. A broken one costs only its line."""
+    text = re.sub(r"\r\n?", "\n", text)
+    decoder, start = (
+        json.JSONDecoder(strict=False),
+        re.compile(r"(?m)^[ \t]*(?:#|//).*|([^\s,\ufeff])"),
+    )
+    at, line = 0, 1
+    while found := start.search(text, at):
+        line += text.count("\n", at, found.start())
+        at = found.end()
+        if not found[1]:
+            continue
+        try:
+            value, at = decoder.raw_decode(text, found.start())
+        except (ValueError, RecursionError) as error:
+            at = text.find("\n", at) % (len(text) + 1)
+            yield Row(f"line {line}", {}, f"it is not valid JSON ({getattr(error, 'msg', error)})")
+            continue
+        if isinstance(value, list):
+            yield from (_row(f"line {line}, item {n}", item) for n, item in enumerate(value, 1))
+        else:
+            yield _row(f"line {line}", value)
+        line += text.count("\n", found.start(), at)
+
+
+def _csv(path: Path, text: str, required: Sequence[str]) -> list[Row]:
+    csv.field_size_limit(MAX_MEGABYTES << 20)
+    for separator in ",;\t|":
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
+        )
+        for _, cells in zip(range(_MAX_TITLE_ROWS), reader, strict=False):
+            if set(required) <= set(map(_snake, cells)):
+                return list(_csv_rows(reader, cells))
+    raise InputError(f"{path} has no header that names {', '.join(required)}. Add one.")
+
+
+def _csv_rows(reader: Any, header: list[str]) -> Iterator[Row]:
+    line = reader.line_num + 1
+    for cells in reader:
+        place, line = f"line {line}", reader.line_num + 1
+        if any(cell.strip() for cell in cells[len(header) :]):
+            yield Row(place, {}, "it has more cells than the header: put quotes around its text")
+        elif any(cell.strip() for cell in cells) and cells != header:
+            texts = (re.sub(r"\r\n?", "\n", cell) for cell in cells)
+            yield _row(place, dict(zip(header, texts, strict=False)))
+
+
+def _parquet(path: Path) -> list[Row]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        rows = pyarrow.parquet.read_table(path).to_pylist()
+    except (pyarrow.ArrowException, OSError):
+        raise InputError(f"{path} is a damaged Parquet file. Write or fetch it again.") from None
+    return [_row(f"row {number}", row) for number, row in enumerate(rows, 1)]

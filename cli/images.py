@@ -1,0 +1,124 @@
+"""The commands that work on images."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bugquarry.errors import BugquarryError
+from cli.options import AsJson, CandidateId, CloneUrl, Home, Workers, settings_from
+
+app = typer.Typer(help="Rebuild images from a release, or free disk.", no_args_is_help=True)
+
+
+@app.command()
+def build(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Only these tasks.")
+    ] = None,
+    release: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A release. [default: the home's latest]")
+    ] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Then run each task before and after its fix.")
+    ] = False,
+    clone_url: CloneUrl = None,
+    workers: Workers = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build a release's missing images from their recipes. Needs no warehouse."""
+    from cli import output
+    from cli.running import running_flows
+
+    settings = settings_from(home=home, workers=workers, clone_url=clone_url)
+    location = release or settings.home / "releases" / "latest"
+    if not release and not location.exists():
+        raise BugquarryError(f"{settings.home} has no release. Name one with --release.")
+    with running_flows(settings.home):
+        from bugquarry.progress import watcher
+        from flows.images import build_images
+
+        results = build_images(location, ids, verify=verify, settings=settings)
+        stopped = watcher.get().draining.is_set()
+    if as_json:
+        output.print_json(results)
+    else:
+        rows = [(r.instance_id, r.state, r.problem or r.image) for r in results]
+        output.print_table(["task", "state", "image or problem"], rows)
+    raise typer.Exit(1 if stopped or any(result.problem for result in results) else 0)
+
+
+@app.command()
+def gc(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also the tasks' images, which `images build` restores.")
+    ] = False,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove this home's download caches, and its images that no task needs."""
+    from bugquarry.text import counted
+    from cli import output
+    from cli.running import alone_in
+    from envbuilder.engine import Engine
+    from envbuilder.housekeeping import collect_garbage, images_behind
+    from warehouse import queries, releases
+
+    settings = settings_from(home=home)
+    engine = Engine(settings)
+    with alone_in(settings.home), engine.translating_errors():
+        recipes = [] if everything else queries.recipes(settings.home)
+        if not everything and (latest := releases.latest(settings.home)):
+            recipes += [(row.image, row.dockerfile) for row in releases.read_tasks(latest.path, [])]
+        keep = {tag for recipe in recipes for tag in images_behind(*recipe)}
+        images, caches = collect_garbage(engine, keep)
+    if as_json:
+        output.print_json({"images": images, "caches": caches})
+    else:
+        output.say(f"Removed {counted(len(images), 'image')} and {counted(len(caches), 'cache')}.")
+
+
+def shell(
+    name: CandidateId,
+    command: Annotated[
+        str | None, typer.Option("--command", "-c", help="Run this instead of a prompt.")
+    ] = None,
+    home: Home = None,
+) -> None:
+    """Open a shell in a candidate's environment: offline, at the commit before the fix."""
+    from cli.output import complain
+    from envbuilder import sandbox
+    from envbuilder.engine import Engine
+    from envbuilder.recipe import TESTBED
+    from reproducer.restore import restore_image
+    from warehouse.queries import story
+
+    settings = settings_from(home=home)
+    result = story(settings.home, name)
+    it, task = result.candidate, result.task
+    if not it.dockerfile:
+        mend = (
+            "Mine it with --build-all." if it.outcome == "needs_test" else "See `bugquarry show`."
+        )
+        raise BugquarryError(f"{it.instance_id} has no environment: it is {it.outcome}. {mend}")
+    if not shutil.which("docker"):
+        raise BugquarryError("shell needs the docker command on the PATH. Install Docker's client.")
+    engine = Engine(settings)
+    with engine.translating_errors():
+        image = restore_image(
+            engine, it.instance_id, it.repo, it.dockerfile, Path(it.clone), it.base_commit
+        )
+        with sandbox.offline(engine, image) as box:
+            if task:
+                box.put({"fix.patch": task.patch.encode(), "eval.sh": task.eval_script.encode()})
+            if task and not command:
+                folder = sandbox.SCRATCH
+                complain(f"Test: bash {folder}/eval.sh    Fix: git apply {folder}/fix.patch")
+            mode = "-it" if sys.stdin.isatty() and sys.stdout.isatty() else "-i"
+            program = ["bash", "-c", command] if command else ["bash"]
+            done = subprocess.run(["docker", "exec", mode, "-w", TESTBED, box.container, *program])
+    raise typer.Exit(done.returncode)

@@ -1,0 +1,101 @@
+"""The commands that only look."""
+
+from typing import Annotated
+
+import typer
+
+from cli.mining import describe_release
+from cli.options import AsJson, CandidateId, Home, settings_from
+
+_LOG_LINES = 25
+
+
+def status(home: Home = None, as_json: AsJson = False) -> None:
+    """Show the funnel: how many candidates ended where."""
+    from bugquarry.text import counted
+    from cli import output
+    from warehouse import queries, releases
+
+    folder = settings_from(home=home).home
+    funnel, release = queries.funnel(folder), releases.latest(folder)
+    if as_json:
+        output.print_json(funnel.model_dump() | {"release": release})
+    elif not funnel.candidates:
+        output.say(f"Nothing is mined in {folder} yet. Run `bugquarry mine SOURCE`.")
+        if (folder / "demo").is_dir():
+            output.say(f"For the demo's results, add --home {folder / 'demo'}")
+    else:
+        output.print_outcomes(funnel.outcomes)
+        output.say(
+            f"{counted(funnel.candidates, 'candidate')} from {counted(funnel.repos, 'repo')}, "
+            f"{counted(funnel.env_built, 'environment')} built, {counted(funnel.tasks, 'task')}; "
+            f"{funnel.seconds / 60:,.0f} min of work, ${funnel.cost_usd:,.2f} spent."
+        )
+        output.say(describe_release(release))
+
+
+def show(
+    name: CandidateId,
+    full: Annotated[bool, typer.Option("--full", help="Print whole logs, not their ends.")] = False,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell one candidate's story, with its logs."""
+    from cli import output
+    from warehouse.queries import story
+
+    result = story(settings_from(home=home).home, name)
+    candidate, task = result.candidate, result.task
+    if as_json:
+        output.print_json(candidate.model_dump() | {"task": task, "logs": result.logs})
+        return
+    facts = {
+        "id": candidate.instance_id,
+        "outcome": candidate.outcome,
+        "reason": candidate.reason,
+        "repo": candidate.repo,
+        "issues": ", ".join(f"#{number}" for number in candidate.issue_numbers),
+        "base": candidate.base_commit,
+        "fix": candidate.fix_commit,
+        "merged": candidate.merged_at and f"{candidate.merged_at:%Y-%m-%d}",
+        "took": candidate.seconds and f"{candidate.seconds:.0f} s",
+        "image": task and task.image,
+        "fail-to-pass": task and "\n".join(task.FAIL_TO_PASS),
+        "flaky": "\n".join(candidate.flaky_tests),
+    }
+    output.print_table(None, [(label, value) for label, value in facts.items() if value])
+    output.say(f"\n{candidate.problem_statement}")
+    for entry in result.logs:
+        lines = entry.text.strip().splitlines()
+        if not full and (hidden := len(lines) - _LOG_LINES) > 1:
+            lines[1 : hidden + 1] = [f"[{hidden} more lines with --full]"]
+        output.say("\n  ".join([f"\n== {entry.step}", *lines]))
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="Views: repos, candidates, tasks and logs.")],
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a read-only SQL query on the warehouse."""
+    from cli import output
+    from warehouse.queries import ask
+
+    columns, rows = ask(settings_from(home=home).home, query)
+    if as_json:
+        output.print_json([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        output.print_table(columns, rows)
+
+
+def doctor(home: Home = None, as_json: AsJson = False) -> None:
+    """Check git, Docker, the base image and the disk, and say how to mend each."""
+    from cli import output
+    from cli.checks import run_checks
+
+    checks = run_checks(settings_from(home=home))
+    if as_json:
+        output.print_json(checks)
+    else:
+        output.print_table(None, [("ok" if c.ok else "failed", c.name, c.detail) for c in checks])
+    raise typer.Exit(0 if all(check.ok for check in checks) else 1)

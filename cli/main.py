@@ -1,0 +1,64 @@
+"""The `bugquarry` command."""
+
+import sys
+
+import typer
+
+from bugquarry.errors import BugquarryError
+from cli import images, inspecting, mining
+
+app = typer.Typer(
+    help="Turn merged bug fixes into verified benchmark tasks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    mining.demo,
+    mining.mine,
+    inspecting.status,
+    inspecting.show,
+    inspecting.sql,
+    images.shell,
+    mining.release,
+    inspecting.doctor,
+):
+    app.command()(command)
+app.add_typer(images.app, name="images")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"bugquarry {version('bugquarry')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, help="Print the version and exit."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="bugquarry")
+    except (BugquarryError, OSError) as error:
+        from cli.output import complain
+
+        if isinstance(error, BugquarryError):
+            complain(str(error))
+            sys.exit(error.exit_status)
+        place = f"{error.filename}: " if error.filename else ""
+        complain(f"{place}{error.strerror}. Check the path, its permissions and the free disk.")
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from bugquarry.settings import Settings
+
+Home = Annotated[
+    Path | None, typer.Option(metavar="FOLDER", help="Where data lives. [default: .bugquarry]")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="How many to build at once. [default: 2]")]
+CloneUrl = Annotated[
+    str | None,
+    typer.Option(metavar="TEMPLATE", help="A git mirror's URL or path, with {owner} and {name}."),
+]
+CandidateId = Annotated[str, typer.Argument(metavar="ID", help="An instance id, or its end.")]
+
+
+def settings_from(**flags: Any) -> "Settings":
+    """Also routes messages from the work below to the terminal."""
+    from bugquarry.progress import watcher
+    from bugquarry.settings import load_settings
+    from cli.progress import PlainWatcher
+
+    watcher.set(PlainWatcher())
+    return load_settings(**flags)

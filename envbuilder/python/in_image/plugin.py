@@ -1,0 +1,138 @@
+"""Runs pytest under the project's Python, and tells the driver of each test over a pipe."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections import Counter
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+TESTBED = "/testbed"
+MAX_MESSAGE = 1500
+# A project's own options may spread, shuffle, cut short or slow down a run.
+OPTIONS = [
+    *("--continue-on-collection-errors", "--maxfail=0", "-m", "", "-p", "no:randomly"),
+    *("-q", "--tb=short", "--color=no", "--disable-warnings", "-rN"),
+]
+PLUGIN_OPTIONS = {"xdist": ["-n0", "--dist=no"], "pytest_cov": ["--no-cov"]}
+
+
+def covered(test: str, names: set[str]) -> bool:
+    """Whether `names` holds the test, or the function, class or file that it belongs to."""
+    file, _, rest = test.partition("::")
+    parts = [file, *rest.split("[")[0].split("::")]
+    return test in names or any("::".join(parts[: n + 1]) in names for n in range(len(parts)))
+
+
+def explain(report: Any) -> str:
+    text = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
+    return str(text)[-MAX_MESSAGE:]
+
+
+class Reporter:
+    def __init__(self, order: dict[str, Any]) -> None:
+        self.order = order
+        self.pid = os.getpid()
+        os.set_inheritable(order["pipe"], False)
+        self.pipe = os.fdopen(order["pipe"], "w", buffering=1)
+        self.clock = time.monotonic  # Tests replace the module's.
+        self.dumps = json.JSONEncoder().encode
+        self.exempt = {*order["touched"], *(n for n in order["only"] or [] if "::" in n)}
+        self.names: dict[str, str] = {}
+        self.problems: dict[str, dict[str, Any]] = {}
+        self.root = TESTBED
+
+    def tell(self, event: str, **fields: Any) -> None:
+        if os.getpid() == self.pid:
+            self.pipe.write(self.dumps({"event": event, **fields}) + "\n")
+
+    def pytest_configure(self, config: Any) -> None:
+        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            message = explain(report)
+            lacking = "ImportError" in message or "ModuleNotFoundError" in message
+            kind = ("import" if lacking else "exception") if report.failed else None
+            path = os.path.relpath(Path(self.root, report.nodeid.split("::")[0]), TESTBED)
+            self.problems[path] = {"status": report.outcome, "kind": kind, "message": message}
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        only, done = self.order["only"], set(self.order["done"])
+        wanted, seen, kept = set(only or []), Counter(), []  # type: ignore[var-annotated]
+        for item in items:
+            module = item.getparent(pytest.File) or item
+            file = os.path.relpath(getattr(module, "path", None) or module.fspath, TESTBED)
+            name = self.names[item.nodeid] = f"{file}::{item.nodeid.partition('::')[2]}"
+            seen[file] += 1
+            within = not self.order["per_file"] or seen[file] <= self.order["per_file"]
+            if within and name not in done and (only is None or covered(name, wanted)):
+                kept.append(item)
+        items[:] = kept
+        for file in self.order["files"]:
+            above = [str(path) for path in (file, *Path(file).parents)]
+            problem = next((self.problems[path] for path in above if path in self.problems), None)
+            if problem and not seen[file]:
+                self.tell("unloaded", file=file, verdict=problem)
+        self.tell("loaded")
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.test = self.names.get(nodeid, nodeid)
+        self.file = self.test.split("::")[0]
+        spent = self.order["budgets"].get(self.file, 1) <= 0
+        self.over_budget = spent and not covered(self.test, self.exempt)
+        self.verdict: dict[str, Any] = {"status": "skipped"}
+        self.kind: str | None = None
+        self.since = self.clock()
+        self.tell("start", test=self.test)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        if self.over_budget:
+            pytest.skip("the file's time budget is spent")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if self.verdict["status"] == "failed":
+            return
+        if report.failed or report.skipped:
+            self.verdict = {"status": report.outcome, "message": explain(report)}
+        elif report.passed and report.when == "call":
+            self.verdict = {"status": "passed"}
+
+    def pytest_exception_interact(self, call: Any) -> None:
+        if call.when != "collect" and not self.kind:
+            error = call.excinfo.type
+            if issubclass(error, (AssertionError, pytest.fail.Exception)):
+                self.kind = "assertion"
+            elif issubclass(error, ImportError):
+                self.kind = "import"
+
+    def pytest_runtest_logfinish(self) -> None:
+        if self.file in self.order["budgets"]:
+            self.order["budgets"][self.file] -= self.clock() - self.since
+        if self.verdict["status"] == "failed":
+            self.verdict["kind"] = self.kind or "exception"
+        self.tell("finish", test=self.test, verdict=None if self.over_budget else self.verdict)
+
+
+def main() -> None:
+    order = json.loads(Path(sys.argv[1]).read_text())
+    sys.path[0] = str(Path.cwd())  # As `python -m pytest` has it.
+    options = [word for name, words in PLUGIN_OPTIONS.items() if find_spec(name) for word in words]
+    sys.argv = ["pytest"]
+    reporter = Reporter(order)
+    files = [f"{TESTBED}/{file}" for file in order["files"]]
+    pytest.main([*OPTIONS, *options, *files], plugins=[reporter])
+    sys.stdout.flush()
+    reporter.tell("end")
+
+
+if __name__ == "__main__":
+    main()

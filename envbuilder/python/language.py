@@ -1,0 +1,69 @@
+"""Python, as `envbuilder.language.Language` asks for it."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from bugquarry.text import resource
+from envbuilder.images import ImageBuilder
+from envbuilder.language import Split
+from envbuilder.python import layers, layout, selection
+from envbuilder.python.install_mends import Mend, mend_install
+from envbuilder.python.plan import Plan, gather, make_plan
+from envbuilder.python.requirements import name_of
+from envbuilder.python.resolve import resolve
+from envbuilder.python.run_mends import mend_run
+from envbuilder.recipe import Layer
+
+
+class Python:
+    name = "python"
+    plan_type = Plan
+
+    is_test = staticmethod(layout.is_test)
+    select_tests = staticmethod(selection.select_tests)
+    smoke_tests = staticmethod(selection.smoke_tests)
+    plan = staticmethod(make_plan)
+
+    def owns(self, path: str) -> bool:
+        return path.endswith(".py")
+
+    def same_program(self, before: str, after: str) -> bool:
+        old, new = selection.parse(before), selection.parse(after)
+        return old is not None and new is not None and ast.dump(old) == ast.dump(new)
+
+    def driver(self) -> dict[str, str]:
+        names = ("driver.py", "plugin.py")
+        return {name: resource("envbuilder.python.in_image", name) for name in names}
+
+    def resolve(
+        self, plan: Plan, split: Split, images: ImageBuilder, known: Sequence[Plan]
+    ) -> Plan:
+        return resolve(plan, split.change.fix, images, known)
+
+    def borrow(self, plan: Plan, lender: Plan) -> Plan | None:
+        holds_the_project = plan.local.keys() & set(map(name_of, lender.pins))
+        if holds_the_project or lender.python not in plan.pythons:
+            return None
+        if plan.roots[0] not in lender.roots:
+            return None
+        siblings = [root for root in lender.roots if root in plan.local.values()]
+        return lender.but(
+            roots=list(dict.fromkeys(plan.roots + siblings)),
+            local=plan.local,
+            variables=lender.variables | plan.variables,
+            copies=plan.copies,
+        )
+
+    def layers(self, plan: Plan, split: Split) -> list[Layer]:
+        return [
+            *layers.tools(plan),
+            layers.dependencies(plan),
+            layers.task(plan, split.change.base),
+        ]
+
+    def mend(self, plan: Plan, split: Split, log: str) -> Mend | None:
+        tree = split.change.fix
+        if re.match(r"The (system|dependencies|task) layer failed", log):
+            return mend_install(plan, gather(plan, tree, lambda r: plan.project(tree, r)), log)
+        return mend_run(plan, tree, log)

@@ -1,0 +1,85 @@
+"""Where things lie in a Python repository: tests, projects and modules."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+
+from bugquarry.git import Tree
+
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_TEST_FOLDER = re.compile(
+    r"(?i)(?:^|/)((unit|integration|e2e|functional)?[_-]?tests?|tests?[_-]\w+|\w+[_-]tests"
+    r"|testdata|__snapshots__|cassettes)/"
+)
+_TEST_NAME = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
+_DEFINES_TESTS = re.compile(
+    r"(?m)^(async +)?def test|^class \w+\([^)]*Test|^class Test|^(import|from) (pytest|unittest)\b"
+)
+_NOT_THE_PRODUCT = re.compile(r"(^|/)(docs?|examples?|samples?|templates?|fixtures?|scripts)/")
+
+
+def is_test(path: str, read: Callable[[str], str]) -> bool:
+    """A name such as `test_runner.py` outside the test folders must also read like a test."""
+    name = PurePosixPath(path).name
+    if _TEST_FOLDER.search(path) or name in ("conftest.py", "pytest.ini"):
+        return True
+    return bool(_TEST_NAME.search(path) and _DEFINES_TESTS.search(read(path)))
+
+
+def is_test_module(path: str) -> bool:
+    """By its name, a file that pytest would run."""
+    return bool(_TEST_NAME.search(path))
+
+
+def folders_above(path: str) -> list[str]:
+    """Nearest first, ending with the top of the repository, which is the empty path."""
+    return [str(folder) if folder.name else "" for folder in PurePosixPath(path).parents]
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def project_root(tree: Tree, path: str) -> str:
+    """The nearest folder with a manifest above a file, and above the tests folder it lies in."""
+    if tests := _TEST_FOLDER.search(path):
+        path = path[: tests.end(1)]
+    return next((folder for folder in folders_above(path) if has_manifest(tree, folder)), "")
+
+
+def has_manifest(tree: Tree, folder: str) -> bool:
+    if "{" in folder or (join(folder, "__init__.py") in tree and _inside_package(tree, folder)):
+        return False  # A template's manifest, or a module that happens to be named setup.py.
+    return any(join(folder, name) in tree for name in MANIFESTS)
+
+
+def _inside_package(tree: Tree, folder: str) -> bool:
+    return bool(folder) and join(folder, "pyproject.toml") not in tree
+
+
+def is_product(path: str) -> bool:
+    return not (_TEST_FOLDER.search(path) or _NOT_THE_PRODUCT.search(path))
+
+
+def project_roots(tree: Tree) -> list[str]:
+    """Every project in the repository that is no fixture, example or template."""
+    manifests = (path for path in tree.paths if PurePosixPath(path).name in MANIFESTS)
+    folders = {folders_above(path)[0] for path in manifests if is_product(path)}
+    return sorted(folder for folder in folders if has_manifest(tree, folder))
+
+
+def module_name(tree: Tree, path: str) -> str:
+    inner = path.removeprefix(join(project_root(tree, path), ""))
+    dotted = re.sub(r"^(src|lib)/", "", inner).removesuffix(".py").removesuffix("/__init__")
+    return dotted.replace("/", ".")
+
+
+def packages(tree: Tree, root: str) -> Iterator[str]:
+    """The outermost regular packages of a project, as paths from a folder on `sys.path`."""
+    prefix = join(root, "")
+    for path in tree.paths:
+        if path.startswith(prefix) and path.endswith("/__init__.py") and is_product(path):
+            folder, above = folders_above(path)[:2]
+            outermost = above == root or join(above, "__init__.py") not in tree
+            if outermost and folder != root and project_root(tree, path) == root:
+                yield module_name(tree, path).replace(".", "/")

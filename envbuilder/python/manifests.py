@@ -1,0 +1,149 @@
+"""What a project declares: PEP 621 and 735, Poetry, PDM, Hatch, setup.cfg and setup.py."""
+
+import configparser
+import email
+import re
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from bugquarry.git import Tree
+from bugquarry.records import Record
+from envbuilder.python import requirements
+from envbuilder.python.layout import join
+
+
+class Project(Record):
+    name: str | None = None
+    requires_python: str = ""
+    requires: list[str] = []
+    extras: dict[str, list[str]] = {}
+    groups: dict[str, list[str]] = {}
+    overrides: list[str] = []
+    dynamic: bool = False
+    """Only building the project tells all its requirements."""
+
+
+def read_project(tree: Tree, root: str) -> Project:
+    toml = requirements.read_toml(tree, join(root, "pyproject.toml"))
+    standard, poetry = _at(toml, "project"), _at(toml, "tool", "poetry")
+    if "dependencies" in poetry and "dependencies" not in standard:
+        project = _poetry(poetry)
+    elif standard:
+        project = Project(
+            requires_python=str(standard.get("requires-python", "")),
+            requires=_lines(standard.get("dependencies")),
+            extras=_named_lines(_at(standard, "optional-dependencies")),
+            dynamic=any("dependencies" in key for key in _lines(standard.get("dynamic"))),
+        )
+    else:
+        project = _setuptools(tree, root)
+    name = standard.get("name") or poetry.get("name") or project.name
+    return project.but(
+        name=canonicalize_name(str(name)) if name else None,
+        groups=_groups(toml),
+        overrides=_lines(_at(toml, "tool", "uv").get("override-dependencies")),
+    )
+
+
+def with_metadata(project: Project, metadata: str) -> Project:
+    """The project as its built METADATA file describes it."""
+    fields = email.message_from_string(metadata)
+    requires: list[str] = []
+    extras: dict[str, list[str]] = {}
+    for line in map(str, fields.get_all("Requires-Dist", [])):
+        names = re.findall(r"""extra *== *['"](.+?)['"]""", line)
+        for lines in [extras.setdefault(canonicalize_name(n), []) for n in names] or [requires]:
+            lines.append(line)
+    name = canonicalize_name(str(fields["Name"])) if fields["Name"] else project.name
+    return project.but(name=name, requires=requires, extras=extras, dynamic=False)
+
+
+def read_ini(tree: Tree, path: str) -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(tree.read(path) if path in tree else "")
+    except configparser.Error:
+        return {}
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def _poetry(poetry: dict[str, Any]) -> Project:
+    table = dict(_at(poetry, "dependencies"))
+    python = requirements.poetry_specifier(str(table.pop("python", "")))
+    optional = {name for name in table if _at(table, name).get("optional")}
+    extras = {
+        extra: _poetry_lines({n: table[n] for n in table if canonicalize_name(n) in wanted})
+        for extra, names in _named_lines(_at(poetry, "extras")).items()
+        for wanted in [set(map(requirements.name_of, names))]
+    }
+    requires = _poetry_lines({name: table[name] for name in table if name not in optional})
+    return Project(requires_python=python, requires=requires, extras=extras)
+
+
+def _poetry_lines(table: dict[str, Any]) -> list[str]:
+    return [line for name, value in table.items() for line in requirements.from_poetry(name, value)]
+
+
+def _setuptools(tree: Tree, root: str) -> Project:
+    config = read_ini(tree, join(root, "setup.cfg"))
+    options = config.get("options", {})
+    script = tree.read(join(root, "setup.py"))
+
+    def argument(name: str) -> str:
+        found = re.search(rf"""\b{name}\s*=\s*['"]([^'"\n]+)['"]""", script)
+        return found[1] if found else ""
+
+    extras = config.get("options.extras_require", {})
+    requires = options.get("install_requires", "")
+    return Project(
+        name=config.get("metadata", {}).get("name") or argument("name") or None,
+        requires_python=options.get("python_requires") or argument("python_requires"),
+        requires=requires.splitlines(),
+        extras=_named_lines({name: text.splitlines() for name, text in extras.items()}),
+        dynamic=bool(script) or "file:" in requires,
+    )
+
+
+def _groups(toml: dict[str, Any]) -> dict[str, list[str]]:
+    tool = _at(toml, "tool")
+    standard = _at(toml, "dependency-groups")
+    poetry, hatch = _at(tool, "poetry", "group"), _at(tool, "hatch", "envs")
+    found = [
+        *((name, _group(standard, name, set())) for name in standard),
+        *((name, _poetry_lines(_at(poetry, name, "dependencies"))) for name in poetry),
+        *_named_lines(_at(tool, "pdm", "dev-dependencies")).items(),
+        *((name, _lines(_at(hatch, name).get("dependencies"))) for name in hatch),
+        ("dev", _poetry_lines(_at(tool, "poetry", "dev-dependencies"))),
+        ("dev", _lines(_at(tool, "uv").get("dev-dependencies"))),
+        ("dev", _lines(_at(tool, "rye").get("dev-dependencies"))),
+    ]
+    groups: dict[str, list[str]] = {}
+    for name, lines in found:
+        if lines:
+            groups.setdefault(canonicalize_name(name), []).extend(lines)
+    return groups
+
+
+def _group(table: dict[str, Any], name: str, seen: set[str]) -> list[str]:
+    seen.add(name)
+    entries = table.get(name)
+    lines = _lines(entries)
+    for entry in entries if isinstance(entries, list) else []:
+        if isinstance(entry, dict) and (inner := str(entry.get("include-group"))) not in seen:
+            lines += _group(table, inner, seen)
+    return lines
+
+
+def _at(table: Any, *keys: str) -> dict[str, Any]:
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table if isinstance(table, dict) else {}
+
+
+def _lines(value: Any) -> list[str]:
+    return [line for line in value if isinstance(line, str)] if isinstance(value, list) else []
+
+
+def _named_lines(table: dict[str, Any]) -> dict[str, list[str]]:
+    return {canonicalize_name(name): _lines(lines) for name, lines in table.items()}

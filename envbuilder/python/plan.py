@@ -1,0 +1,164 @@
+"""The plan for a Python environment, from manifests and CI."""
+
+import re
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from bugquarry.git import Tree
+from bugquarry.records import Record
+from envbuilder.ci import read_ci
+from envbuilder.language import Split
+from envbuilder.python import layout, requirements, versions
+from envbuilder.python.installs import ALL, RUNS_TESTS, read_installs
+from envbuilder.python.manifests import Project, read_project
+
+MAX_PROJECTS = 1000
+_FOR_TESTS = re.compile(r"(unit-?)?test(s|ing)?|dev(el|elop|elopment)?|default|hatch-test")
+_NOT_FOR_TESTS = re.compile(r"docs?|documentation|lint(ing)?|typing|release|examples?|bench\w*")
+_REQUIREMENTS_FILE = re.compile(
+    r"(?:requirements/|tests?/)?(?:(?:dev|tests?)[-_])?(?:requirements)?"
+    r"(?:[-_.]?(?:dev|tests?|testing|base))?(?<=\w)\.txt"
+)
+
+
+class Plan(Record):
+    python: str
+    pythons: list[str]
+    """The versions that the project allows and that no mend has given up."""
+    day: date
+    roots: list[str]
+    """The projects to install from the checkout."""
+    local: dict[str, str]
+    """The root of each project in the repository, by name. None may come from an index."""
+    extras: list[str] = []
+    groups: list[str] = []
+    packages: list[str] = []
+    system_packages: list[str] = []
+    variables: dict[str, str] = {}
+    copies: list[tuple[str, str]] = []
+
+    described: dict[str, Project] = {}
+    added: list[str] = []
+    loosened: list[str] = []
+    overridden: list[str] = []
+    dropped: list[str] = []
+    restored: list[str] = []
+    bare: bool = False
+    """Leave out extras and groups, but for pytest's plugins."""
+
+    pins: list[str] = []
+    imports: list[str] = []
+    """Modules to import once, so that the image holds their bytecode."""
+
+    @property
+    def cutoff(self) -> date:
+        """Nothing uploaded later is installed, unless this Python is younger than the commit."""
+        usable = versions.PYTHONS[self.python].first_day + timedelta(days=90)
+        return max(self.day + timedelta(days=1), usable)
+
+    def project(self, tree: Tree, root: str) -> Project:
+        return self.described.get(root) or read_project(tree, root)
+
+
+class Needs(NamedTuple):
+    roots: list[str]
+    core: list[str]
+    optional: list[str]
+    overrides: list[str]
+
+
+def make_plan(split: Split) -> Plan:
+    """It reads the fix's manifests, as the fix may need a package that the base did not."""
+    base, fix = split.change.base, split.change.fix
+    code = [p for p in [*split.test_paths, *split.source_paths] if p.endswith(".py") and p in fix]
+    main = [p for p in code if p in split.test_paths or layout.is_product(p)]
+    roots = list(dict.fromkeys(layout.project_root(fix, path) for path in main or code)) or [""]
+    job = read_ci(fix, RUNS_TESTS, roots[0])
+    installs = read_installs(fix, job)
+    projects = {root: read_project(fix, root) for root in layout.project_roots(fix)[:MAX_PROJECTS]}
+    pythons = versions.allowed([read_project(fix, root).requires_python for root in roots])
+    named = job.inputs.get("python-version") or [fix.read(".python-version")]
+    day = min(fix.date.date(), date.today())  # noqa: DTZ011
+    files = _requirements_files(fix, roots) if not installs.packages or not projects else []
+    plan = Plan(
+        python=versions.choose(pythons, named, day),
+        pythons=pythons,
+        day=day,
+        roots=list(dict.fromkeys(roots + installs.roots[:10])),
+        local={project.name: root for root, project in projects.items() if project.name},
+        extras=sorted(installs.extras),
+        groups=sorted(installs.groups),
+        packages=installs.packages
+        + [line for f in files for line in requirements.read_file(fix, f)],
+        system_packages=job.system_packages(),
+        variables=job.variables,
+        copies=job.copies(fix),
+    )
+    needs = gather(plan, fix, lambda root: read_project(fix, root))
+    # What the fix stopped needing, the code before it still imports.
+    names = set(map(requirements.name_of, needs.core + needs.optional))
+    before = (line for root in roots for line in read_project(base, root).requires)
+    former = [line for line in before if requirements.name_of(line) not in names]
+    return plan.but(roots=needs.roots, packages=plan.packages + former)
+
+
+def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
+    """Every third-party requirement, following the repository's own projects into each other."""
+    needs = Needs([], [], [], [])
+    seen: set[tuple[str, str]] = set()
+    local = dict(plan.local)
+
+    def take(lines: list[str], into: list[str], extra: str = "") -> None:
+        for requirement in requirements.applicable(lines, plan.python, extra):
+            root = local.get(canonicalize_name(requirement.name))
+            if root is None:
+                into.append(str(requirement))
+            else:
+                for part in ["", *sorted(map(canonicalize_name, requirement.extras))]:
+                    visit(root, part, into)
+
+    def visit(root: str, extra: str, into: list[str]) -> None:
+        if (root, extra) not in seen:
+            seen.add((root, extra))
+            project = describe(root)
+            local.update({project.name: root} if project.name else {})
+            needs.roots.extend([] if extra else [root])
+            take(project.extras.get(extra, []) if extra else project.requires, into, extra)
+
+    for root in plan.roots:
+        visit(root, "", needs.core)
+    for root in plan.roots:
+        for extra in _wanted(describe(root).extras, plan.extras):
+            visit(root, extra, needs.optional)
+    workspace = (folder for root in plan.roots for folder in layout.folders_above(f"./{root}/_"))
+    for folder in dict.fromkeys(workspace):
+        project = read_project(tree, folder)
+        take(project.overrides, needs.overrides)
+        for group in _wanted(project.groups, plan.groups):
+            take(project.groups[group], needs.optional)
+    take(plan.packages, needs.optional if needs.core else needs.core)
+    return needs
+
+
+def _wanted(offered: dict[str, list[str]], asked: list[str]) -> list[str]:
+    return [
+        name
+        for name in offered
+        if name in asked
+        or _FOR_TESTS.fullmatch(name)
+        or (ALL in asked and not _NOT_FOR_TESTS.fullmatch(name))
+    ]
+
+
+def _requirements_files(tree: Tree, roots: list[str]) -> list[str]:
+    return [
+        path
+        for root in roots
+        for path in tree.paths
+        if "requirements" in path
+        and path.startswith(prefix := layout.join(root, ""))
+        and _REQUIREMENTS_FILE.fullmatch(path.removeprefix(prefix))
+    ]

@@ -1,0 +1,148 @@
+"""Which tests to run for a fix, and which as an environment's smoke test."""
+
+import ast
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from bugquarry.git import Tree
+from bugquarry.settings import Settings
+from bugquarry.templates import render
+from envbuilder.in_image.runner import encode_id
+from envbuilder.language import Split
+from envbuilder.python import layout
+from envbuilder.testrun import Job, Suite
+
+MAX_RELATED_FILES = 5
+SMOKE_TESTS = 20
+CHANGED_FILE_BUDGETS = 3
+"""A changed test file may take this many times the budget that the related files share."""
+
+
+def select_tests(split: Split, settings: Settings) -> Job:
+    base, fix = split.change.base, split.change.fix
+    changed = [path for path in split.test_paths if path in fix and _holds_tests(fix, path)]
+    touched = [name for path in changed for name in _touched(path, base.read(path), fix.read(path))]
+    changed = changed or _users(fix, split.test_paths)[:MAX_RELATED_FILES]
+    related = [path for path in _related(fix, split.source_paths) if path not in changed]
+    related = related[:MAX_RELATED_FILES]
+    budgets = dict.fromkeys(changed, CHANGED_FILE_BUDGETS * settings.test_budget)
+    return Job(
+        base_commit=base.commit,
+        suites=_suites(fix, changed + related),
+        test_timeout=settings.test_timeout,
+        changed=list(map(encode_id, changed)),
+        touched=list(map(encode_id, touched)),
+        budgets=budgets | {path: settings.test_budget / len(related) for path in related},
+    )
+
+
+def smoke_tests(split: Split, settings: Settings) -> list[Job]:
+    """Tests near the fix, then some from all over. With no tests, the changed modules import."""
+    base = split.change.base
+    paths = [*split.test_paths, *split.source_paths]
+    roots = {layout.project_root(base, path) for path in paths if path.endswith(".py")}
+    everywhere = [
+        p for p in _test_modules(base) if not roots or layout.project_root(base, p) in roots
+    ]
+    near = [path for path in split.test_paths if path in everywhere]
+    near = list(dict.fromkeys(near + _related(base, split.source_paths)))[:4]
+    others = [path for path in everywhere if path not in near]
+    spread = others[:: max(1, len(others) // 8)][:8]
+    job = Job(base_commit=base.commit, suites=[], test_timeout=settings.test_timeout)
+    jobs = [
+        job.but(
+            suites=_suites(base, files),
+            per_file=math.ceil(SMOKE_TESTS / len(files)),
+            budgets=dict.fromkeys(files, settings.test_budget / len(files)),
+        )
+        for files in (near, spread)
+        if files
+    ]
+    if any(_holds_tests(base, path) for path in near + spread):
+        return jobs
+    sources = [path for path in split.source_paths if path.endswith(".py") and path in base]
+    modules = [layout.module_name(base, path) for path in sources if path != "setup.py"]
+    modules = modules or [
+        p.replace("/", ".") for root in roots for p in layout.packages(base, root)
+    ]
+    patch = render("envbuilder.python", "imports.patch.j2", modules=ascii(modules))
+    return [job.but(test_patch=patch, suites=[Suite(folder="", files=["bugquarry_test.py"])])]
+
+
+def parse(source: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _touched(path: str, before: str, after: str) -> list[str]:
+    """The file's new and changed tests. A file that we cannot parse counts whole."""
+    old, new = parse(before), parse(after)
+    if old is None or new is None:
+        return [path]
+    known = dict(_definitions(old, path))
+    return [name for name, code in _definitions(new, path) if known.get(name) != code]
+
+
+def _definitions(scope: ast.Module | ast.ClassDef, name: str) -> Iterator[tuple[str, str]]:
+    for node in scope.body:
+        if isinstance(node, ast.ClassDef):
+            yield f"{name}::{node.name}", ""
+            yield from _definitions(node, f"{name}::{node.name}")
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and "test" in node.name:
+            yield f"{name}::{node.name}", ast.dump(node)
+
+
+def _holds_tests(tree: Tree, path: str) -> bool:
+    if not path.endswith(".py") or path.endswith("conftest.py"):
+        return False
+    sign = r"(?m)^\s*(async +)?def test" + (r"|^class " if layout.is_test_module(path) else "")
+    return bool(re.search(sign, tree.read(path)))
+
+
+def _test_modules(tree: Tree) -> list[str]:
+    return [p for p in tree.paths if layout.is_test_module(p) and layout.is_test(p, tree.read)]
+
+
+def _users(tree: Tree, supports: list[str]) -> list[str]:
+    """Tests that name a changed fixture or data file, or lie under a changed conftest."""
+    names = [PurePosixPath(path).stem for path in supports if not path.endswith("__init__.py")]
+    naming = _mentioning(tree, [name for name in names[:50] if name != "conftest"])
+    folders = [layout.folders_above(path)[0] for path in supports if path.endswith("conftest.py")]
+    modules = _test_modules(tree)
+    under = [path for path in modules if set(folders) & set(layout.folders_above(path))]
+    return list(dict.fromkeys([path for path in modules if path in naming] + under))
+
+
+def _related(tree: Tree, sources: list[str]) -> list[str]:
+    """Tests of the changed modules: those named after one, then those that import one."""
+    modules = [layout.module_name(tree, path) for path in sources if path.endswith(".py")][:50]
+    stems = {module.rpartition(".")[2].lstrip("_") for module in modules}
+    imports = [f"{keyword} {module}" for module in modules for keyword in ("from", "import")]
+    importing = _mentioning(tree, imports + [m for m in modules if "." in m])
+
+    def merit(path: str) -> tuple[bool, bool, int]:
+        subject = re.sub(r"^test_|_tests?$", "", PurePosixPath(path).stem)
+        nearness = max((len(set(path.split("/")) & set(s.split("/"))) for s in sources), default=0)
+        return subject in stems, path in importing, nearness
+
+    ranked = sorted(_test_modules(tree), key=merit, reverse=True)
+    return [path for path in ranked if any(merit(path)[:2])]
+
+
+def _mentioning(tree: Tree, phrases: list[str]) -> set[str]:
+    plain = [phrase for phrase in phrases if re.fullmatch(r"[\w. -]+", phrase)]
+    pattern = f"({'|'.join(plain).replace('.', '[.]')})([^[:alnum:]_]|$)"
+    return {path for path, _ in tree.grep(pattern, "*test*.py")} if plain else set()
+
+
+def _suites(tree: Tree, files: list[str]) -> list[Suite]:
+    by_root: dict[str, list[str]] = {}
+    for file in files:
+        by_root.setdefault(layout.project_root(tree, file), []).append(file)
+    return [Suite(folder=root, files=members) for root, members in by_root.items()]

@@ -1,0 +1,102 @@
+"""The one way to run tests: an `eval_script`, in a fresh offline container."""
+
+import base64
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from pydantic import ValidationError
+
+from bugquarry.errors import TransientError
+from bugquarry.records import FailureKind, Record
+from bugquarry.templates import render
+from bugquarry.text import resource
+from envbuilder import sandbox
+from envbuilder.engine import Engine
+from envbuilder.in_image.runner import encode_id
+from envbuilder.recipe import TESTBED
+
+
+class Suite(Record):
+    """Test files that run together, from one folder."""
+
+    folder: str
+    files: list[str]
+
+
+class Job(Record):
+    """What the runner is to run. A name is a test's id, or the start of the ids below it."""
+
+    base_commit: str
+    test_patch: str = ""
+    suites: list[Suite]
+    test_timeout: float
+    changed: list[str] = []
+    """Names of the test files that the fix changed."""
+    touched: list[str] = []
+    """Names of the tests that the fix added or changed."""
+    only: list[str] | None = None
+    budgets: dict[str, float] = {}
+    """Seconds per file, after which only its touched tests and those in `only` still run."""
+    per_file: int | None = None
+
+    def narrowed(self, names: Iterable[str]) -> "Job":
+        """The job for just these tests, loading no file that has none of them."""
+        only = list(names)
+        files = {name.split("::")[0] for name in only}
+        suites = (
+            suite.but(files=[file for file in suite.files if encode_id(file) in files])
+            for suite in self.suites
+        )
+        return self.but(only=only, suites=[suite for suite in suites if suite.files])
+
+
+class Verdict(Record):
+    status: Literal["passed", "failed", "skipped"]
+    kind: FailureKind | None = None
+    message: str = ""
+    seconds: float = 0
+
+
+class Run(Record):
+    tests: dict[str, Verdict] = {}
+    unloaded: dict[str, Verdict] = {}
+    """Files that gave no tests because they failed to load, or skipped themselves."""
+    log: str = ""
+    stopped: bool = False
+    """The whole run overran a cap, and has no results."""
+
+    def having(self, status: str) -> list[str]:
+        return [name for name, verdict in self.tests.items() if verdict.status == status]
+
+    def verdict(self, test: str) -> Verdict | None:
+        """A test of a file that did not load has its file's verdict."""
+        return self.tests.get(test) or self.unloaded.get(test.split("::")[0])
+
+    def summary(self) -> str:
+        counts = (f"{len(self.having(s))} {s}" for s in ("passed", "failed", "skipped"))
+        return ", ".join([*counts, *(f"{file} did not load" for file in self.unloaded)])
+
+
+def eval_script(job: Job, driver: Mapping[str, str]) -> str:
+    """A script that carries the runner, the language's driver and the hidden tests."""
+    packed = base64.encodebytes(zlib.compress(job.model_dump_json().encode())).decode()
+    files = {"runner.py": resource("envbuilder.in_image", "runner.py"), **driver, "job": packed}
+    return render("envbuilder", "eval.sh.j2", files=files)
+
+
+def run_tests(engine: Engine, image: str, script: str, patch: str = "") -> Run:
+    """Apply `patch` to the image's checkout, and run an `eval_script` there."""
+    apply = f"git apply --whitespace=nowarn {sandbox.SCRATCH}/patch" if patch else ""
+    with sandbox.offline(engine, image) as box:
+        box.put({"patch": patch.encode(), "eval.sh": script.encode()})
+        done = box.run(
+            f"cd {TESTBED}\n{apply}\nbash {sandbox.SCRATCH}/eval.sh --json",
+            engine.settings.run_timeout,
+        )
+    if done.status is None:
+        return Run(stopped=True, log=done.output[-2000:])
+    try:
+        return Run.model_validate_json(done.output.splitlines()[-2])
+    except (ValidationError, IndexError):
+        raise TransientError(f"The runner gave no report: {done.output[-600:]}") from None

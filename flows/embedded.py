@@ -1,0 +1,71 @@
+"""A private Prefect server inside this process: silent, on loopback, and gone when we are."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bugquarry.errors import BugquarryError
+
+_SETTINGS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+    "PREFECT_LOGGING_TO_API_ENABLED": "false",
+    "PREFECT_RESULTS_PERSIST_BY_DEFAULT": "false",
+}
+
+
+@contextmanager
+def embedded_prefect(home: Path) -> Iterator[None]:
+    """Enter this before anything imports Prefect, which reads its settings on import.
+
+    The user's own Prefect profile and variables are set aside: they may point at a real server.
+    """
+    listener = socket.create_server(("127.0.0.1", 0))
+    password = f"bugquarry:{secrets.token_hex(16)}"
+    folder = home / "prefect"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+        del os.environ[name]
+    os.environ |= _SETTINGS | {
+        "PREFECT_HOME": str(folder),
+        "PREFECT_API_URL": f"http://127.0.0.1:{listener.getsockname()[1]}/api",
+        "PREFECT_API_AUTH_STRING": password,
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+    }
+    for name in ("no_proxy", "NO_PROXY"):
+        exempt = os.getenv(name) or os.getenv(name.swapcase())
+        os.environ[name] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
+    logging.disable(logging.CRITICAL)
+
+    import uvicorn
+    from prefect.events.worker import EventsWorker
+    from prefect.server.api.server import create_app
+
+    config = uvicorn.Config(
+        create_app(ephemeral=True), log_config=None, timeout_graceful_shutdown=2
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    while not server.started:
+        if not thread.is_alive():
+            mend = "It holds only the history of runs: delete it, and run again."
+            raise BugquarryError(f"Prefect cannot start from {folder}. {mend}")
+        time.sleep(0.05)
+    try:
+        yield
+    finally:
+        EventsWorker.drain_all(timeout=5)
+        server.should_exit = True
+        thread.join(10)

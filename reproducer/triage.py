@@ -1,0 +1,99 @@
+"""Splitting a change into fix and tests, and turning away by rule what can make no task."""
+
+import re
+from typing import Any, NamedTuple
+
+from bugquarry.patches import Change
+from bugquarry.records import Candidate, Outcome
+from bugquarry.settings import Settings
+from bugquarry.text import counted
+from envbuilder.language import Language, Split, languages
+from envbuilder.testrun import Job
+
+_NOT_CODE = {
+    "lock files": r"(^|/)([^/]*\.lock|[^/]*-lock\.(json|yaml)|go\.sum|pylock\.toml)$",
+    "CI settings": r"^\.(github|circleci|gitlab-ci|travis|pre-commit)"
+    r"|(^|/)\.(git\w+|editorconfig|dockerignore)$",
+    "docs": r"(^|/)docs?/|(^|/)(README|CHANGELOG|CHANGES|HISTORY|LICEN[CS]E|NOTICE|AUTHORS)"
+    r"([._-](?!py$)[^/]*)?$|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|ico|webp|mp4)$"
+    # An agent's prompts are code, also where they are Markdown.
+    r"|^(?!(.*/)?(\w*prompts?|templates?)/).*\.(mdx?|rst|adoc|ipynb)$",
+}
+_OTHER_CODE = re.compile(r"\.(rs|go|java|kt|swift|rb|php|cs|c|cc|cpp|h|hpp|[cm]?jsx?|tsx?|vue)$")
+
+
+class Fix(NamedTuple):
+    language: Language[Any]
+    split: Split
+    patch: str
+    test_patch: str
+    job: Job | None
+    """`None` where the fix ships no test that could be run."""
+
+
+class Rejected(Exception):
+    def __init__(self, outcome: Outcome, reason: str) -> None:
+        self.outcome = outcome
+        self.reason = reason
+
+
+def triage(candidate: Candidate, settings: Settings) -> Candidate:
+    """The candidate, pending or with the outcome that rules alone give it."""
+    try:
+        fix = read_fix(candidate, settings)
+    except Rejected as rejected:
+        return candidate.ended(rejected.outcome, rejected.reason)
+    candidate = candidate.but(language=fix.language.name)
+    return candidate if fix.job else needs_test(candidate, fix)
+
+
+def needs_test(candidate: Candidate, fix: Fix) -> Candidate:
+    reason = "no test uses the test files that changed" if fix.test_patch else "it ships no test"
+    return candidate.ended(Outcome.NEEDS_TEST, reason)
+
+
+def read_fix(candidate: Candidate, settings: Settings) -> Fix:
+    change = Change.of(candidate)
+    paths = [file.path for file in change.files]
+    if len(paths) > settings.max_patch_files:
+        limit = f"max_patch_files is {settings.max_patch_files}"
+        raise Rejected(Outcome.FILTERED, f"it changes {counted(len(paths), 'file')}, and {limit}")
+    tests = [p for p in paths if any(each.is_test(p, change.read) for each in languages())]
+    split = Split(change, [path for path in paths if path not in tests], tests)
+    code = _code(split)
+    language = _language(split, code)
+    if change.only_spacing_differs(code) and all(
+        language.same_program(change.base.read(path), change.fix.read(path))
+        for path in filter(language.owns, code)
+    ):
+        raise Rejected(Outcome.FILTERED, "it changes only whitespace")
+    patch, test_patch = change.patch(split.source_paths), change.patch(tests)
+    if len(patch) + len(test_patch) > settings.max_patch_mb * 1e6:
+        limit = f"max_patch_mb is {settings.max_patch_mb:g}"
+        raise Rejected(Outcome.FILTERED, f"its patch is too large: {limit}")
+    job = language.select_tests(split, settings).but(test_patch=test_patch) if tests else None
+    return Fix(language, split, patch, test_patch, job if job and job.suites else None)
+
+
+def _code(split: Split) -> list[str]:
+    """The changed files that can alter what the project does."""
+    kinds = {
+        path: next((kind for kind, sign in _NOT_CODE.items() if re.search(sign, path)), None)
+        for path in split.source_paths
+    }
+    if code := [path for path, kind in kinds.items() if kind is None]:
+        return code
+    changed = sorted({*filter(None, kinds.values()), *(["tests"] if split.test_paths else [])})
+    reason = f"it changes only {' and '.join(changed)}" if changed else "it changes nothing"
+    raise Rejected(Outcome.FILTERED, reason)
+
+
+def _language(split: Split, code: list[str]) -> Language[Any]:
+    """That of the changed code or tests; for a change to data alone, the repository's."""
+    other = next(filter(None, map(_OTHER_CODE.search, code)), None)
+    for paths in (code, split.test_paths, [] if other else split.change.fix.paths):
+        for language in languages():
+            if any(map(language.owns, paths)):
+                return language
+    reason = f"its code is in {other[0]} files" if other else "the repository has no Python code"
+    raise Rejected(Outcome.UNSUPPORTED_LANGUAGE, reason)

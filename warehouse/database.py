@@ -1,0 +1,136 @@
+"""Opening the warehouse: one process at a time, migrated, and with the spool loaded."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+from filelock import FileLock, Timeout
+
+from bugquarry.errors import BugquarryError
+from bugquarry.progress import watcher
+from warehouse import spool
+
+Database = duckdb.DuckDBPyConnection
+FILE_NAME = "warehouse.duckdb"
+# An older storage format than the library's own, so that older DuckDB shells open the file.
+_CONFIG: dict[str, Any] = {
+    "storage_compatibility_version": "v1.4.0",
+    "autoinstall_known_extensions": False,
+}
+
+
+class _Held(Exception):
+    """Another program, such as a DuckDB shell, has the file open."""
+
+
+@contextmanager
+def open_warehouse(home: Path) -> Iterator[Database]:
+    """All that is recorded. While a shell holds the file, that is a copy plus the spool."""
+    file = home / FILE_NAME
+    with ExitStack() as stack:
+        if not file.exists() and not spool.waiting(home):
+            yield stack.enter_context(_connect(":memory:"))
+            return
+        stack.enter_context(_lock(home))
+        try:
+            database = stack.enter_context(_connect(file))
+            _load(database, home, remove=True)
+        except _Held:
+            watcher.get().say(f"Another program holds {file}. New results wait in the spool.")
+            folder = stack.enter_context(TemporaryDirectory())
+            for part in home.glob(f"{FILE_NAME}*"):
+                shutil.copy(part, folder)
+            database = stack.enter_context(_connect(Path(folder, FILE_NAME)))
+            _load(database, home, remove=False)
+        yield database
+
+
+def load_spool(home: Path) -> None:
+    """Load what waits, unless the warehouse is in use. It can wait."""
+    with suppress(_Held, Timeout), _lock(home, 2), _connect(home / FILE_NAME) as database:
+        _load(database, home, remove=True)
+
+
+def rows(database: Database, query: str, *parameters: Any) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = database.sql(query, params=parameters).to_arrow_table().to_pylist()
+    return found
+
+
+def _lock(home: Path, timeout: float = -1) -> FileLock:
+    return FileLock(home / "warehouse.lock", timeout=timeout)
+
+
+@contextmanager
+def _connect(file: Path | str) -> Iterator[Database]:
+    try:
+        database = duckdb.connect(file, config=_CONFIG)
+    except duckdb.Error as error:
+        if "lock" in str(error).split(str(file))[0] or "different configuration" in str(error):
+            raise _Held from None
+        raise BugquarryError(
+            f"{file} cannot be opened ({error}). Restore it from a backup, or use another --home."
+        ) from None
+    with database:
+        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        _migrate(database, file)
+        yield database
+
+
+def _migrate(database: Database, file: Path | str) -> None:
+    database.execute(
+        "CREATE SCHEMA IF NOT EXISTS store; CREATE TABLE IF NOT EXISTS store.migrations"
+        " (name VARCHAR PRIMARY KEY, applied_at TIMESTAMPTZ DEFAULT now())"
+    )
+    applied = {name for (name,) in database.execute("SELECT name FROM store.migrations").fetchall()}
+    scripts = {
+        script.name: script for script in files("warehouse").joinpath("migrations").iterdir()
+    }
+    if applied - scripts.keys():
+        raise BugquarryError(f"{file} is from a newer Bugquarry. Upgrade this one.")
+    for name in sorted(name for name in scripts.keys() - applied if name.endswith(".sql")):
+        database.begin()
+        database.execute(scripts[name].read_text(encoding="utf-8"))
+        database.execute("INSERT INTO store.migrations (name) VALUES (?)", [name])
+        database.commit()
+
+
+def _load(database: Database, home: Path, *, remove: bool) -> None:
+    """A file goes only after its commit, and loading it twice changes nothing."""
+    for file in spool.waiting(home):
+        if batch := spool.read(file):
+            database.begin()
+            _store(database, batch)
+            database.commit()
+            if remove:
+                file.unlink()
+
+
+def _store(database: Database, batch: spool.Batch) -> None:
+    results = {result.candidate.instance_id: result for result in batch.results}
+    for table in ("candidates", "tasks", "logs") if results else ():
+        gone = f"DELETE FROM store.{table} WHERE instance_id IN (SELECT unnest(?))"
+        database.execute(gone, [list(results)])
+    logs = [
+        {"instance_id": name, "position": position, **entry.model_dump()}
+        for name, result in results.items()
+        for position, entry in enumerate(result.logs, 1)
+    ]
+    _insert(database, "candidates", [r.candidate.model_dump() for r in results.values()])
+    _insert(database, "tasks", [r.task.model_dump() for r in results.values() if r.task])
+    _insert(database, "logs", logs)
+    repos = list({repo.repo: repo.model_dump() for repo in batch.repos}.values())
+    _insert(database, "repos", repos, "WHERE repo NOT IN (SELECT repo FROM store.repos)")
+
+
+def _insert(database: Database, table: str, records: list[dict[str, Any]], where: str = "") -> None:
+    if records:
+        import pyarrow
+
+        database.register("arriving", pyarrow.Table.from_pylist(records))
+        database.execute(f"INSERT INTO store.{table} BY NAME SELECT * FROM arriving {where}")
+        database.unregister("arriving")

@@ -1,0 +1,102 @@
+"""The questions that commands and flows ask of the warehouse."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+
+from bugquarry.errors import BugquarryError, UsageError
+from bugquarry.records import Candidate, LogEntry, Outcome, Record, Result, Task
+from warehouse.database import open_warehouse, rows
+
+
+class Funnel(Record):
+    repos: int
+    candidates: int
+    env_built: int
+    tasks: int
+    seconds: float
+    cost_usd: float
+    outcomes: dict[Outcome, int]
+
+
+class Answer(NamedTuple):
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+
+def funnel(home: Path) -> Funnel:
+    with open_warehouse(home) as database:
+        (totals,) = rows(
+            database,
+            "SELECT (SELECT count(*) FROM store.repos) AS repos, count(*) AS candidates,"
+            " count(*) FILTER (env_built) AS env_built, (SELECT count(*) FROM tasks) AS tasks,"
+            " round(coalesce(sum(seconds), 0), 1) AS seconds,"
+            " coalesce(sum(cost_usd), 0) AS cost_usd FROM candidates",
+        )
+        counts = dict(
+            database.execute("SELECT outcome, count(*) FROM candidates GROUP BY 1").fetchall()
+        )
+    return Funnel(**totals, outcomes={o: counts[o] for o in Outcome if o in counts})
+
+
+def candidates_named(home: Path, ids: Iterable[str]) -> dict[str, Candidate]:
+    found = _candidates(home, "instance_id", ids)
+    return {candidate.instance_id: candidate for candidate in found}
+
+
+def candidates_with(home: Path, outcomes: Iterable[Outcome]) -> list[Candidate]:
+    return _candidates(home, "outcome", map(str, outcomes))
+
+
+def _candidates(home: Path, column: str, values: Iterable[str]) -> list[Candidate]:
+    query = (
+        f"FROM candidates WHERE {column} IN (SELECT unnest(?::VARCHAR[]))"
+        " ORDER BY merged_at DESC, instance_id"
+    )
+    with open_warehouse(home) as database:
+        return [Candidate(**row) for row in rows(database, query, list(values))]
+
+
+def recipes(home: Path) -> list[tuple[str, str]]:
+    """The image and the Dockerfile of every task."""
+    with open_warehouse(home) as database:
+        return database.execute("SELECT image, dockerfile FROM tasks").fetchall()
+
+
+def story(home: Path, name: str) -> Result:
+    """All that is recorded of a candidate. The end of its id will do, if only one ends so."""
+    with open_warehouse(home) as database:
+        found = rows(database, "FROM candidates WHERE instance_id = ?", name) or rows(
+            database,
+            "FROM candidates WHERE ends_with(lower(instance_id), lower($1))"
+            " AND left(right(instance_id, length($1) + 1), 1) IN ('-', '_') LIMIT 2",
+            name,
+        )
+        if len(found) != 1:
+            near = "SELECT instance_id FROM candidates ORDER BY levenshtein(instance_id, ?) LIMIT 3"
+            ids = [row["instance_id"] for row in found or rows(database, near, name)]
+            mend = f"Did you mean {' or '.join(ids)}?" if ids else "Nothing is mined there yet."
+            problem = "More than one candidate" if found else "No candidate"
+            raise BugquarryError(f"{problem} in {home} is called {name}. {mend}")
+        candidate = Candidate(**found[0])
+        tasks = rows(database, "FROM tasks WHERE instance_id = ?", candidate.instance_id)
+        query = "SELECT step, text FROM logs WHERE instance_id = ? ORDER BY position"
+        logs = [LogEntry(**row) for row in rows(database, query, candidate.instance_id)]
+    return Result(candidate=candidate, task=Task(**tasks[0]) if tasks else None, logs=logs)
+
+
+def ask(home: Path, query: str) -> Answer:
+    """Answer a user's own query, which may only read."""
+    with open_warehouse(home) as database:
+        try:
+            statements = database.extract_statements(query)
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                raise UsageError("sql is read-only and takes one query, such as a SELECT.")
+            database.execute("BEGIN TRANSACTION READ ONLY")
+            result = database.execute(statements[0])
+            return Answer([column[0] for column in result.description], result.fetchall())
+        except duckdb.Error as error:
+            views = "The views are repos, candidates, tasks and logs."
+            raise UsageError(f"{error}\n{views}") from None

@@ -1,0 +1,169 @@
+"""Releases: immutable folders of Parquet, built aside and renamed into place."""
+
+import hashlib
+import re
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+from pydantic import ValidationError
+
+from bugquarry.errors import InputError
+from bugquarry.files import write_whole
+from bugquarry.records import Record, Task
+from bugquarry.templates import render
+from warehouse.database import Database, open_warehouse, rows
+
+SCHEMA_VERSION = 1
+DATA_FILE = "test.parquet"
+_VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
+_DIFFERENCES = """
+    WITH new AS (SELECT instance_id, md5(t::VARCHAR) AS digest FROM tasks AS t),
+         old AS (SELECT instance_id, md5(t::VARCHAR) AS digest FROM released AS t)
+    SELECT instance_id,
+           CASE WHEN old.digest IS NULL THEN 'added'
+                WHEN new.digest IS NULL THEN 'withdrawn' ELSE 'changed' END
+    FROM new FULL JOIN old USING (instance_id)
+    WHERE new.digest IS DISTINCT FROM old.digest ORDER BY instance_id
+"""
+
+
+class Manifest(Record):
+    version: str
+    schema_version: int = SCHEMA_VERSION
+    created_at: datetime
+    previous: str | None
+    tasks: int
+    added: list[str] = []
+    changed: list[str] = []
+    withdrawn: list[str] = []
+    sha256: dict[str, str] = {}
+
+
+class Release(Record):
+    path: Path
+    version: str
+    tasks: int
+    new: bool = False
+
+
+def latest(home: Path) -> Release | None:
+    for folder in reversed(_versions(home / "releases")):
+        if manifest := _manifest(folder):
+            return Release(path=folder, version=manifest.version, tasks=manifest.tasks)
+    return None
+
+
+def publish(home: Path, keep: int | None = None) -> Release | None:
+    """The release that holds today's tasks, which is new only if a row has changed."""
+    releases = home / "releases"
+    with open_warehouse(home) as database:
+        release = latest(home)
+        if release and not (home / "warehouse.duckdb").exists():
+            return release  # A missing warehouse withdraws nothing.
+        if differences := _differences(database, release):
+            release = _write(database, releases, release, differences)
+        if release:
+            _point_at(release.path)
+            for old in _versions(releases)[:-keep] if keep else []:
+                shutil.rmtree(old.rename(old.with_name(".old")))
+    return release
+
+
+def read_tasks(location: Path, ids: list[str]) -> list[Task]:
+    """The tasks of a release folder or its Parquet file: those named, or else all."""
+    file = location / DATA_FILE if location.is_dir() else location
+    if not file.is_file():
+        raise InputError(f"{location} is no release. Name a folder that holds {DATA_FILE}.")
+    manifest = _manifest(file.parent) if file.name == DATA_FILE else None
+    if manifest and manifest.sha256.get(DATA_FILE) != _sha256(file):
+        raise InputError(f"{file} does not match its manifest's checksum. Fetch it again.")
+    query = "FROM read_parquet($1) WHERE len($2::VARCHAR[]) = 0 OR list_contains($2, instance_id)"
+    try:
+        with duckdb.connect() as database:
+            return [Task(**row) for row in rows(database, query, _literal(file), ids)]
+    except (duckdb.Error, ValidationError):
+        raise InputError(f"{file} is not a Bugquarry release, or is damaged.") from None
+
+
+def _differences(database: Database, previous: Release | None) -> dict[str, list[str]]:
+    try:
+        file = _literal(previous.path / DATA_FILE) if previous else ""
+        released = database.read_parquet(file) if previous else None
+    except duckdb.Error:
+        released = None  # The last release is damaged, so a whole new one is due.
+    database.register(
+        "released", database.sql("FROM tasks LIMIT 0") if released is None else released
+    )
+    differences: dict[str, list[str]] = {}
+    for name, kind in database.execute(_DIFFERENCES).fetchall():
+        differences.setdefault(kind, []).append(name)
+    return differences
+
+
+def _write(
+    database: Database, releases: Path, previous: Release | None, differences: dict[str, list[str]]
+) -> Release:
+    aside = releases / ".building"
+    for leftover in (aside, releases / ".old"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    aside.mkdir(parents=True)
+    now = datetime.now(UTC)
+    day, serial = max([(f"{now:%Y-%m-%d}", 0), *map(_order, _versions(releases))])
+    tasks = database.sql("FROM tasks ORDER BY instance_id")
+    tasks.to_parquet(str(aside / DATA_FILE), compression="zstd", row_group_size=2048)
+    repos = rows(
+        database,
+        "SELECT repo, count(*) AS tasks, max(license) AS license FROM tasks GROUP BY 1 ORDER BY 1",
+    )
+    manifest = Manifest.model_validate(
+        {
+            "version": f"{day}.{serial + 1}",
+            "created_at": now,
+            "previous": previous and previous.version,
+            "tasks": sum(repo["tasks"] for repo in repos),
+            **differences,
+        }
+    )
+    write_whole(aside / "README.md", render("warehouse", "card.md.j2", it=manifest, repos=repos))
+    manifest = manifest.but(sha256={file.name: _sha256(file) for file in sorted(aside.iterdir())})
+    write_whole(aside / "manifest.json", manifest.model_dump_json(indent=2) + "\n")
+    folder = aside.rename(releases / manifest.version)
+    return Release(path=folder, version=manifest.version, tasks=manifest.tasks, new=True)
+
+
+def _point_at(folder: Path) -> None:
+    link, aside = folder.with_name("latest"), folder.with_name(".latest")
+    if link.resolve() != folder.resolve():
+        aside.unlink(missing_ok=True)
+        aside.symlink_to(folder.name)
+        if link.is_dir() and not link.is_symlink():  # A copy of the home followed the link.
+            shutil.rmtree(link)
+        aside.replace(link)
+
+
+def _versions(releases: Path) -> list[Path]:
+    return sorted((f for f in releases.glob("*") if _VERSION.fullmatch(f.name)), key=_order)
+
+
+def _order(folder: Path) -> tuple[str, int]:
+    day, _, serial = folder.name.partition(".")
+    return day, int(serial)
+
+
+def _manifest(folder: Path) -> Manifest | None:
+    try:
+        return Manifest.model_validate_json((folder / "manifest.json").read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _literal(file: Path) -> str:
+    """DuckDB reads a path as a pattern."""
+    return re.sub(r"([*?\[])", r"[\1]", str(file))

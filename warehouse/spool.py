@@ -1,0 +1,44 @@
+"""Finished work, written whole to a folder, so that no worker waits for the database."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from bugquarry.errors import BugquarryError
+from bugquarry.files import write_whole
+from bugquarry.progress import watcher
+from bugquarry.records import Record, Repo, Result
+
+FORMAT = 1
+
+
+class Batch(Record):
+    format: int = FORMAT
+    repos: list[Repo] = []
+    results: list[Result] = []
+
+
+def put(home: Path, results: Iterable[Result] = (), repos: Iterable[Repo] = ()) -> None:
+    batch = Batch(repos=list(repos), results=list(results))
+    name = f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json"
+    write_whole(home / "spool" / name, batch.model_dump_json())
+
+
+def waiting(home: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted((home / "spool").glob("*.json"))
+
+
+def read(file: Path) -> Batch | None:
+    """A damaged file is set aside. Its candidates are still pending, and are built again."""
+    try:
+        content = json.loads(file.read_bytes())
+        if content["format"] > FORMAT:
+            raise BugquarryError(f"{file} is from a newer Bugquarry. Upgrade this one.")
+        return Batch.model_validate(content)
+    except (ValueError, KeyError, TypeError):
+        aside = file.rename(file.with_suffix(".damaged"))
+        watcher.get().say(f"A spool file cannot be read, and is kept as {aside}.")
+        return None
