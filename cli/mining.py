@@ -19,11 +19,12 @@ def demo(workers: Workers = None, home: Home = None, as_json: AsJson = False) ->
     """Run the whole pipeline on a sample project. Needs no token and no key."""
     from miners.samples import unpack_samples
 
-    from cli.running import alone_in
+    from cli.running import alone_in, make_home
 
     settings = settings_from(home=home, workers=workers)
-    with alone_in(settings.home / "demo"):
-        settings = settings.but(home=settings.home / "demo")
+    make_home(settings.home)
+    settings = settings.model_copy(update={"home": settings.home / "demo"})
+    with alone_in(settings.home):
         sources = list(map(str, unpack_samples(settings.home / "samples")))
     _run(settings, as_json, sources=sources)
 

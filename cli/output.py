@@ -21,7 +21,7 @@ def say(text: str = "") -> None:
 
 
 def complain(message: str) -> None:
-    print(printable(redact(message)), file=sys.stderr, flush=True)
+    sys.stderr.write(printable(redact(message)) + "\n")  # One write, as workers speak at once.
 
 
 def print_json(value: Any) -> None:

@@ -12,14 +12,18 @@ from cli.progress import watching
 from flows.embedded import embedded_prefect
 
 
-@contextmanager
-def alone_in(home: Path) -> Iterator[None]:
-    """Runs on one home take turns, so that none builds or removes what another is using."""
+def make_home(home: Path) -> None:
     if home.exists() and not home.is_dir():
         raise UsageError(f"The home {home} is a file. Name a folder.")
     if not home.exists():
         home.mkdir(parents=True, exist_ok=True)
         (home / ".gitignore").write_text("*\n")
+
+
+@contextmanager
+def alone_in(home: Path) -> Iterator[None]:
+    """Runs on one home take turns, so that none builds or removes what another is using."""
+    make_home(home)
     lock = FileLock(home / "run.lock")
     try:
         lock.acquire(blocking=False)

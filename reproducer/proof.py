@@ -44,7 +44,7 @@ def weigh(job: Job, before: list[Run], after: list[Run], untouched: Run) -> Proo
     for test in after[0].tests | before[0].tests:
         earlier = [before_fix(run, test) for run in before]
         later = [run.verdict(test) for run in after]
-        kinds[test] = earlier[0] and earlier[0].kind
+        kinds[test] = earlier[0].kind if earlier[0] else None
         groups.setdefault((_steady(earlier), _steady(later)), []).append(test)
     fixed, kept = groups.get(("failed", "passed"), []), groups.get(("passed", "passed"), [])
     flaky = [test for pair, tests in groups.items() if "wavers" in pair for test in tests]
