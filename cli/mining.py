@@ -17,9 +17,8 @@ if TYPE_CHECKING:
 
 def demo(workers: Workers = None, home: Home = None, as_json: AsJson = False) -> None:
     """Run the whole pipeline on a sample project. Needs no token and no key."""
-    from miners.samples import unpack_samples
-
     from cli.running import alone_in, make_home
+    from miners.samples import unpack_samples
 
     settings = settings_from(home=home, workers=workers)
     make_home(settings.home)

@@ -57,7 +57,9 @@ def load_spool(home: Path) -> None:
 
 
 def rows(database: Database, query: str, *parameters: Any) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = database.sql(query, params=parameters).to_arrow_table().to_pylist()
+    found: list[dict[str, Any]] = (
+        database.sql(query, params=parameters).to_arrow_table().to_pylist()
+    )
     return found
 
 

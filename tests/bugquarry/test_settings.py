@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import pytest
+
+from bugquarry.errors import UsageError
+from bugquarry.settings import Settings, load_settings
+from tests.support import ROOT
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_flags_beat_variables_which_beat_the_file(monkeypatch):
+    text = "\ufeffworkers = 3\r\nMemory-MB = 100\r\ncache_mb = 7\r\n"
+    Path("bugquarry.toml").write_bytes(text.encode())
+    monkeypatch.setenv("BUGQUARRY_WORKERS", "4")
+    monkeypatch.setenv("BUGQUARRY_MEMORY_MB", "200")
+    loaded = load_settings(workers=5, home=None)
+    assert (loaded.workers, loaded.memory_mb, loaded.cache_mb) == (5, 200, 7)
+    assert loaded.home == Path.cwd() / ".bugquarry"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("wokers = 3", "Did you mean workers"),
+        ("workers = 0", "workers in bugquarry.toml cannot be 0"),
+        ("workers =", "not valid TOML"),
+    ],
+)
+def test_a_wrong_setting_is_named(text, message):
+    Path("bugquarry.toml").write_text(text)
+    with pytest.raises(UsageError, match=message):
+        load_settings()
+
+
+def test_a_password_is_never_written_out():
+    assert "secret" not in Settings(clone_url="https://me:secret@host/{name}").model_dump_json()
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []

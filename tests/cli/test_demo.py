@@ -1,0 +1,96 @@
+"""The product as a user meets it, in real Docker."""
+
+import shutil
+import signal
+import subprocess
+
+import pyarrow.parquet
+import pytest
+
+from bugquarry.settings import Settings
+from envbuilder.engine import OWNER_LABEL, Engine
+from envbuilder.housekeeping import collect_garbage
+from tests.support import ROOT, Command, Repository
+
+pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("shared_layers")]
+
+FUNNEL = {"filtered": 2, "needs_test": 1, "no_fail_to_pass": 1, "regression": 1, "verified": 3}
+
+
+@pytest.fixture
+def clean_up(tmp_path):
+    yield
+    for lock in tmp_path.rglob("run.lock"):
+        collect_garbage(Engine(Settings(home=lock.parent)), keep=set())
+
+
+def stop_after_a_result(process, number):
+    with process:
+        next(line for line in process.stderr if line.startswith("[1/"))
+        process.send_signal(number)
+        process.communicate()
+    return process.returncode
+
+
+def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_path, clean_up):
+    home = bugquarry.home / "demo"
+    at_home = ("--home", home)
+    engine = Engine(Settings(home=home))
+
+    stop_after_a_result(bugquarry.start("demo"), signal.SIGKILL)
+    after_kill = bugquarry.json("status", *at_home)["outcomes"]["pending"]
+    assert 0 < after_kill < 5
+
+    assert stop_after_a_result(bugquarry.start("demo", "--workers", 1), signal.SIGINT) == 1
+    after_drain = bugquarry.json("status", *at_home)["outcomes"]["pending"]
+    assert 0 < after_drain < after_kill
+
+    summary = bugquarry.json("demo")
+    assert (summary["outcomes"], summary["attempted"]) == (FUNNEL, after_drain)
+    assert engine.api.containers(all=True, filters={"label": f"{OWNER_LABEL}={engine.owner}"}) == []
+
+    again = bugquarry("demo")
+    assert again.stderr == ""
+    assert "0 tried in this run" in again.stdout
+    assert f"Release {summary['release']['version']} with 3 tasks: {home}" in again.stdout
+
+    rows = pyarrow.parquet.read_table(home / "releases/latest/test.parquet").to_pylist()
+    row = next(row for row in rows if row["pull_number"] == 6)
+    assert (row["issue_numbers"], row["license"]) == ([5], "MIT")
+    assert "after the fix, run 3" in bugquarry("show", "6", *at_home).stdout
+    head = bugquarry("shell", "6", *at_home, "-c", "git rev-parse HEAD; exit 7", status=7).stdout
+    assert head.strip() == row["base_commit"]
+
+    bugquarry("images", "gc", *at_home)
+    assert engine.has_image(row["image"])
+    bugquarry("images", "gc", "--all", *at_home)
+    assert not engine.has_image(row["image"])
+
+    release = shutil.copytree(home / "releases/latest", tmp_path / "release")
+    clone = shutil.move(home / "samples/pocketagent", tmp_path / "clone")
+    shutil.rmtree(bugquarry.home)
+    build = ("images", "build", row["instance_id"], "--release", release, "--clone-url", clone)
+    (restored,) = bugquarry.json(*build, "--verify")
+    assert (restored["state"], restored["image"]) == ("verified", row["image"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_demo_runs_when_installed_elsewhere(tmp_path, clean_up, origin):
+    uv = [shutil.which("uv") or ROOT / ".tools/bin/uv", "--quiet", "--system-certs"]
+    copy = Repository(tmp_path / "copy")
+    listed = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output(listed, cwd=ROOT, text=True).splitlines()
+    copy.commit(
+        "All", {name: (ROOT / name).read_bytes() for name in names if (ROOT / name).exists()}
+    )
+    source = f"git+file://{copy.path}"
+    if origin == "wheel":
+        subprocess.run([*uv, "build", "--wheel"], cwd=copy.path, check=True)
+        (source,) = copy.path.glob("dist/*.whl")
+    subprocess.run([*uv, "venv", tmp_path / "env"], cwd=tmp_path, check=True)
+    install = ["pip", "install", "--python", tmp_path / "env/bin/python", source]
+    subprocess.run([*uv, *install], cwd=tmp_path, check=True)
+    shutil.rmtree(copy.path)
+    installed = Command(tmp_path / "cwd", [tmp_path / "env/bin/bugquarry"])
+    assert installed.json("demo")["outcomes"] == FUNNEL

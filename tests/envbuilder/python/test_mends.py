@@ -1,0 +1,64 @@
+import pytest
+
+from envbuilder.python.install_mends import mend_install
+from envbuilder.python.plan import Needs, Plan
+from envbuilder.python.run_mends import mend_run
+from tests.support import manifest
+
+PLAN = Plan(python="3.9", pythons=["3.8", "3.9", "3.10"], day="2024-01-01", roots=[""], local={})
+NEEDS = Needs([""], ["numpy==1.0", "db==0.4"], ["plot==2"], [])
+
+
+def notes(log):
+    """Every mend that a failure which never goes away leads to."""
+    plan, found = PLAN, []
+    while mend := mend_install(plan, NEEDS, log):
+        plan = mend[0]
+        found.append(mend[1].split(":")[0])
+    return found
+
+
+@pytest.mark.parametrize(
+    ("log", "first"),
+    [
+        ("there is no version of db==0.4 and you", ["Unpinned db", "Allowed any db", "Dropped db"]),
+        ("Because gone was not found in the package\n registry", ["Dropped gone"]),
+        (
+            "Because plot==2 depends on numpy>1 and you require numpy==1.0, we can conclude that "
+            "your requirements are unsatisfiable.",
+            ["Unpinned plot", "Dropped plot", "Unpinned numpy", "Dropped numpy"],
+        ),
+        (
+            "Failed to build `psycopg2==2.9`\nError: pg_config executable not found",
+            ["Added the system packages libpq-dev.", "Dropped psycopg2"],
+        ),
+        ("something new", []),
+    ],
+)
+def test_install_mends_go_from_mild_to_drastic_and_end(log, first):
+    assert notes(log) == [*first, "Fell back to the base install and pytest's plugins."]
+
+
+@pytest.mark.parametrize(
+    ("log", "field", "value"),
+    [
+        ("No module named 'yaml'", "added", ["pyyaml"]),
+        ("No module named 'flask'", "extras", ["web"]),
+        ("could not import 'torch'", "restored", ["torch"]),
+        ("async def functions are not natively supported", "added", ["pytest-asyncio"]),
+        ("No module named 'tomllib'", "python", "3.10"),
+        ("ImportError: libGL.so.1: cannot open", "system_packages", ["libgl1", "libglib2.0-0"]),
+        ("E   KeyError: 'GROQ_API_KEY'", "variables", {"GROQ_API_KEY": "sk-placeholder"}),
+        ("unrecognized arguments: --odd", "variables", {"PYTEST_ADDOPTS": "-o addopts="}),
+    ],
+)
+def test_run_mends(repository, log, field, value):
+    extras = '[project.optional-dependencies]\nall = ["flask", "x"]\nweb = ["Flask>2"]'
+    tree = repository.tree({"pyproject.toml": manifest("app", tail=extras)})
+    plan, _ = mend_run(PLAN, tree, log)
+    assert getattr(plan, field) == value
+
+
+def test_the_projects_own_module_never_comes_from_an_index(repository):
+    tree = repository.tree({"src/app/__init__.py": ""})
+    assert mend_run(PLAN, tree, "No module named 'app'\nNo module named 'app.new'") is None

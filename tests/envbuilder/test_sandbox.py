@@ -1,0 +1,52 @@
+import pytest
+
+from bugquarry.progress import Journal
+from envbuilder import sandbox
+from envbuilder.base import base_recipe, ensure_base
+from envbuilder.engine import Engine
+from envbuilder.images import ImageBuilder, StepFailed
+from envbuilder.recipe import Layer
+
+pytestmark = pytest.mark.docker
+
+
+@pytest.fixture
+def image(engine):
+    return ensure_base(engine, base_recipe(engine.settings).base)
+
+
+@pytest.mark.parametrize(("script", "cap"), [("sleep 600", "time limit"), ("yes", "output limit")])
+def test_a_cap_ends_the_container(engine, image, script, cap):
+    with sandbox.offline(engine, image) as box:
+        done = box.run(script, 1 if cap == "time limit" else 120)
+    assert done.status is None
+    assert cap in done.output.splitlines()[-1]
+
+
+def test_memory_is_capped(engine, image):
+    small = Engine(engine.settings.model_copy(update={"memory_mb": 64}))
+    with sandbox.offline(small, image) as box:
+        assert box.run("python3 -c 'b\"x\" * (16 << 20)'", 60).status == 0
+        assert box.run("python3 -c 'b\"x\" * (256 << 20)'", 60).status == 137
+
+
+@pytest.mark.parametrize("grafting", [False, True])
+def test_a_layer_keeps_its_files_and_variables_and_no_credential(engine, monkeypatch, grafting):
+    monkeypatch.setenv("HTTPS_PROXY", "http://me:secret@127.0.0.1:9")
+    monkeypatch.setattr(engine, "commits_slowly", grafting)
+    script = f'test -n "$HTTPS_PROXY"; mkdir -p /opt/x; echo {grafting} >/opt/x/made'
+    layer = Layer(name="probe", script=script, folders=["/opt/x"], variables={"KEPT": "yes"})
+    builder = ImageBuilder(engine, "a/b", None, Journal(""))
+    tag = builder.build(base_recipe(engine.settings).adding(layer))
+    assert "secret" not in str(engine.api.inspect_image(tag))
+    with sandbox.offline(engine, tag) as box:
+        assert (
+            box.run('cat /opt/x/made; echo "$KEPT$HTTPS_PROXY"', 60).output == f"{grafting}\nyes\n"
+        )
+
+
+def test_a_failed_layer_leaves_no_image_and_says_why(engine):
+    recipe = base_recipe(engine.settings).adding(Layer(name="bad", script="echo error: no; false"))
+    with pytest.raises(StepFailed, match="The bad layer failed: error: no"):
+        ImageBuilder(engine, "a/b", None, Journal("")).build(recipe)
+    assert not engine.has_image(recipe.tag())

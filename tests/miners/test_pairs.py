@@ -1,0 +1,86 @@
+import csv
+import io
+import json
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bugquarry import tables
+from bugquarry.errors import InputError
+from miners.pairs import Pair, read_pairs
+
+ROW = {"repo": "acme/agent", "base_commit": "a" * 40, "fix_commit": "b" * 40, "pull_number": 7}
+PAIR = Pair(**ROW)
+CELLS = f"acme/agent,{'a' * 40},{'B' * 40},7"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(ROW | {"other": {"field": 1}, "issue_numbers": None}).encode(),
+        f"\ufeff\r\n{json.dumps(ROW)}\r\n\r\n{json.dumps(ROW)}\r\n".encode(),
+        json.dumps([ROW | {"pull_number": 7.0}], indent=2).encode("utf-16"),
+        f"repo,base_commit,fix_commit,pull_number\n{CELLS}\n,,,\n".encode(),
+        f"My fixes\n\nRepo;Base Commit;fixCommit;Pull-Number\r\n{CELLS.replace(',', ';')}".encode(),
+        f"repo,base_commit,fix_commit,pull_number\r{CELLS}".replace(",", "\t").encode("utf-16"),
+    ],
+)
+def test_a_file_as_people_save_it(tmp_path, content):
+    (tmp_path / "pairs").write_bytes(content)
+    assert read_pairs(tmp_path / "pairs") == ([PAIR], [])
+
+
+def test_parquet(tmp_path):
+    table = pyarrow.Table.from_pylist([ROW | {"issue_numbers": [1, 2]}])
+    pyarrow.parquet.write_table(table, tmp_path / "pairs.parquet")
+    assert read_pairs(tmp_path / "pairs.parquet") == ([PAIR.but(issue_numbers=[1, 2])], [])
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r")), st.sampled_from(",;\t|"))
+def test_any_statement_survives(tmp_path_factory, words, separator):
+    row = ROW | {"problem_statement": f"<{words}>"}
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([row, row.values()])
+    file = tmp_path_factory.getbasetemp() / "statement"
+    for content in (text.getvalue(), json.dumps(row, ensure_ascii=False)):
+        file.write_bytes(content.encode())
+        assert read_pairs(file) == ([Pair(**row)], [])
+
+
+@given(st.binary(max_size=60) | st.text('{}[]",:\n ab\\', max_size=30).map(str.encode))
+def test_no_bytes_crash_the_reader_or_make_a_pair(tmp_path_factory, content):
+    file = tmp_path_factory.getbasetemp() / "noise"
+    file.write_bytes(content)
+    try:
+        assert read_pairs(file)[0] == []
+    except InputError as error:
+        assert str(file) in str(error)
+
+
+def test_each_bad_row_is_named_and_the_rest_are_read(tmp_path):
+    rows = [
+        '{"repo": "acme/agent", ',
+        json.dumps(ROW | {"repo": "../up"}),
+        json.dumps(ROW | {"fix_commit": "--output=x"}),
+        json.dumps({"repo": "acme/agent"}),
+        json.dumps(ROW),
+        json.dumps(ROW | {"base_commit": "c" * 40}),
+        "3",
+    ]
+    (tmp_path / "p.jsonl").write_text("\n".join(rows))
+    pairs, problems = read_pairs(tmp_path / "p.jsonl")
+    causes = ["not valid JSON", "owner/name", "hash", "no base_commit", "line 5 already", "object"]
+    assert pairs == [PAIR]
+    for line, cause, problem in zip([1, 2, 3, 4, 6, 7], causes, problems, strict=True):
+        assert f"line {line} is left out" in problem
+        assert cause in problem
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.jsonl").open("wb") as file:
+        file.truncate((tables.MAX_MEGABYTES << 20) + 1)
+    with pytest.raises(InputError, match="over the limit"):
+        read_pairs(tmp_path / "huge.jsonl")

@@ -1,0 +1,51 @@
+import pytest
+
+from envbuilder.testrun import Job, Run, Verdict
+from reproducer.proof import weigh
+
+JOB = Job(base_commit="", suites=[], test_timeout=1, changed=["t.py"], touched=["t.py::new"])
+VERDICTS = {
+    "P": Verdict(status="passed"),
+    "F": Verdict(status="failed", kind="assertion"),
+    "H": Verdict(status="failed", kind="hang"),
+    "S": Verdict(status="skipped"),
+}
+
+
+def proof(**stories):
+    """A story is three runs before the fix and three after. `-` is a test that is not there."""
+    runs = [
+        Run(tests={f"t.py::{t}": VERDICTS[s[at]] for t, s in stories.items() if s[at] != "-"})
+        for at in (0, 1, 2, 4, 5, 6)
+    ]
+    return weigh(JOB, runs[:3], runs[3:], Run())
+
+
+@pytest.mark.parametrize(
+    ("story", "outcome"),
+    [
+        ("FFF PPP", "verified"),
+        ("HFH PPP", "verified"),
+        ("FPF PPP", "flaky"),
+        ("FFF PFP", "flaky"),
+        ("FFF P-P", "flaky"),
+        ("SSS PPP", "no_fail_to_pass"),
+        ("--- PPP", "no_fail_to_pass"),
+        ("FFF SSS", "no_fail_to_pass"),
+        ("PPP PPP", "no_fail_to_pass"),
+        ("FFF HHH", "timeout"),
+        ("PPP FFF", "regression"),
+    ],
+)
+def test_one_test(story, outcome):
+    assert proof(new=story).outcome == outcome
+
+
+def test_a_wavering_test_is_recorded_and_is_no_regression():
+    found = proof(new="FFF PPP", kept="PPP PPP", odd="PPP FPF", dead="F-- F--")
+    assert (found.fail_to_pass, found.pass_to_pass) == (["t.py::new"], ["t.py::kept"])
+    assert (found.outcome, found.flaky) == ("verified", ["t.py::odd"])
+
+
+def test_a_regression_outweighs_a_proof():
+    assert proof(new="FFF PPP", old="PPP FFF").outcome == "regression"

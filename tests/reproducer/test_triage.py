@@ -1,0 +1,68 @@
+import pytest
+
+from bugquarry.settings import Settings
+from reproducer.triage import read_fix, triage
+
+TEST = "def test_a():\n    assert f()\n"
+BASE = {
+    "app/core.py": "def f():\n    if x:\n        a()\n    b()\n",
+    "app/test_runner.py": "def run(): ...\n",
+    "tests/test_core.py": TEST,
+    "tests/test_data.py": "def test_b():\n    open('answers.json')\n",
+    "tests/test_far.py": "from app.core import f\n" + TEST,
+}
+FIXED = {"app/core.py": "def f():\n    return 1\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "outcome", "reason"),
+    [
+        ({"README.md": "x", "docs/conf.py": "x", "uv.lock": "x"}, "filtered", "docs and lock"),
+        ({"tests/test_core.py": TEST * 2}, "filtered", "only tests"),
+        ({}, "filtered", "nothing"),
+        (
+            {"app/core.py": BASE["app/core.py"].replace("\n", "  \r\n\r\n")},
+            "filtered",
+            "whitespace",
+        ),
+        (
+            {"app/core.py": BASE["app/core.py"].replace("    b", "        b")},
+            "needs_test",
+            "no test",
+        ),
+        ({"app/prompts/system.md": "Be kind."}, "needs_test", "no test"),
+        ({"app/test_runner.py": "def run(): 1\n"}, "needs_test", "no test"),
+        ({"app/changes.py": "x = 1\n"}, "needs_test", "no test"),
+        ({"web/app.ts": "x"}, "unsupported_language", ".ts"),
+        (FIXED | {"tests/test_core.py": TEST * 2}, "pending", "waiting"),
+    ],
+)
+def test_outcomes_by_rule(repository, settings, files, outcome, reason):
+    repository.commit("Start", BASE)
+    candidate = triage(repository.fix(files), settings)
+    assert candidate.outcome == outcome
+    assert reason in candidate.reason
+
+
+@pytest.mark.parametrize("limit", [{"max_patch_files": 1}, {"max_patch_mb": 1e-5}])
+def test_a_patch_past_a_limit_is_filtered(repository, limit):
+    repository.commit("Start", BASE)
+    candidate = triage(repository.fix(FIXED | {"b.py": "1"}), Settings(**limit))
+    assert candidate.outcome == "filtered"
+    assert next(iter(limit)) in candidate.reason
+
+
+def test_changed_tests_run_first_and_then_those_of_the_changed_modules(repository, settings):
+    repository.commit("Start", BASE)
+    changed = TEST.replace("f()", "f( )") + "class TestNew:\n    def test_c(self): ...\n"
+    job = read_fix(repository.fix(FIXED | {"tests/test_core.py": changed}), settings).job
+    assert job.suites[0].files == ["tests/test_core.py", "tests/test_far.py"]
+    assert job.touched == ["tests/test_core.py::TestNew", "tests/test_core.py::TestNew::test_c"]
+
+
+def test_changed_data_runs_the_tests_that_name_it(repository, settings):
+    repository.commit("Start", BASE)
+    fix = read_fix(repository.fix(FIXED | {"tests/answers.json": "1"}), settings)
+    assert fix.job.changed == ["tests/test_data.py"]
+    assert "answers.json" in fix.test_patch
+    assert "answers.json" not in fix.patch

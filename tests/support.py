@@ -1,0 +1,137 @@
+"""Real git repositories and the real command, for tests."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from bugquarry.git import Tree
+from bugquarry.records import Candidate, Outcome, Result, Task
+from envbuilder.language import Split
+from reproducer.triage import read_fix
+
+ROOT = Path(__file__).parent.parent
+NO_DOCKER = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
+
+
+def manifest(name, *requires, tail=""):
+    return (
+        f'[project]\nname = "{name}"\nversion = "1.0"\nrequires-python = "==3.11.*"\n'
+        f"dependencies = {json.dumps(requires)}\n"
+        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n' + tail
+    )
+
+
+class Repository:
+    def __init__(self, path, day="2025-03-03"):
+        self.path = path
+        self.moment = datetime.fromisoformat(day).replace(tzinfo=UTC)
+        path.mkdir(parents=True)
+        self.git("init", "--quiet", "--initial-branch=main")
+
+    def git(self, *arguments, stdin=None):
+        self.moment += timedelta(seconds=10)
+        person = {"NAME": "Test", "EMAIL": "test@example.invalid", "DATE": self.moment.isoformat()}
+        variables = {f"GIT_{r}_{k}": v for r in ("AUTHOR", "COMMITTER") for k, v in person.items()}
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=self.path,
+            env=os.environ | variables | {"GIT_CONFIG_GLOBAL": os.devnull},
+            input=stdin,
+            capture_output=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode().strip()
+
+    def commit(self, message, files):
+        """`None` removes a file."""
+        for name, content in files.items():
+            file = self.path / name
+            if content is None:
+                file.unlink()
+            else:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        return self.git("rev-parse", "HEAD")
+
+    def fix(self, files):
+        base = self.git("rev-parse", "HEAD")
+        fix = self.commit("Fix it", files)
+        return Candidate(
+            instance_id=f"local__{self.path.name}-{fix[:12]}",
+            repo=f"local/{self.path.name}",
+            base_commit=base,
+            fix_commit=fix,
+            clone=str(self.path),
+        )
+
+    def split(self, files, settings) -> Split:
+        return read_fix(self.fix(files), settings).split
+
+    def tree(self, files):
+        return Tree(self.path, self.commit("Add files", files))
+
+
+class Command:
+    """`bugquarry` in a process of its own, run from an empty folder."""
+
+    def __init__(self, folder, program=(sys.executable, "-m", "cli.main")):
+        self.folder = folder
+        self.home = folder / ".bugquarry"
+        self.program = program
+        folder.mkdir(exist_ok=True)
+
+    def start(self, *arguments, **variables):
+        return subprocess.Popen(
+            [*self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, *arguments, status=0, **variables):
+        with self.start(*arguments, **variables) as process:
+            out, err = process.communicate()
+        assert process.returncode == status, out + err
+        assert "Traceback" not in err
+        return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+
+def verified(number, **changes):
+    """A result as verification returns it."""
+    shared = {
+        "instance_id": f"acme__agent-{number}",
+        "repo": "acme/agent",
+        "base_commit": "a" * 40,
+        "fix_commit": "b" * 40,
+        "pull_number": number,
+        "issue_numbers": [],
+        "problem_statement": "It's broken'); DROP TABLE tasks; -- \x1b[31m[bold]",
+        "statement_source": "commit_message",
+        "merged_at": datetime(2025, 3, 3, tzinfo=UTC),
+        "language": "python",
+        "dockerfile": "FROM x",
+    }
+    texts = ("patch", "test_patch", "version", "created_at", "environment_setup_commit")
+    sizes = ("patch_files", "patch_hunks", "patch_lines", "test_patch_lines")
+    task = Task(
+        **shared,
+        **dict.fromkeys((*texts, "image", "image_name", "eval_script"), "text\r\n"),
+        **dict.fromkeys(sizes, 1),
+        FAIL_TO_PASS=["tests/test_a.py::test_b"],
+        PASS_TO_PASS=[],
+        failure_kind="assertion",
+        license="MIT",
+    )
+    candidate = Candidate(**shared, outcome=Outcome.VERIFIED, reason="proved", env_built=True)
+    return Result(candidate=candidate, task=task.but(**changes))

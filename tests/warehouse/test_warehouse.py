@@ -1,0 +1,117 @@
+import hashlib
+import json
+import subprocess
+import sys
+
+import duckdb
+import pyarrow.parquet
+import pytest
+
+from bugquarry.errors import BugquarryError, InputError, UsageError
+from bugquarry.records import LogEntry, Outcome, Result, Task
+from tests.support import ROOT, verified
+from warehouse import queries, releases, spool
+from warehouse.database import FILE_NAME, load_spool
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "it's [my] home"
+
+
+def test_a_result_comes_back_as_it_went_in_however_often_it_is_loaded(home):
+    result = verified(1).but(logs=[LogEntry(step="b", text="1"), LogEntry(step="a", text="2")])
+    spool.put(home, [result])
+    spool.put(home, [result])
+    assert queries.story(home, "acme__agent-1") == queries.story(home, "1") == result
+    assert queries.funnel(home).outcomes == {"verified": 1}
+    assert spool.waiting(home) == []
+
+
+def test_an_open_shell_delays_loading_and_loses_nothing(home):
+    spool.put(home, [verified(1)])
+    load_spool(home)
+    hold = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(flush=True); input()"
+    command = [sys.executable, "-c", hold, home / FILE_NAME]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+        shell.stdout.readline()
+        spool.put(home, [verified(2)])
+        load_spool(home)
+        assert releases.publish(home).tasks == 2
+        assert len(spool.waiting(home)) == 1
+        shell.communicate(b"\n")
+    assert queries.funnel(home).tasks == 2
+    assert spool.waiting(home) == []
+
+
+def test_a_damaged_spool_file_is_kept_and_blocks_nothing(home):
+    spool.put(home, [verified(1)])
+    (home / "spool" / "0.json").write_text('{"format": 1, "resu')
+    assert queries.funnel(home).tasks == 1
+    assert (home / "spool" / "0.damaged").exists()
+
+
+def test_a_newer_or_damaged_warehouse_is_refused(home):
+    spool.put(home, [verified(1)])
+    load_spool(home)
+    with duckdb.connect(home / FILE_NAME) as database:
+        database.execute("INSERT INTO store.migrations (name) VALUES ('999_future.sql')")
+    with pytest.raises(BugquarryError, match="newer Bugquarry"):
+        queries.funnel(home)
+    (home / FILE_NAME).write_text("rubbish" * 1000)
+    with pytest.raises(BugquarryError, match="cannot be opened"):
+        queries.funnel(home)
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["DELETE FROM store.tasks", "SELECT 1; DROP VIEW tasks", "COPY tasks TO 'x.csv'", "SELEC", ""],
+)
+def test_sql_only_reads(home, query):
+    spool.put(home, [verified(1)])
+    with pytest.raises(UsageError):
+        queries.ask(home, query)
+    assert queries.ask(home, "SELECT count(*) AS n FROM tasks") == (["n"], [(1,)])
+
+
+def test_only_a_changed_row_makes_a_release(home):
+    assert releases.publish(home) is None
+    spool.put(home, [verified(1), verified(2), verified(3)])
+    first = releases.publish(home)
+    spool.put(home, [verified(1)])
+    assert releases.publish(home) == first.but(new=False)
+
+    flaky = Result(candidate=verified(3).candidate.ended(Outcome.FLAKY, "wavers"))
+    spool.put(home, [verified(2, flags=["x"]), flaky, verified(4)])
+    second = releases.publish(home)
+    manifest = json.loads((home / "releases/latest/manifest.json").read_text())
+    changes = [manifest[kind] for kind in ("added", "changed", "withdrawn")]
+    assert changes == [["acme__agent-4"], ["acme__agent-2"], ["acme__agent-3"]]
+    assert (manifest["previous"], manifest["version"]) == (first.version, second.version)
+    for name in ("test.parquet", "README.md"):
+        assert (
+            manifest["sha256"][name]
+            == hashlib.sha256((second.path / name).read_bytes()).hexdigest()
+        )
+    assert first.path.exists()
+    releases.publish(home, keep=1)
+    assert not first.path.exists()
+
+
+def test_a_release_holds_the_documented_columns(home):
+    spool.put(home, [verified(1)])
+    folder = releases.publish(home).path
+    rows = pyarrow.parquet.read_table(folder / "test.parquet").to_pylist()
+    assert rows == [verified(1).task.model_dump()]
+    assert releases.read_tasks(folder, []) == [verified(1).task]
+    page = (ROOT / "docs/releases.md").read_text()
+    assert [name for name in Task.model_fields if f"`{name}`" not in page] == []
+
+
+def test_a_damaged_release_is_refused_and_replaced(home):
+    spool.put(home, [verified(1)])
+    folder = releases.publish(home).path
+    (folder / "test.parquet").write_bytes(b"PAR1")
+    with pytest.raises(InputError, match="checksum"):
+        releases.read_tasks(folder, [])
+    assert releases.publish(home).new
