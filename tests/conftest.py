@@ -1,12 +1,18 @@
 import os
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 
 from bugquarry.errors import EngineError
+from bugquarry.progress import Journal
 from bugquarry.settings import Settings
+from envbuilder.base import base_recipe
 from envbuilder.engine import Engine
 from envbuilder.housekeeping import collect_garbage
+from envbuilder.images import ImageBuilder
+from envbuilder.python import layers
+from envbuilder.python.plan import Plan
 from tests.support import Command, Repository
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -43,14 +49,6 @@ def bugquarry(tmp_path):
 @pytest.fixture(scope="session")
 def shared_layers(tmp_path_factory):
     """The base and Python layers belong to no test's home, so no test's clean-up removes them."""
-    from filelock import FileLock
-
-    from bugquarry.progress import Journal
-    from envbuilder.base import base_recipe
-    from envbuilder.images import ImageBuilder
-    from envbuilder.python import layers
-    from envbuilder.python.plan import Plan
-
     plan = Plan(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[], local={})
     keeper = Engine(Settings(home="/nonexistent/bugquarry-tests"))
     with FileLock(tmp_path_factory.getbasetemp().parent / "layers.lock"):

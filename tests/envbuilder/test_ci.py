@@ -1,3 +1,5 @@
+import shlex
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -31,7 +33,8 @@ jobs:
 FILES = {
     ".github/workflows/ci.yml": WORKFLOW,
     ".github/workflows/broken.yml": "jobs: [",
-    "Makefile": "UV := uv\ntest: setup\n\t@tox\nsetup:\n\t$(UV) sync --extra a --group=b\n\tsh i.sh\n",
+    "Makefile": "UV := uv\ntest: setup\n\t@tox\n"
+    "setup:\n\t$(UV) sync --extra a --group=b\n\tsh i.sh\n",
     "i.sh": "pip install -U pip 'respx>=0.20' -e '.[c, D]' -r ci.txt\nsh i.sh\n",
     "ci.txt": "-r more.txt\n--index-url https://example.invalid\nsix==1.16.0 --hash=sha256:0\n",
     "more.txt": "\ufeffattrs  # why\r\n-r ci.txt\r\n",
@@ -54,6 +57,4 @@ def test_the_unit_test_job_is_followed_into_make_scripts_and_tox(repository):
 
 @given(st.lists(st.lists(st.text("ab -=[]$", min_size=1), min_size=1), min_size=1))
 def test_quoted_commands_are_split_as_they_were_joined(commands):
-    import shlex
-
     assert list(split_commands(" && ".join(map(shlex.join, commands)))) == commands
