@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 
 from packaging.utils import canonicalize_name
 
@@ -22,6 +23,7 @@ _NEEDS_NEWER = re.compile(
     r"No module named '(tomllib|zoneinfo)'|unsupported operand type\(s\) for \|: '(type|_)"
     r"|cannot import name '\w+' from '(typing|enum|datetime)'|'type' object is not subscriptable"
 )
+_NEEDS_A_MODEL = re.compile(r"(?i)\bapi[ _-]?key|\bllm\b.*config|config.*\bllm\b")
 
 
 def mend_run(plan: Plan, tree: Tree, log: str) -> Mend | None:
@@ -98,9 +100,13 @@ def _system_packages(plan: Plan, tree: Tree, log: str) -> Mend | None:
 
 
 def _keys(plan: Plan, tree: Tree, log: str) -> Mend | None:
+    """The keys that the errors name; where they name none, the one that the code reads most."""
     errors = "\n".join(re.findall(r"(?m)^E .*", log))
-    names = sorted(set(re.findall(r"\b[A-Z][A-Z0-9_]*_API_KEY\b", errors)) - set(plan.variables))
-    if not names:
+    wanted = set(re.findall(r"\b[A-Z][A-Z0-9_]*_API_KEY\b", errors))
+    if not wanted and _NEEDS_A_MODEL.search(errors):
+        read = Counter(name for _, name in tree.grep("[A-Z][A-Z0-9_]*_API_KEY", "*.py"))
+        wanted = {name for name, _ in read.most_common(1)}
+    if not (names := sorted(wanted - set(plan.variables))):
         return None
     variables = plan.variables | dict.fromkeys(names, PLACEHOLDER_KEY)
     return plan.but(variables=variables), f"Set a placeholder for {', '.join(names)}."

@@ -62,3 +62,10 @@ def test_run_mends(repository, log, field, value):
 def test_the_projects_own_module_never_comes_from_an_index(repository):
     tree = repository.tree({"src/app/__init__.py": ""})
     assert mend_run(PLAN, tree, "No module named 'app'\nNo module named 'app.new'") is None
+
+
+def test_an_error_that_names_no_key_gets_the_one_that_the_code_reads_most(repository):
+    tree = repository.tree({"a.py": "A_API_KEY, B_API_KEY", "b.py": "B_API_KEY"})
+    plan, _ = mend_run(PLAN, tree, "E   SetupError: configure an LLM first")
+    assert list(plan.variables) == ["B_API_KEY"]
+    assert mend_run(PLAN, tree, "E   assert 1 == 2") is None
