@@ -21,6 +21,14 @@ def discard(engine: Engine, tags: Iterable[str]) -> list[str]:
     return removed
 
 
+def remove_unstarted(engine: Engine) -> None:
+    """A run that is killed between creating a container and starting it leaves that behind."""
+    ours = {"label": f"{OWNER_LABEL}={engine.owner}", "status": "created"}
+    for container in engine.api.containers(all=True, filters=ours):
+        with suppress(APIError):
+            engine.api.remove_container(container["Id"], v=True)
+
+
 def images_behind(image: str, dockerfile: str) -> set[str]:
     """A task's image, and the shared ones under it."""
     return {image, *(stage.tag() for stage in parse(dockerfile).stages()[:-1])}
@@ -28,6 +36,7 @@ def images_behind(image: str, dockerfile: str) -> set[str]:
 
 def collect_garbage(engine: Engine, keep: set[str]) -> tuple[list[str], list[str]]:
     """Remove the download caches, and every image not in `keep`. Returns both lists."""
+    remove_unstarted(engine)
     ours = {"label": f"{OWNER_LABEL}={engine.owner}"}
     images = sorted(engine.api.images(filters=ours), key=lambda image: -image["Created"])
     tags = [tag for image in images for tag in image["RepoTags"] or []]

@@ -16,6 +16,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from envbuilder.base import base_recipe, ensure_base
 from envbuilder.engine import Engine
+from envbuilder.housekeeping import remove_unstarted
 from flows import pool
 from flows.intake import UNFINISHED, take_in
 from miners.sources import Findings, Scope, find
@@ -108,6 +109,7 @@ def _build(due: list[Candidate], settings: Settings, findings: Findings) -> list
     try:
         engine = Engine(settings)
         with engine.translating_errors():
+            remove_unstarted(engine)
             ensure_base(engine, base_recipe(settings).base)
     except (EngineError, TransientError) as error:
         blockers.append(error)
