@@ -96,14 +96,17 @@ class Tree:
     def read(self, path: str) -> str:
         """A file's text with LF line ends. Empty where it is absent or too large."""
         if path not in self._texts:
-            name = f"{self.commit}:{path}"
-            try:
-                fits = int(git(self.clone, "cat-file", "-s", name)) <= MAX_FILE_BYTES
-                data = git(self.clone, "cat-file", "blob", name) if fits else b""
-            except GitError:
-                data = b""
-            self._texts[path] = decode(data).replace("\r\n", "\n")
+            self._texts[path] = decode(self.read_bytes(path) or b"").replace("\r\n", "\n")
         return self._texts[path]
+
+    def read_bytes(self, path: str) -> bytes | None:
+        name = f"{self.commit}:{path}"
+        try:
+            if path in self and int(git(self.clone, "cat-file", "-s", name)) <= MAX_FILE_BYTES:
+                return git(self.clone, "cat-file", "blob", name)
+        except GitError:
+            pass  # A submodule, or a file that a partial clone lacks.
+        return None
 
     def grep(self, pattern: str, glob: str) -> list[tuple[str, str]]:
         """Each match of an extended regular expression, as (path, matched text)."""

@@ -1,10 +1,12 @@
 """The difference between two commits, as paths and as patches that `git apply` takes."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import NamedTuple, Self
 
 from bugquarry.git import Tree, git, split_paths
@@ -66,6 +68,30 @@ class Change:
             pairs = zip(sections, _SECTION.split(forced), strict=True)
             sections = [text if _is_text(text) else binary for text, binary in pairs]
         return b"".join(sections).decode()
+
+    @contextmanager
+    def rewritten(self, start: Tree, texts: Mapping[str, str]) -> Iterator["Change"]:
+        """The change from the base to `start` with these files' texts replaced.
+
+        The new objects go into a scratch repository, as the clone is not ours to write to.
+        """
+        if not texts and start is self.fix:
+            yield self
+            return
+        with TemporaryDirectory() as folder:
+            scratch = Path(folder)
+            objects = git(self.clone, "rev-parse", "--git-path", "objects").decode().strip()
+            hashing = "sha256" if len(start.commit) == 64 else "sha1"
+            git(scratch, "init", "--quiet", "--bare", f"--object-format={hashing}")
+            (scratch / "objects/info/alternates").write_bytes(bytes(self.clone / objects) + b"\n")
+            git(scratch, "read-tree", start.commit)
+            for path, text in texts.items():
+                listed = git(scratch, "--literal-pathspecs", "ls-tree", start.commit, "--", path)
+                blob = git(scratch, "hash-object", "-w", "--stdin", stdin=text.encode()).strip()
+                entry = b"%s %s\t%s\0" % (listed[:6] or b"100644", blob, os.fsencode(path))
+                git(scratch, "update-index", "-z", "--add", "--index-info", stdin=entry)
+            tree = git(scratch, "write-tree", "--missing-ok").decode().strip()
+            yield Change(scratch, self.base.commit, tree)
 
     def _diff(
         self, *options: str, paths: Sequence[str] = (), attributes: str = "/dev/null"

@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     base_image: str = Field(DEFAULT_BASE_IMAGE, pattern=r"^[\w][\w./:@-]*$")
     debian_mirror: Address | None = None
     python_index: Address | None = None
+    cargo_index: Address | None = None
     conda_channel: Address = "conda-forge"
     ca_bundle: _AbsolutePath | None = None
     install_network: Literal["bridge", "host"] = "bridge"

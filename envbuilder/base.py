@@ -16,7 +16,8 @@ from bugquarry.settings import BOOTSTRAP, DEFAULT_BASE_IMAGE, Settings
 from bugquarry.templates import render
 from bugquarry.text import redact
 from envbuilder.engine import Engine
-from envbuilder.recipe import Layer, Recipe
+from envbuilder.recipe import Recipe
+from envbuilder.system import system_layer
 
 BOOTSTRAPPED_TAG = "bugquarry/bootstrap:1"
 _PACKAGES = ("build-essential", "ca-certificates", "git", "pkg-config", "python3", "python3-pip")
@@ -26,10 +27,6 @@ def base_recipe(settings: Settings) -> Recipe:
     """What every environment starts from. A bootstrapped base stands in for the default."""
     base = DEFAULT_BASE_IMAGE if settings.base_image == BOOTSTRAP else settings.base_image
     return Recipe(base=base, layers=(system_layer(_PACKAGES, name="base"),))
-
-
-def system_layer(packages: tuple[str, ...], name: str = "system") -> Layer:
-    return Layer(name=name, script=render("envbuilder", "system.sh.j2", packages=packages))
 
 
 def ensure_base(engine: Engine, wanted: str) -> str:

@@ -128,6 +128,9 @@ def _github_job(tree: Tree, title: str, workflow: dict[str, Any], job: dict[str,
             whole = _EXPRESSION.fullmatch(value)
             found.inputs.setdefault(key, []).extend(scope.get(whole[1], []) if whole else [value])
         fields = defaults | _texts(step)
+        if re.match(r"[\w-]+/cargo@", fields.get("uses", "")):
+            given = _texts(step.get("with"))
+            fields["run"] = f"cargo {given.get('command', '')} {given.get('args', '')}"
         reader.read(fill(fields.get("run", "")), fill(fields.get("working-directory", "")))
     found.commands = reader.commands
     found.variables |= reader.variables

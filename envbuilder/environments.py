@@ -11,11 +11,13 @@ from bugquarry.files import write_whole
 from bugquarry.progress import Journal
 from bugquarry.records import Candidate, Record
 from envbuilder.base import base_recipe
+from envbuilder.benches import Benches
 from envbuilder.engine import Engine
+from envbuilder.housekeeping import discard
 from envbuilder.images import ImageBuilder, StepFailed
 from envbuilder.language import Language, Split
 from envbuilder.recipe import Recipe
-from envbuilder.testrun import Job, Run, eval_script, run_tests
+from envbuilder.testrun import Job, Run
 
 MAX_BUILD_ROUNDS = 12
 
@@ -62,7 +64,8 @@ class Environments:
         self.split = split
         self.journal = journal
         self.images = ImageBuilder(engine, candidate.repo, split.change.base, journal)
-        self.made: set[str] = set()
+        self.benches = Benches(engine, language.driver, keep=language.compiles)
+        self._made: set[str] = set()
         self._plan = language.plan(split)
         self._rounds_left = MAX_BUILD_ROUNDS
         name = candidate.repo.replace("/", "__")
@@ -97,8 +100,7 @@ class Environments:
 
     def run(self, environment: Environment, job: Job, step: str, patch: str = "") -> Run:
         self.journal.begin(step)
-        script = eval_script(job, self.language.driver())
-        run = run_tests(self.engine, environment.image, script, patch)
+        run = self.benches.run(environment.image, job, patch)
         self.journal.record(step, f"{run.summary()}\n\n{run.log}")
         return run
 
@@ -121,6 +123,11 @@ class Environments:
             fix = self.split.change.fix
             entry = _Entry(commit=fix.commit, date=fix.date, plan=environment.plan.model_dump())
             write_whole(self._catalogue / f"{fix.commit}.json", entry.model_dump_json())
+
+    def close(self, keep: str | None) -> None:
+        """Remove the containers, and each task image that was made but `keep`."""
+        self.benches.close()
+        discard(self.engine, self._made - {keep})
 
     def _build_and_mend(self, plan: Any) -> Environment:
         built = None
@@ -150,7 +157,7 @@ class Environments:
     def _built(self, plan: Any, setup_commit: str, *, borrowed: bool = False) -> Environment:
         recipe = base_recipe(self.engine.settings).adding(*self.language.layers(plan, self.split))
         image = self.images.build(recipe, self.candidate.instance_id)
-        self.made.add(image)
+        self._made.add(image)
         return Environment(plan, recipe, image, setup_commit, borrowed)
 
     def _lenders(self) -> list[_Lender]:

@@ -18,7 +18,7 @@ from envbuilder.recipe import Layer, Recipe
 _OUTAGE = re.compile(
     r"No space left on device|Temporary failure (resolving|in name resolution)"
     r"|Request failed after \d+ retries|error sending request|dns error"
-    r"|invalid peer certificate|CERTIFICATE_VERIFY_FAILED"
+    r"|invalid peer certificate|CERTIFICATE_VERIFY_FAILED|failed to download from `http"
 )
 
 
@@ -74,6 +74,8 @@ class ImageBuilder:
         # Only this repository's own layers may touch its cache: the others serve everyone.
         cache = self.cache if layer.name == "dependencies" else None
         with sandbox.installer(self.engine, parent, cache=cache, volumes=grafted) as box:
+            if grafted:
+                layers.mark_start(box)
             if layer.needs_checkout:
                 send_checkout(box, self.tree)
             done = box.run(layer.script, self.engine.settings.install_timeout, layer.variables)

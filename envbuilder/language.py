@@ -8,13 +8,24 @@ from bugquarry.records import Record
 from bugquarry.settings import Settings
 from envbuilder.images import ImageBuilder
 from envbuilder.recipe import Layer
-from envbuilder.testrun import Job
+from envbuilder.testrun import Driver, Job
 
 Plan = TypeVar("Plan", bound=Record)
 
 
+class Halves(NamedTuple):
+    """A file that holds both code and tests, with one kind of change at a time."""
+
+    fixed: str
+    """The fix's code with the base's tests."""
+    tested: str
+    """The base's code with the fix's tests."""
+    graft: dict[str, Any]
+    """What the language's driver needs to put the fix's tests into any version of the file."""
+
+
 class Split(NamedTuple):
-    """A change, and which of its paths are the fix and which its tests."""
+    """A change, and which of its paths are the fix and which its tests. A path may be both."""
 
     change: Change
     source_paths: list[str]
@@ -24,6 +35,9 @@ class Split(NamedTuple):
 class Language(Protocol[Plan]):
     name: str
     plan_type: type[Plan]
+    driver: Driver
+    compiles: bool
+    """Whether the runs on one side of a fix share a container, so as to build only once."""
 
     def owns(self, path: str) -> bool:
         """Whether this is source code of the language."""
@@ -31,17 +45,17 @@ class Language(Protocol[Plan]):
     def is_test(self, path: str, read: Callable[[str], str]) -> bool:
         """Whether a file belongs to the tests, as code or as data."""
 
+    def divide(self, path: str, before: str, after: str) -> Halves | None:
+        """Part the changes to a source file's own tests from those to its code."""
+
     def same_program(self, before: str, after: str) -> bool:
-        """Whether two texts that differ only in spacing mean the same."""
+        """Whether two texts differ only in spacing and comments that mean nothing."""
 
     def select_tests(self, split: Split, settings: Settings) -> Job:
         """The tests that the fix changed, and those of the modules that it changed."""
 
     def smoke_tests(self, split: Split, settings: Settings) -> list[Job]:
         """Small jobs, best first, of which one passing test shows that an environment works."""
-
-    def driver(self) -> dict[str, str]:
-        """The files that the runner needs, `driver.py` among them."""
 
     def plan(self, split: Split) -> Plan:
         """What manifests and CI say the environment should hold. Runs nothing."""
@@ -63,5 +77,6 @@ class Language(Protocol[Plan]):
 
 def languages() -> list[Language[Any]]:
     from envbuilder.python.language import Python
+    from envbuilder.rust.language import Rust
 
-    return [Python()]
+    return [Python(), Rust()]

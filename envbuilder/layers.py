@@ -19,8 +19,12 @@ def commit(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
     sandbox.engine.api.commit(sandbox.container, repository, version, conf=config)
 
 
+def mark_start(sandbox: Sandbox) -> None:
+    sandbox.run(f"touch {SCRATCH}/started; sleep 0.05", 60)
+
+
 def graft(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
-    """Load `layer.folders` as one more layer on `parent`.
+    """Load what changed in `layer.folders` since `mark_start` as one more layer on `parent`.
 
     Some storage drivers commit by comparing every file of the image, which takes half a minute
     however small the change. Their engines load an archive without the layers they already have.
@@ -28,7 +32,8 @@ def graft(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
     api = sandbox.engine.api
     folders = shlex.join(folder.lstrip("/") for folder in layer.folders)
     packed = sandbox.run(
-        f"tar -cf {SCRATCH}/layer.tar -C / {folders}; sha256sum {SCRATCH}/layer.tar",
+        f"cd /; find {folders} \\( -type d -o -cnewer {SCRATCH}/started \\) -print0"
+        f" | tar -cf {SCRATCH}/layer.tar --no-recursion --null -T -; sha256sum {SCRATCH}/layer.tar",
         sandbox.engine.settings.install_timeout,
     )
     if packed.status != 0:

@@ -33,6 +33,7 @@ _CA_VARIABLES = (
     "CURL_CA_BUNDLE",
     "PIP_CERT",
     "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
 )
 
 
@@ -131,7 +132,8 @@ def installer(
         mounts.append(Mount(_CACHE, cache, labels=engine.labels))
     with _started(engine, image, engine.settings.install_network, mounts) as sandbox:
         sandbox.variables = _mirror_variables(engine.settings)
-        sandbox.variables["UV_CACHE_DIR"] = f"{_CACHE if cache else SCRATCH}/uv"
+        downloads = _CACHE if cache else SCRATCH
+        sandbox.variables |= {"BUGQUARRY_CACHE": downloads, "UV_CACHE_DIR": f"{downloads}/uv"}
         if bundle := ca_bundle(engine.settings):
             sandbox.put({"ca.pem": bundle, "apt.conf": _APT_CONFIG})
             sandbox.variables |= dict.fromkeys(_CA_VARIABLES, f"{SCRATCH}/ca.pem")
@@ -156,6 +158,8 @@ def _mirror_variables(settings: Settings) -> dict[str, str]:
     names = [*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES)]
     variables = {name: os.environ[name] for name in names if name in os.environ}
     variables["BUGQUARRY_CONDA_CHANNEL"] = settings.conda_channel
+    if settings.cargo_index:
+        variables["BUGQUARRY_CARGO_INDEX"] = settings.cargo_index.removeprefix("sparse+")
     index = settings.python_index or os.getenv("UV_DEFAULT_INDEX") or os.getenv("PIP_INDEX_URL")
     if index:
         variables |= {"UV_DEFAULT_INDEX": index, "PIP_INDEX_URL": index}

@@ -1,9 +1,9 @@
-"""The one way to run tests: an `eval_script`, in a fresh offline container."""
+"""The one way to run tests: an `eval_script`, in an offline container."""
 
 import base64
 import zlib
-from collections.abc import Iterable, Mapping
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
@@ -16,9 +16,23 @@ from envbuilder.engine import Engine
 from envbuilder.in_image.runner import encode_id
 from envbuilder.recipe import TESTBED
 
+SMOKE_TESTS = 20
+CHANGED_FILE_BUDGETS = 3
+"""A changed test file may take this many times the budget that the related files share."""
+
+
+class Driver(NamedTuple):
+    """The modules with which the runner runs a language's tests. One is named `driver`."""
+
+    package: str
+    modules: tuple[str, ...]
+
+
+_RUNNER = Driver("envbuilder.in_image", ("runner", "tail"))
+
 
 class Suite(Record):
-    """Test files that run together, from one folder."""
+    """Test files, or Cargo targets, that run together from one folder."""
 
     folder: str
     files: list[str]
@@ -29,12 +43,16 @@ class Job(Record):
 
     base_commit: str
     test_patch: str = ""
+    grafts: dict[str, dict[str, Any]] = {}
+    """The tests of each file that also holds code. The driver puts them in place."""
     suites: list[Suite]
     test_timeout: float
     changed: list[str] = []
     """Names of the test files that the fix changed."""
     touched: list[str] = []
     """Names of the tests that the fix added or changed."""
+    related: list[str] = []
+    """Names of the tests of the changed code, for drivers that cannot tell them by file."""
     only: list[str] | None = None
     budgets: dict[str, float] = {}
     """Seconds per file, after which only its touched tests and those in `only` still run."""
@@ -54,6 +72,7 @@ class Job(Record):
 class Verdict(Record):
     status: Literal["passed", "failed", "skipped"]
     kind: FailureKind | None = None
+    """How it failed; or, of a skipped test, what it lacked that an environment could give."""
     message: str = ""
     seconds: float = 0
 
@@ -78,22 +97,30 @@ class Run(Record):
         return ", ".join([*counts, *(f"{file} did not load" for file in self.unloaded)])
 
 
-def eval_script(job: Job, driver: Mapping[str, str]) -> str:
+def eval_script(job: Job, driver: Driver) -> str:
     """A script that carries the runner, the language's driver and the hidden tests."""
-    packed = base64.encodebytes(zlib.compress(job.model_dump_json().encode())).decode()
-    files = {"runner.py": resource("envbuilder.in_image", "runner.py"), **driver, "job": packed}
-    return render("envbuilder", "eval.sh.j2", files=files)
+    files = {
+        f"{package.replace('.', '/')}/{module}.py": resource(package, f"{module}.py")
+        for package, modules in (_RUNNER, driver)
+        for module in modules
+    }
+    files["job"] = base64.encodebytes(zlib.compress(job.model_dump_json().encode())).decode()
+    return render("envbuilder", "eval.sh.j2", files=files, driver=driver.package)
 
 
 def run_tests(engine: Engine, image: str, script: str, patch: str = "") -> Run:
     """Apply `patch` to the image's checkout, and run an `eval_script` there."""
-    apply = f"git apply --whitespace=nowarn {sandbox.SCRATCH}/patch" if patch else ""
     with sandbox.offline(engine, image) as box:
-        box.put({"patch": patch.encode(), "eval.sh": script.encode()})
-        done = box.run(
-            f"cd {TESTBED}\n{apply}\nbash {sandbox.SCRATCH}/eval.sh --json",
-            engine.settings.run_timeout,
-        )
+        return run_in(box, script, patch)
+
+
+def run_in(box: sandbox.Sandbox, script: str, patch: str = "") -> Run:
+    apply = f"git apply --whitespace=nowarn {sandbox.SCRATCH}/patch" if patch else ""
+    box.put({"patch": patch.encode(), "eval.sh": script.encode()})
+    done = box.run(
+        f"cd {TESTBED}\n{apply}\nbash {sandbox.SCRATCH}/eval.sh --json",
+        box.engine.settings.run_timeout,
+    )
     if done.status is None:
         return Run(stopped=True, log=done.output[-2000:])
     try:

@@ -10,7 +10,6 @@ from bugquarry.records import Candidate, Outcome, Result
 from envbuilder import recipe
 from envbuilder.engine import Engine
 from envbuilder.environments import Environment, Environments
-from envbuilder.housekeeping import discard
 from envbuilder.images import StepFailed
 from reproducer.task_row import task_row
 from reproducer.triage import Fix, Rejected, needs_test, read_fix
@@ -65,7 +64,7 @@ def _build_and_verify(candidate: Candidate, engine: Engine, journal: Journal) ->
         kept = environment.image
         return Result(candidate=candidate, task=task_row(candidate, fix, environment, trial))
     finally:
-        discard(engine, environments.made - {kept})
+        environments.close(keep=kept)
 
 
 def _best_trial(environments: Environments, fix: Fix) -> tuple[Environment, Trial | None]:

@@ -1,4 +1,4 @@
-"""Splitting a change into fix and tests, and turning away by rule what can make no task."""
+"""Reading a change as a fix with tests, and turning away by rule what can make no task."""
 
 import re
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from bugquarry.settings import Settings
 from bugquarry.text import counted
 from envbuilder.language import Language, Split, languages
 from envbuilder.testrun import Job
+from reproducer.parts import Parts
 
 _NOT_CODE = {
     "lock files": r"(^|/)([^/]*\.lock|[^/]*-lock\.(json|yaml)|go\.sum|pylock\.toml)$",
@@ -19,7 +20,7 @@ _NOT_CODE = {
     # An agent's prompts are code, also where they are Markdown.
     r"|^(?!(.*/)?(\w*prompts?|templates?)/).*\.(mdx?|rst|adoc|ipynb)$",
 }
-_OTHER_CODE = re.compile(r"\.(rs|go|java|kt|swift|rb|php|cs|c|cc|cpp|h|hpp|[cm]?jsx?|tsx?|vue)$")
+_OTHER_CODE = re.compile(r"\.(go|java|kt|swift|rb|php|cs|c|cc|cpp|h|hpp|[cm]?jsx?|tsx?|vue)$")
 
 
 class Fix(NamedTuple):
@@ -59,20 +60,29 @@ def read_fix(candidate: Candidate, settings: Settings) -> Fix:
         limit = f"max_patch_files is {settings.max_patch_files}"
         raise Rejected(Outcome.FILTERED, f"it changes {counted(len(paths), 'file')}, and {limit}")
     tests = [p for p in paths if any(each.is_test(p, change.read) for each in languages())]
-    split = Split(change, [path for path in paths if path not in tests], tests)
-    code = _code(split)
-    language = _language(split, code)
-    if change.only_spacing_differs(code) and all(
-        language.same_program(change.base.read(path), change.fix.read(path))
-        for path in filter(language.owns, code)
-    ):
-        raise Rejected(Outcome.FILTERED, "it changes only whitespace")
-    patch, test_patch = change.patch(split.source_paths), change.patch(tests)
+    whole = Split(change, [path for path in paths if path not in tests], tests)
+    language = _language(whole, _code(whole))
+    parts = Parts(whole, language)
+    split = parts.split
+    if all(_means_the_same(path, parts, language) for path in _code(split)):
+        also = "tests, " if split.test_paths else ""
+        raise Rejected(Outcome.FILTERED, f"it changes only {also}whitespace or comments")
+    patch, test_patch = parts.patches()
     if len(patch) + len(test_patch) > settings.max_patch_mb * 1e6:
         limit = f"max_patch_mb is {settings.max_patch_mb:g}"
         raise Rejected(Outcome.FILTERED, f"its patch is too large: {limit}")
-    job = language.select_tests(split, settings).but(test_patch=test_patch) if tests else None
-    return Fix(language, split, patch, test_patch, job if job and job.suites else None)
+    if not test_patch:
+        return Fix(language, split, patch, "", None)
+    job = language.select_tests(split, settings).but(test_patch=test_patch, grafts=parts.grafts)
+    return Fix(language, split, patch, test_patch, job if job.suites else None)
+
+
+def _means_the_same(path: str, parts: Parts, language: Language[Any]) -> bool:
+    change = parts.split.change
+    if language.owns(path) and path in change.base and path in change.fix:
+        before, after = change.base.read(path), parts.fixed_text(path)
+        return bool(before or after) and language.same_program(before, after)
+    return change.only_spacing_differs([path])
 
 
 def _code(split: Split) -> list[str]:
@@ -89,11 +99,20 @@ def _code(split: Split) -> list[str]:
 
 
 def _language(split: Split, code: list[str]) -> Language[Any]:
-    """That of the changed code or tests; for a change to data alone, the repository's."""
+    """That of the changed code, and best also of the tests.
+
+    For a change to data alone, it is that of the tests, or else of most of the repository.
+    """
     other = next(filter(None, map(_OTHER_CODE.search, code)), None)
-    for paths in (code, split.test_paths, [] if other else split.change.fix.paths):
-        for language in languages():
-            if any(map(language.owns, paths)):
-                return language
-    reason = f"its code is in {other[0]} files" if other else "the repository has no Python code"
+    everything = [] if other else split.change.fix.paths
+
+    def share(language: Language[Any]) -> tuple[int, ...]:
+        in_code, in_tests, anywhere = (
+            sum(map(language.owns, paths)) for paths in (code, split.test_paths, everything)
+        )
+        return bool(in_code), bool(in_tests), in_code, anywhere
+
+    if any(share(best := max(languages(), key=share))):
+        return best
+    reason = f"its code is in {other[0]} files" if other else "it has no Python or Rust code"
     raise Rejected(Outcome.UNSUPPORTED_LANGUAGE, reason)

@@ -34,11 +34,7 @@ class Trial:
         run = self.first_run
         files = [verdict for file, verdict in run.unloaded.items() if file in self.job.changed]
         tests = own_tests(run, self.job).values()
-        return "\n".join(
-            verdict.message
-            for verdict in [*files, *tests]
-            if verdict.status == "failed" or "could not import" in verdict.message
-        )
+        return "\n".join(verdict.message for verdict in [*files, *tests] if verdict.kind)
 
     @cached_property
     def proof(self) -> Proof:
@@ -54,7 +50,7 @@ class Trial:
         before = [self._side(ran + broken, "before the fix, run 1")]
         untouched = Run()
         if alone := [t for t in ran if t not in before[0].tests and not is_touched(t, self.job)]:
-            job = self.job.narrowed(alone).but(test_patch="")
+            job = self.job.narrowed(alone).but(test_patch="", grafts={})
             untouched = _whole(self._run(job, "on the untouched base", ""))
         proof = weigh(self.job, before, after, untouched)
         if proof.outcome not in (Outcome.VERIFIED, Outcome.REGRESSION):

@@ -6,15 +6,16 @@ What the tests print is captured and indented, so that no line of theirs reads a
 from __future__ import annotations
 
 import base64
+import hashlib
 import json
 import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
 import zlib
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from urllib.parse import quote
 
@@ -28,8 +29,11 @@ def encode_id(name: str) -> str:
     return re.sub(unsafe, lambda found: quote(found[0], errors="surrogatepass"), name)
 
 
-def place_tests(base_commit: str, test_patch: str, index: Path) -> None:
-    """Write the files of `test_patch` as it leaves the base, whatever stands there now."""
+def place_tests(job: dict[str, Any], index: Path) -> None:
+    """Write the files of `test_patch` as it leaves the base, whatever stands there now.
+
+    A file that is already right is left alone, so that nothing is compiled again for it.
+    """
 
     def git(*arguments: str, stdin: bytes = b"") -> bytes:
         return subprocess.run(
@@ -41,18 +45,32 @@ def place_tests(base_commit: str, test_patch: str, index: Path) -> None:
             check=True,
         ).stdout
 
-    git("read-tree", base_commit)
-    git("apply", "--cached", "--whitespace=nowarn", stdin=test_patch.encode())
-    fields = git("diff-index", "--cached", "--name-status", "-z", base_commit).split(b"\0")
-    changes = [(fields[at], fields[at + 1]) for at in range(0, len(fields) - 1, 2)]
-    for _, name in changes:
-        path = TESTBED / os.fsdecode(name)
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        elif os.path.lexists(path):
-            path.unlink()
-    kept = b"".join(name + b"\0" for status, name in changes if status != b"D")
-    git("checkout-index", "--force", "-z", "--stdin", stdin=kept)
+    git("read-tree", job["base_commit"])
+    git("apply", "--cached", "--whitespace=nowarn", stdin=job["test_patch"].encode())
+    fields = git("diff-index", "--cached", "--raw", "-z", job["base_commit"]).split(b"\0")
+    wanted = b""
+    for at in range(0, len(fields) - 1, 2):
+        (_, mode, _, blob, status), name = fields[at].split(), os.fsdecode(fields[at + 1])
+        path = TESTBED / name
+        if name in job["grafts"] or (mode == b"100644" and _holds(path, blob.decode())):
+            continue
+        clear(path)
+        wanted += b"" if status == b"D" else fields[at + 1] + b"\0"
+    git("checkout-index", "--force", "-z", "--stdin", stdin=wanted)
+
+
+def clear(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()
+
+
+def _holds(path: Path, blob: str) -> bool:
+    if not path.is_file() or path.resolve() != path or path.stat().st_mode & 0o100:
+        return False
+    data = path.read_bytes()
+    return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest() == blob
 
 
 def print_verdicts(report: dict[str, Any], expected: list[str]) -> bool:
@@ -65,22 +83,18 @@ def print_verdicts(report: dict[str, Any], expected: list[str]) -> bool:
     return passed.issuperset(expected)
 
 
-def main() -> int:
-    here = Path(__file__).parent
+def main(driver: ModuleType) -> int:
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    here = Path(sys.argv[0])
     job = json.loads(zlib.decompress(base64.b64decode((here / "job").read_bytes())))
     if job["test_patch"]:
-        place_tests(job["base_commit"], job["test_patch"], here / "index")
+        place_tests(job, here / "index")
     if PREPARE.exists():
         subprocess.run(["bash", PREPARE], capture_output=True)
-    report = runpy.run_path(str(here / "driver.py"))["run"](job, here)
+    report = driver.run(job, here)
     for section in ("tests", "unloaded"):
         report[section] = {encode_id(name): value for name, value in report[section].items()}
     if "--json" in sys.argv:
         print(json.dumps(report))
         return 0
     return 0 if print_verdicts(report, job["only"] or list(report["tests"])) else 1
-
-
-if __name__ == "__main__":
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    sys.exit(main())

@@ -4,6 +4,7 @@ import re
 
 from packaging.utils import canonicalize_name
 
+from envbuilder import system
 from envbuilder.python.knowledge import KNOWLEDGE
 from envbuilder.python.plan import Needs, Plan
 from envbuilder.python.requirements import name_of
@@ -29,14 +30,8 @@ def mend_install(plan: Plan, needs: Needs, log: str) -> Mend | None:
 
 
 def add_system_packages(plan: Plan, log: str) -> Mend | None:
-    signs = KNOWLEDGE.system_packages.items()
-    new = [
-        name for name, sign in signs if re.search(sign, log) and name not in plan.system_packages
-    ]
-    if not new:
-        return None
-    packages = sorted([*plan.system_packages, *new])
-    return plan.but(system_packages=packages), f"Added the system packages {', '.join(new)}."
+    mend = system.mend(plan.system_packages, KNOWLEDGE.system_packages, log)
+    return (plan.but(system_packages=mend[0]), mend[1]) if mend else None
 
 
 def change_python(plan: Plan, step: int) -> Mend | None:
@@ -50,12 +45,7 @@ def change_python(plan: Plan, step: int) -> Mend | None:
 
 
 def _unknown_system_packages(plan: Plan, needs: Needs, log: str) -> Mend | None:
-    if "The system layer failed" not in log:
-        return None
-    unknown = re.findall(r"Unable to locate package (\S+)|Package '(\S+)' has no install", log)
-    names = {a or b for a, b in unknown} & set(plan.system_packages) or set(plan.system_packages)
-    kept = [name for name in plan.system_packages if name not in names]
-    return plan.but(system_packages=kept), f"Left out {', '.join(sorted(names))}: apt failed."
+    return add_system_packages(plan, log) if "The system layer failed" in log else None
 
 
 def _copy_of_project(plan: Plan, needs: Needs, log: str) -> Mend | None:

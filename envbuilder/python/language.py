@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Sequence
 
-from bugquarry.text import resource
 from envbuilder.images import ImageBuilder
 from envbuilder.language import Split
 from envbuilder.python import layers, layout, selection
@@ -14,11 +13,14 @@ from envbuilder.python.requirements import name_of
 from envbuilder.python.resolve import resolve
 from envbuilder.python.run_mends import mend_run
 from envbuilder.recipe import Layer
+from envbuilder.testrun import Driver
 
 
 class Python:
     name = "python"
     plan_type = Plan
+    driver = Driver("envbuilder.python.in_image", ("driver", "plugin"))
+    compiles = False
 
     is_test = staticmethod(layout.is_test)
     select_tests = staticmethod(selection.select_tests)
@@ -28,13 +30,12 @@ class Python:
     def owns(self, path: str) -> bool:
         return path.endswith(".py")
 
+    def divide(self, path: str, before: str, after: str) -> None:
+        return None
+
     def same_program(self, before: str, after: str) -> bool:
         old, new = selection.parse(before), selection.parse(after)
         return old is not None and new is not None and ast.dump(old) == ast.dump(new)
-
-    def driver(self) -> dict[str, str]:
-        names = ("driver.py", "plugin.py")
-        return {name: resource("envbuilder.python.in_image", name) for name in names}
 
     def resolve(
         self, plan: Plan, split: Split, images: ImageBuilder, known: Sequence[Plan]

@@ -6,13 +6,13 @@ from datetime import date
 
 from bugquarry.git import Tree, git
 from bugquarry.templates import render
-from envbuilder.base import system_layer
 from envbuilder.checkout import checkout_script
 from envbuilder.python import layout
 from envbuilder.python.manifests import read_project
 from envbuilder.python.plan import Plan
 from envbuilder.python.versions import PYTHONS
 from envbuilder.recipe import TESTBED, Layer
+from envbuilder.system import system_layer
 
 _PATH = "/opt/project/bin:/opt/env/bin:/opt/tools/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _EDITABLE_INSTALLS_WORK = date(2023, 6, 1)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from bugquarry.git import Tree
+from bugquarry.paths import folders_above, join
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _TEST_FOLDER = re.compile(
@@ -29,15 +30,6 @@ def is_test(path: str, read: Callable[[str], str]) -> bool:
 def is_test_module(path: str) -> bool:
     """By its name, a file that pytest would run."""
     return bool(_TEST_NAME.search(path))
-
-
-def folders_above(path: str) -> list[str]:
-    """Nearest first, ending with the top of the repository, which is the empty path."""
-    return [str(folder) if folder.name else "" for folder in PurePosixPath(path).parents]
-
-
-def join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder else name
 
 
 def project_root(tree: Tree, path: str) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from bugquarry.git import Tree
+from bugquarry.paths import folders_above, join
 from bugquarry.records import Record
 from envbuilder.ci import read_ci
 from envbuilder.language import Split
@@ -133,7 +134,7 @@ def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
     for root in plan.roots:
         for extra in _wanted(describe(root).extras, plan.extras):
             visit(root, extra, needs.optional)
-    workspace = (folder for root in plan.roots for folder in layout.folders_above(f"./{root}/_"))
+    workspace = (folder for root in plan.roots for folder in folders_above(f"./{root}/_"))
     for folder in dict.fromkeys(workspace):
         project = read_project(tree, folder)
         take(project.overrides, needs.overrides)
@@ -159,6 +160,6 @@ def _requirements_files(tree: Tree, roots: list[str]) -> list[str]:
         for root in roots
         for path in tree.paths
         if "requirements" in path
-        and path.startswith(prefix := layout.join(root, ""))
+        and path.startswith(prefix := join(root, ""))
         and _REQUIREMENTS_FILE.fullmatch(path.removeprefix(prefix))
     ]

@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from bugquarry.git import Tree
-from envbuilder.python import layout
+from bugquarry.paths import folders_above, join
 
 PIN = re.compile(r"[A-Za-z0-9][\w.-]*==[\w.!+-]+", re.ASCII)
 _LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
@@ -77,9 +77,9 @@ def read_toml(tree: Tree, path: str) -> dict[str, Any]:
 
 def locked(tree: Tree, root: str) -> list[str]:
     """The pins of the nearest lock file at or above a project."""
-    for folder in layout.folders_above(layout.join(root, "_")):
+    for folder in folders_above(join(root, "_")):
         for name in _LOCK_FILES:
-            path = layout.join(folder, name)
+            path = join(folder, name)
             text = tree.read(path) if path in tree else ""
             pairs = re.findall(r'(?m)^name = "(.+)"\nversion = "(.+)"$', text)
             if pins := list(filter(PIN.fullmatch, map("==".join, pairs))):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bugquarry.git import Tree
+from bugquarry.paths import join
 from bugquarry.templates import render
 from envbuilder import sandbox
 from envbuilder.base import base_recipe
@@ -78,7 +79,7 @@ def _build_metadata(
         return with_metadata(project, metadata)
     if not isinstance(error := failure("Reading the project's requirements", log), StepFailed):
         raise error
-    listed = requirements.read_file(tree, layout.join(root, "requirements.txt"))
+    listed = requirements.read_file(tree, join(root, "requirements.txt"))
     return project.but(requires=project.requires + listed, dynamic=False)
 
 

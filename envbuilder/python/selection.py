@@ -8,17 +8,15 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from bugquarry.git import Tree
+from bugquarry.paths import folders_above
 from bugquarry.settings import Settings
 from bugquarry.templates import render
 from envbuilder.in_image.runner import encode_id
 from envbuilder.language import Split
 from envbuilder.python import layout
-from envbuilder.testrun import Job, Suite
+from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
 
 MAX_RELATED_FILES = 5
-SMOKE_TESTS = 20
-CHANGED_FILE_BUDGETS = 3
-"""A changed test file may take this many times the budget that the related files share."""
 
 
 def select_tests(split: Split, settings: Settings) -> Job:
@@ -113,9 +111,9 @@ def _users(tree: Tree, supports: list[str]) -> list[str]:
     """Tests that name a changed fixture or data file, or lie under a changed conftest."""
     names = [PurePosixPath(path).stem for path in supports if not path.endswith("__init__.py")]
     naming = _mentioning(tree, [name for name in names[:50] if name != "conftest"])
-    folders = [layout.folders_above(path)[0] for path in supports if path.endswith("conftest.py")]
+    folders = [folders_above(path)[0] for path in supports if path.endswith("conftest.py")]
     modules = _test_modules(tree)
-    under = [path for path in modules if set(folders) & set(layout.folders_above(path))]
+    under = [path for path in modules if set(folders) & set(folders_above(path))]
     return list(dict.fromkeys([path for path in modules if path in naming] + under))
 
 

@@ -16,8 +16,10 @@ import threading
 import time
 from collections import deque
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from urllib.parse import unquote
+
+from envbuilder.in_image.tail import Tail
 
 PYTHON = "/opt/env/bin/python"
 TESTBED = Path("/testbed")
@@ -110,7 +112,7 @@ class Session:
         }
         (self.here / "order.json").write_text(json.dumps(order))
         process = subprocess.Popen(
-            [PYTHON, self.here / "plugin.py", self.here / "order.json"],
+            [PYTHON, Path(__file__).with_name("plugin.py"), self.here / "order.json"],
             cwd=TESTBED / folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -123,23 +125,6 @@ class Session:
         threading.Thread(target=_listen, args=(reading, events), daemon=True).start()
         assert process.stdout
         return process, events, Tail(process.stdout)
-
-
-class Tail:
-    """The end of what a process prints, however much that is."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self.data = b""
-        self.reader = threading.Thread(target=self._read, args=(stream,), daemon=True)
-        self.reader.start()
-
-    def _read(self, stream: IO[bytes]) -> None:
-        for chunk in iter(lambda: os.read(stream.fileno(), 1 << 16), b""):
-            self.data = (self.data + chunk)[-60_000:]
-
-    def finish(self) -> str:
-        self.reader.join(2)  # A daemon that a test left behind may hold the stream open.
-        return self.data.decode(errors="replace")
 
 
 def _listen(pipe: int, events: queue.Queue[Any]) -> None:

@@ -35,6 +35,11 @@ def explain(report: Any) -> str:
     return str(text)[-MAX_MESSAGE:]
 
 
+def lack(message: str) -> str | None:
+    """A test that `importorskip` skips might run in a better environment."""
+    return "import" if "could not import" in message else None
+
+
 class Reporter:
     def __init__(self, order: dict[str, Any]) -> None:
         self.order = order
@@ -59,7 +64,7 @@ class Reporter:
         if not report.passed:
             message = explain(report)
             lacking = "ImportError" in message or "ModuleNotFoundError" in message
-            kind = ("import" if lacking else "exception") if report.failed else None
+            kind = ("import" if lacking else "exception") if report.failed else lack(message)
             path = os.path.relpath(Path(self.root, report.nodeid.split("::")[0]), TESTBED)
             self.problems[path] = {"status": report.outcome, "kind": kind, "message": message}
 
@@ -102,7 +107,8 @@ class Reporter:
         if self.verdict["status"] == "failed":
             return
         if report.failed or report.skipped:
-            self.verdict = {"status": report.outcome, "message": explain(report)}
+            message = explain(report)
+            self.verdict = {"status": report.outcome, "kind": lack(message), "message": message}
         elif report.passed and report.when == "call":
             self.verdict = {"status": "passed"}
 

@@ -1,0 +1,1 @@
+"""Rust environments: toolchains, vendored crates and Cargo targets."""

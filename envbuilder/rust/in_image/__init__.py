@@ -1,0 +1,1 @@
+"""Programs that run inside Rust images. The splitter shares `outline` and `cfg` with them."""

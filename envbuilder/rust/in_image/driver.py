@@ -1,0 +1,117 @@
+"""Puts the hidden tests into the source files, and runs the targets that a job names."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+from envbuilder.in_image.runner import TESTBED, clear, encode_id
+from envbuilder.rust.in_image.targets import Docs, Program, Unloaded, Verdict
+from envbuilder.rust.in_image.transplant import Graft, transplant
+
+TARGET = Path("/opt/target")
+MAX_LOG = 60_000
+
+
+def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
+    for name, graft in job["grafts"].items():
+        _place(name, graft)
+    packages = {suite["folder"]: _packages(TESTBED / suite["folder"]) for suite in job["suites"]}
+    _distrust_times([name for offered in packages.values() for name in offered])
+    tests: dict[str, Verdict] = {}
+    unloaded: dict[str, Verdict] = {}
+    for suite in job["suites"]:
+        for label in suite["files"]:
+            cargo = _command(label, packages[suite["folder"]])
+            kind = Docs if label.split("/")[1] == "doc" else Program
+            try:
+                target = kind(cargo, TESTBED / suite["folder"], here, job["test_timeout"])
+                tests |= _run_target(job, label, target)
+            except Unloaded as failure:
+                unloaded[label] = failure.verdict
+            except OSError as error:
+                unloaded[label] = {"status": "skipped", "kind": "compile", "message": str(error)}
+    failures = {name: v for name, v in (unloaded | tests).items() if v.get("kind")}
+    log = "\n\n".join(f"---- {name}\n{verdict['message']}" for name, verdict in failures.items())
+    return {"tests": tests, "unloaded": unloaded, "log": log[:MAX_LOG]}
+
+
+def _place(name: str, graft: Graft) -> None:
+    path = TESTBED / name
+    before = path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
+    after = transplant(name, before, graft)
+    if after != before:
+        if not path.is_file() or path.is_symlink():
+            clear(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(after.encode(errors="surrogateescape"))
+
+
+def _packages(folder: Path) -> dict[str, list[str]]:
+    """The features that each of the workspace's packages has on this side of the fix."""
+    command = ["cargo", "metadata", "--no-deps", "--format-version", "1"]
+    try:
+        described = json.loads(subprocess.run(command, cwd=folder, capture_output=True).stdout)
+    except (OSError, ValueError):
+        return {}
+    return {
+        package["name"]: list(package["features"])
+        + [d.get("rename") or d["name"] for d in package["dependencies"] if d["optional"]]
+        for package in described["packages"]
+    }
+
+
+def _distrust_times(packages: list[str]) -> None:
+    """Cargo goes by modification times, which a copied file can keep. Change times it cannot."""
+    stamp = TARGET / "last-run"
+    if stamp.exists():
+        changed = ["-name", ".git", "-prune", "-o", "-type", "f", "-cnewer", str(stamp)]
+        subprocess.run(["find", TESTBED, *changed, "-exec", "touch", "{}", "+"])
+    else:
+        for name in packages:
+            for fingerprint in TARGET.glob(f"*/.fingerprint/{name}-{'[0-9a-f]' * 16}"):
+                shutil.rmtree(fingerprint)
+    TARGET.mkdir(exist_ok=True)
+    stamp.touch()
+
+
+def _command(label: str, offered: dict[str, list[str]]) -> list[str]:
+    package, kind, *name = label.split("/")
+    wanted = json.loads(os.environ.get("BUGQUARRY_FEATURES", "{}")).get(package, ["default"])
+    features = [feature for feature in wanted if feature in offered.get(package, [])]
+    command = ["cargo", "test", "--color", "never", f"--{kind}", *name]
+    command += [] if "default" in wanted else ["--no-default-features"]
+    return command + (["--features", " ".join(features)] if features else [])
+
+
+def _run_target(job: dict[str, Any], label: str, target: Program | Docs) -> dict[str, Verdict]:
+    """The fix's own tests first, then those of the changed code, while the budget lasts."""
+    ids = {name: encode_id(f"{label}::{name}") for name in target.names}
+    own = [name for name in ids if _covers(job["touched"], ids[name], target.joint)]
+    near = [name for name in ids if _covers(job["related"], ids[name], target.joint)]
+    if job["only"] is not None:
+        only = set(job["only"])
+        own = order = [name for name in ids if ids[name] in only]
+    else:
+        rest = target.names if isinstance(target, Program) else []  # Each doctest costs a build.
+        order = list(dict.fromkeys(own + near + rest))
+    deadline = time.monotonic() + job["budgets"].get(label, float("inf"))
+    tests = {
+        f"{label}::{name}": target.run(name)
+        for name in order[: job["per_file"]]
+        if name in own or time.monotonic() < deadline
+    }
+    expected = [name for name in job["touched"] if name.startswith(f"{encode_id(label)}::")]
+    if expected and not own and job["only"] is None:
+        message = "no such test is compiled with these features"
+        tests[expected[0]] = {"status": "skipped", "kind": "compile", "message": message}
+    if job["per_file"] and not ids:
+        tests[f"{label}::(compiles)"] = {"status": "passed"}
+    return tests
+
+
+def _covers(names: list[str], test: str, joint: str) -> bool:
+    return any(test == name or test.startswith(name + joint) for name in names)

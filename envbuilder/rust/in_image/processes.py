@@ -1,0 +1,62 @@
+"""Running one test's process within its time limit."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from envbuilder.in_image.tail import Tail
+
+_POLL_SECONDS = 0.25
+
+
+class Ending(NamedTuple):
+    status: int | None
+    """`None` where time ran out."""
+    output: str
+    seconds: float
+
+
+def run_process(
+    command: Sequence[str], folder: Path, variables: Mapping[str, str], limit: float | None = None
+) -> Ending:
+    """The clock stands still while the compiler runs, as UI tests and doctests call it."""
+    process = subprocess.Popen(
+        command,
+        cwd=folder,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    assert process.stdout
+    output = Tail(process.stdout, keep=4 << 20)
+    seconds, since = 0.0, time.monotonic()
+    while process.poll() is None and (limit is None or seconds < limit):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_SECONDS)
+        now = time.monotonic()
+        if process.returncode is not None or limit is None or not _compiling(process.pid):
+            seconds += now - since
+        since = now
+    status = process.returncode
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    return Ending(status, output.finish(), seconds)
+
+
+def _compiling(session: int) -> bool:
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if re.match(
+                rf"\d+ \(rustc\) [^Z] \d+ \d+ {session} ", stat.read_text(errors="replace")
+            ):
+                return True
+    return False

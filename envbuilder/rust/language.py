@@ -1,0 +1,43 @@
+"""Rust, as `envbuilder.language.Language` asks for it."""
+
+from collections.abc import Sequence
+
+from envbuilder.images import ImageBuilder
+from envbuilder.language import Split
+from envbuilder.recipe import Layer
+from envbuilder.rust import layers, layout, mends, selection, splitting
+from envbuilder.rust.plan import Plan, borrow, make_plan
+from envbuilder.rust.resolve import resolve
+from envbuilder.testrun import Driver
+
+
+class Rust:
+    name = "rust"
+    plan_type = Plan
+    driver = Driver(
+        "envbuilder.rust.in_image",
+        ("driver", "targets", "processes", "doctests", "transplant", "outline", "cfg"),
+    )
+    compiles = True
+
+    is_test = staticmethod(layout.is_test)
+    divide = staticmethod(splitting.divide)
+    same_program = staticmethod(splitting.same_program)
+    select_tests = staticmethod(selection.select_tests)
+    smoke_tests = staticmethod(selection.smoke_tests)
+    plan = staticmethod(make_plan)
+    borrow = staticmethod(borrow)
+
+    def owns(self, path: str) -> bool:
+        return path.endswith(".rs")
+
+    def resolve(
+        self, plan: Plan, split: Split, images: ImageBuilder, known: Sequence[Plan]
+    ) -> Plan:
+        return resolve(plan, split, images)
+
+    def layers(self, plan: Plan, split: Split) -> list[Layer]:
+        return [*layers.shared(plan), layers.task(plan, split.change.base, split.change.fix)]
+
+    def mend(self, plan: Plan, split: Split, log: str) -> mends.Mend | None:
+        return mends.mend(plan, log)

@@ -1,0 +1,223 @@
+"""Which of a workspace's targets to run for a fix, and what must be switched on for them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from bugquarry.git import Tree
+from bugquarry.settings import Settings
+from envbuilder.in_image.runner import encode_id
+from envbuilder.language import Split
+from envbuilder.rust import cargo, layout
+from envbuilder.rust.cargo import Package, Target
+from envbuilder.rust.in_image.cfg import conditions, only_in_tests
+from envbuilder.rust.in_image.doctests import doctest_name
+from envbuilder.rust.in_image.outline import Item, path_of
+from envbuilder.rust.in_image.transplant import examples
+from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
+
+MAX_USERS = 3
+MAX_RELATED_TARGETS = 3
+_HERE = {"test", "unix", "debug_assertions", 'target_os="linux"', 'target_family="unix"'}
+_HERE |= {'target_pointer_width="64"', 'target_endian="little"', 'panic="unwind"'}
+_HERE |= {'target_env="gnu"', 'target_arch="x86_64"'}
+_ELSEWHERE = re.compile(r"windows|miri|doc|docsrs|doctest|fuzzing|clippy|(target_|panic=).*")
+
+
+@dataclass
+class Selection:
+    workspace: str | None = None
+    packages: dict[str, Package] = field(default_factory=dict)
+    changed: list[str] = field(default_factory=list)
+    """Labels of the targets whose tests changed."""
+    touched: list[str] = field(default_factory=list)
+    related: list[str] = field(default_factory=list)
+    """Names under which the tests of the changed code lie."""
+    switches: dict[str, dict[str, bool]] = field(default_factory=dict)
+    """For each package, the `cfg` atoms that its changed tests need on or off."""
+
+    def admit(self, tree: Tree, path: str) -> Package | None:
+        """A file's package, unless it is outside the first one's workspace."""
+        if not (package := layout.owner(tree, path)):
+            return None
+        workspace = cargo.workspace_of(tree, package)
+        if self.workspace not in (None, workspace):
+            return None
+        self.workspace = workspace
+        return self.packages.setdefault(package.name, package)
+
+    def switch_on(self, target: Target, attributes: list[str]) -> bool:
+        """False for what is never compiled on Linux."""
+        if (needed := conditions(attributes, _fact)) is None:
+            return False
+        required = {f'feature="{name}"': True for name in target.required_features}
+        self.switches[target.package] = needed | self.switches.get(target.package, {}) | required
+        return True
+
+    def tested(self) -> list[Package]:
+        """The packages that have a test to run; if none has, all that the fix touches."""
+        names = {name.split("/")[0] for name in self.changed + self.related}
+        return [package for name, package in self.packages.items() if name in names or not names]
+
+    def suites(self, labels: list[str]) -> list[Suite]:
+        grouped: dict[str, list[str]] = {}
+        for label in dict.fromkeys(labels):
+            grouped.setdefault(self.packages[label.split("/")[0]].folder, []).append(label)
+        return [Suite(folder=folder, files=files) for folder, files in grouped.items()]
+
+
+def select(split: Split) -> Selection:
+    base, fix = split.change.base, split.change.fix
+    selection = Selection()
+    data = []
+    for path in sorted(split.test_paths, key=lambda path: not path.endswith(".rs")):
+        if "benches" in path.split("/") or path.endswith("Cargo.toml"):
+            continue
+        if not (package := selection.admit(fix, path)):
+            continue
+        modules = layout.modules(fix, package, path) if path in fix else []
+        data += [] if modules else [(package, path)]
+        for module in modules:
+            _take_changed_tests(selection, module, package, path, base.read(path), fix.read(path))
+    for package, path in data:
+        for target in _users(fix, package, path, guess=not selection.changed):
+            selection.switch_on(target, layout.outline(fix.read(target.root)).attributes)
+            selection.changed.append(target.label)
+    for path in split.source_paths:
+        is_product = path in fix and "examples" not in path.split("/")
+        if is_product and (package := selection.admit(fix, path)):
+            _take_related_tests(selection, package, path, base, fix)
+    return selection
+
+
+def select_tests(split: Split, settings: Settings) -> Job:
+    selection = select(split)
+    changed = list(dict.fromkeys(selection.changed))
+    labels = dict.fromkeys(name.split("::")[0] for name in selection.related)
+    others = [label for label in labels if label not in changed][:MAX_RELATED_TARGETS]
+    budgets = dict.fromkeys(changed, CHANGED_FILE_BUDGETS * settings.test_budget)
+    return Job(
+        base_commit=split.change.base.commit,
+        suites=selection.suites(changed + others) if changed else [],
+        test_timeout=settings.test_timeout,
+        changed=list(map(encode_id, changed)),
+        touched=list(map(encode_id, dict.fromkeys(selection.touched))),
+        related=list(map(encode_id, dict.fromkeys(selection.related))),
+        budgets=budgets | {label: settings.test_budget / len(others) for label in others},
+    )
+
+
+def smoke_tests(split: Split, settings: Settings) -> list[Job]:
+    """One target at a time, as each costs a build. Those that the fix needs anyway come first."""
+    base, selection = split.change.base, select(split)
+    every = [
+        t.label for package in selection.tested() for t in cargo.targets(base, package)
+    ]
+    near = [name.split("::")[0] for name in selection.changed + selection.related]
+    labels = [label for label in dict.fromkeys(near + every) if label in every]
+    return [
+        Job(
+            base_commit=base.commit,
+            suites=selection.suites([label]),
+            test_timeout=settings.test_timeout,
+            per_file=SMOKE_TESTS,
+            budgets={label: settings.test_budget},
+        )
+        for label in labels[:3]
+    ]
+
+
+def _take_changed_tests(
+    selection: Selection, module: layout.Module, package: Package, path: str, old: str, new: str
+) -> None:
+    target, before, after = module.target, layout.outline(old), layout.outline(new)
+    known = {name: code for name, code, _ in _tests(before)}
+    in_tests = target.kind == "test" or only_in_tests(module.attributes)
+    if (in_tests or _test_code(before) != _test_code(after)) and selection.switch_on(
+        target, module.attributes
+    ):
+        selection.changed.append(target.label)
+        for name, code, attributes in _tests(after):
+            if known.get(name) != code and selection.switch_on(target, attributes):
+                selection.touched.append("::".join([target.label, *module.path, name]))
+    for chain, twin in _twins(after, before) if target.kind == "lib" else ():
+        if examples(chain[-1].doc) not in ([], examples(twin.doc)):
+            attributes = module.attributes + [a for item in chain for a in item.attributes]
+            if selection.switch_on(target, attributes):
+                selection.changed.append(f"{package.name}/doc")
+                selection.touched.append(_doctest(package, path, chain))
+
+
+def _take_related_tests(
+    selection: Selection, package: Package, path: str, base: Tree, fix: Tree
+) -> None:
+    """The module's unit tests, integration tests named after it, and its changed items' docs."""
+    after = layout.outline(fix.read(path) if path.endswith(".rs") else "")
+    for module in layout.modules(fix, package, path):
+        if _test_code(after) and not module.target.required_features:
+            selection.related.append("::".join([module.target.label, *module.path]))
+        for chain, twin in _twins(after, layout.outline(base.read(path))):
+            if module.target.kind == "lib" and chain[-1].body != twin.body and examples(twin.doc):
+                selection.related.append(_doctest(package, path, chain))
+    stem = PurePosixPath(path.removesuffix("/mod.rs")).stem
+    suites = [target for target in cargo.targets(fix, package) if target.kind == "test"]
+    selection.related += [
+        target.label
+        for target in suites
+        if len(suites) == 1 or re.sub(r"^tests?_|_tests?$", "", target.name) == stem
+    ]
+
+
+def _users(tree: Tree, package: Package, path: str, *, guess: bool) -> list[Target]:
+    """The targets that read a snapshot, a UI test or another data file."""
+    every = cargo.targets(tree, package)
+    folder, found, name = path.partition("/snapshots/")
+    if found:  # insta keeps them beside the test, and starts their names with its target's.
+        beside = [t for t in every if f"{folder}/".startswith(t.root.rpartition("/")[0] + "/")]
+        named = [t for t in beside if name.startswith(t.name.replace("-", "_") + "__")]
+        if named or beside:
+            return (named or beside)[:MAX_USERS]
+    suites = [target for target in every if target.kind == "test"]
+    parts = path.removeprefix(package.folder).strip("/").split("/")
+    for part in reversed(parts[1:]):
+        sign = re.compile(rf'["/]{re.escape(part)}["/]')
+        if naming := [target for target in suites if sign.search(tree.read(target.root))]:
+            return naming[:MAX_USERS]
+    return (suites or every)[:MAX_USERS] if guess else []
+
+
+def _tests(root: Item) -> Iterator[tuple[str, str, list[str]]]:
+    """Each test's path, its code without spacing, and the attributes above it."""
+    for chain in root.walk():
+        item = chain[-1]
+        names = [item.name] if item.runs_as_test else []
+        if item.kind == "macro_invocation":  # It may define tests, named by `fn` or by its start.
+            names = re.findall(r"\bfn\s+(\w+)", item.body) if "#[test]" in item.body else []
+            names = names or re.findall(r"!\s*[({]\s*(\w+)\s*[,:]", item.body)[:1]
+        attributes = [attribute for each in chain for attribute in each.attributes]
+        for name in names:
+            code = re.sub(r"[\s,]", "", item.body)
+            yield "::".join([*path_of(chain[:-1]), name]), code, attributes
+
+
+def _test_code(root: Item) -> list[str]:
+    return [chain[-1].text for chain in root.walk() if chain[-1].is_test]
+
+
+def _twins(root: Item, other: Item) -> Iterator[tuple[tuple[Item, ...], Item]]:
+    """The items that both versions of a file have."""
+    by_keys = {tuple(item.key for item in chain): chain[-1] for chain in other.walk()}
+    for chain in root.walk():
+        if twin := by_keys.get(tuple(item.key for item in chain)):
+            yield chain, twin
+
+
+def _doctest(package: Package, path: str, chain: tuple[Item, ...]) -> str:
+    return (
+        f"{package.name}/doc::{doctest_name(path.removeprefix(package.folder).strip('/'), chain)}"
+    )
+
+
+def _fact(atom: str) -> bool | None:
+    return True if atom in _HERE else False if _ELSEWHERE.fullmatch(atom) else None
