@@ -42,9 +42,11 @@ class Change:
             for added, removed, path in rows
         ]
 
-    def read(self, path: str) -> str:
-        """A file as the fix left it, or as it was if the fix removed it."""
-        return self.fix.read(path) or self.base.read(path)
+    @cached_property
+    def renames(self) -> dict[str, str]:
+        """The old path of each file that moved."""
+        fields = split_paths(self._diff("--name-status", "-z", "-M", "--diff-filter=R"))
+        return dict(zip(fields[2::3], fields[1::3], strict=True))
 
     def only_spacing_differs(self, paths: Sequence[str]) -> bool:
         ignoring = ("-p", "--ignore-all-space", "--ignore-blank-lines")

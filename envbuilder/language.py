@@ -1,8 +1,9 @@
 """What Bugquarry must know of a language: what is a test, how to install, how to run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from bugquarry.git import Tree
 from bugquarry.patches import Change
 from bugquarry.records import Record
 from bugquarry.settings import Settings
@@ -42,7 +43,7 @@ class Language(Protocol[Plan]):
     def owns(self, path: str) -> bool:
         """Whether this is source code of the language."""
 
-    def is_test(self, path: str, read: Callable[[str], str]) -> bool:
+    def is_test(self, path: str, tree: Tree) -> bool:
         """Whether a file belongs to the tests, as code or as data."""
 
     def divide(self, path: str, before: str, after: str) -> Halves | None:

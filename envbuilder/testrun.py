@@ -4,6 +4,7 @@ import base64
 import zlib
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
+from urllib.parse import unquote
 
 from pydantic import ValidationError
 
@@ -53,6 +54,8 @@ class Job(Record):
     """Names of the tests that the fix added or changed."""
     related: list[str] = []
     """Names of the tests of the changed code, for drivers that cannot tell them by file."""
+    renamed: dict[str, str] = {}
+    """What each file that the fix moved was called before."""
     only: list[str] | None = None
     budgets: dict[str, float] = {}
     """Seconds per file, after which only its touched tests and those in `only` still run."""
@@ -67,6 +70,17 @@ class Job(Record):
             for suite in self.suites
         )
         return self.but(only=only, suites=[suite for suite in suites if suite.files])
+
+    def former_id(self, test: str) -> str:
+        file, joint, rest = test.partition("::")
+        return encode_id(self.renamed.get(unquote(file), unquote(file))) + joint + rest
+
+    def on_the_base(self, tests: Iterable[str]) -> "Job":
+        """The job for these tests as they were before `test_patch`."""
+        suites = [s.but(files=[self.renamed.get(f, f) for f in s.files]) for s in self.suites]
+        return self.but(test_patch="", grafts={}, suites=suites).narrowed(
+            map(self.former_id, tests)
+        )
 
 
 class Verdict(Record):

@@ -31,23 +31,39 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
         batch = [_sorted(candidate, settings) for candidate in fresh[start : start + _BATCH]]
         current |= {candidate.instance_id: candidate for candidate in batch}
         spool.put(home, [Result(candidate=candidate) for candidate in batch])
-    # The clone may have moved since a candidate was recorded.
-    return [
-        current[name].but(clone=candidate.clone or current[name].clone)
-        for name, candidate in found.items()
-        if name in current
-    ]
+    return [_to_build(found[n], current[n], retry, findings) for n in found if n in current]
+
+
+def _to_build(
+    found: Candidate, known: Candidate, retry: list[Outcome], findings: Findings
+) -> Candidate:
+    """A verified candidate takes a user's corrections only on a retry, and any clone's move."""
+    if known.outcome == Outcome.VERIFIED and found.outcome != Outcome.ERROR:
+        if Outcome.VERIFIED in retry and found.instance_id in findings.listed:
+            return found.ended(known.outcome, known.reason)
+        if found.instance_id in findings.listed and _facts(found) != _facts(known):
+            findings.complain(
+                f"{found.instance_id} is verified with other commits or another statement. "
+                "To replace them, add --retry verified."
+            )
+    return known.but(clone=found.clone or known.clone)
+
+
+def _facts(candidate: Candidate) -> tuple[str, ...]:
+    return candidate.base_commit, candidate.fix_commit, candidate.problem_statement
 
 
 def _named_apart(candidates: list[Candidate], settings: Settings) -> dict[str, Candidate]:
-    """Two local clones may share a folder name and a PR number. The later goes by its hash."""
+    """Two fixes may name one PR, or lie in clones of one name. The later goes by its hash."""
     ids = [candidate.instance_id for candidate in candidates if candidate.repo.startswith("local/")]
     taken = queries.candidates_named(settings.home, ids) if ids else {}
     found: dict[str, Candidate] = {}
     for candidate in candidates:
         other = found.get(candidate.instance_id) or taken.get(candidate.instance_id) or candidate
         elsewhere = other.clone and candidate.clone and other.clone != candidate.clone
-        if elsewhere and other.fix_commit != candidate.fix_commit:
+        if (
+            elsewhere or candidate.instance_id in found
+        ) and other.fix_commit != candidate.fix_commit:
             name = instance_id(candidate.repo, None, candidate.fix_commit)
             candidate = candidate.but(instance_id=name)
         found[candidate.instance_id] = candidate
@@ -60,13 +76,13 @@ def _is_due(found: Candidate, known: Candidate | None, retry: list[Outcome], lis
         return True
     if known.outcome == Outcome.VERIFIED or found.outcome == Outcome.ERROR:
         return False
-    moved = (found.base_commit, found.fix_commit) != (known.base_commit, known.fix_commit)
-    return known.outcome in retry or (listed and moved)
+    return known.outcome in retry or (listed and _facts(found) != _facts(known))
 
 
 def _sorted(candidate: Candidate, settings: Settings) -> Candidate:
     try:
         return triage(candidate, settings) if candidate.outcome == Outcome.PENDING else candidate
-    except InputError as error:
-        watcher.get().say(f"{candidate.instance_id} cannot be read: {error}")
-        return candidate.ended(Outcome.ERROR, str(error))
+    except Exception as error:  # Whatever one commit holds, the others go on.
+        reason = str(error) if isinstance(error, InputError) else f"a bug in Bugquarry: {error!r}"
+        watcher.get().say(f"{candidate.instance_id} cannot be read: {reason}")
+        return candidate.ended(Outcome.ERROR, reason)

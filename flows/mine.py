@@ -94,8 +94,7 @@ def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
 )
 def build_and_verify(candidate: Candidate, engine: Engine) -> Candidate:
     result = attempt(candidate, engine)
-    spool.put(engine.settings.home, [result])
-    return result.candidate
+    return _store(candidate, result, engine.settings)
 
 
 @task(cache_policy=NO_CACHE)
@@ -123,7 +122,8 @@ def _build(due: list[Candidate], settings: Settings, findings: Findings) -> list
                 blockers.append(ending)
                 continue
             if isinstance(ending, BaseException):
-                ending = _failed(candidate, ending, settings)
+                failed = Result(candidate=candidate.ended(Outcome.ERROR, str(ending)))
+                ending = _store(candidate, failed, settings)
             done.append(ending)
             watcher.get().finished(ending.instance_id, ending.outcome, ending.reason)
             load_spool(settings.home)
@@ -133,12 +133,11 @@ def _build(due: list[Candidate], settings: Settings, findings: Findings) -> list
     return done
 
 
-def _failed(candidate: Candidate, error: BaseException, settings: Settings) -> Candidate:
+def _store(before: Candidate, result: Result, settings: Settings) -> Candidate:
     """Our own failure withdraws no task."""
-    failed = candidate.ended(Outcome.ERROR, str(error))
-    if candidate.outcome != Outcome.VERIFIED:
-        spool.put(settings.home, [Result(candidate=failed)])
-    return failed
+    if (before.outcome, result.candidate.outcome) != (Outcome.VERIFIED, Outcome.ERROR):
+        spool.put(settings.home, [result])
+    return result.candidate
 
 
 def _unfinished(

@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from collections.abc import Iterator
 from functools import partial
 
 from bugquarry.errors import EngineError, InputError, TransientError, UsageError
@@ -11,6 +12,7 @@ from envbuilder import recipe
 from envbuilder.engine import Engine
 from envbuilder.environments import Environment, Environments
 from envbuilder.images import StepFailed
+from envbuilder.testrun import Job
 from reproducer.task_row import task_row
 from reproducer.triage import Fix, Rejected, needs_test, read_fix
 from reproducer.verify import Trial
@@ -68,37 +70,44 @@ def _build_and_verify(candidate: Candidate, engine: Engine, journal: Journal) ->
 
 
 def _best_trial(environments: Environments, fix: Fix) -> tuple[Environment, Trial | None]:
-    """A borrowed environment if it serves well; else the fix's own, mended while that helps."""
-    environment = environments.first()
-    if not (job := fix.job):
-        if environment.borrowed and environments.smoke_test(environment):
-            environment = environments.own()
-        return environment, None
-    tried: dict[str, tuple[Environment, Trial]] = {}
+    """The last trial, unless it proved nothing and an earlier one did."""
+    first = environments.first()
+    if not fix.job:
+        fails = first.borrowed and environments.smoke_test(first)
+        return environments.own() if fails else first, None
+    trials = list(_trials(environments, first, fix.job, fix.patch))
+    if trials[-1][1].proof.outcome != Outcome.REGRESSION:
+        for environment, trial in reversed(trials):
+            if trial.first_run.having("passed") and trial.proof.outcome == Outcome.VERIFIED:
+                return environment, trial
+    return trials[-1]
 
-    def trial_in(environment: Environment) -> Trial:
-        new = Trial(partial(environments.run, environment), job, fix.patch)
-        trial = tried.get(environment.image, (environment, new))[1]
-        tried[environment.image] = environment, trial
-        return trial
 
-    trial = trial_in(environment)
-    if environment.borrowed:
-        if not trial.trouble and trial.proof.outcome == Outcome.VERIFIED:
-            return environment, trial
-        try:
-            environment = environments.own()
-        except StepFailed:
-            if not trial.first_run.having("passed"):
-                raise
-            return environment, trial
-        trial = trial_in(environment)
-    for _ in range(MAX_TEST_MENDS):
-        if not trial.trouble or not (mended := environments.mended(environment, trial.trouble)):
-            break
-        environment, trial = mended, trial_in(mended)
-    if trial.proof.outcome in (Outcome.VERIFIED, Outcome.REGRESSION):
-        return environment, trial
-    hopeful = (pair for pair in reversed(tried.values()) if pair[1].first_run.having("passed"))
-    verified = (pair for pair in hopeful if pair[1].proof.outcome == Outcome.VERIFIED)
-    return next(verified, (environment, trial))
+def _trials(
+    environments: Environments, environment: Environment, job: Job, patch: str
+) -> Iterator[tuple[Environment, Trial]]:
+    """In a borrowed environment, then in the fix's own, then in mended ones, as far as needed."""
+    trial = Trial(partial(environments.run, environment), job, patch)
+    yield environment, trial
+    for _ in range(MAX_TEST_MENDS + environment.borrowed):
+        if not (better := _next_environment(environments, environment, trial)):
+            return
+        if better.image != environment.image:
+            trial = Trial(partial(environments.run, better), job, patch)
+        environment = better
+        yield environment, trial
+
+
+def _next_environment(
+    environments: Environments, environment: Environment, trial: Trial
+) -> Environment | None:
+    if not environment.borrowed:
+        return environments.mended(environment, trial.trouble) if trial.trouble else None
+    if not trial.trouble and trial.proof.outcome == Outcome.VERIFIED:
+        return None
+    try:
+        return environments.own()
+    except StepFailed:
+        if trial.first_run.having("passed"):
+            return None
+        raise

@@ -60,7 +60,7 @@ def weigh(job: Job, before: list[Run], after: list[Run], untouched: Run) -> Proo
         return Proof(Outcome.FLAKY, f"results waver for {_some(wavering)}", flaky=flaky)
     if hanging := [test for test, verdict in own.items() if verdict.kind == "hang"]:
         return Proof(Outcome.TIMEOUT, f"after the fix, time runs out for {_some(hanging)}")
-    return Proof(Outcome.NO_FAIL_TO_PASS, _why_none(after[0], job), flaky=flaky)
+    return Proof(Outcome.NO_FAIL_TO_PASS, _why_none(before[0], after[0], job), flaky=flaky)
 
 
 def _steady(verdicts: list[Verdict | None]) -> str:
@@ -71,7 +71,7 @@ def _steady(verdicts: list[Verdict | None]) -> str:
     return "wavers" if "passed" in statuses else "useless"
 
 
-def _why_none(after: Run, job: Job) -> str:
+def _why_none(before: Run, after: Run, job: Job) -> str:
     own = own_tests(after, job)
     for file, verdict in after.unloaded.items():
         if file in job.changed:
@@ -80,6 +80,8 @@ def _why_none(after: Run, job: Job) -> str:
         return f"the fix leaves {_some(failing)} failing: {_cause(own[failing[0]])}"
     if own and all(verdict.status == "skipped" for verdict in own.values()):
         return f"its tests are skipped: {_cause(next(iter(own.values())))}"
+    if unmatched := [t for t in own if own[t].status == "passed" and not before.verdict(t)]:
+        return f"before the fix, no test has the id {_some(unmatched)}"
     if passing := after.having("passed"):
         return (
             f"none of the {counted(len(passing), 'test')} that pass after the fix fails before it"

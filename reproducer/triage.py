@@ -15,8 +15,9 @@ _NOT_CODE = {
     "lock files": r"(^|/)([^/]*\.lock|[^/]*-lock\.(json|yaml)|go\.sum|pylock\.toml)$",
     "CI settings": r"^\.(github|circleci|gitlab-ci|travis|pre-commit)"
     r"|(^|/)\.(git\w+|editorconfig|dockerignore)$",
-    "docs": r"(^|/)docs?/|(^|/)(README|CHANGELOG|CHANGES|HISTORY|LICEN[CS]E|NOTICE|AUTHORS)"
-    r"([._-](?!py$)[^/]*)?$|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|ico|webp|mp4)$"
+    "docs": r"^docs?/|/docs?/.*(?<!\.py)(?<!\.rs)$"
+    r"|(^|/)(README|CHANGELOG|CHANGES|HISTORY|LICEN[CS]E|NOTICE|AUTHORS)"
+    r"([._-](?!py$|rs$)[^/]*)?$|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|ico|webp|mp4)$"
     # An agent's prompts are code, also where they are Markdown.
     r"|^(?!(.*/)?(\w*prompts?|templates?)/).*\.(mdx?|rst|adoc|ipynb)$",
 }
@@ -59,7 +60,7 @@ def read_fix(candidate: Candidate, settings: Settings) -> Fix:
     if len(paths) > settings.max_patch_files:
         limit = f"max_patch_files is {settings.max_patch_files}"
         raise Rejected(Outcome.FILTERED, f"it changes {counted(len(paths), 'file')}, and {limit}")
-    tests = [p for p in paths if any(each.is_test(p, change.read) for each in languages())]
+    tests = [path for path in paths if _is_test(path, change)]
     whole = Split(change, [path for path in paths if path not in tests], tests)
     language = _language(whole, _code(whole))
     parts = Parts(whole, language)
@@ -75,6 +76,13 @@ def read_fix(candidate: Candidate, settings: Settings) -> Fix:
         return Fix(language, split, patch, "", None)
     job = language.select_tests(split, settings).but(test_patch=test_patch, grafts=parts.grafts)
     return Fix(language, split, patch, test_patch, job if job.suites else None)
+
+
+def _is_test(path: str, change: Change) -> bool:
+    """Code is judged by its own language, and data by any."""
+    tree = change.fix if path in change.fix else change.base
+    judges = [language for language in languages() if language.owns(path)] or languages()
+    return any(language.is_test(path, tree) for language in judges)
 
 
 def _means_the_same(path: str, parts: Parts, language: Language[Any]) -> bool:

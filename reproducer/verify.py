@@ -50,8 +50,9 @@ class Trial:
         before = [self._side(ran + broken, "before the fix, run 1")]
         untouched = Run()
         if alone := [t for t in ran if t not in before[0].tests and not is_touched(t, self.job)]:
-            job = self.job.narrowed(alone).but(test_patch="", grafts={})
-            untouched = _whole(self._run(job, "on the untouched base", ""))
+            run = _whole(self._run(self.job.on_the_base(alone), "on the untouched base", ""))
+            verdicts = {test: run.tests.get(self.job.former_id(test)) for test in alone}
+            untouched = Run(tests={test: verdict for test, verdict in verdicts.items() if verdict})
         proof = weigh(self.job, before, after, untouched)
         if proof.outcome not in (Outcome.VERIFIED, Outcome.REGRESSION):
             return proof

@@ -60,7 +60,7 @@ class Python:
         return [
             *layers.tools(plan),
             layers.dependencies(plan),
-            layers.task(plan, split.change.base),
+            layers.task(plan, split),
         ]
 
     def mend(self, plan: Plan, split: Split, log: str) -> Mend | None:

@@ -7,6 +7,7 @@ from datetime import date
 from bugquarry.git import Tree, git
 from bugquarry.templates import render
 from envbuilder.checkout import checkout_script
+from envbuilder.language import Split
 from envbuilder.python import layout
 from envbuilder.python.manifests import read_project
 from envbuilder.python.plan import Plan
@@ -48,7 +49,16 @@ def dependencies(plan: Plan) -> Layer:
     )
 
 
-def task(plan: Plan, base: Tree) -> Layer:
+def task(plan: Plan, split: Split) -> Layer:
+    base = split.change.base
+    packages = (name for root in plan.roots for name in layout.packages(base, root))
+    changed = (
+        layout.module_name(base, path).replace(".", "/")
+        for path in split.source_paths
+        if path.endswith(".py") and layout.is_product(path) and not path.endswith("setup.py")
+    )
+    own_files = [*(f"{name}.py" for name in changed), *(f"{p}/__init__.py" for p in packages)]
+
     def buildable(root: str) -> bool:
         project = read_project(base, root)
         return bool(project.name or project.dynamic)
@@ -63,7 +73,7 @@ def task(plan: Plan, base: Tree) -> Layer:
         cutoff=build_cutoff(plan),
         version=version(base),
         roots=[(root, buildable(root)) for root in plan.roots],
-        packages=[name for root in plan.roots for name in layout.packages(base, root)][:100],
+        own_files=own_files[:200],
         copies="\n".join(copies),
     )
     return Layer(

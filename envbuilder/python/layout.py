@@ -1,7 +1,8 @@
 """Where things lie in a Python repository: tests, projects and modules."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from bugquarry.git import Tree
@@ -9,9 +10,10 @@ from bugquarry.paths import folders_above, join
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _TEST_FOLDER = re.compile(
-    r"(?i)(?:^|/)((unit|integration|e2e|functional)?[_-]?tests?|tests?[_-]\w+|\w+[_-]tests"
-    r"|testdata|__snapshots__|cassettes)/"
+    r"(?i)(?:^|/)((unit|integration|e2e|functional)?[_-]?tests?|test[_-]?data"
+    r"|__snapshots__|cassettes)/"
 )
+_TEST_FOLDER_OUTSIDE_PACKAGES = re.compile(r"(?i)tests?[_-]\w+|\w+[_-]tests|_*fixtures_*|testing")
 _TEST_NAME = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
 _DEFINES_TESTS = re.compile(
     r"(?m)^(async +)?def test|^class \w+\([^)]*Test|^class Test|^(import|from) (pytest|unittest)\b"
@@ -19,12 +21,16 @@ _DEFINES_TESTS = re.compile(
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(docs?|examples?|samples?|templates?|fixtures?|scripts)/")
 
 
-def is_test(path: str, read: Callable[[str], str]) -> bool:
+def is_test(path: str, tree: Tree) -> bool:
     """A name such as `test_runner.py` outside the test folders must also read like a test."""
     name = PurePosixPath(path).name
     if _TEST_FOLDER.search(path) or name in ("conftest.py", "pytest.ini"):
         return True
-    return bool(_TEST_NAME.search(path) and _DEFINES_TESTS.search(read(path)))
+    for folder, above in pairwise(folders_above(path)):
+        in_product = join(above, "__init__.py") in tree or "src" in above.split("/")
+        if _TEST_FOLDER_OUTSIDE_PACKAGES.fullmatch(PurePosixPath(folder).name) and not in_product:
+            return True
+    return bool(_TEST_NAME.search(path) and _DEFINES_TESTS.search(tree.read(path)))
 
 
 def is_test_module(path: str) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from bugquarry.git import Tree
+from bugquarry.paths import join
 from bugquarry.records import Record
 from envbuilder.python import requirements
-from envbuilder.python.layout import join
 
 
 class Project(Record):

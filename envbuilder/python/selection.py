@@ -22,7 +22,8 @@ MAX_RELATED_FILES = 5
 def select_tests(split: Split, settings: Settings) -> Job:
     base, fix = split.change.base, split.change.fix
     changed = [path for path in split.test_paths if path in fix and _holds_tests(fix, path)]
-    touched = [name for path in changed for name in _touched(path, base.read(path), fix.read(path))]
+    former = {path: split.change.renames.get(path, path) for path in changed}
+    touched = [name for p in changed for name in _touched(p, base.read(former[p]), fix.read(p))]
     changed = changed or _users(fix, split.test_paths)[:MAX_RELATED_FILES]
     related = [path for path in _related(fix, split.source_paths) if path not in changed]
     related = related[:MAX_RELATED_FILES]
@@ -33,6 +34,7 @@ def select_tests(split: Split, settings: Settings) -> Job:
         test_timeout=settings.test_timeout,
         changed=list(map(encode_id, changed)),
         touched=list(map(encode_id, touched)),
+        renamed={new: old for new, old in former.items() if new != old},
         budgets=budgets | {path: settings.test_budget / len(related) for path in related},
     )
 
@@ -73,7 +75,9 @@ def smoke_tests(split: Split, settings: Settings) -> list[Job]:
 def parse(source: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
+            module = ast.parse(source)
+        ast.dump(module)  # An expression may be too deep to compare.
+        return module
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -104,7 +108,7 @@ def _holds_tests(tree: Tree, path: str) -> bool:
 
 
 def _test_modules(tree: Tree) -> list[str]:
-    return [p for p in tree.paths if layout.is_test_module(p) and layout.is_test(p, tree.read)]
+    return [p for p in tree.paths if layout.is_test_module(p) and layout.is_test(p, tree)]
 
 
 def _users(tree: Tree, supports: list[str]) -> list[str]:

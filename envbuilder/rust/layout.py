@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,10 +31,10 @@ def outline(text: str) -> Item:
     return parse("lib.rs", text)
 
 
-def is_test(path: str, read: Callable[[str], str]) -> bool:
+def is_test(path: str, tree: Tree) -> bool:
     """Also a module in `src` that is declared for tests only."""
     if folder := _TEST_FOLDER.search(path):
-        beside_cargo = any(read(join(above, "Cargo.toml")) for above in folders_above(path))
+        beside_cargo = any(join(above, "Cargo.toml") in tree for above in folders_above(path))
         is_code = path.endswith(".rs") and folder[1] == "snapshots"
         if beside_cargo and not is_code:
             return True
@@ -45,10 +44,10 @@ def is_test(path: str, read: Callable[[str], str]) -> bool:
     while "/" in name and not name.endswith("/src"):
         name, _, child = name.rpartition("/")
         for parent in (f"{name}.rs", *(f"{name}/{file}.rs" for file in ("mod", "lib", "main"))):
-            declared = [item for item in outline(read(parent)).children if item.name == child]
+            declared = [item for item in outline(tree.read(parent)).children if item.name == child]
             if declared and all(item.kind == "mod_item" and item.is_test for item in declared):
                 return True
-    return only_in_tests(outline(read(path)).attributes)
+    return only_in_tests(outline(tree.read(path)).attributes)
 
 
 def owner(tree: Tree, path: str) -> Package | None:

@@ -34,6 +34,7 @@ class Selection:
     touched: list[str] = field(default_factory=list)
     related: list[str] = field(default_factory=list)
     """Names under which the tests of the changed code lie."""
+    renamed: dict[str, str] = field(default_factory=dict)
     switches: dict[str, dict[str, bool]] = field(default_factory=dict)
     """For each package, the `cfg` atoms that its changed tests need on or off."""
 
@@ -78,8 +79,12 @@ def select(split: Split) -> Selection:
             continue
         modules = layout.modules(fix, package, path) if path in fix else []
         data += [] if modules else [(package, path)]
+        former = split.change.renames.get(path, path)
         for module in modules:
-            _take_changed_tests(selection, module, package, path, base.read(path), fix.read(path))
+            _take_changed_tests(selection, module, package, path, base.read(former), fix.read(path))
+            for old in cargo.targets(base, package) if former != path == module.target.root else []:
+                if old.root == former:
+                    selection.renamed[module.target.label] = old.label
     for package, path in data:
         for target in _users(fix, package, path, guess=not selection.changed):
             selection.switch_on(target, layout.outline(fix.read(target.root)).attributes)
@@ -104,6 +109,7 @@ def select_tests(split: Split, settings: Settings) -> Job:
         changed=list(map(encode_id, changed)),
         touched=list(map(encode_id, dict.fromkeys(selection.touched))),
         related=list(map(encode_id, dict.fromkeys(selection.related))),
+        renamed=selection.renamed,
         budgets=budgets | {label: settings.test_budget / len(others) for label in others},
     )
 
@@ -111,9 +117,7 @@ def select_tests(split: Split, settings: Settings) -> Job:
 def smoke_tests(split: Split, settings: Settings) -> list[Job]:
     """One target at a time, as each costs a build. Those that the fix needs anyway come first."""
     base, selection = split.change.base, select(split)
-    every = [
-        t.label for package in selection.tested() for t in cargo.targets(base, package)
-    ]
+    every = [t.label for package in selection.tested() for t in cargo.targets(base, package)]
     near = [name.split("::")[0] for name in selection.changed + selection.related]
     labels = [label for label in dict.fromkeys(near + every) if label in every]
     return [

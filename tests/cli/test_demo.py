@@ -68,6 +68,9 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
 
     release = shutil.copytree(home / "releases/latest", tmp_path / "release")
     clone = shutil.move(home / "samples/pocketagent", tmp_path / "clone")
+    retried = bugquarry.json("mine", "--retry", "verified", "--limit", 1, *at_home)
+    assert (retried["outcomes"], retried["release"]["new"]) == ({"error": 1}, False)
+
     shutil.rmtree(bugquarry.home)
     build = ("images", "build", row["instance_id"], "--release", release, "--clone-url", clone)
     (restored,) = bugquarry.json(*build, "--verify")

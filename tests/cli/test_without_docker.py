@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 
 from tests.support import NO_DOCKER, verified
 from warehouse import spool
@@ -31,6 +32,15 @@ def test_bad_input_is_named_and_the_rest_waits_for_docker(bugquarry, repository,
         {"instance_id": "local__project-1"},
     ]
     assert bugquarry("mine", repository.path, "--no-build", **NO_DOCKER).stderr == ""
+
+
+def test_two_fixes_that_name_one_pull_request_are_both_kept(bugquarry, repository, tmp_path):
+    commits = [repository.commit("Mend (#7)", {"a.py": f"x = {n}\n"}) for n in range(3)]
+    rows = (f"acme/project,{base},{fix}\n" for base, fix in pairwise(commits))
+    (tmp_path / "p.csv").write_text("repo,base_commit,fix_commit\n" + "".join(rows))
+    bugquarry("mine", "--pairs", tmp_path / "p.csv", "--clone-url", repository.path)
+    ids = {row["instance_id"] for row in bugquarry.json("sql", "FROM candidates")}
+    assert ids == {"acme__project-7", f"acme__project-{commits[2][:12]}"}
 
 
 def test_looking_at_an_empty_home_creates_nothing(bugquarry):

@@ -133,12 +133,13 @@ def test_a_fix_that_breaks_another_files_test_is_a_regression(engine, calc):
     assert "tests/test_minus.py::test_zero" in candidate.reason
 
 
-def test_a_file_that_does_not_load_before_the_fix(engine, calc):
-    tests = "from calc import double\n" + OLD_TEST + "\ndef test_double():\n    assert double(2)\n"
-    source = BROKEN + "double = abs\n"
-    task = attempt(
-        calc.fix({"src/calc/__init__.py": source, "tests/test_calc.py": tests}), engine
-    ).task
+@pytest.mark.parametrize("file", ["tests/test_calc.py", "tests/test_moved.py"])
+def test_a_file_that_does_not_load_before_the_fix(engine, calc, file):
+    old = OLD_TEST + "# A line that stays.\n" * 9
+    calc.commit("Pad", {"tests/test_calc.py": old})
+    tests = "from calc import double\n" + old + "\ndef test_double():\n    assert double(2)\n"
+    files = {"src/calc/__init__.py": BROKEN + "double = abs\n", "tests/test_calc.py": None}
+    task = attempt(calc.fix(files | {file: tests}), engine).task
     assert (names(task.FAIL_TO_PASS), names(task.PASS_TO_PASS)) == (["test_double"], ["test_zero"])
     assert task.failure_kind == "import"
 
@@ -180,6 +181,15 @@ def test_a_monorepos_sibling_comes_from_the_checkout(engine, tmp_path):
     fix = {"libs/six/six/__init__.py": FIXED, "libs/app/tests/test_app.py": tests + NEW_TEST}
     task = attempt(repository.fix(fix), engine).task
     assert task.FAIL_TO_PASS == ["libs/app/tests/test_app.py::test_sum"]
+    assert "python-dateutil==" in task.dockerfile
+    assert "six==" not in task.dockerfile
+
+
+def test_a_module_that_a_dependency_also_ships_comes_from_the_checkout(engine, repository):
+    tests = OLD_TEST.replace("calc", "six")
+    files = {"requirements.txt": "python-dateutil", ".python-version": "3.11", "six.py": BROKEN}
+    repository.commit("Start", files | {"test_six.py": tests})
+    task = attempt(repository.fix({"six.py": FIXED, "test_six.py": tests + NEW_TEST}), engine).task
     assert "python-dateutil==" in task.dockerfile
     assert "six==" not in task.dockerfile
 

@@ -6,6 +6,7 @@ from reproducer.triage import read_fix, triage
 TEST = "def test_a():\n    assert f()\n"
 BASE = {
     "app/core.py": "def f():\n    if x:\n        a()\n    b()\n",
+    "app/__init__.py": "",
     "app/test_runner.py": "def run(): ...\n",
     "tests/test_core.py": TEST,
     "tests/test_data.py": "def test_b():\n    open('answers.json')\n",
@@ -33,6 +34,11 @@ FIXED = {"app/core.py": "def f():\n    return 1\n"}
         ({"app/prompts/system.md": "Be kind."}, "needs_test", "no test"),
         ({"app/test_runner.py": "def run(): 1\n"}, "needs_test", "no test"),
         ({"app/changes.py": "x = 1\n"}, "needs_test", "no test"),
+        ({"app/docs/loader.py": "x = 1\n"}, "needs_test", "it ships no test"),
+        ({"app/test_generation/make.py": "x = 1\n"}, "needs_test", "it ships no test"),
+        ({"fixtures/a.json": "1", "tests/test_a.py": TEST}, "filtered", "only tests"),
+        ({"app/core.py": "# Why.\n" + BASE["app/core.py"]}, "filtered", "comments"),
+        ({"app/core.py": "x = " + "+".join("1" * 1200)}, "needs_test", "no test"),
         ({"web/app.ts": "x"}, "unsupported_language", ".ts"),
         (FIXED | {"tests/test_core.py": TEST * 2}, "pending", "waiting"),
     ],
