@@ -35,6 +35,7 @@ class Fix(NamedTuple):
 
 class Rejected(Exception):
     def __init__(self, outcome: Outcome, reason: str) -> None:
+        super().__init__(reason)
         self.outcome = outcome
         self.reason = reason
 

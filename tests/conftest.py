@@ -13,6 +13,7 @@ from envbuilder.housekeeping import collect_garbage
 from envbuilder.images import ImageBuilder
 from envbuilder.python import layers
 from envbuilder.python.plan import Plan
+from envbuilder.rust import layers as rust
 from tests.support import Command, Repository
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -46,14 +47,24 @@ def bugquarry(tmp_path):
     return Command(tmp_path / "cwd")
 
 
+def build_for_everyone(tmp_path_factory, stack):
+    """These layers belong to no test's home, so no test's clean-up removes them."""
+    keeper = Engine(Settings(home="/nonexistent/bugquarry-tests"))
+    with FileLock(tmp_path_factory.getbasetemp().parent / f"{stack[-1].name}.lock"):
+        ImageBuilder(keeper, "", None, Journal("")).build(
+            base_recipe(keeper.settings).adding(*stack)
+        )
+
+
 @pytest.fixture(scope="session")
 def shared_layers(tmp_path_factory):
-    """The base and Python layers belong to no test's home, so no test's clean-up removes them."""
     plan = Plan(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[], local={})
-    keeper = Engine(Settings(home="/nonexistent/bugquarry-tests"))
-    with FileLock(tmp_path_factory.getbasetemp().parent / "layers.lock"):
-        recipe = base_recipe(keeper.settings).adding(*layers.tools(plan))
-        ImageBuilder(keeper, "", None, Journal("")).build(recipe)
+    build_for_everyone(tmp_path_factory, layers.tools(plan))
+
+
+@pytest.fixture(scope="session")
+def rust_layers(tmp_path_factory, shared_layers):
+    build_for_everyone(tmp_path_factory, [rust.tools(), rust.toolchain("1.85.1")])
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bugquarry.git import Tree
 from bugquarry.records import Candidate, Outcome, Result, Task
+from envbuilder import sandbox
 from envbuilder.language import Split
 from reproducer.triage import read_fix
 
@@ -22,6 +23,17 @@ def manifest(name, *requires, tail=""):
         f"dependencies = {json.dumps(requires)}\n"
         '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n' + tail
     )
+
+
+def crate(name, tail=""):
+    return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{tail}'
+
+
+def shell(engine, image, script, **files):
+    """What a script prints, run in the image's checkout with these files in /run/bugquarry."""
+    with sandbox.offline(engine, image) as box:
+        box.put({name: text.encode() for name, text in files.items()})
+        return box.run(f"mkdir -p /testbed; cd /testbed\n{script}", 300).output
 
 
 class Repository:

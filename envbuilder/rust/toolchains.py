@@ -47,7 +47,8 @@ def choose(wanted: Wish, offered: list[str]) -> str:
     )
     minor = next((minor for minor, _ in versions if minor >= wanted.minor), versions[-1][0])
     patches = [patch for each, patch in versions if each == minor]
-    return f"1.{minor}.{wanted.patch if wanted.patch in patches else patches[-1]}"
+    exact = minor == wanted.minor and wanted.patch in patches
+    return f"1.{minor}.{wanted.patch if exact else patches[-1]}"
 
 
 def minor_of(version: str) -> int:

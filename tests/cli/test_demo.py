@@ -12,9 +12,9 @@ from envbuilder.engine import OWNER_LABEL, Engine
 from envbuilder.housekeeping import collect_garbage
 from tests.support import ROOT, Command, Repository
 
-pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("shared_layers")]
+pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("rust_layers")]
 
-FUNNEL = {"filtered": 2, "needs_test": 1, "no_fail_to_pass": 1, "regression": 1, "verified": 3}
+FUNNEL = {"filtered": 2, "needs_test": 1, "no_fail_to_pass": 1, "regression": 1, "verified": 5}
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
 
     stop_after_a_result(bugquarry.start("demo"), signal.SIGKILL)
     after_kill = bugquarry.json("status", *at_home)["outcomes"]["pending"]
-    assert 0 < after_kill < 5
+    assert 0 < after_kill < 7
 
     assert stop_after_a_result(bugquarry.start("demo", "--workers", 1), signal.SIGINT) == 1
     after_drain = bugquarry.json("status", *at_home)["outcomes"]["pending"]
@@ -52,7 +52,7 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
     again = bugquarry("demo")
     assert again.stderr == ""
     assert "0 tried in this run" in again.stdout
-    assert f"Release {summary['release']['version']} with 3 tasks: {home}" in again.stdout
+    assert f"Release {summary['release']['version']} with 5 tasks: {home}" in again.stdout
 
     rows = pyarrow.parquet.read_table(home / "releases/latest/test.parquet").to_pylist()
     row = next(row for row in rows if row["pull_number"] == 6)
@@ -68,6 +68,7 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
 
     release = shutil.copytree(home / "releases/latest", tmp_path / "release")
     clone = shutil.move(home / "samples/pocketagent", tmp_path / "clone")
+    shutil.rmtree(home / "samples")
     retried = bugquarry.json("mine", "--retry", "verified", "--limit", 1, *at_home)
     assert (retried["outcomes"], retried["release"]["new"]) == ({"error": 1}, False)
 

@@ -6,9 +6,8 @@ import tarfile
 
 import pytest
 
-from envbuilder import sandbox
 from reproducer.attempt import attempt
-from tests.support import Repository, manifest
+from tests.support import Repository, manifest, shell
 
 pytestmark = pytest.mark.docker
 
@@ -78,12 +77,6 @@ def names(tests):
     return [test.split("::", 1)[1] for test in tests]
 
 
-def shell(engine, image, script, **files):
-    with sandbox.offline(engine, image) as box:
-        box.put({name: text.encode() for name, text in files.items()})
-        return box.run(f"cd /testbed\n{script}", 120)
-
-
 @pytest.fixture(scope="module")
 def awkward(engine, tmp_path_factory):
     repository = Repository(tmp_path_factory.mktemp("awkward") / "project")
@@ -119,7 +112,7 @@ def test_the_eval_script_prints_a_verdict_for_each_graded_test(awkward, engine):
     displace = "echo 'def test_zero(): 1/0' >tests/test_calc.py; git clean -fdq"
     for patch, passing in (("git apply /run/bugquarry/fix", graded), ("", task.PASS_TO_PASS)):
         script = f"{displace}\n{patch}\nbash -x /run/bugquarry/eval"
-        output = shell(engine, task.image, script, fix=task.patch, eval=task.eval_script).output
+        output = shell(engine, task.image, script, fix=task.patch, eval=task.eval_script)
         _, inside = output.split(">>>>> Start Test Output")
         lines = [line for line in inside.splitlines()[1:-1] if not line.startswith("|")]
         expected = [f"{'PASSED' if test in passing else 'FAILED'} {test}" for test in graded]
@@ -161,7 +154,7 @@ def test_binary_renamed_and_crlf_files_reach_the_fixs_tree(engine, calc):
     assert "rename to" in task.patch
     assert names(task.PASS_TO_PASS) == ["test_zero", "test_data"]
     script = "git apply /run/bugquarry/fix; bash /run/bugquarry/eval; git add -A; git write-tree"
-    output = shell(engine, task.image, script, fix=task.patch, eval=task.eval_script).output
+    output = shell(engine, task.image, script, fix=task.patch, eval=task.eval_script)
     assert output.split()[-1] == calc.git("rev-parse", "HEAD^{tree}")
 
 
@@ -243,7 +236,7 @@ def test_no_layer_holds_the_fix_though_a_later_one_was_mined_first(engine, tmp_p
     assert marks == {b"MARK-OF-THE-BASE"}
 
     script = "git rev-parse HEAD; git status -s; git cat-file --batch-all-objects --batch"
-    output = shell(engine, task.image, script).output
+    output = shell(engine, task.image, script)
     assert output.startswith(f"{early.base_commit}\n") and output.count(" commit ") == 1
     assert "MARK-OF-THE-BASE" in output
     assert "MARK-OF-THE-FIX" not in output
