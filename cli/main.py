@@ -1,5 +1,6 @@
 """The `bugquarry` command."""
 
+import io
 import sys
 
 import typer
@@ -47,6 +48,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Mined text may not fit the terminal's encoding.
     try:
         app(prog_name="bugquarry")
     except (BugquarryError, OSError) as error:

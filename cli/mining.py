@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def demo(workers: Workers = None, home: Home = None, as_json: AsJson = False) -> None:
-    """Run the whole pipeline on a sample project. Needs no token and no key."""
+    """Run the whole pipeline on sample projects. Needs no token and no key."""
     from cli.running import alone_in, make_home
     from miners.samples import unpack_samples
 

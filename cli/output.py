@@ -17,7 +17,7 @@ COLOURS = {"verified": "green", "error": "red", "env_failed": "red", "failed": "
 
 
 def say(text: str = "") -> None:
-    print(printable(text).encode(errors="replace").decode())
+    print(printable(text))
 
 
 def complain(message: str) -> None:
