@@ -17,6 +17,7 @@ from envbuilder.python import layout
 from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
 
 MAX_RELATED_FILES = 5
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def select_tests(split: Split, settings: Settings) -> Job:
@@ -83,12 +84,25 @@ def parse(source: str) -> ast.Module | None:
 
 
 def _touched(path: str, before: str, after: str) -> list[str]:
-    """The file's new and changed tests. A file that we cannot parse counts whole."""
+    """The file's new and changed tests, and those that use a changed helper or fixture of it.
+
+    A file that we cannot parse counts whole.
+    """
     old, new = parse(before), parse(after)
     if old is None or new is None:
         return [path]
+    was = {node.name: ast.dump(node) for node in old.body if isinstance(node, _FUNCTIONS)}
+    helpers = {
+        node.name
+        for node in new.body
+        if isinstance(node, _FUNCTIONS) and was.get(node.name, ast.dump(node)) != ast.dump(node)
+    }
     known = dict(_definitions(old, path))
-    return [name for name, code in _definitions(new, path) if known.get(name) != code]
+    return [
+        name
+        for name, code in _definitions(new, path)
+        if known.get(name) != code or helpers & set(re.findall(r"(?:id|arg)='(\w+)'", code))
+    ]
 
 
 def _definitions(scope: ast.Module | ast.ClassDef, name: str) -> Iterator[tuple[str, str]]:
@@ -96,7 +110,7 @@ def _definitions(scope: ast.Module | ast.ClassDef, name: str) -> Iterator[tuple[
         if isinstance(node, ast.ClassDef):
             yield f"{name}::{node.name}", ""
             yield from _definitions(node, f"{name}::{node.name}")
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and "test" in node.name:
+        elif isinstance(node, _FUNCTIONS) and "test" in node.name:
             yield f"{name}::{node.name}", ast.dump(node)
 
 

@@ -72,3 +72,10 @@ def test_changed_data_runs_the_tests_that_name_it(repository, settings):
     assert fix.job.changed == ["tests/test_data.py"]
     assert "answers.json" in fix.test_patch
     assert "answers.json" not in fix.patch
+
+
+def test_a_test_whose_helper_changed_has_changed(repository, settings):
+    tests = "def reply():\n    return 0\ndef test_uses():\n    reply()\ndef test_not(): ...\n"
+    repository.commit("Start", BASE | {"tests/test_core.py": tests})
+    fix = repository.fix(FIXED | {"tests/test_core.py": tests.replace("0", "1")})
+    assert read_fix(fix, settings).job.touched == ["tests/test_core.py::test_uses"]
