@@ -1,10 +1,16 @@
 """Containers that are kept for all the runs on one side of a fix, so that it compiles once."""
 
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from envbuilder import sandbox
 from envbuilder.engine import Engine
 from envbuilder.testrun import Driver, Job, Run, eval_script, run_in, run_tests
+
+
+class _Bench(NamedTuple):
+    box: sandbox.Sandbox
+    has_hidden_tests: bool
 
 
 class Benches(ExitStack):
@@ -13,17 +19,16 @@ class Benches(ExitStack):
         self.engine = engine
         self.driver = driver
         self.keep = keep
-        self._kept: dict[tuple[str, str], tuple[sandbox.Sandbox, str]] = {}
+        self._kept: dict[tuple[str, str], _Bench] = {}
 
     def run(self, image: str, job: Job, patch: str) -> Run:
         script = eval_script(job, self.driver)
-        box, placed = self._kept.get((image, patch), (None, ""))
-        if not self.keep or placed not in ("", job.test_patch):
+        bench = self._kept.get((image, patch))
+        if not self.keep or (bench and bench.has_hidden_tests and not job.test_patch):
             return run_tests(self.engine, image, script, patch)
-        unapplied = "" if box else patch
-        box = box or self.enter_context(sandbox.offline(self.engine, image))
-        run = run_in(box, script, unapplied)
-        self._kept[image, patch] = box, job.test_patch
+        box = bench.box if bench else self.enter_context(sandbox.offline(self.engine, image))
+        run = run_in(box, script, "" if bench else patch)
+        self._kept[image, patch] = _Bench(box, bool(job.test_patch))
         if run.stopped:
             del self._kept[image, patch]
         return run

@@ -1,6 +1,6 @@
 """What Bugquarry must know of a language: what is a test, how to install, how to run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from bugquarry.git import Tree
@@ -31,6 +31,8 @@ class Split(NamedTuple):
     change: Change
     source_paths: list[str]
     test_paths: list[str]
+    halves: Mapping[str, Halves] = {}
+    """For each file whose code and tests were parted."""
 
 
 class Language(Protocol[Plan]):
@@ -46,7 +48,7 @@ class Language(Protocol[Plan]):
     def is_test(self, path: str, tree: Tree) -> bool:
         """Whether a file belongs to the tests, as code or as data."""
 
-    def divide(self, path: str, before: str, after: str) -> Halves | None:
+    def divide(self, change: Change, path: str) -> Halves | None:
         """Part the changes to a source file's own tests from those to its code."""
 
     def same_program(self, before: str, after: str) -> bool:

@@ -54,6 +54,8 @@ class Job(Record):
     """Names of the tests that the fix added or changed."""
     related: list[str] = []
     """Names of the tests of the changed code, for drivers that cannot tell them by file."""
+    excluded: list[str] = []
+    """Names of tests that exist only with the fix itself, and so cannot grade another."""
     renamed: dict[str, str] = {}
     """What each file that the fix moved was called before."""
     only: list[str] | None = None

@@ -2,51 +2,28 @@
 
 from typing import Any
 
-from bugquarry.git import Tree
-from envbuilder.language import Halves, Language, Split
+from envbuilder.language import Language, Split
 
 
-class Parts:
-    def __init__(self, whole: Split, language: Language[Any]) -> None:
-        """`whole` puts each file on one side."""
-        change = whole.change
-        self._whole_tests = whole.test_paths
-        self._halves: dict[str, Halves] = {}
-        sources, tests = [], list(whole.test_paths)
-        for path in whole.source_paths:
-            before = _exact_text(change.base, path) if path in change.base else ""
-            after = _exact_text(change.fix, path)
-            halves = None if before is None or not after else language.divide(path, before, after)
-            if halves and halves.fixed != after:
-                self._halves[path] = halves
-                tests.append(path)
-            if path not in self._halves or self._halves[path].fixed != before:
-                sources.append(path)
-        self.split = Split(change, sources, tests)
-
-    @property
-    def grafts(self) -> dict[str, dict[str, Any]]:
-        return {path: halves.graft for path, halves in self._halves.items()}
-
-    def fixed_text(self, path: str) -> str:
-        """A source file as `patch` alone leaves it."""
-        halves = self._halves.get(path)
-        return halves.fixed if halves else self.split.change.fix.read(path)
-
-    def patches(self) -> tuple[str, str]:
-        change, shared = self.split.change, list(self._halves)
-        with change.rewritten(change.fix, {p: h.fixed for p, h in self._halves.items()}) as fixed:
-            patch = fixed.patch(list(dict.fromkeys(self.split.source_paths + shared)))
-        test_patch = change.patch(self._whole_tests)
-        if shared:
-            with change.rewritten(change.base, {p: self._halves[p].tested for p in shared}) as it:
-                test_patch += it.patch(shared)
-        return patch, test_patch
+def divide_files(whole: Split, language: Language[Any]) -> Split:
+    """`whole` puts each file on one side. Here, a source file gives its own tests to the other."""
+    change = whole.change
+    divided = {path: language.divide(change, path) for path in whole.source_paths}
+    halves = {path: each for path, each in divided.items() if each}
+    sources = [
+        path
+        for path in whole.source_paths
+        if path not in halves or halves[path].fixed.encode() != change.base.read_bytes(path)
+    ]
+    return Split(change, sources, [*whole.test_paths, *halves], halves)
 
 
-def _exact_text(tree: Tree, path: str) -> str | None:
-    data = tree.read_bytes(path)
-    try:
-        return None if data is None else data.decode()
-    except UnicodeDecodeError:
-        return None
+def patches(split: Split) -> tuple[str, str]:
+    change, shared = split.change, list(split.halves)
+    with change.rewritten(change.fix, {p: each.fixed for p, each in split.halves.items()}) as fixed:
+        patch = fixed.patch(list(dict.fromkeys(split.source_paths + shared)))
+    test_patch = change.patch([path for path in split.test_paths if path not in shared])
+    if shared:
+        with change.rewritten(change.base, {p: split.halves[p].tested for p in shared}) as tested:
+            test_patch += tested.patch(shared)
+    return patch, test_patch

@@ -80,6 +80,9 @@ def _why_none(before: Run, after: Run, job: Job) -> str:
         return f"the fix leaves {_some(failing)} failing: {_cause(own[failing[0]])}"
     if own and all(verdict.status == "skipped" for verdict in own.values()):
         return f"its tests are skipped: {_cause(next(iter(own.values())))}"
+    for file, verdict in before.unloaded.items():
+        if verdict.status == "skipped" and file in job.changed:
+            return f"{file} cannot be run before the fix: {_cause(verdict)}"
     if unmatched := [t for t in own if own[t].status == "passed" and not before.verdict(t)]:
         return f"before the fix, no test has the id {_some(unmatched)}"
     if passing := after.having("passed"):

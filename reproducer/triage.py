@@ -9,7 +9,7 @@ from bugquarry.settings import Settings
 from bugquarry.text import counted
 from envbuilder.language import Language, Split, languages
 from envbuilder.testrun import Job
-from reproducer.parts import Parts
+from reproducer.parts import divide_files, patches
 
 _NOT_CODE = {
     "lock files": r"(^|/)([^/]*\.lock|[^/]*-lock\.(json|yaml)|go\.sum|pylock\.toml)$",
@@ -64,32 +64,37 @@ def read_fix(candidate: Candidate, settings: Settings) -> Fix:
     tests = [path for path in paths if _is_test(path, change)]
     whole = Split(change, [path for path in paths if path not in tests], tests)
     language = _language(whole, _code(whole))
-    parts = Parts(whole, language)
-    split = parts.split
-    if all(_means_the_same(path, parts, language) for path in _code(split)):
+    split = divide_files(whole, language)
+    if all(_means_the_same(path, split, language) for path in _code(split)):
         also = "tests, " if split.test_paths else ""
         raise Rejected(Outcome.FILTERED, f"it changes only {also}whitespace or comments")
-    patch, test_patch = parts.patches()
+    patch, test_patch = patches(split)
     if len(patch) + len(test_patch) > settings.max_patch_mb * 1e6:
         limit = f"max_patch_mb is {settings.max_patch_mb:g}"
         raise Rejected(Outcome.FILTERED, f"its patch is too large: {limit}")
     if not test_patch:
         return Fix(language, split, patch, "", None)
-    job = language.select_tests(split, settings).but(test_patch=test_patch, grafts=parts.grafts)
+    grafts = {path: halves.graft for path, halves in split.halves.items()}
+    job = language.select_tests(split, settings).but(test_patch=test_patch, grafts=grafts)
     return Fix(language, split, patch, test_patch, job if job.suites else None)
 
 
 def _is_test(path: str, change: Change) -> bool:
-    """Code is judged by its own language, and data by any."""
+    """Code is judged by its own language, and data by those of the changed code."""
     tree = change.fix if path in change.fix else change.base
-    judges = [language for language in languages() if language.owns(path)] or languages()
+    judges = (
+        [each for each in languages() if each.owns(path)]
+        or [each for each in languages() if any(each.owns(file.path) for file in change.files)]
+        or languages()
+    )
     return any(language.is_test(path, tree) for language in judges)
 
 
-def _means_the_same(path: str, parts: Parts, language: Language[Any]) -> bool:
-    change = parts.split.change
+def _means_the_same(path: str, split: Split, language: Language[Any]) -> bool:
+    change = split.change
     if language.owns(path) and path in change.base and path in change.fix:
-        before, after = change.base.read(path), parts.fixed_text(path)
+        before, halves = change.base.read(path), split.halves.get(path)
+        after = halves.fixed.replace("\r\n", "\n") if halves else change.fix.read(path)
         return bool(before or after) and language.same_program(before, after)
     return change.only_spacing_differs([path])
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 
+from bugquarry.patches import Change
 from envbuilder.images import ImageBuilder
 from envbuilder.language import Split
 from envbuilder.python import layers, layout, selection
@@ -30,7 +31,7 @@ class Python:
     def owns(self, path: str) -> bool:
         return path.endswith(".py")
 
-    def divide(self, path: str, before: str, after: str) -> None:
+    def divide(self, change: Change, path: str) -> None:
         return None
 
     def same_program(self, before: str, after: str) -> bool:

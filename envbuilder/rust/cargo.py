@@ -3,7 +3,7 @@
 import posixpath
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -123,9 +123,11 @@ def members(tree: Tree, root: str, *, patches: bool = False) -> list[str]:
     return [folder for folder in found if join(folder, "Cargo.toml") in tree]
 
 
-def dependencies(manifest: Table) -> Iterator[tuple[str, Table]]:
+def dependencies(
+    manifest: Table, tables: Sequence[str] = DEPENDENCY_TABLES
+) -> Iterator[tuple[str, Table]]:
     for scope in [manifest, *table(manifest, "target").values()]:
-        for key in DEPENDENCY_TABLES:
+        for key in tables:
             yield from ((name, table(spec)) for name, spec in table(scope, key).items())
 
 

@@ -9,7 +9,7 @@ from bugquarry.templates import render
 from envbuilder.checkout import checkout_script
 from envbuilder.recipe import TESTBED, Layer
 from envbuilder.rust.plan import Plan
-from envbuilder.rust.skeleton import copies_and_their_users, files_of
+from envbuilder.rust.skeleton import built_on, files_of
 from envbuilder.system import system_layer
 
 FETCHING_CARGO = "1.95.0"
@@ -51,7 +51,7 @@ def dependencies(plan: Plan) -> Layer:
         "BUGQUARRY_FEATURES": json.dumps(plan.features),
         "USER": "root",
     }
-    withheld = {name for side in plan.sides for name in copies_and_their_users(side.lock, plan.own)}
+    withheld = {name for side in plan.sides for name in built_on(side.lock, plan.own)}
     return Layer(
         name="dependencies",
         script=_crates(plan, withheld=sorted(withheld)),
@@ -85,6 +85,9 @@ def _crates(plan: Plan, withheld: list[str]) -> str:
         builds=[(plan.folders[name], flags(features)) for name, features in plan.features.items()],
         own=plan.own,
         withheld=withheld,
+        # Where `[patch]` points a dependency at the project, it cannot compile against a skeleton.
+        patched=any("[patch" in m or "[replace" in m for m in plan.sides[0].manifests.values())
+        and any(built_on(side.lock, plan.own) for side in plan.sides),
     )
 
 

@@ -2,17 +2,18 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from bugquarry.git import Tree
-from bugquarry.paths import folders_above, join
+from bugquarry.paths import join
 from envbuilder.rust import cargo
 from envbuilder.rust.cargo import Package, Target
 from envbuilder.rust.in_image.cfg import only_in_tests
 from envbuilder.rust.in_image.outline import Item, parse, path_of
 
-_TEST_FOLDER = re.compile(r"(?:^|/)(tests|benches|testdata|snapshots|proptest-regressions)/")
+_TEST_FOLDER = re.compile(r"(?:^|/)(tests|benches|test[_-]?data|fixtures|proptest-regressions)/")
 _SNAPSHOT = re.compile(r"\.(snap|stderr|stdout|trycmd)$")
 
 
@@ -24,6 +25,13 @@ class Module(NamedTuple):
     attributes: list[str]
     """Those of the `mod` declarations that lead to it."""
 
+    @property
+    def is_test(self) -> bool:
+        return self.target.kind == "test" or only_in_tests(self.attributes)
+
+    def name(self, *inner: str) -> str:
+        return "::".join([self.target.label, *self.path, *inner])
+
 
 @lru_cache(maxsize=64)
 def outline(text: str) -> Item:
@@ -32,22 +40,30 @@ def outline(text: str) -> Item:
 
 
 def is_test(path: str, tree: Tree) -> bool:
-    """Also a module in `src` that is declared for tests only."""
-    if folder := _TEST_FOLDER.search(path):
-        beside_cargo = any(join(above, "Cargo.toml") in tree for above in folders_above(path))
-        is_code = path.endswith(".rs") and folder[1] == "snapshots"
-        if beside_cargo and not is_code:
-            return True
+    """Code goes by the targets that compile it, and data by its place or by who reads it."""
+    if not (package := cargo.package_of(tree, path)):
+        return bool(_TEST_FOLDER.search(path)) and "Cargo.toml" in tree
+    if _TEST_FOLDER.search(f"{package.folder}/") or _SNAPSHOT.search(path):
+        return True
     if not path.endswith(".rs"):
-        return bool(_SNAPSHOT.search(path))
-    name = path.removesuffix(".rs").removesuffix("/mod")
-    while "/" in name and not name.endswith("/src"):
-        name, _, child = name.rpartition("/")
-        for parent in (f"{name}.rs", *(f"{name}/{file}.rs" for file in ("mod", "lib", "main"))):
-            declared = [item for item in outline(tree.read(parent)).children if item.name == child]
-            if declared and all(item.kind == "mod_item" and item.is_test for item in declared):
-                return True
-    return only_in_tests(outline(tree.read(path)).attributes)
+        return bool(_TEST_FOLDER.search(path)) or _only_tests_read(tree, path)
+    if found := _declared(tree, package, path):
+        return all(module.is_test for module in found)
+    return bool(_TEST_FOLDER.search(path)) or only_in_tests(outline(tree.read(path)).attributes)
+
+
+def _only_tests_read(tree: Tree, path: str) -> bool:
+    ending = "/".join(path.split("/")[-2:])
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", ending) or "Cargo." in ending:
+        return False
+    readers = {reader for reader, _ in tree.grep(f'{ending}"', "*.rs")}
+
+    def in_code(reader: str) -> bool:
+        chains = outline(tree.read(reader)).walk()
+        code = (chain[-1] for chain in chains if not any(item.is_test for item in chain))
+        return any(f'{ending}"' in item.body for item in code) and not is_test(reader, tree)
+
+    return bool(readers) and not any(map(in_code, readers))
 
 
 def owner(tree: Tree, path: str) -> Package | None:
@@ -62,17 +78,23 @@ def owner(tree: Tree, path: str) -> Package | None:
 
 def modules(tree: Tree, package: Package, path: str) -> list[Module]:
     """Each target that compiles this file."""
-    every = cargo.targets(tree, package)
-    found = [module for target in every if (module := _find(tree, target, path))]
-    if found or not path.endswith(".rs"):
+    if not path.endswith(".rs"):
+        return []
+    if found := _declared(tree, package, path):
         return found
-    # A macro may declare the module. Then its path is all that we have to go by.
-    for target in every:
+    # Where we cannot follow the declarations, its path is all that we have to go by.
+    for target in cargo.targets(tree, package):
         folder = posixpath.dirname(target.root) + "/"
         if target.kind != "test" and path.startswith(folder):
             inner = path.removeprefix(folder).removesuffix(".rs").removesuffix("/mod")
             return [Module(target, inner.split("/"), [])]
     return []
+
+
+def _declared(tree: Tree, package: Package, path: str) -> list[Module]:
+    return [
+        found for target in cargo.targets(tree, package) if (found := _find(tree, target, path))
+    ]
 
 
 def _find(tree: Tree, target: Target, wanted: str) -> Module | None:
@@ -88,9 +110,7 @@ def _find(tree: Tree, target: Target, wanted: str) -> Module | None:
         module = module._replace(attributes=module.attributes + root.attributes)
         if file == wanted:
             return module
-        for chain in root.walk():
-            if chain[-1].kind != "mod_item" or chain[-1].children:
-                continue
+        for chain in _declarations(root):
             attributes = [attribute for item in chain for attribute in item.attributes]
             child = Module(target, module.path + path_of(chain), module.attributes + attributes)
             below = join(folder, "/".join(path_of(chain)))
@@ -98,6 +118,17 @@ def _find(tree: Tree, target: Target, wanted: str) -> Module | None:
                 start = posixpath.dirname(below if chain[1:] else file)
                 moved = cargo.inside(start, named[1]) or ""
                 waiting.append((moved, posixpath.dirname(moved), child))
-            elif wanted == f"{below}.rs" or wanted.startswith(f"{below}/"):
+            elif wanted.startswith(below):  # `a.rs` may also lead to `a_tests.rs`.
                 waiting += [(f"{below}.rs", below, child), (f"{below}/mod.rs", below, child)]
     return None
+
+
+def _declarations(root: Item) -> Iterator[tuple[Item, ...]]:
+    """Each `mod name;`, also those inside a macro's braces."""
+    for chain in root.walk():
+        item = chain[-1]
+        if item.kind == "mod_item" and not item.children:
+            yield chain
+        elif item.kind == "macro_invocation":
+            for attribute, name in re.findall(r"(#\[cfg\(test\)\])?\s*mod (\w+);", item.body):
+                yield (*chain, Item(name, name=name, attributes=[attribute]))

@@ -10,7 +10,7 @@ from envbuilder.ci import CiJob, read_ci
 from envbuilder.language import Split
 from envbuilder.rust import cargo, toolchains
 from envbuilder.rust.cargo import Package
-from envbuilder.rust.selection import select
+from envbuilder.rust.selection import ELSEWHERE, select
 from envbuilder.rust.skeleton import Skeleton, pins
 
 BORROW_WITHIN = 4
@@ -19,7 +19,6 @@ BORROW_WITHIN = 4
 Features = dict[str, list[str]]
 _RUNS_TESTS = re.compile(r"(cargo|cross)\}?( \+\S+)? (test|nextest|hack test|llvm-cov)")
 _NOT_BY_DEFAULT = re.compile(r"_.*|.*(nightly|unstable|rustc-dep-of-std|wasm|bench).*")
-_OTHER_TOOLS = {"loom", "docsrs", "miri", "fuzzing", "shuttle", "coverage", "nightly"}
 _FOR_BUILDING = re.compile(r"lib[\w.+-]+-dev|protobuf-compiler|cmake|clang|nasm")
 
 
@@ -137,4 +136,5 @@ def _cfgs(tree: Tree, workspace: str, job: CiJob) -> set[str]:
         for name in (".cargo/config", ".cargo/config.toml"):
             given = cargo.table(cargo.read_toml(tree, join(folder, name)), "build").get("rustflags")
             flags += [given] if isinstance(given, str) else cargo.strings(given)
-    return set(re.findall(r'--cfg[= ]+(\w+(?:="\w+")?)', " ".join(flags))) - _OTHER_TOOLS
+    found = re.findall(r'--cfg[= ]+(\w+(?:="\w+")?)', " ".join(flags))
+    return {cfg for cfg in found if not ELSEWHERE.fullmatch(cfg)}

@@ -1,7 +1,6 @@
 """Which of a workspace's targets to run for a fix, and what must be switched on for them."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -11,18 +10,23 @@ from envbuilder.in_image.runner import encode_id
 from envbuilder.language import Split
 from envbuilder.rust import cargo, layout
 from envbuilder.rust.cargo import Package, Target
-from envbuilder.rust.in_image.cfg import conditions, only_in_tests
+from envbuilder.rust.in_image.cfg import conditions
 from envbuilder.rust.in_image.doctests import doctest_name
-from envbuilder.rust.in_image.outline import Item, path_of
+from envbuilder.rust.in_image.outline import Item
 from envbuilder.rust.in_image.transplant import examples
+from envbuilder.rust.items import test_code, tests_in, twins
 from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
 
 MAX_USERS = 3
 MAX_RELATED_TARGETS = 3
-_HERE = {"test", "unix", "debug_assertions", 'target_os="linux"', 'target_family="unix"'}
-_HERE |= {'target_pointer_width="64"', 'target_endian="little"', 'panic="unwind"'}
-_HERE |= {'target_env="gnu"', 'target_arch="x86_64"'}
-_ELSEWHERE = re.compile(r"windows|miri|doc|docsrs|doctest|fuzzing|clippy|(target_|panic=).*")
+_HERE = re.compile(
+    r'test|true|unix|debug_assertions|panic="unwind"|target_has_atomic.*|target_(os="linux"'
+    r'|family="unix"|env="gnu"|arch="x86_64"|pointer_width="64"|endian="little")'
+)
+ELSEWHERE = re.compile(
+    r"false|windows|doc|docsrs|doctest|clippy|miri|fuzzing|loom|shuttle|coverage|(target_|panic=).*"
+)
+"""Atoms that hold on other platforms, or under other tools."""
 
 
 @dataclass
@@ -34,6 +38,7 @@ class Selection:
     touched: list[str] = field(default_factory=list)
     related: list[str] = field(default_factory=list)
     """Names under which the tests of the changed code lie."""
+    excluded: list[str] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)
     switches: dict[str, dict[str, bool]] = field(default_factory=dict)
     """For each package, the `cfg` atoms that its changed tests need on or off."""
@@ -82,9 +87,9 @@ def select(split: Split) -> Selection:
         former = split.change.renames.get(path, path)
         for module in modules:
             _take_changed_tests(selection, module, package, path, base.read(former), fix.read(path))
-            for old in cargo.targets(base, package) if former != path == module.target.root else []:
-                if old.root == former:
-                    selection.renamed[module.target.label] = old.label
+            if former != path and path == module.target.root:
+                was = [old.label for old in cargo.targets(base, package) if old.root == former]
+                selection.renamed[module.target.label] = next(iter(was), module.target.label)
     for package, path in data:
         for target in _users(fix, package, path, guess=not selection.changed):
             selection.switch_on(target, layout.outline(fix.read(target.root)).attributes)
@@ -93,6 +98,9 @@ def select(split: Split) -> Selection:
         is_product = path in fix and "examples" not in path.split("/")
         if is_product and (package := selection.admit(fix, path)):
             _take_related_tests(selection, package, path, base, fix)
+            selection.excluded += _tests_that_need_the_fix(split, package, path)
+    excluded = tuple(f"{name}::" for name in selection.excluded)
+    selection.touched = [name for name in selection.touched if not f"{name}::".startswith(excluded)]
     return selection
 
 
@@ -109,6 +117,7 @@ def select_tests(split: Split, settings: Settings) -> Job:
         changed=list(map(encode_id, changed)),
         touched=list(map(encode_id, dict.fromkeys(selection.touched))),
         related=list(map(encode_id, dict.fromkeys(selection.related))),
+        excluded=list(map(encode_id, selection.excluded)),
         renamed=selection.renamed,
         budgets=budgets | {label: settings.test_budget / len(others) for label in others},
     )
@@ -136,16 +145,14 @@ def _take_changed_tests(
     selection: Selection, module: layout.Module, package: Package, path: str, old: str, new: str
 ) -> None:
     target, before, after = module.target, layout.outline(old), layout.outline(new)
-    known = {name: code for name, code, _ in _tests(before)}
-    in_tests = target.kind == "test" or only_in_tests(module.attributes)
-    if (in_tests or _test_code(before) != _test_code(after)) and selection.switch_on(
-        target, module.attributes
-    ):
+    known = {name: code for name, code, _ in tests_in(before)}
+    differs = module.is_test or test_code(before) != test_code(after)
+    if differs and selection.switch_on(target, module.attributes):
         selection.changed.append(target.label)
-        for name, code, attributes in _tests(after):
+        for name, code, attributes in tests_in(after):
             if known.get(name) != code and selection.switch_on(target, attributes):
-                selection.touched.append("::".join([target.label, *module.path, name]))
-    for chain, twin in _twins(after, before) if target.kind == "lib" else ():
+                selection.touched.append(module.name(name))
+    for chain, twin in twins(after, before) if target.kind == "lib" else ():
         if examples(chain[-1].doc) not in ([], examples(twin.doc)):
             attributes = module.attributes + [a for item in chain for a in item.attributes]
             if selection.switch_on(target, attributes):
@@ -159,9 +166,9 @@ def _take_related_tests(
     """The module's unit tests, integration tests named after it, and its changed items' docs."""
     after = layout.outline(fix.read(path) if path.endswith(".rs") else "")
     for module in layout.modules(fix, package, path):
-        if _test_code(after) and not module.target.required_features:
-            selection.related.append("::".join([module.target.label, *module.path]))
-        for chain, twin in _twins(after, layout.outline(base.read(path))):
+        if test_code(after) and not module.target.required_features:
+            selection.related.append(module.name())
+        for chain, twin in twins(after, layout.outline(base.read(path))):
             if module.target.kind == "lib" and chain[-1].body != twin.body and examples(twin.doc):
                 selection.related.append(_doctest(package, path, chain))
     stem = PurePosixPath(path.removesuffix("/mod.rs")).stem
@@ -171,6 +178,24 @@ def _take_related_tests(
         for target in suites
         if len(suites) == 1 or re.sub(r"^tests?_|_tests?$", "", target.name) == stem
     ]
+
+
+def _tests_that_need_the_fix(split: Split, package: Package, path: str) -> list[str]:
+    """Tests that the base with `test_patch` lacks. No solver could pass them."""
+    base, fix = split.change.base, split.change.fix
+    former = split.change.renames.get(path, path)
+    halves = split.halves.get(path)
+    placed = layout.outline(halves.tested if halves else base.read(former))
+    known = {(name, code) for name, code, _ in tests_in(placed)}
+    old_modules = [m.name() for m in layout.modules(base, package, former) if former in base]
+    after = layout.outline(fix.read(path) if path.endswith(".rs") else "")
+    names = []
+    for module in layout.modules(fix, package, path):
+        names += [] if module.name() in old_modules else [module.name()]
+        names += [
+            module.name(name) for name, code, _ in tests_in(after) if (name, code) not in known
+        ]
+    return names
 
 
 def _users(tree: Tree, package: Package, path: str, *, guess: bool) -> list[Target]:
@@ -191,32 +216,6 @@ def _users(tree: Tree, package: Package, path: str, *, guess: bool) -> list[Targ
     return (suites or every)[:MAX_USERS] if guess else []
 
 
-def _tests(root: Item) -> Iterator[tuple[str, str, list[str]]]:
-    """Each test's path, its code without spacing, and the attributes above it."""
-    for chain in root.walk():
-        item = chain[-1]
-        names = [item.name] if item.runs_as_test else []
-        if item.kind == "macro_invocation":  # It may define tests, named by `fn` or by its start.
-            names = re.findall(r"\bfn\s+(\w+)", item.body) if "#[test]" in item.body else []
-            names = names or re.findall(r"!\s*[({]\s*(\w+)\s*[,:]", item.body)[:1]
-        attributes = [attribute for each in chain for attribute in each.attributes]
-        for name in names:
-            code = re.sub(r"[\s,]", "", item.body)
-            yield "::".join([*path_of(chain[:-1]), name]), code, attributes
-
-
-def _test_code(root: Item) -> list[str]:
-    return [chain[-1].text for chain in root.walk() if chain[-1].is_test]
-
-
-def _twins(root: Item, other: Item) -> Iterator[tuple[tuple[Item, ...], Item]]:
-    """The items that both versions of a file have."""
-    by_keys = {tuple(item.key for item in chain): chain[-1] for chain in other.walk()}
-    for chain in root.walk():
-        if twin := by_keys.get(tuple(item.key for item in chain)):
-            yield chain, twin
-
-
 def _doctest(package: Package, path: str, chain: tuple[Item, ...]) -> str:
     return (
         f"{package.name}/doc::{doctest_name(path.removeprefix(package.folder).strip('/'), chain)}"
@@ -224,4 +223,4 @@ def _doctest(package: Package, path: str, chain: tuple[Item, ...]) -> str:
 
 
 def _fact(atom: str) -> bool | None:
-    return True if atom in _HERE else False if _ELSEWHERE.fullmatch(atom) else None
+    return True if _HERE.fullmatch(atom) else False if ELSEWHERE.fullmatch(atom) else None

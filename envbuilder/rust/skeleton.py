@@ -4,6 +4,7 @@ Cargo resolves, vendors and compiles the dependencies for it as it would for the
 """
 
 import re
+from collections.abc import Collection
 
 import tomli_w
 
@@ -46,12 +47,12 @@ def pins(lock: str) -> set[tuple[str, str]]:
     return set(_PACKAGE.findall(lock))
 
 
-def copies_and_their_users(lock: str, own: list[str]) -> set[str]:
-    """The names of published copies of the project's crates, and of all that is built on them."""
+def built_on(lock: str, names: Collection[str]) -> set[str]:
+    """The third-party crates that have one of these names, or depend on a crate that has."""
     blocks = [block for block in lock.split("[[package]]") if _PACKAGE.search(block)]
     needs = [(min(pins(b))[0], set(re.findall(r'(?m)^ "([\w-]+)', b))) for b in blocks]
-    found = {name for name, _ in needs if name in own}
-    while more := {name for name, needed in needs if needed & found} - found:
+    found = {name for name, _ in needs if name in names}
+    while more := {name for name, needed in needs if needed & {*found, *names}} - found:
         found |= more
     return found
 

@@ -28,6 +28,11 @@ fn forges_before() {
 #[should_panic]
 fn overflows() { add(255, 255); }
 #[test]
+fn leaves_files() {
+    std::fs::create_dir(std::env::temp_dir().join("made")).unwrap();
+    std::fs::create_dir("made").unwrap();
+}
+#[test]
 #[ignore]
 fn ignored() { assert_eq!(add(1, 1), 2); }
 #[cfg(all(feature = "wide", checked))]
@@ -61,7 +66,11 @@ def test_every_kind_of_test_has_a_result_of_its_own(calc):
         "calc/lib::sum",
         *(f"calc/test/outer::{name}" for name in outer),
     ]
-    assert sorted(task.PASS_TO_PASS) == ["calc/doc::src/lib.rs::add", "calc/lib::zero"]
+    assert sorted(task.PASS_TO_PASS) == [
+        "calc/doc::src/lib.rs::add",
+        "calc/lib::zero",
+        "calc/test/outer::leaves_files",
+    ]
     assert (task.language, task.track) == ("rust", "rust")
 
 
@@ -84,7 +93,7 @@ def test_someone_elses_fix_is_graded_though_its_file_looks_older_than_the_build(
         "bash /run/bugquarry/eval | grep -c ^PASSED"
     )
     output = shell(engine, task.image, script, theirs=theirs, eval=task.eval_script)
-    assert output.split() == ["2", "10", "2"]
+    assert output.split() == ["3", "11", "3"]
 
 
 def test_dependencies_are_of_the_day_and_already_compiled(calc, engine):
@@ -99,13 +108,14 @@ def test_dependencies_are_of_the_day_and_already_compiled(calc, engine):
 
 def test_in_a_workspace_only_new_tests_of_a_target_that_does_not_compile_count(engine, tmp_path):
     repository = Repository(tmp_path / "workspace")
-    tests = "use app::*;\n" + OLD_TEST
+    tests = 'use app::*;\nconst TOOL: &str = env!("CARGO_BIN_EXE_my-tool");\n' + OLD_TEST
     files = {
         "Cargo.toml": '[workspace]\nmembers = ["crates/*"]\n',
         "crates/calc/Cargo.toml": crate("calc"),
         "crates/calc/src/lib.rs": BROKEN + OLD_TEST,
         "crates/app/Cargo.toml": crate("app", tail='[dependencies]\ncalc.path = "../calc"\n'),
         "crates/app/src/lib.rs": "pub use calc::*;\n",
+        "crates/app/src/bin/my-tool.rs": "fn main() {}\n",
         "crates/app/tests/api.rs": tests,
         "crates/idle/Cargo.toml": crate("idle"),
         "crates/idle/src/lib.rs": "this is never compiled",
@@ -133,3 +143,17 @@ def test_a_published_copy_of_the_project_is_older_and_in_the_tasks_layer_alone(e
     assert "/opt/vendor/itoa-1.0.14\n" in shell(engine, task.image, script)
     shared = recipe.parse(task.dockerfile).stages()[-2].tag()
     assert shell(engine, shared, script) == ""
+
+
+def test_a_dependency_may_be_patched_to_use_the_project(engine, tmp_path):
+    """crc32fast is built on a crate called cfg-if."""
+    repository = Repository(tmp_path / "patched")
+    tail = '[dev-dependencies]\ncrc32fast = "1"\n[patch.crates-io]\ncfg-if.path = "."\n'
+    library = (
+        "#[macro_export]\nmacro_rules! cfg_if { (if #[$a:meta] { $($b:item)* } $($c:tt)*) => "
+        "{ $(#[$a] $b)* } }\n"
+    )
+    manifest = crate("cfg-if", tail).replace("0.1.0", "1.0.0")
+    repository.commit("Start", {"Cargo.toml": manifest, "src/lib.rs": library + BROKEN + OLD_TEST})
+    result = attempt(repository.fix({"src/lib.rs": library + FIXED + OLD_TEST + NEW_TEST}), engine)
+    assert result.task.FAIL_TO_PASS == ["cfg-if/lib::sum"]

@@ -59,7 +59,7 @@ def _choose(
     inner = wanted != (name == "not")
     ways = [_choose(operand, inner, fact) for operand in operands]
     possible = [way for way in ways if way is not None]
-    if (name == "any") == inner:  # One operand is enough.
+    if (name == "any") == inner:  # One true operand settles `any`, and one false one `all`.
         return min(possible, key=lambda way: sum(way.values()), default=None)
     merged = {atom: value for way in possible for atom, value in way.items()}
     return merged if len(possible) == len(ways) else None

@@ -4,7 +4,10 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,34 @@ def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
         _place(name, graft)
     packages = {suite["folder"]: _packages(TESTBED / suite["folder"]) for suite in job["suites"]}
     _distrust_times([name for offered in packages.values() for name in offered])
+    with _leaving_no_files(here):
+        tests, unloaded = _run_suites(job, packages, here)
+    failures = {name: v for name, v in (unloaded | tests).items() if v.get("kind")}
+    log = "\n\n".join(f"---- {name}\n{verdict['message']}" for name, verdict in failures.items())
+    return {"tests": tests, "unloaded": unloaded, "log": log[:MAX_LOG]}
+
+
+@contextmanager
+def _leaving_no_files(here: Path) -> Iterator[None]:
+    """The next run in this container must find it as this one did."""
+
+    def untracked() -> set[bytes]:
+        listed = ["git", "ls-files", "-z", "--others", "--directory"]
+        return set(subprocess.run(listed, cwd=TESTBED, capture_output=True).stdout.split(b"\0"))
+
+    before = untracked()
+    os.environ["TMPDIR"] = tempfile.mkdtemp(dir=here)
+    yield
+    for name in untracked() - before:
+        if not name.endswith(b"Cargo.lock"):
+            clear(TESTBED / os.fsdecode(name))
+    for path in TARGET.glob("tmp/*"):
+        clear(path)
+
+
+def _run_suites(
+    job: dict[str, Any], packages: dict[str, dict[str, list[str]]], here: Path
+) -> tuple[dict[str, Verdict], dict[str, Verdict]]:
     tests: dict[str, Verdict] = {}
     unloaded: dict[str, Verdict] = {}
     for suite in job["suites"]:
@@ -34,9 +65,7 @@ def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
                 unloaded[label] = failure.verdict
             except OSError as error:
                 unloaded[label] = {"status": "skipped", "kind": "compile", "message": str(error)}
-    failures = {name: v for name, v in (unloaded | tests).items() if v.get("kind")}
-    log = "\n\n".join(f"---- {name}\n{verdict['message']}" for name, verdict in failures.items())
-    return {"tests": tests, "unloaded": unloaded, "log": log[:MAX_LOG]}
+    return tests, unloaded
 
 
 def _place(name: str, graft: Graft) -> None:
@@ -90,13 +119,14 @@ def _command(label: str, offered: dict[str, list[str]]) -> list[str]:
 def _run_target(job: dict[str, Any], label: str, target: Program | Docs) -> dict[str, Verdict]:
     """The fix's own tests first, then those of the changed code, while the budget lasts."""
     ids = {name: encode_id(f"{label}::{name}") for name in target.names}
+    ids = {name: test for name, test in ids.items() if not _covers(job["excluded"], test, "::")}
     own = [name for name in ids if _covers(job["touched"], ids[name], target.joint)]
     near = [name for name in ids if _covers(job["related"], ids[name], target.joint)]
     if job["only"] is not None:
         only = set(job["only"])
         own = order = [name for name in ids if ids[name] in only]
     else:
-        rest = target.names if isinstance(target, Program) else []  # Each doctest costs a build.
+        rest = list(ids) if isinstance(target, Program) else []  # Each doctest costs a build.
         order = list(dict.fromkeys(own + near + rest))
     deadline = time.monotonic() + job["budgets"].get(label, float("inf"))
     tests = {

@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import tree_sitter_rust
@@ -20,6 +20,7 @@ MAX_DEPTH = 30
 _GRAMMAR = Language(tree_sitter_rust.language())
 _COMMENTS = ("line_comment", "block_comment")
 _SCOPES = ("mod_item", "impl_item", "trait_item")
+_MACROS = ("macro_definition", "macro_invocation")
 _REST_OF_LINE = re.compile(rb"[ \t;]*(//(?![/!]).*)?\r?\n|[ \t]*;")
 _TEST_ATTRIBUTE = re.compile(
     r"#\[\s*(\w+::)*(test|bench|rstest|test_case|quickcheck|proptest|\w+_test)\s*[\](]"
@@ -28,6 +29,7 @@ _TABLE = re.compile(
     r"(?m)(?:^[ \t]*(?:#.*)?\r?\n)*"  # The comments and blank lines above a header go with it.
     r"^[ \t]*\[\[?[ \t]*([\w-]+(?:\..*?)?)[ \t]*\]\]?[ \t]*(?:#.*)?\r?$"
 )
+_ENTRY = re.compile(r"(?m)^([\w-]+)[\w.-]* *=")
 _TEST_TABLE = re.compile(r"(target\..*\.)?dev[-_]dependencies(\..*)?|test|bench")
 
 
@@ -67,9 +69,10 @@ def path_of(chain: tuple[Item, ...]) -> list[str]:
     return [item.name for item in chain if item.name]
 
 
-def parse(path: str, text: str) -> Item:
+def parse(path: str, text: str, for_tests: Collection[str] = ()) -> Item:
+    """`for_tests` names the entries of `[workspace.dependencies]` that count as tests."""
     if path.endswith(".toml"):
-        return _manifest(text)
+        return _manifest(text, for_tests)
     source = text.encode(errors="surrogateescape")
     root = Item("")
     _fill(root, syntax_tree(source).children, source, 0, len(source), 0)
@@ -97,6 +100,10 @@ def _fill(scope: Item, nodes: list[Node], source: bytes, at: int, end: int, dept
             stop = _line_end(source, node.end_byte)
             scope.children.append(_declaration(waiting, source, at, stop, depth))
             at, waiting = stop, []
+    makers = {item.name for item in scope.children if item.kind in _MACROS and item.is_test}
+    for item in scope.children:
+        called = item.kind == "macro_invocation" and re.search(r"(\w+)!", item.body)
+        item.is_test |= bool(called and called[1] in makers)
     scope.tail = _text(source[at:end])
     _number(scope.children)
 
@@ -121,8 +128,8 @@ def _declaration(nodes: list[Node], source: bytes, start: int, stop: int, depth:
     item.is_test = (
         only_in_tests(item.attributes)
         or (node.type == "function_item" and item.runs_as_test)
-        or (node.type == "macro_invocation" and "#[test]" in item.body)
-        or (item.name in ("test", "tests") and any(child.is_test for child in item.children))
+        or (node.type in _MACROS and 0 < item.body.count("#[test]") >= item.body.count("fn "))
+        or (_is_private_tests_module(node) and any(child.is_test for child in item.children))
     )
     return item
 
@@ -142,16 +149,26 @@ def _item(kind: str, nodes: list[Node], source: bytes, start: int, stop: int) ->
     return Item(kind, kind, "", False, attributes, _text(lead), _text(doc), _text(body))
 
 
-def _manifest(text: str) -> Item:
-    tables = list(_TABLE.finditer(text))
-    bounds = [*(table.start() for table in tables), len(text)]
-    root = Item("", children=[Item("head", body=text[: bounds[0]])])
-    for number, table in enumerate(tables):
-        body = text[bounds[number] : bounds[number + 1]]
-        is_test = bool(_TEST_TABLE.fullmatch(table[1]))
-        root.children.append(Item(table[1], "table", is_test=is_test, body=body))
+def _manifest(text: str, for_tests: Collection[str]) -> Item:
+    root = Item("", children=_sections(text, _TABLE))
+    for table in root.children:
+        table.is_test = bool(_TEST_TABLE.fullmatch(table.name))
+        if table.name == "workspace.dependencies":
+            table.children, table.body = _sections(table.body, _ENTRY), ""
+            for entry in table.children:
+                entry.is_test = entry.name in for_tests
+            _number(table.children)
     _number(root.children)
     return root
+
+
+def _sections(text: str, opening: re.Pattern[str]) -> list[Item]:
+    starts = [(0, ""), *((found.start(), found[1]) for found in opening.finditer(text))]
+    ends = [*(start for start, _ in starts[1:]), len(text)]
+    return [
+        Item(name, name=name, body=text[start:end])
+        for (start, name), end in zip(starts, ends, strict=True)
+    ]
 
 
 def _number(items: list[Item]) -> None:
@@ -162,6 +179,10 @@ def _number(items: list[Item]) -> None:
         item.is_test = item.is_test and item.key not in code
         seen[item.key] += 1
         item.key += f" {seen[item.key]}"
+
+
+def _is_private_tests_module(node: Node) -> bool:
+    return bool(re.match(rb"mod\s+tests?\b", node.text or b""))
 
 
 def _is_preamble(node: Node) -> bool:

@@ -1,6 +1,7 @@
 """Taking the tests out of one version of a file, and putting them into another."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from envbuilder.rust.in_image.outline import Item, parse
@@ -47,9 +48,9 @@ def graft_of(scope: Item, other: Item | None, *, docs: bool) -> Graft:
     return graft
 
 
-def transplant(path: str, text: str, graft: Graft) -> str:
+def transplant(path: str, text: str, graft: Graft, for_tests: Collection[str] = ()) -> str:
     """`text` with the graft's tests in place of its own."""
-    root = parse(path, ended(text))
+    root = parse(path, ended(text), for_tests)
     _place(root, graft)
     return root.text if ended(text) == text else re.sub(r"\r?\n\Z", "", root.text)
 

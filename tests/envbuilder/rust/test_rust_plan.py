@@ -9,7 +9,7 @@ from envbuilder.rust.in_image.cfg import conditions
 from envbuilder.rust.in_image.doctests import filter_for, read_listing
 from envbuilder.rust.mends import mend
 from envbuilder.rust.plan import borrow, make_plan
-from envbuilder.rust.skeleton import Skeleton, copies_and_their_users, skeleton_of
+from envbuilder.rust.skeleton import Skeleton, built_on, skeleton_of
 from reproducer.triage import read_fix
 from tests.support import crate
 
@@ -112,7 +112,7 @@ def lock(**needs):
 
 def test_all_that_is_built_on_a_copy_of_the_project_is_found():
     text = lock(a="b", b="core 1.0.0", core="libc", libc="x", other="libc")
-    assert copies_and_their_users(text, ["core"]) == {"a", "b", "core"}
+    assert built_on(text, ["core"]) == {"a", "b", "core"}
 
 
 def test_an_environment_is_borrowed_only_where_it_fits(fix_with):

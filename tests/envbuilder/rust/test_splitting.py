@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from bugquarry.settings import Settings
 from envbuilder.rust.in_image.transplant import transplant
-from envbuilder.rust.splitting import divide, same_program
+from envbuilder.rust.splitting import halve, same_program
 from reproducer.triage import Rejected, read_fix
 from tests.support import Repository, crate
 
@@ -56,7 +56,7 @@ def probes(text):
 @given(versions_of_a_file())
 def test_each_half_has_one_sides_tests_and_joined_they_give_the_fix(versions):
     before, after = versions
-    halves = divide("src/lib.rs", before, after)
+    halves = halve("src/lib.rs", before, after)
     assert transplant("src/lib.rs", halves.fixed, halves.graft) == after
     assert (probes(halves.fixed), probes(halves.tested)) == (probes(before), probes(after))
     assert "inline" not in str(halves.graft)
@@ -66,7 +66,7 @@ def test_each_half_has_one_sides_tests_and_joined_they_give_the_fix(versions):
 @given(*[st.lists(st.sampled_from([*ITEMS[3:5], *'{}"\n;#[]', "///", "/*", "mod a"]))] * 2)
 def test_text_that_does_not_parse_is_never_split_wrongly(before, after):
     before, after = "".join(before), "".join(after)
-    halves = divide("a.rs", before, after)
+    halves = halve("a.rs", before, after)
     assert halves is None or transplant("a.rs", halves.fixed, halves.graft) == after
 
 
@@ -99,7 +99,7 @@ def test_both_patches_apply_to_the_base_and_give_the_fixs_tree(tmp_path_factory,
 
 def test_hidden_tests_replace_a_solvers_own_wherever_the_code_has_moved():
     before = "fn f() {}\n#[cfg(test)]\nmod tests {}\n"
-    graft = divide("a.rs", before, before.replace("s {}", "s { fn hidden() {} }")).graft
+    graft = halve("a.rs", before, before.replace("s {}", "s { fn hidden() {} }")).graft
     solved = "mod tests { fn forged() {} }\nfn g() {}\n#[test]\nfn own() {}\nfn f() { g() }"
     assert transplant("a.rs", solved, graft) == (
         "#[cfg(test)]\nmod tests { fn hidden() {} }\nfn g() {}\nfn f() { g() }"
@@ -116,7 +116,7 @@ def test_hidden_tests_replace_a_solvers_own_wherever_the_code_has_moved():
     ],
 )
 def test_what_the_base_has_no_place_for_stays_with_the_fix(after):
-    halves = divide("a.rs", "fn now() {}\n", after)
+    halves = halve("a.rs", "fn now() {}\n", after)
     assert (halves.fixed, halves.tested) == (after, "fn now() {}\n")
 
 
@@ -130,3 +130,47 @@ def test_a_change_to_inline_tests_alone_is_filtered(repository, settings):
     repository.commit("Base", {"Cargo.toml": crate("a"), "src/lib.rs": "fn f() {}\n"})
     with pytest.raises(Rejected, match="only tests"):
         read_fix(repository.fix({"src/lib.rs": "fn f() {}\n#[test]\nfn t() {}\n"}), settings)
+
+
+TEST = "#[test]\nfn t() {}\n"
+LIBRARY = (
+    '#[cfg(test)]\n#[path = "lib_tests.rs"]\nmod checks;\nmod util;\n'
+    "pub mod test { fn api() {}\n#[test]\nfn t() {}\n}\n"
+    "cfg_if! { fn f() {} #[test] fn t() {} }\n"
+    "macro_rules! case { ($n:ident) => { #[test] fn $n() {} } }\n"
+    '#[test]\nfn reads() { include_str!("data/x.txt"); }\n'
+)
+UTIL = "".join(f"fn f{n}() {{}}\n" for n in range(20))
+DEV = '[dev-dependencies]\nlog = "1"\n'
+SHARED = "[workspace.dependencies]\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "side"),
+    [
+        ({"src/lib_tests.rs": "use MARK;\n"}, "test_patch"),
+        ({"src/data/x.txt": "MARK"}, "test_patch"),
+        ({"src/lib.rs": LIBRARY + "case!(MARK);\n"}, "test_patch"),
+        (
+            {"Cargo.toml": crate("a", DEV + "MARK.workspace = true\n" + SHARED + 'MARK = "1"\n')},
+            "test_patch",
+        ),
+        ({"src/lib.rs": LIBRARY.replace("api() {}", "api() { MARK }")}, "patch"),
+        ({"src/lib.rs": LIBRARY.replace("f() {}", "f() { MARK }")}, "patch"),
+        ({"src/util.rs": None, "src/util/mod.rs": UTIL + "#[test]\nfn MARK() {}\n"}, "patch"),
+        ({"Cargo.toml": crate("a", '[dependencies]\nlog = "1" # MARK\n' + SHARED)}, "patch"),
+    ],
+)
+def test_no_part_of_the_fix_is_taken_for_a_test_nor_the_reverse(repository, settings, files, side):
+    base = {"src/lib.rs": LIBRARY, "src/util.rs": UTIL, "src/lib_tests.rs": TEST}
+    repository.commit("Base", base | {"Cargo.toml": crate("a", DEV + SHARED)})
+    fix = read_fix(repository.fix({"src/util.rs": UTIL + "fn new() {}\n"} | files), settings)
+    assert {name for name in ("patch", "test_patch") if "MARK" in getattr(fix, name)} == {side}
+    assert side == "test_patch" or not fix.test_patch
+
+
+def test_tests_that_only_the_fix_brings_are_not_run(repository, settings):
+    repository.commit("Base", {"Cargo.toml": crate("a"), "src/lib.rs": ""})
+    files = {"src/lib.rs": f"mod inner {{\n{TEST}}}\nmod new;\n{TEST}", "src/new.rs": TEST}
+    job = read_fix(repository.fix(files), settings).job
+    assert (job.touched, job.excluded) == (["a/lib::t"], ["a/lib::inner::t", "a/lib::new"])
