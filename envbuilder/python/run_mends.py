@@ -23,13 +23,17 @@ _NEEDS_NEWER = re.compile(
     r"No module named '(tomllib|zoneinfo)'|unsupported operand type\(s\) for \|: '(type|_)"
     r"|cannot import name '\w+' from '(typing|enum|datetime)'|'type' object is not subscriptable"
 )
+_PLUGIN_BREAKS = re.compile(
+    r"PluginValidationError|cannot import name '\w+' from '_pytest"
+    r"|'(Package|Module|FixtureDef|SubRequest|CallSpec2)' object has no attribute"
+)
 _NEEDS_A_MODEL = re.compile(r"(?i)\bapi[ _-]?key|\bllm\b.*config|config.*\bllm\b")
 
 
 def mend_run(plan: Plan, tree: Tree, log: str) -> Mend | None:
     """Every rule that applies, at once: each round costs an image."""
     notes = []
-    for rule in (_python, _modules, _plugins, _system_packages, _keys, _options):
+    for rule in (_python, _modules, _plugins, _older_pytest, _system_packages, _keys, _options):
         if mend := rule(plan, tree, log):
             plan = mend[0]
             notes.append(mend[1])
@@ -93,6 +97,15 @@ def _plugins(plan: Plan, tree: Tree, log: str) -> Mend | None:
     if new := [name for name, sign in signs if name not in present and re.search(sign, log)]:
         return plan.but(added=[*plan.added, *new]), f"Added {', '.join(new)}."
     return None
+
+
+def _older_pytest(plan: Plan, tree: Tree, log: str) -> Mend | None:
+    """In the weeks after a major release of pytest, its plugins have not caught up."""
+    major = next((pin.split(".")[0] for pin in plan.pins if pin.startswith("pytest==")), None)
+    if not major or "pytest" in map(name_of, plan.added) or not _PLUGIN_BREAKS.search(log):
+        return None
+    older = major.replace("==", "<")
+    return plan.but(added=[*plan.added, older]), f"Moved to {older}."
 
 
 def _system_packages(plan: Plan, tree: Tree, log: str) -> Mend | None:

@@ -69,3 +69,10 @@ def test_an_error_that_names_no_key_gets_the_one_that_the_code_reads_most(reposi
     plan, _ = mend_run(PLAN, tree, "E   SetupError: configure an LLM first")
     assert list(plan.variables) == ["B_API_KEY"]
     assert mend_run(PLAN, tree, "E   assert 1 == 2") is None
+
+
+def test_pytest_moves_back_once_when_a_plugin_breaks_under_it(repository):
+    tree, log = repository.tree({}), "AttributeError: 'Package' object has no attribute 'obj'"
+    plan, _ = mend_run(PLAN.but(pins=["pytest==8.0.0"]), tree, log)
+    assert plan.added == ["pytest<8"]
+    assert mend_run(plan, tree, log) is None
