@@ -178,7 +178,8 @@ def test_a_monorepos_sibling_comes_from_the_checkout(engine, tmp_path):
     assert "six==" not in task.dockerfile
 
 
-def test_a_module_that_a_dependency_also_ships_comes_from_the_checkout(engine, repository):
+def test_a_module_that_a_dependency_also_ships_comes_from_the_checkout(engine, tmp_path):
+    repository = Repository(tmp_path / "single")
     tests = OLD_TEST.replace("calc", "six")
     files = {"requirements.txt": "python-dateutil", ".python-version": "3.11", "six.py": BROKEN}
     repository.commit("Start", files | {"test_six.py": tests})
