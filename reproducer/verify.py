@@ -1,7 +1,6 @@
 """Running a fix's tests on both of its sides, in one environment."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 from bugquarry.records import Outcome
 from envbuilder.testrun import Job, Run
@@ -17,16 +16,14 @@ class _Stopped(Exception):
 
 
 class Trial:
-    """Each property runs no more than it needs, so a poor environment is noticed early."""
+    """One run comes first and the rest on demand, so a poor environment is noticed early."""
 
     def __init__(self, run: Runner, job: Job, patch: str) -> None:
         self._run = run
         self.job = job
         self.patch = patch
-
-    @cached_property
-    def first_run(self) -> Run:
-        return self._run(self.job, "after the fix, run 1", self.patch)
+        self.first_run = run(job, "after the fix, run 1", patch)
+        self._proof: Proof | None = None
 
     @property
     def trouble(self) -> str:
@@ -36,12 +33,15 @@ class Trial:
         tests = own_tests(run, self.job).values()
         return "\n".join(verdict.message for verdict in [*files, *tests] if verdict.kind)
 
-    @cached_property
+    @property
     def proof(self) -> Proof:
-        try:
-            return self._prove()
-        except _Stopped as stopped:
-            return Proof(Outcome.TIMEOUT, f"the test run {stopped}")
+        # Not `cached_property`: in Python 3.11 it has one lock for all objects, so for all workers.
+        if not self._proof:
+            try:
+                self._proof = self._prove()
+            except _Stopped as stopped:
+                self._proof = Proof(Outcome.TIMEOUT, f"the test run {stopped}")
+        return self._proof
 
     def _prove(self) -> Proof:
         after = [_whole(self.first_run)]

@@ -1,7 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import pytest
 
 from envbuilder.testrun import Job, Run, Verdict
 from reproducer.proof import weigh
+from reproducer.verify import Trial
 
 JOB = Job(base_commit="", suites=[], test_timeout=1, changed=["t.py"], touched=["t.py::new"])
 VERDICTS = {
@@ -49,3 +53,17 @@ def test_a_wavering_test_is_recorded_and_is_no_regression():
 
 def test_a_regression_outweighs_a_proof():
     assert proof(new="FFF PPP", old="PPP FFF").outcome == "regression"
+
+
+def test_two_workers_prove_at_the_same_time():
+    both = Barrier(2, timeout=60)
+
+    def run(job, step, patch):
+        both.wait()
+        status = "passed" if patch else "failed"
+        return Run(tests={"t.py::test": Verdict(status=status)})
+
+    job = Job(base_commit="", suites=[], test_timeout=1)
+    with ThreadPoolExecutor(2) as pool:
+        proofs = pool.map(lambda _: Trial(run, job, "fix").proof, range(2))
+    assert [proof.outcome for proof in proofs] == ["verified"] * 2
