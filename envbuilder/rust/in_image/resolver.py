@@ -116,6 +116,8 @@ def _lock(index: Index, folder: Path) -> str:
             return file.read_text()
         if not index.ease(done.stderr):
             break
+    if remote := re.search(r"(?i)unable to update (?!registry)(\S+)", done.stderr):
+        sys.exit(f"{done.stderr}\nerror: its git repository {remote[1]} cannot be fetched")
     sys.exit(done.stderr)
 
 
