@@ -31,7 +31,9 @@ def status(home: Home = None, as_json: AsJson = False) -> None:
             f"{counted(funnel.env_built, 'environment')} built, {counted(funnel.tasks, 'task')}; "
             f"{funnel.seconds / 60:,.0f} min of work, ${funnel.cost_usd:,.2f} spent."
         )
-        output.say(describe_release(release))
+        unpublished = funnel.tasks and not release
+        advice = "No release yet. Run `bugquarry release`."
+        output.say(advice if unpublished else describe_release(release))
 
 
 def show(

@@ -66,6 +66,11 @@ def test_mined_text_cannot_steer_the_terminal(bugquarry):
         assert "\x1b" not in shown
 
 
+def test_status_says_how_to_publish_what_a_killed_run_verified(bugquarry):
+    spool.put(bugquarry.home, [verified(1)])
+    assert "Run `bugquarry release`" in bugquarry("status").stdout
+
+
 def test_doctor_says_how_to_mend_docker(bugquarry):
     checks = {check["name"]: check for check in bugquarry.json("doctor", status=1, **NO_DOCKER)}
     assert checks["git"]["ok"]
