@@ -94,6 +94,9 @@ def select(split: Split) -> Selection:
         for target in _users(fix, package, path, guess=not selection.changed):
             selection.switch_on(target, layout.outline(fix.read(target.root)).attributes)
             selection.changed.append(target.label)
+            for name, attributes in _readers(fix, package, target, path):
+                if selection.switch_on(target, attributes):
+                    selection.touched.append(f"{target.label}::{name}")
     for path in split.source_paths:
         is_product = path in fix and "examples" not in path.split("/")
         if is_product and (package := selection.admit(fix, path)):
@@ -208,12 +211,27 @@ def _users(tree: Tree, package: Package, path: str, *, guess: bool) -> list[Targ
         if named or beside:
             return (named or beside)[:MAX_USERS]
     suites = [target for target in every if target.kind == "test"]
-    parts = path.removeprefix(package.folder).strip("/").split("/")
-    for part in reversed(parts[1:]):
-        sign = re.compile(rf'["/]{re.escape(part)}["/]')
+    for sign in _signs(package, path):
         if naming := [target for target in suites if sign.search(tree.read(target.root))]:
             return naming[:MAX_USERS]
     return (suites or every)[:MAX_USERS] if guess else []
+
+
+def _readers(
+    tree: Tree, package: Package, target: Target, path: str
+) -> list[tuple[str, list[str]]]:
+    """The tests that name a changed data file. They count as changed, so no budget drops them."""
+    tests = list(tests_in(layout.outline(tree.read(target.root))))
+    for sign in _signs(package, path):
+        if naming := [(name, attributes) for name, code, attributes in tests if sign.search(code)]:
+            return naming[:MAX_USERS]
+    return []
+
+
+def _signs(package: Package, path: str) -> list[re.Pattern[str]]:
+    """How code would name a file, or else each folder above it."""
+    parts = path.removeprefix(package.folder).strip("/").split("/")
+    return [re.compile(rf'["/]{re.escape(part)}["/]') for part in reversed(parts[1:])]
 
 
 def _doctest(package: Package, path: str, chain: tuple[Item, ...]) -> str:

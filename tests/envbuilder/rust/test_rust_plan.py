@@ -25,7 +25,8 @@ BASE = {
     "crates/core/src/lib.rs": '#[cfg(feature = "json")]\nmod json;\n#[cfg(test)]\nmod probes;\n',
     "crates/core/src/json.rs": "fn f() {}\n",
     "crates/core/src/probes.rs": "",
-    "crates/core/tests/main.rs": '#[path = "other.rs"]\nmod named;\nconst UI: &str = "tests/ui/*";',
+    "crates/core/tests/main.rs": '#[path = "other.rs"]\nmod named;\nconst UI: &str = "tests/ui/*";'
+    '\n#[test]\nfn slow() {}\n#[test]\nfn good() { run("tests/good/*") }\n',
     "crates/core/tests/other.rs": "",
 }
 FIXED = {"crates/core/src/json.rs": "fn f() { 1 }\n"}
@@ -45,6 +46,7 @@ def fix_with(repository, settings):
         ("tests/other.rs", "case!(one, 1);", "core/test/all", ["core/test/all::named::one"]),
         ("tests/other.rs", "#[cfg(windows)]\n" + TEST, "core/test/all", []),
         ("tests/ui/bad.stderr", "error", "core/test/all", []),
+        ("tests/good/new.rs", "fn main() {}", "core/test/all", ["core/test/all::good"]),
         ("src/snapshots/core__json__t.snap", "x", "core/lib", []),
         (
             "src/json.rs",
