@@ -21,5 +21,13 @@ class TransientError(BugquarryError):
     """The infrastructure failed, and trying again may help."""
 
 
+class Paused(BugquarryError):
+    """A cap, a rate limit or an outage stops the work for now. Nothing is lost."""
+
+
+class CandidatePaused(Paused):
+    """One candidate has spent its allowance. Other work goes on."""
+
+
 class EngineError(BugquarryError):
     """Docker or the base image is missing, so no candidate can be built."""

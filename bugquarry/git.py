@@ -1,6 +1,7 @@
 """Reading a git repository, bare or not, without changing it or running its hooks."""
 
 import os
+import re
 import subprocess
 from datetime import UTC, datetime
 from functools import cached_property
@@ -98,6 +99,11 @@ class Tree:
         if path not in self._texts:
             self._texts[path] = decode(self.read_bytes(path) or b"").replace("\r\n", "\n")
         return self._texts[path]
+
+    def readme(self) -> str:
+        """The longest where GitHub looks for one: a symbolic link reads as its few bytes."""
+        names = re.compile(r"(?i)(\.github/|docs/)?readme(\.\w+)?")
+        return max((self.read(p) for p in self.paths if names.fullmatch(p)), key=len, default="")
 
     def read_bytes(self, path: str) -> bytes | None:
         name = f"{self.commit}:{path}"

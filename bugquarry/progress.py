@@ -27,6 +27,9 @@ class Watcher:
     def finished(self, instance_id: str, outcome: str, reason: str) -> None:
         """A queued candidate has its outcome."""
 
+    def spent(self, dollars: float) -> None:
+        """A model call cost this much."""
+
 
 watcher = ContextVar("watcher", default=Watcher())  # noqa: B039 - shared on purpose
 

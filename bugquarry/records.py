@@ -12,6 +12,7 @@ Address = Annotated[str, PlainSerializer(redact, when_used="json")]
 """A path or URL. It may hold a password, which is never written out."""
 
 StatementSource = Literal["issue", "pull_request", "commit_message", "provided"]
+Track = Literal["harness", "rust", "general"]
 FailureKind = Literal["assertion", "exception", "import", "compile", "hang"]
 
 
@@ -44,10 +45,74 @@ class Record(BaseModel):
 class Repo(Record):
     repo: str
     discovered_by: str
-    status: Literal["tracked", "refused"] = "tracked"
+    status: Literal["named", "waiting", "tracked", "refused"] = "named"
     reason: str = ""
     language: str | None = None
     stars: int | None = None
+    track: Track | None = None
+    judged_by: str | None = None
+    github_id: str | None = None
+    """It outlasts a rename."""
+    checked_at: datetime | None = None
+    swept_at: datetime | None = None
+    swept_to: datetime | None = None
+    """Every merged pull request that last changed before this is a candidate."""
+
+
+class Profile(Record):
+    """What a repository shows of itself, for the judge."""
+
+    repo: str
+    description: str
+    readme: str
+    dependencies: str
+    paths: list[str]
+    providers: list[str]
+    """The model SDKs and agent frameworks that its code imports."""
+
+
+class ArchiveHour(Record):
+    hour: datetime
+    status: Literal["read", "damaged", "late", "missing"]
+    events: int = 0
+    merged_prs: int = 0
+    bad_lines: int = 0
+    whole: bool = False
+    """Whether the file was read to its proper end."""
+    reason: str = ""
+
+
+class Hint(Record):
+    """An hour's sign that a repository is worth a look."""
+
+    hour: datetime
+    repo: str
+    score: float
+
+
+class LlmCall(Record):
+    call_id: str
+    called_at: datetime
+    subject: str
+    """A repository, or a candidate's id."""
+    instance_id: str | None
+    purpose: str
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+    seconds: float
+    problem: str | None
+
+
+class Judgement(Record):
+    subject: str
+    question: str
+    answer: str | None
+    """`None` is undecided, and so is a vote of `None`."""
+    votes: list[str | None]
+    reason: str
+    judged_by: str
 
 
 class Candidate(Record):
@@ -71,6 +136,8 @@ class Candidate(Record):
     flaky_tests: list[str] = []
     seconds: float = 0
     cost_usd: float = 0
+    screened: bool = False
+    """Whether the harness judge may end it: so for those that the schedule found."""
 
     def ended(self, outcome: Outcome, reason: str) -> Self:
         return self.but(outcome=outcome, reason=reason)
@@ -104,7 +171,7 @@ class Task(Record):
     log_parser: str = "parse_log_pytest"
     eval_type: str = "pass_and_fail"
     language: str
-    track: Literal["harness", "rust", "general"] = "general"
+    track: Track = "general"
     dockerfile: str
     statement_source: StatementSource
     test_origin: Literal["in_patch", "issue_snippet", "synthesized"] = "in_patch"
@@ -120,6 +187,8 @@ class Task(Record):
     patch_hunks: int
     patch_lines: int
     test_patch_lines: int
+    component: str | None = None
+    kind: str | None = None
 
 
 class LogEntry(Record):
@@ -133,3 +202,4 @@ class Result(Record):
     candidate: Candidate
     task: Task | None = None
     logs: list[LogEntry] = []
+    judgements: list[Judgement] = []

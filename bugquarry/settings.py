@@ -1,33 +1,114 @@
 """Settings: flags first, then `BUGQUARRY_*` variables, then `bugquarry.toml`."""
 
 import difflib
+import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from bugquarry.errors import UsageError
 from bugquarry.records import Address
-from bugquarry.text import decode
+from bugquarry.text import decode, keep_secret, redact
 
 SETTINGS_FILE = Path("bugquarry.toml")
 DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
 BOOTSTRAP = "bootstrap"
 
+_USUAL_VARIABLES = {
+    "github_token": "GITHUB_TOKEN",
+    "openai_api_key": "OPENAI_API_KEY",
+    "openai_base_url": "OPENAI_BASE_URL",
+    "s3_endpoint": "AWS_ENDPOINT_URL",
+}
+
+
+def _secret(given: SecretStr) -> SecretStr:
+    value = given.get_secret_value().strip()
+    if not re.fullmatch("[!-~]+", value):
+        raise ValueError("it must be one word of ASCII characters")
+    keep_secret(value)
+    return SecretStr(value)
+
+
+def _web_address(address: str) -> str:
+    if not re.fullmatch(r"https?://([^\s/]+@)?([\w.-]+|\[[\da-f:]+\])(:\d+)?(/\S*)?", address):
+        raise ValueError("it must be an http:// or https:// URL")
+    return address.rstrip("/")
+
+
+def _usual(name: str, default: str | None = None) -> Any:
+    """A setting whose variable has the same name in other programs."""
+    return Field(default_factory=lambda: os.getenv(_USUAL_VARIABLES[name], "").strip() or default)
+
+
 _AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+_Secret = Annotated[SecretStr, AfterValidator(_secret)]
+_Url = Annotated[Address, AfterValidator(_web_address)]
 
 
 class Settings(BaseSettings):
     """docs/settings.md explains each of these."""
 
-    model_config = SettingsConfigDict(env_prefix="BUGQUARRY_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="BUGQUARRY_",
+        env_ignore_empty=True,
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+    )
 
     home: _AbsolutePath = Path(".bugquarry")
     workers: PositiveInt = 2
     clone_url: Address = "https://github.com/{owner}/{name}.git"
     keep_releases: PositiveInt | None = None
+    release_url: str | None = Field(None, pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/\S*)?$")
+    s3_endpoint: _Url | None = _usual("s3_endpoint")
+
+    port: int = Field(4200, ge=1, le=65535)
+    ui_password: _Secret | None = None
+
+    archive_url: _Url = "https://data.gharchive.org"
+    github_graphql_url: _Url = "https://api.github.com/graphql"
+    github_token: _Secret | None = _usual("github_token")
+    github_reserve: NonNegativeInt = 500
+    lookups_per_hour: NonNegativeInt = 200
+    refusal_days: PositiveFloat = 30
+    first_sweep_days: PositiveFloat = 30
+    agent_stars: NonNegativeInt = 50
+    rust_stars: NonNegativeInt = 500
+    active_days: PositiveFloat = 180
+    max_repo_mb: PositiveFloat = 2000
+    searches: list[str] = [
+        "language:Python topic:ai-agents",
+        "language:Python topic:agents",
+        "language:Python llm agent",
+        "language:Rust",
+    ]
+
+    model: str | None = None
+    openai_base_url: _Url = _usual("openai_base_url", "https://api.openai.com/v1")
+    openai_api_key: _Secret | None = _usual("openai_api_key")
+    input_price: NonNegativeFloat = 3
+    output_price: NonNegativeFloat = 15
+    daily_cap: NonNegativeFloat = 20
+    candidate_cap: NonNegativeFloat = 2
+    reply_tokens: PositiveInt = 4000
+    prompt_characters: int = Field(24_000, ge=1000)
+    model_timeout: PositiveFloat = 300
+    votes: int = Field(1, ge=1, le=25)
 
     base_image: str = Field(DEFAULT_BASE_IMAGE, pattern=r"^[\w][\w./:@-]*$")
     debian_mirror: Address | None = None
@@ -45,6 +126,7 @@ class Settings(BaseSettings):
     test_budget: PositiveFloat = 20
     cache_mb: PositiveInt = 6000
 
+    min_patch_lines: NonNegativeInt = 0
     max_patch_files: PositiveInt = 300
     max_patch_mb: PositiveFloat = 10
 
@@ -52,9 +134,14 @@ class Settings(BaseSettings):
 def load_settings(**flags: Any) -> Settings:
     """The settings in force. A flag of `None` was not given."""
     given = {name: value for name, value in flags.items() if value is not None}
-    variables = EnvSettingsSource(Settings)()
     try:
-        return Settings(**(_from_file() | variables | given))
+        variables = EnvSettingsSource(Settings)()
+    except SettingsError:
+        raise UsageError('BUGQUARRY_SEARCHES must be a JSON list, such as ["topic:llm"].') from None
+    usual = {name for name, variable in _USUAL_VARIABLES.items() if os.getenv(variable)}
+    written = {name: value for name, value in _from_file().items() if name not in usual}
+    try:
+        return Settings(**(written | variables | given))
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
@@ -62,9 +149,14 @@ def load_settings(**flags: Any) -> Settings:
             place = f"--{name.replace('_', '-')}"
         elif name in variables:
             place = f"BUGQUARRY_{name.upper()}"
+        elif name in usual:
+            place = _USUAL_VARIABLES[name]
         else:
             place = f"{name} in {SETTINGS_FILE}"
-        raise UsageError(f"{place} cannot be {problem['input']!r}. {problem['msg']}.") from None
+        secret = name.endswith(("_token", "_key", "_password"))
+        value = "used" if secret else redact(repr(problem["input"]))
+        cause = problem["msg"].replace("Value error, it", "It")
+        raise UsageError(f"{place} cannot be {value}. {cause}.") from None
 
 
 def _from_file() -> dict[str, Any]:

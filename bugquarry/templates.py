@@ -1,13 +1,22 @@
 """Jinja templates that lie beside the code that uses them."""
 
+import hashlib
 import shlex
-from functools import cache
 
 import jinja2
 
-from bugquarry.text import resource
+from bugquarry.text import resource, shorten
+
+
+def _quoted(text: str, label: str) -> str:
+    """The closing tag holds the text's own hash, so the text cannot contain it."""
+    text = text.encode(errors="replace").decode()
+    tag = f"{label}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+    return f"<{tag}>\n{text}\n</{tag}>"
+
 
 _JINJA = jinja2.Environment(
+    loader=jinja2.FunctionLoader(lambda path: resource(*path.split("/", 1))),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -15,13 +24,10 @@ _JINJA = jinja2.Environment(
 )
 _JINJA.filters["word"] = shlex.quote
 _JINJA.filters["words"] = shlex.join
+_JINJA.filters["quoted"] = _quoted
+_JINJA.filters["shorten"] = shorten
 
 
 def render(package: str, name: str, /, **values: object) -> str:
-    """Fill a template. In shell templates, mined text goes through `word` or `words`."""
-    return _template(package, name).render(values)
-
-
-@cache
-def _template(package: str, name: str) -> jinja2.Template:
-    return _JINJA.from_string(resource(package, name))
+    """Fill a template. Mined text goes through `word` or `words` in shell, `quoted` in prompts."""
+    return _JINJA.get_template(f"{package}/{name}").render(values)

@@ -6,6 +6,8 @@ from importlib.resources import files
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]+@")
 _CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_SHORTEST_SECRET = 8
+_secrets: set[str] = set()
 
 
 def decode(data: bytes) -> str:
@@ -18,8 +20,16 @@ def decode(data: bytes) -> str:
         return data.decode("cp1252", "replace")
 
 
+def keep_secret(secret: str) -> None:
+    """Have `redact` remove this too. A placeholder such as `none` is left alone."""
+    if len(secret) >= _SHORTEST_SECRET:
+        _secrets.add(secret)
+
+
 def redact(text: str) -> str:
-    """Remove the user and password from every URL."""
+    """Remove our tokens, and the user and password from every URL."""
+    for secret in tuple(_secrets):
+        text = text.replace(secret, "[secret]")
     return _USERINFO.sub("", text)
 
 

@@ -13,6 +13,7 @@ from bugquarry.text import counted
 from envbuilder.base import BOOTSTRAPPED_TAG, can_bootstrap
 from envbuilder.engine import Engine
 from envbuilder.sandbox import ca_bundle
+from miners.github.client import GitHub, needed
 from warehouse.queries import funnel
 
 MIN_GIT = (2, 30)
@@ -27,7 +28,7 @@ class Check(Record):
 
 def run_checks(settings: Settings) -> list[Check]:
     checks = []
-    for check in (_git, _docker, _base_image, _certificates, _disk, _warehouse):
+    for check in (_git, _docker, _base_image, _certificates, _disk, _warehouse, _token, _model):
         name = check.__name__.strip("_").replace("_", " ")
         try:
             checks.append(Check(name=name, ok=True, detail=check(settings)))
@@ -76,3 +77,22 @@ def _disk(settings: Settings) -> str:
 
 def _warehouse(settings: Settings) -> str:
     return f"{counted(funnel(settings.home).candidates, 'candidate')} in {settings.home}"
+
+
+def _token(settings: Settings) -> str:
+    if not settings.github_token:
+        return "none: `mine` reads git history, and `ingest` finds no fixes. Set GITHUB_TOKEN."
+    limit = needed(GitHub(settings, patience=0).query("limit", {}), "rateLimit")
+    return f"GitHub takes it, and {limit['remaining']:,} of {limit['limit']:,} points are left"
+
+
+def _model(settings: Settings) -> str:
+    """Asks only which models there are, which costs nothing."""
+    if not settings.model:
+        return "none, so rules judge. For a model, set BUGQUARRY_MODEL."
+    from bugquarry.model.endpoint import Endpoint
+
+    Endpoint(settings).check()
+    prices = f"${settings.input_price:g} and ${settings.output_price:g} a million tokens"
+    assumed = "" if "input_price" in settings.model_fields_set else " (assumed: set input_price)"
+    return f"{settings.model}, at {prices}{assumed}"

@@ -61,9 +61,9 @@ def gc(
     as_json: AsJson = False,
 ) -> None:
     """Remove this home's download caches, and its images that no task needs."""
+    from bugquarry.home import alone_in
     from bugquarry.text import counted
     from cli import output
-    from cli.running import alone_in
     from envbuilder.engine import Engine
     from envbuilder.housekeeping import collect_garbage, images_behind
     from warehouse import queries, releases

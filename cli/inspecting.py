@@ -14,13 +14,24 @@ def status(home: Home = None, as_json: AsJson = False) -> None:
     """Show the funnel: how many candidates ended where."""
     from bugquarry.text import counted
     from cli import output
-    from warehouse import queries, releases
+    from warehouse import discovery, queries, releases
 
     folder = settings_from(home=home).home
     funnel, release = queries.funnel(folder), releases.latest(folder)
+    pool, hours = discovery.pool_sizes(folder), discovery.hours(folder)
+    last = next((hour for hour in reversed(hours) if hour.events), None)
     if as_json:
-        output.print_json(funnel.model_dump() | {"release": release})
-    elif not funnel.candidates:
+        output.print_json(
+            funnel.model_dump() | {"release": release, "pool": pool, "last_hour": last}
+        )
+        return
+    if pool.keys() - {"named"}:
+        output.say(f"Repositories: {', '.join(f'{n:,} {status}' for status, n in pool.items())}.")
+    if last:
+        output.say(
+            f"GH Archive: {counted(len(hours), 'hour')}, read up to {last.hour:%Y-%m-%d %H}h."
+        )
+    if not funnel.candidates:
         output.say(f"Nothing is mined in {folder} yet. Run `bugquarry mine SOURCE`.")
         if (folder / "demo").is_dir():
             output.say(f"For the demo's results, add --home {folder / 'demo'}")
@@ -49,7 +60,7 @@ def show(
     result = story(settings_from(home=home).home, name)
     candidate, task = result.candidate, result.task
     if as_json:
-        output.print_json(candidate.model_dump() | {"task": task, "logs": result.logs})
+        output.print_json(candidate.model_dump() | result.model_dump(exclude={"candidate"}))
         return
     facts = {
         "id": candidate.instance_id,
@@ -61,11 +72,19 @@ def show(
         "fix": candidate.fix_commit,
         "merged": candidate.merged_at and f"{candidate.merged_at:%Y-%m-%d}",
         "took": candidate.seconds and f"{candidate.seconds:.0f} s",
+        "cost": candidate.cost_usd and f"${candidate.cost_usd:.4f}",
+        "track": task and " / ".join(filter(None, (task.track, task.category))),
         "image": task and task.image,
         "fail-to-pass": task and "\n".join(task.FAIL_TO_PASS),
         "flaky": "\n".join(candidate.flaky_tests),
     }
     output.print_table(None, [(label, value) for label, value in facts.items() if value])
+    if result.judgements:
+        output.say()
+        rows = [
+            (j.question, j.answer or "undecided", j.judged_by, j.reason) for j in result.judgements
+        ]
+        output.print_table(["question", "answer", "by", "reason"], rows)
     output.say(f"\n{candidate.problem_statement}")
     for entry in result.logs:
         lines = entry.text.strip().splitlines()
@@ -75,7 +94,9 @@ def show(
 
 
 def sql(
-    query: Annotated[str, typer.Argument(help="Views: repos, candidates, tasks and logs.")],
+    query: Annotated[
+        str, typer.Argument(help="Such as: FROM candidates. SHOW TABLES lists the views.")
+    ],
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:
@@ -91,7 +112,7 @@ def sql(
 
 
 def doctor(home: Home = None, as_json: AsJson = False) -> None:
-    """Check git, Docker, the base image and the disk, and say how to mend each."""
+    """Check git, Docker, the disk, the token and the model, and say how to mend each."""
     from cli import output
     from cli.checks import run_checks
 

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from bugquarry.errors import BugquarryError
-from cli import images, inspecting, mining
+from cli import images, inspecting, mining, operating
 
 app = typer.Typer(
     help="Turn merged bug fixes into verified benchmark tasks.",
@@ -19,6 +19,9 @@ app = typer.Typer(
 for command in (
     mining.demo,
     mining.mine,
+    operating.discover,
+    operating.ingest,
+    operating.serve,
     inspecting.status,
     inspecting.show,
     inspecting.sql,

@@ -1,7 +1,6 @@
 """The commands that make tasks and releases."""
 
 import shlex
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,12 +16,12 @@ if TYPE_CHECKING:
 
 def demo(workers: Workers = None, home: Home = None, as_json: AsJson = False) -> None:
     """Run the whole pipeline on sample projects. Needs no token and no key."""
-    from cli.running import alone_in, make_home
+    from bugquarry.home import alone_in, make_home
     from miners.samples import unpack_samples
 
     settings = settings_from(home=home, workers=workers)
     make_home(settings.home)
-    settings = settings.model_copy(update={"home": settings.home / "demo"})
+    settings = settings.model_copy(update={"home": settings.home / "demo", "release_url": None})
     with alone_in(settings.home):
         sources = list(map(str, unpack_samples(settings.home / "samples")))
     _run(settings, as_json, sources=sources)
@@ -64,6 +63,7 @@ def mine(
 
     With no source, --retry works on the whole warehouse.
     """
+    from bugquarry.clock import parse_time
     from bugquarry.records import Outcome
 
     if not (sources or pairs or retry):
@@ -75,17 +75,13 @@ def mine(
     outcomes = [word.lower().replace("-", "_") for text in retry or [] for word in text.split(",")]
     if unknown := set(outcomes) - set(Outcome):
         raise UsageError(f"--retry takes one of {', '.join(Outcome)}; not {unknown.pop()}.")
-    try:
-        start = datetime.fromisoformat(since) if since else None
-    except ValueError:
-        raise UsageError(f"--since takes a date such as 2025-01-31, not {since}.") from None
     _run(
         settings_from(home=home, workers=workers, clone_url=clone_url),
         as_json,
         sources=sources,
         pairs=pairs,
         pulls=pr,
-        since=start,
+        since=parse_time("--since", since),
         limit=limit,
         build=not no_build,
         build_all=build_all,
@@ -96,10 +92,10 @@ def mine(
 def release(home: Home = None, as_json: AsJson = False) -> None:
     """Publish the verified tasks, if any has changed since the last release."""
     from cli.output import print_json, say
-    from warehouse.releases import publish
+    from flows.publishing import publish
 
     settings = settings_from(home=home)
-    if not (published := publish(settings.home, settings.keep_releases)):
+    if not (published := publish(settings)):
         raise BugquarryError(f"{settings.home} has no verified task yet. Run `bugquarry mine`.")
     print_json(published) if as_json else say(describe_release(published))
 

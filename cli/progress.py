@@ -26,12 +26,16 @@ class PlainWatcher(Watcher):
         super().__init__()
         self.total = 0
         self.counts: Counter[str] = Counter()
+        self.costs: list[float] = []
 
     def say(self, message: str) -> None:
         complain(message)
 
     def queued(self, count: int) -> None:
         self.total += count
+
+    def spent(self, dollars: float) -> None:
+        self.costs.append(dollars)
 
     def working(self, instance_id: str, activity: str) -> None:
         self.say(f"  {instance_id}: {activity}")
@@ -69,6 +73,7 @@ class LiveWatcher(PlainWatcher):
         if not self.total:
             return Text(f"Getting ready, {_clock(spent)}", style="dim")
         left = f", about {_clock(spent / done * (self.total - done))} left" if done else ""
+        left += f", ${sum(self.costs):.2f} spent" if self.costs else ""
         bar = Table.grid(padding=(0, 1))
         bar.add_row(
             ProgressBar(self.total, done, width=30), f"{done}/{self.total}, {_clock(spent)}{left}"

@@ -18,6 +18,7 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
     spool.put(home, repos=findings.repos)
     found = _named_apart(findings.candidates, settings)
     current = queries.candidates_named(home, found)
+    found |= {n: _best_told(found[n], current[n]) for n in current.keys() - findings.listed}
     fresh = [
         candidate
         for name, candidate in found.items()
@@ -28,10 +29,20 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
             break
         if len(fresh) > _BATCH:
             watcher.get().say(f"Sorted {start:,} of {len(fresh):,} new candidates")
-        batch = [_sorted(candidate, settings) for candidate in fresh[start : start + _BATCH]]
+        batch = [
+            sorted_by_rules(candidate, settings) for candidate in fresh[start : start + _BATCH]
+        ]
         current |= {candidate.instance_id: candidate for candidate in batch}
         spool.put(home, [Result(candidate=candidate) for candidate in batch])
     return [_to_build(found[n], current[n], retry, findings) for n in found if n in current]
+
+
+def _best_told(found: Candidate, known: Candidate) -> Candidate:
+    """What history alone suggests never replaces what GitHub or a user has said of a fix."""
+    guessed = found.statement_source == "commit_message" and found.outcome == Outcome.PENDING
+    if guessed and known.clone and known.statement_source != "commit_message":
+        return known.ended(found.outcome, found.reason).but(clone=found.clone, screened=False)
+    return found
 
 
 def _to_build(
@@ -46,7 +57,7 @@ def _to_build(
                 f"{found.instance_id} is verified with other commits or another statement. "
                 "To replace them, add --retry verified."
             )
-    return known.but(clone=found.clone or known.clone)
+    return known.but(clone=found.clone or known.clone, screened=found.screened)
 
 
 def _facts(candidate: Candidate) -> tuple[str, ...]:
@@ -76,10 +87,12 @@ def _is_due(found: Candidate, known: Candidate | None, retry: list[Outcome], lis
         return True
     if known.outcome == Outcome.VERIFIED or found.outcome == Outcome.ERROR:
         return False
+    if known.outcome == Outcome.NOT_RELEVANT and not found.screened:
+        return found.outcome == Outcome.PENDING  # The user has named what the schedule passed over.
     return known.outcome in retry or (listed and _facts(found) != _facts(known))
 
 
-def _sorted(candidate: Candidate, settings: Settings) -> Candidate:
+def sorted_by_rules(candidate: Candidate, settings: Settings) -> Candidate:
     try:
         return triage(candidate, settings) if candidate.outcome == Outcome.PENDING else candidate
     except Exception as error:  # Whatever one commit holds, the others go on.

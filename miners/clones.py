@@ -2,15 +2,17 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 
 from bugquarry.errors import InputError, UsageError
-from bugquarry.git import GitError, git, resolve_commit
+from bugquarry.git import GitError, Tree, git, resolve_commit
 from bugquarry.progress import watcher
 from bugquarry.settings import Settings
 from bugquarry.text import redact
@@ -21,7 +23,9 @@ _GITHUB = re.compile(
     r"(?:/pull/(\d+)(?:[/#?].*)?)?/?"
 )
 _URL = re.compile(r"(https?|git|ssh)://.+|\w[\w.-]*@[\w.-]+:.+")
-_BRANCHES = ("+HEAD:refs/bugquarry/head", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_LOCK = "bugquarry.lock"
+_HEAD = "refs/bugquarry/head"
+_BRANCHES = (f"+HEAD:{_HEAD}", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
 
 class Clone(NamedTuple):
@@ -38,31 +42,80 @@ def github_name(address: str) -> str | None:
 
 def open_source(source: str, settings: Settings) -> Clone:
     """A local clone is used where it lies, and never changed."""
-    path = _local_path(source)
-    short = re.fullmatch(REPO_NAME, source)
-    if path and (path.exists() or not (short or github_name(source))):
+    if named := on_github(source):
+        return open_repo(named[0], settings)._replace(pull_number=named[1])
+    path, repo = _local_path(source), github_name(source)
+    if path and (path.exists() or not repo):
         _check_repository(path)
         return Clone(_name_of(path), path)
-    if short:
-        return open_repo(source, settings)
-    on_github = _GITHUB.fullmatch(source)
-    if on_github and (on_github[2] or "@" not in source):
-        pull_number = int(on_github[2]) if on_github[2] else None
-        return open_repo(on_github[1], settings)._replace(pull_number=pull_number)
-    repo = on_github[1] if on_github else _local_name(re.split("[/:]", source.rstrip("/"))[-1])
+    repo = repo or _local_name(re.split("[/:]", source.rstrip("/"))[-1])
     return Clone(repo, _mirror(source, repo, settings))
 
 
 def open_repo(repo: str, settings: Settings, commits: Iterable[str] = ()) -> Clone:
     """The clone that `clone_url` gives for `owner/name`, with these commits if it has them."""
-    owner, name = repo.split("/")
-    address = settings.clone_url.replace("{owner}", owner).replace("{name}", name)
-    if re.search(r"\{\w*\}", address):
-        raise UsageError("--clone-url may hold only the placeholders {owner} and {name}.")
+    address = _address(repo, settings)
     if path := _local_path(address):
         _check_repository(path)
         return Clone(repo, path)
     return Clone(repo, _mirror(address, repo, settings, list(commits)))
+
+
+def fetch_pull(clone: Clone, number: int, settings: Settings) -> None:
+    """Add a pull request's own commits, if the clone is ours and its source has them."""
+    address = _address(clone.repo, settings)
+    if not _local_path(address):
+        with suppress(GitError), FileLock(clone.path / _LOCK):
+            _fetch(clone.path, address, f"+refs/pull/{number}/head:refs/pull/{number}/head")
+
+
+@contextmanager
+def glimpse(repo: str, settings: Settings) -> Iterator[Tree]:
+    """The newest files of a repository that may not be worth keeping."""
+    address = _address(repo, settings)
+    with TemporaryDirectory() as folder:
+        if path := _local_path(address):
+            _check_repository(path)
+        else:
+            git(path := Path(folder), "init", "--quiet", "--bare")
+            try:
+                _fetch(path, address, _BRANCHES[0], options=["--depth=1", "--no-tags"])
+            except GitError as error:
+                raise InputError(f"{redact(address)} cannot be fetched ({error}).") from None
+            git(path, "symbolic-ref", "HEAD", _HEAD)
+        if not (head := resolve_commit(path, "HEAD")):
+            raise InputError(f"{repo} has no commits.")
+        yield Tree(path, head)
+
+
+def on_github(source: str) -> tuple[str, int | None] | None:
+    """The repository, and the pull request, that a source names on GitHub.
+
+    A folder of that name wins. A URL with a login is left to git, which can use it.
+    """
+    path = _local_path(source)
+    if path and path.exists():
+        return None
+    if re.fullmatch(REPO_NAME, source):
+        return source, None
+    found = _GITHUB.fullmatch(source)
+    if found and (found[2] or "@" not in source):
+        return found[1], int(found[2]) if found[2] else None
+    return None
+
+
+def _address(repo: str, settings: Settings) -> str:
+    owner, name = repo.split("/")
+    address = settings.clone_url.replace("{owner}", owner).replace("{name}", name)
+    if re.search(r"\{\w*\}", address):
+        raise UsageError("--clone-url may hold only the placeholders {owner} and {name}.")
+    return address
+
+
+def _fetch(path: Path, url: str, *refspecs: str, options: Iterable[str] = ()) -> None:
+    """git would note the URL in FETCH_HEAD, and it may hold a password."""
+    quietly = ("--quiet", "--force", "--no-write-fetch-head")
+    git(path, "-c", "gc.auto=0", "fetch", *quietly, *options, "--", url, *refspecs)
 
 
 def _local_path(source: str) -> Path | None:
@@ -105,22 +158,19 @@ def _mirror(url: str, repo: str, settings: Settings, commits: list[str] | None =
     path = settings.home / "clones" / f"{repo.replace('/', '__')}-{address}.git"
     path.mkdir(parents=True, exist_ok=True)
 
-    def fetch(*refspecs: str) -> None:
-        git(path, "-c", "gc.auto=0", "fetch", "--quiet", "--force", "--", url, *refspecs)
-
     def lacking() -> list[str]:
         return [commit for commit in commits or [] if not resolve_commit(path, commit)]
 
-    with FileLock(path / "bugquarry.lock"):
+    with FileLock(path / _LOCK):
         git(path, "init", "--quiet", "--bare")
-        git(path, "symbolic-ref", "HEAD", "refs/bugquarry/head")
+        git(path, "symbolic-ref", "HEAD", _HEAD)
         if commits and not lacking():
             return path
         watcher.get().say(f"Fetching {redact(url)}")
         try:
-            fetch(*_BRANCHES)
+            _fetch(path, url, *_BRANCHES)
             if lacking():
-                fetch("+refs/pull/*/head:refs/pull/*/head")
+                _fetch(path, url, "+refs/pull/*/head:refs/pull/*/head")
         except GitError as error:
             problem = f"{redact(url)} cannot be fetched ({error})."
             if "remote ref HEAD" in problem:

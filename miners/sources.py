@@ -4,13 +4,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from bugquarry.errors import InputError
+from bugquarry.errors import InputError, Paused, TransientError
 from bugquarry.progress import watcher
-from bugquarry.records import Candidate, Record, Repo
+from bugquarry.records import Candidate, Outcome, Record, Repo
 from bugquarry.settings import Settings
-from miners.clones import open_repo, open_source
+from miners.clones import on_github, open_repo, open_source
+from miners.github import fixes, pulls, repos
+from miners.github.client import GitHub
 from miners.history import find_fixes
 from miners.pairs import Pair, candidate_from, read_pairs, unusable
+
+_NO_TOKEN = (
+    "With no GITHUB_TOKEN, {} is mined from its git history: commit messages stand in for issues."
+)
 
 
 class Scope(Record):
@@ -26,7 +32,7 @@ class Findings:
     repos: list[Repo] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     listed: set[str] = field(default_factory=set)
-    """Ids whose commits the user gave."""
+    """Ids whose commits and statement came from the user or from GitHub, not from a guess."""
     problems: list[str] = field(default_factory=list)
     incomplete: bool = False
     """A whole source was of no use."""
@@ -41,8 +47,14 @@ def find(sources: list[str], pairs: Path | None, scope: Scope, settings: Setting
     findings = Findings()
     for source in sources:
         try:
-            _from_history(source, scope, settings, findings)
-        except InputError as error:
+            named = on_github(source)
+            if named and settings.github_token:
+                _from_github(*named, scope, settings, findings)
+            else:
+                if named:
+                    watcher.get().say(_NO_TOKEN.format(named[0]))
+                _from_history(source, scope, settings, findings)
+        except (InputError, Paused, TransientError) as error:
             findings.complain(str(error), whole_source=True)
     if pairs:
         try:
@@ -52,17 +64,39 @@ def find(sources: list[str], pairs: Path | None, scope: Scope, settings: Setting
     return findings
 
 
+def _from_github(
+    name: str, pull_number: int | None, scope: Scope, settings: Settings, findings: Findings
+) -> None:
+    github = GitHub(settings)
+    ((_, facts),) = repos.look_up(github, [name])
+    if isinstance(facts, str):
+        raise InputError(f"{name} cannot be mined. {facts} Check the name and the token's access.")
+    if numbers := [pull_number] if pull_number else scope.pulls:
+        merged, problems = pulls.numbered(github, facts.github_id, numbers)
+        for problem in problems:
+            findings.complain(f"{facts.repo}: {problem}", whole_source=not merged)
+    else:
+        merged = pulls.newest(github, facts.github_id, scope.since, scope.limit)
+    found = fixes.candidates(github, facts.github_id, merged, settings, chosen=bool(numbers))
+    for reason in {each.reason for each in found if each.outcome == Outcome.ERROR}:
+        findings.complain(reason)
+    known = facts.model_dump(include={"repo", "language", "stars"})
+    findings.repos.append(Repo(discovered_by="mine", **known))
+    findings.candidates += found
+    findings.listed |= {each.instance_id for each in found if each.outcome == Outcome.PENDING}
+
+
 def _from_history(source: str, scope: Scope, settings: Settings, findings: Findings) -> None:
     clone = open_source(source, settings)
-    pulls = [clone.pull_number] if clone.pull_number else scope.pulls
-    fixes = find_fixes(clone, pulls=pulls, since=scope.since, limit=scope.limit)
+    numbers = [clone.pull_number] if clone.pull_number else scope.pulls
+    found = find_fixes(clone, pulls=numbers, since=scope.since, limit=scope.limit)
     findings.repos.append(Repo(repo=clone.repo, discovered_by="mine"))
-    findings.candidates += fixes
-    for number in sorted(set(pulls) - {fix.pull_number for fix in fixes}):
+    findings.candidates += found
+    for number in sorted(set(numbers) - {fix.pull_number for fix in found}):
         findings.complain(
             f"No commit of {clone.repo} in this range names pull request {number}. "
             "List its commits in a --pairs file.",
-            whole_source=not fixes,
+            whole_source=not found,
         )
 
 

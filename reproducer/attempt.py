@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 from functools import partial
 
-from bugquarry.errors import EngineError, InputError, TransientError, UsageError
+from bugquarry.errors import EngineError, InputError, Paused, TransientError, UsageError
 from bugquarry.progress import Journal
 from bugquarry.records import Candidate, Outcome, Result
 from envbuilder import recipe
@@ -13,6 +13,8 @@ from envbuilder.engine import Engine
 from envbuilder.environments import Environment, Environments
 from envbuilder.images import StepFailed
 from envbuilder.testrun import Job
+from judges.panel import Panel
+from reproducer.labels import label
 from reproducer.task_row import task_row
 from reproducer.triage import Fix, Rejected, needs_test, read_fix
 from reproducer.verify import Trial
@@ -20,7 +22,7 @@ from reproducer.verify import Trial
 MAX_TEST_MENDS = 4
 
 
-def attempt(candidate: Candidate, engine: Engine) -> Result:
+def attempt(candidate: Candidate, engine: Engine, panel: Panel | None = None) -> Result:
     """Raises only where trying again may help, or where no other candidate would fare better."""
     journal = Journal(candidate.instance_id)
     started = time.monotonic()
@@ -28,13 +30,11 @@ def attempt(candidate: Candidate, engine: Engine) -> Result:
     try:
         with engine.translating_errors():
             journal.begin("reading the fix")
-            result = _build_and_verify(candidate, engine, journal)
-    except (TransientError, EngineError, UsageError):
+            result = _judge_and_build(candidate, engine, panel or Panel(), journal)
+    except (TransientError, EngineError, UsageError, Paused):
         raise
     except Rejected as rejected:
         result = Result(candidate=candidate.ended(rejected.outcome, rejected.reason))
-    except StepFailed as error:
-        result = Result(candidate=candidate.ended(Outcome.ENV_FAILED, str(error)))
     except InputError as error:
         result = Result(candidate=candidate.ended(Outcome.ERROR, str(error)))
     except Exception as error:
@@ -44,9 +44,26 @@ def attempt(candidate: Candidate, engine: Engine) -> Result:
     return result.but(candidate=timed, logs=journal.entries)
 
 
-def _build_and_verify(candidate: Candidate, engine: Engine, journal: Journal) -> Result:
+def _judge_and_build(
+    candidate: Candidate, engine: Engine, panel: Panel, journal: Journal
+) -> Result:
     fix = read_fix(candidate, engine.settings)
     candidate = candidate.but(language=fix.language.name)
+    if panel.model:
+        journal.begin("judging")
+    labels = label(candidate, fix, panel)
+    try:
+        if labels.irrelevant:
+            result = Result(candidate=candidate.ended(Outcome.NOT_RELEVANT, labels.irrelevant))
+        else:
+            result = _build_and_verify(candidate, fix, engine, journal)
+    except StepFailed as error:
+        result = Result(candidate=candidate.ended(Outcome.ENV_FAILED, str(error)))
+    task = result.task and result.task.but(flags=result.task.flags + labels.flags, **labels.columns)
+    return result.but(task=task, judgements=labels.judgements)
+
+
+def _build_and_verify(candidate: Candidate, fix: Fix, engine: Engine, journal: Journal) -> Result:
     environments = Environments(engine, fix.language, candidate, fix.split, journal)
     kept = None
     try:

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from bugquarry.patches import Change
+from bugquarry.patches import Change, measure
 from bugquarry.records import Candidate, Outcome
 from bugquarry.settings import Settings
 from bugquarry.text import counted
@@ -72,6 +72,9 @@ def read_fix(candidate: Candidate, settings: Settings) -> Fix:
     if len(patch) + len(test_patch) > settings.max_patch_mb * 1e6:
         limit = f"max_patch_mb is {settings.max_patch_mb:g}"
         raise Rejected(Outcome.FILTERED, f"its patch is too large: {limit}")
+    if (lines := measure(patch).lines) < settings.min_patch_lines:
+        limit = f"min_patch_lines is {settings.min_patch_lines}"
+        raise Rejected(Outcome.FILTERED, f"it changes {counted(lines, 'line')}, and {limit}")
     if not test_patch:
         return Fix(language, split, patch, "", None)
     grafts = {path: halves.graft for path, halves in split.halves.items()}

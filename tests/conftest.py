@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from filelock import FileLock
@@ -14,14 +15,25 @@ from envbuilder.images import ImageBuilder
 from envbuilder.python import layers
 from envbuilder.python.plan import Plan
 from envbuilder.rust import layers as rust
+from tests.stand_ins.archive import Archive
+from tests.stand_ins.github import GitHubServer
+from tests.stand_ins.model import ModelServer
 from tests.support import Command, Repository
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 os.environ.setdefault("BUGQUARRY_BASE_IMAGE", "bootstrap")
-for name in ("BUGQUARRY_HOME", "BUGQUARRY_CLONE_URL", "BUGQUARRY_WORKERS"):
-    os.environ.pop(name, None)
+for name in list(os.environ):
+    if re.match(
+        "GITHUB_TOKEN|OPENAI_|AWS_(?!CA_)|BUGQUARRY_(?!BASE_IMAGE|.*_(INDEX|MIRROR))", name
+    ):
+        del os.environ[name]
+# No test reaches a real service: one that forgets its stand-in meets a closed port.
+NOWHERE = "http://127.0.0.1:9"
+for name in ("BUGQUARRY_ARCHIVE_URL", "BUGQUARRY_GITHUB_GRAPHQL_URL", "OPENAI_BASE_URL"):
+    os.environ[name] = NOWHERE
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 def pytest_runtest_setup(item):
@@ -45,6 +57,31 @@ def settings(tmp_path):
 @pytest.fixture
 def bugquarry(tmp_path):
     return Command(tmp_path / "cwd")
+
+
+@pytest.fixture
+def archive():
+    with Archive() as server:
+        yield server
+
+
+@pytest.fixture
+def github():
+    with GitHubServer() as server:
+        yield server
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def clean_up(tmp_path):
+    yield
+    for lock in tmp_path.rglob("run.lock"):
+        collect_garbage(Engine(Settings(home=lock.parent)), keep=set())
 
 
 def build_for_everyone(tmp_path_factory, stack):

@@ -2,10 +2,13 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+import pytest
 
 from bugquarry.git import Tree
 from bugquarry.records import Candidate, Outcome, Result, Task
@@ -15,6 +18,26 @@ from reproducer.triage import read_fix
 
 ROOT = Path(__file__).parent.parent
 NO_DOCKER = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
+
+
+def outside_data(name):
+    """A path in the folder of public data beside the checkout. The test skips without it."""
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"it needs ../shared/{name}, which is not part of the project")
+    return path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def variables(**settings):
+    """Settings as the environment gives them."""
+    texts = {k: json.dumps(v) if isinstance(v, list) else str(v) for k, v in settings.items()}
+    usual = ("github_token", "openai_api_key", "openai_base_url")
+    return {k.upper() if k in usual else f"BUGQUARRY_{k.upper()}": v for k, v in texts.items()}
 
 
 def manifest(name, *requires, tail=""):
@@ -97,14 +120,15 @@ class Command:
         self.program = program
         folder.mkdir(exist_ok=True)
 
-    def start(self, *arguments, **variables):
+    def start(self, *arguments, log=False, **variables):
+        """With `log`, stderr goes to a file, so that a long run never fills a pipe."""
         return subprocess.Popen(
             [*self.program, *map(str, arguments)],
             cwd=self.folder,
             env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=(self.folder / "stderr.log").open("w") if log else subprocess.PIPE,
             text=True,
         )
 

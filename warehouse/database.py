@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from bugquarry.errors import BugquarryError
 from bugquarry.progress import watcher
 from warehouse import spool
+from warehouse.storing import store
 
 Database = duckdb.DuckDBPyConnection
 FILE_NAME = "warehouse.duckdb"
@@ -106,33 +107,7 @@ def _load(database: Database, home: Path, *, remove: bool) -> None:
     for file in spool.waiting(home):
         if batch := spool.read(file):
             database.begin()
-            _store(database, batch)
+            store(database, batch)
             database.commit()
             if remove:
                 file.unlink()
-
-
-def _store(database: Database, batch: spool.Batch) -> None:
-    results = {result.candidate.instance_id: result for result in batch.results}
-    for table in ("candidates", "tasks", "logs") if results else ():
-        gone = f"DELETE FROM store.{table} WHERE instance_id IN (SELECT unnest(?))"
-        database.execute(gone, [list(results)])
-    logs = [
-        {"instance_id": name, "position": position, **entry.model_dump()}
-        for name, result in results.items()
-        for position, entry in enumerate(result.logs, 1)
-    ]
-    _insert(database, "candidates", [r.candidate.model_dump() for r in results.values()])
-    _insert(database, "tasks", [r.task.model_dump() for r in results.values() if r.task])
-    _insert(database, "logs", logs)
-    repos = list({repo.repo: repo.model_dump() for repo in batch.repos}.values())
-    _insert(database, "repos", repos, "WHERE repo NOT IN (SELECT repo FROM store.repos)")
-
-
-def _insert(database: Database, table: str, records: list[dict[str, Any]], where: str = "") -> None:
-    if records:
-        import pyarrow
-
-        database.register("arriving", pyarrow.Table.from_pylist(records))
-        database.execute(f"INSERT INTO store.{table} BY NAME SELECT * FROM arriving {where}")
-        database.unregister("arriving")

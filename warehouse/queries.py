@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import duckdb
 
 from bugquarry.errors import BugquarryError, UsageError
-from bugquarry.records import Candidate, LogEntry, Outcome, Record, Result, Task
+from bugquarry.records import Candidate, Judgement, LogEntry, Outcome, Record, Result, Task
 from warehouse.database import open_warehouse, rows
+
+VIEWS = "repos, archive_hours, candidates, tasks, logs, judgements and llm_calls"
 
 
 class Funnel(Record):
@@ -33,7 +35,7 @@ def funnel(home: Path) -> Funnel:
             "SELECT (SELECT count(*) FROM store.repos) AS repos, count(*) AS candidates,"
             " count(*) FILTER (env_built) AS env_built, (SELECT count(*) FROM tasks) AS tasks,"
             " round(coalesce(sum(seconds), 0), 1) AS seconds,"
-            " coalesce(sum(cost_usd), 0) AS cost_usd FROM candidates",
+            " (SELECT coalesce(sum(cost_usd), 0) FROM llm_calls) AS cost_usd FROM candidates",
         )
         counts = dict(
             database.execute("SELECT outcome, count(*) FROM candidates GROUP BY 1").fetchall()
@@ -48,6 +50,34 @@ def candidates_named(home: Path, ids: Iterable[str]) -> dict[str, Candidate]:
 
 def candidates_with(home: Path, outcomes: Iterable[Outcome]) -> list[Candidate]:
     return _candidates(home, "outcome", map(str, outcomes))
+
+
+def queue(home: Path, limit: int) -> list[Candidate]:
+    """What the schedule builds next: first come, first served, and errors only after a rest."""
+    query = (
+        "FROM store.candidates WHERE clone <> '' AND (outcome = 'pending'"
+        " OR outcome = 'error' AND stored_at < now() - INTERVAL 6 HOURS)"
+        " ORDER BY outcome = 'error', stored_at, instance_id LIMIT ?"
+    )
+    with open_warehouse(home) as database:
+        return [Candidate(**row) for row in rows(database, query, limit)]
+
+
+def spending(home: Path) -> list[dict[str, Any]]:
+    """Model calls by day and purpose, newest first."""
+    query = (
+        "SELECT called_at::DATE::VARCHAR AS day, purpose, count(*) AS calls,"
+        " sum(input_tokens + output_tokens)::BIGINT AS tokens, round(sum(cost_usd), 4) AS dollars"
+        " FROM llm_calls GROUP BY ALL ORDER BY day DESC, purpose LIMIT 60"
+    )
+    with open_warehouse(home) as database:
+        return rows(database, query)
+
+
+def voted(home: Path) -> list[Judgement]:
+    """The judgements that had more than one vote."""
+    with open_warehouse(home) as database:
+        return [Judgement(**row) for row in rows(database, "FROM judgements WHERE len(votes) > 1")]
 
 
 def _candidates(home: Path, column: str, values: Iterable[str]) -> list[Candidate]:
@@ -84,7 +114,10 @@ def story(home: Path, name: str) -> Result:
         tasks = rows(database, "FROM tasks WHERE instance_id = ?", candidate.instance_id)
         query = "SELECT step, text FROM logs WHERE instance_id = ? ORDER BY position"
         logs = [LogEntry(**row) for row in rows(database, query, candidate.instance_id)]
-    return Result(candidate=candidate, task=Task(**tasks[0]) if tasks else None, logs=logs)
+        query = "FROM judgements WHERE subject = ? ORDER BY question"
+        judgements = [Judgement(**row) for row in rows(database, query, candidate.instance_id)]
+    task = Task(**tasks[0]) if tasks else None
+    return Result(candidate=candidate, task=task, logs=logs, judgements=judgements)
 
 
 def ask(home: Path, query: str) -> Answer:
@@ -98,5 +131,5 @@ def ask(home: Path, query: str) -> Answer:
             result = database.execute(statements[0])
             return Answer([column[0] for column in result.description], result.fetchall())
         except duckdb.Error as error:
-            views = "The views are repos, candidates, tasks and logs."
+            views = f"The views are {VIEWS}."
             raise UsageError(f"{error}\n{views}") from None

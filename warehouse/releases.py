@@ -17,6 +17,7 @@ from warehouse.database import Database, open_warehouse, rows
 
 SCHEMA_VERSION = 1
 DATA_FILE = "test.parquet"
+MANIFEST_FILE = "manifest.json"
 _VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 _DIFFERENCES = """
     WITH new AS (SELECT instance_id, md5(t::VARCHAR) AS digest FROM tasks AS t),
@@ -49,8 +50,8 @@ class Release(Record):
 
 
 def latest(home: Path) -> Release | None:
-    for folder in reversed(_versions(home / "releases")):
-        if manifest := _manifest(folder):
+    for folder in reversed(versions(home)):
+        if manifest := read_manifest(folder):
             return Release(path=folder, version=manifest.version, tasks=manifest.tasks)
     return None
 
@@ -66,7 +67,7 @@ def publish(home: Path, keep: int | None = None) -> Release | None:
             release = _write(database, releases, release, differences)
         if release:
             _point_at(release.path)
-            for old in _versions(releases)[:-keep] if keep else []:
+            for old in versions(home)[:-keep] if keep else []:
                 shutil.rmtree(old.rename(old.with_name(".old")))
     return release
 
@@ -76,7 +77,7 @@ def read_tasks(location: Path, ids: list[str]) -> list[Task]:
     file = location / DATA_FILE if location.is_dir() else location
     if not file.is_file():
         raise InputError(f"{location} is no release. Name a folder that holds {DATA_FILE}.")
-    manifest = _manifest(file.parent) if file.name == DATA_FILE else None
+    manifest = read_manifest(file.parent) if file.name == DATA_FILE else None
     if manifest and manifest.sha256.get(DATA_FILE) != _sha256(file):
         raise InputError(f"{file} does not match its manifest's checksum. Fetch it again.")
     query = "FROM read_parquet($1) WHERE len($2::VARCHAR[]) = 0 OR list_contains($2, instance_id)"
@@ -110,7 +111,7 @@ def _write(
         shutil.rmtree(leftover, ignore_errors=True)
     aside.mkdir(parents=True)
     now = datetime.now(UTC)
-    day, serial = max([(f"{now:%Y-%m-%d}", 0), *map(_order, _versions(releases))])
+    day, serial = max([(f"{now:%Y-%m-%d}", 0), *map(_order, versions(releases.parent))])
     tasks = database.sql("FROM tasks ORDER BY instance_id")
     tasks.to_parquet(str(aside / DATA_FILE), compression="zstd", row_group_size=2048)
     repos = rows(
@@ -128,7 +129,7 @@ def _write(
     )
     write_whole(aside / "README.md", render("warehouse", "card.md.j2", it=manifest, repos=repos))
     manifest = manifest.but(sha256={file.name: _sha256(file) for file in sorted(aside.iterdir())})
-    write_whole(aside / "manifest.json", manifest.model_dump_json(indent=2) + "\n")
+    write_whole(aside / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
     folder = aside.rename(releases / manifest.version)
     return Release(path=folder, version=manifest.version, tasks=manifest.tasks, new=True)
 
@@ -143,8 +144,9 @@ def _point_at(folder: Path) -> None:
         aside.replace(link)
 
 
-def _versions(releases: Path) -> list[Path]:
-    return sorted((f for f in releases.glob("*") if _VERSION.fullmatch(f.name)), key=_order)
+def versions(home: Path) -> list[Path]:
+    """The folders of the releases, oldest first."""
+    return sorted((f for f in home.glob("releases/*") if _VERSION.fullmatch(f.name)), key=_order)
 
 
 def _order(folder: Path) -> tuple[str, int]:
@@ -152,9 +154,9 @@ def _order(folder: Path) -> tuple[str, int]:
     return day, int(serial)
 
 
-def _manifest(folder: Path) -> Manifest | None:
+def read_manifest(folder: Path) -> Manifest | None:
     try:
-        return Manifest.model_validate_json((folder / "manifest.json").read_bytes())
+        return Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
     except (OSError, ValidationError):
         return None
 

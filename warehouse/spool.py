@@ -9,19 +9,26 @@ from pathlib import Path
 from bugquarry.errors import BugquarryError
 from bugquarry.files import write_whole
 from bugquarry.progress import watcher
-from bugquarry.records import Record, Repo, Result
+from bugquarry.records import ArchiveHour, Hint, Judgement, LlmCall, Record, Repo, Result
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Batch(Record):
     format: int = FORMAT
     repos: list[Repo] = []
+    """These enter the pool unless they are in it."""
+    repo_updates: list[Repo] = []
     results: list[Result] = []
+    hours: list[ArchiveHour] = []
+    hints: list[Hint] = []
+    llm_calls: list[LlmCall] = []
+    judgements: list[Judgement] = []
 
 
-def put(home: Path, results: Iterable[Result] = (), repos: Iterable[Repo] = ()) -> None:
-    batch = Batch(repos=list(repos), results=list(results))
+def put(home: Path, results: Iterable[Result] = (), **others: Iterable[Record]) -> None:
+    """The keywords are `Batch`'s fields. All of one call is stored, or none."""
+    batch = Batch.model_validate({"results": results, **others})
     name = f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json"
     write_whole(home / "spool" / name, batch.model_dump_json())
 

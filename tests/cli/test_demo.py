@@ -9,19 +9,11 @@ import pytest
 
 from bugquarry.settings import Settings
 from envbuilder.engine import OWNER_LABEL, Engine
-from envbuilder.housekeeping import collect_garbage
 from tests.support import ROOT, Command, Repository
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("rust_layers")]
 
 FUNNEL = {"filtered": 2, "needs_test": 1, "no_fail_to_pass": 1, "regression": 1, "verified": 5}
-
-
-@pytest.fixture
-def clean_up(tmp_path):
-    yield
-    for lock in tmp_path.rglob("run.lock"):
-        collect_garbage(Engine(Settings(home=lock.parent)), keep=set())
 
 
 def stop_after_a_result(process, number):

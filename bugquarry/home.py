@@ -1,0 +1,40 @@
+"""The folder where all data lives, and taking turns in it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from bugquarry.errors import Paused, UsageError
+from bugquarry.progress import watcher
+
+Work = Literal["run", "ingest", "release", "serve"]
+"""Each kind has a lock of its own, so that no build delays ingestion."""
+
+
+def make_home(home: Path) -> None:
+    if home.exists() and not home.is_dir():
+        raise UsageError(f"The home {home} is a file. Name a folder.")
+    if not home.exists():
+        home.mkdir(parents=True, exist_ok=True)
+        (home / ".gitignore").write_text("*\n")
+
+
+@contextmanager
+def alone_in(home: Path, work: Work = "run", *, wait: bool = True) -> Iterator[None]:
+    """Runs on one home take turns, so that none builds or removes what another is using."""
+    make_home(home)
+    lock = FileLock(home / f"{work}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        if not wait:
+            raise Paused(f"Another {work} is at work in {home}. Let it end first.") from None
+        watcher.get().say(f"Waiting for another {work} in {home} to end")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

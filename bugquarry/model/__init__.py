@@ -1,0 +1,1 @@
+"""The one way to call a model: validated, cached, recorded and capped."""

@@ -1,0 +1,62 @@
+"""What has been spent, in locked files, so that caps hold across threads and processes."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from bugquarry.errors import BugquarryError, CandidatePaused, Paused
+from bugquarry.files import write_whole
+from bugquarry.settings import Settings
+
+
+class Reservation(NamedTuple):
+    accounts: list[Path]
+    dollars: float
+
+
+class Ledger:
+    """A call is charged the most that it can cost, and refunded after. A crash overcharges."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.folder = settings.home / "model" / "ledger"
+
+    def reserve(self, subject: str, dollars: float) -> Reservation:
+        day = self.folder / "days" / f"{datetime.now(UTC):%Y-%m-%d}"
+        own = self.folder / "subjects" / quote(subject, safe="")
+        with self._lock():
+            if dollars and _balance(day) + dollars > self.settings.daily_cap:
+                raise Paused(
+                    f"The next model call could pass daily_cap (${self.settings.daily_cap:g}). "
+                    "Raise it, or wait for midnight UTC."
+                )
+            if dollars and _balance(own) + dollars > self.settings.candidate_cap:
+                cap = f"candidate_cap (${self.settings.candidate_cap:g})"
+                raise CandidatePaused(f"Its next model call could pass {cap}. Raise it to go on.")
+            _add([day, own], dollars)
+        return Reservation([day, own], dollars)
+
+    def settle(self, reservation: Reservation, dollars: float) -> None:
+        with self._lock():
+            _add(reservation.accounts, dollars - reservation.dollars)
+
+    def _lock(self) -> FileLock:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / "lock")
+
+
+def _balance(account: Path) -> float:
+    try:
+        return float(account.read_text())
+    except FileNotFoundError:
+        return 0
+    except ValueError:
+        raise BugquarryError(f"{account} must hold the dollars spent. Mend or delete it.") from None
+
+
+def _add(accounts: list[Path], dollars: float) -> None:
+    for account in accounts if dollars else ():
+        write_whole(account, f"{max(0, _balance(account) + dollars):.9f}\n")

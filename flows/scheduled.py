@@ -1,0 +1,102 @@
+"""The flows that run on a schedule.
+
+They take their settings from the worker's environment, so that none passes through the server.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from prefect import State, flow, get_run_logger
+from prefect.states import Completed, Failed
+
+from bugquarry.errors import BugquarryError, Paused
+from bugquarry.home import Work, alone_in
+from bugquarry.progress import Watcher, watcher
+from bugquarry.records import Outcome
+from bugquarry.settings import Settings, load_settings
+from bugquarry.text import counted, printable, redact
+from flows import artifacts, pool
+from flows.building import build_candidates
+from flows.ingest import Ingester
+from flows.publishing import publish
+from warehouse import queries
+
+CANDIDATES_PER_RUN = 100
+
+
+class _RunLog(Watcher):
+    def say(self, message: str) -> None:
+        get_run_logger().info("%s", printable(redact(message)))
+
+    def working(self, instance_id: str, activity: str) -> None:
+        self.say(f"{instance_id}: {activity}")
+
+    def finished(self, instance_id: str, outcome: str, reason: str) -> None:
+        self.say(f"{instance_id}: {outcome} ({reason})")
+
+
+def _named(word: str) -> Callable[[], str]:
+    return lambda: f"{word} {datetime.now(UTC):%m-%d %H:%M}"
+
+
+@flow(name="hourly-ingest", flow_run_name=_named("ingest"))
+def ingest(since: datetime | None = None, until: datetime | None = None) -> State[Any]:
+    """Read GH Archive, admit repositories, and sweep them for fixes. `since` backfills."""
+
+    def work(settings: Settings) -> State[Any]:
+        ingester = Ingester(settings)
+        done = ingester.run(since, until)
+        artifacts.show_funnel(settings.home)
+        artifacts.show_spend(settings)
+        if troubles := sorted(ingester.troubles, key=lambda error: isinstance(error, Paused)):
+            raise troubles[0]
+        found = f"{counted(done.candidates, 'new candidate')}, {done.pending} to build"
+        return Completed(message=f"{counted(len(done.hours), 'hour')}, {found}")
+
+    return _run(work, "ingest")
+
+
+@flow(name="reproduce", flow_run_name=_named("reproduce"), task_runner=pool.threads())
+def reproduce() -> State[Any]:
+    """Judge, build and verify the candidates that wait."""
+
+    def work(settings: Settings) -> State[Any]:
+        if not (due := queries.queue(settings.home, CANDIDATES_PER_RUN)):
+            return Completed(name="Idle", message="No candidate waits.")
+        progress = build_candidates(due, settings)
+        artifacts.show_funnel(settings.home)
+        artifacts.show_spend(settings)
+        if problem := progress.problem(len(due)):
+            raise type(progress.blocker or Paused())(problem)
+        verified = sum(each.outcome == Outcome.VERIFIED for each in progress.done)
+        return Completed(message=f"{verified} of {counted(len(due), 'candidate')} verified")
+
+    return _run(work, "run")
+
+
+@flow(name="release", flow_run_name=_named("release"))
+def release() -> State[Any]:
+    """Publish the verified tasks, if any has changed."""
+
+    def work(settings: Settings) -> State[Any]:
+        published = publish(settings)
+        if not (published and published.new):
+            return Completed(name="Idle", message="No task has changed.")
+        artifacts.show_release(published, settings)
+        return Completed(message=f"{published.version}: {counted(published.tasks, 'task')}")
+
+    return _run(work, "release")
+
+
+def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
+    """A known cause ends the run with a message, not a traceback. A pause is no failure."""
+    watcher.set(log := _RunLog())
+    try:
+        settings = load_settings()
+        with alone_in(settings.home, kind, wait=False):
+            return work(settings)
+    except BugquarryError as error:
+        log.say(message := redact(str(error)))
+        paused = isinstance(error, Paused)
+        return Completed(name="Waiting", message=message) if paused else Failed(message=message)

@@ -1,0 +1,39 @@
+"""Is this repository an agentic system?"""
+
+import re
+
+from bugquarry.records import Profile
+from judges.panel import Question, Verdict, yes_or_no
+
+_PARTS = {
+    "prompts": r"prompt",
+    "memory": r"memory|context|history|session",
+    "tools": r"tool|action|skill|plugin",
+    "a control loop": r"agent|workflow|orchestr|planner|executor|runner",
+}
+_NO_SYSTEM = re.compile(
+    r"(?i)\b(awesome|tutorials?|cookbook|course|lessons?|examples|curated list|for beginners)\b"
+)
+
+
+class Agentic(Verdict):
+    is_agentic: bool
+
+    def answers(self) -> dict[str, str]:
+        return {"agentic": yes_or_no(self.is_agentic)}
+
+
+def _rule(profile: Profile) -> Agentic:
+    if sign := _NO_SYSTEM.search(f"{profile.repo} {profile.description}"):
+        return Agentic(reason=f'it describes itself with "{sign[0]}"', is_agentic=False)
+    if not profile.providers:
+        return Agentic(reason="its code imports no model SDK", is_agentic=False)
+    paths = "\n".join(path for path in profile.paths if not re.search("test|example|doc", path))
+    parts = [part for part, sign in _PARTS.items() if re.search(sign, paths, re.IGNORECASE)]
+    enough = len(parts) >= 2 and "agent" in f"{paths} {profile.readme}".lower()
+    shown = ", ".join(parts) or "no part of a harness"
+    reason = f"it imports {', '.join(profile.providers[:3])}, and its files suggest {shown}"
+    return Agentic(reason=reason, is_agentic=enough)
+
+
+REPOSITORY = Question("repository", Agentic, ("agentic",), _rule)

@@ -1,0 +1,1 @@
+"""GH Archive: hours of public events, read as hints of where to look."""

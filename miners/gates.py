@@ -1,0 +1,89 @@
+"""The rules that a repository passes on its way to a track."""
+
+import re
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from bugquarry.git import Tree
+from bugquarry.records import Profile, Track
+from bugquarry.settings import Settings
+from bugquarry.text import counted
+from miners.clones import glimpse
+from miners.github.repos import Facts
+from miners.topics import AGENT_WORDS
+
+_PROVIDERS = (
+    r"openai|anthropic|litellm|ollama|groq|cohere|mistralai|dashscope|vertexai|llama_cpp"
+    r"|google\.(genai|generativeai)|langchain\w*|langgraph|llama_index|pydantic_ai|dspy|mcp"
+    r"|autogen\w*|crewai|smolagents|transformers|vllm"
+)
+_PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
+_MANIFEST = re.compile(r"([^/]+/){0,2}(pyproject\.toml|setup\.(py|cfg)|requirements\.txt)")
+
+
+class Refused(Exception):
+    """Why a repository does not enter."""
+
+
+class Entry(NamedTuple):
+    track: Track
+    profile: Profile | None
+    """What the repository judge must see first, where one has a say."""
+
+
+def admit(facts: Facts, now: datetime, settings: Settings) -> Entry:
+    """Cheap gates first: only what passes those is fetched."""
+    track: Track = "rust" if facts.language == "Rust" else "harness"
+    _check_facts(facts, track, now, settings)
+    with glimpse(facts.repo, settings) as tree:
+        if track == "rust":
+            if not tree.grep(r"#\[([a-z_]+::)?(test|rstest|test_case)\b", "*.rs"):
+                raise Refused("it has no tests")
+            return Entry(track, None)
+        if not tree.readme().strip():
+            raise Refused("it has no README")
+        if not any(map(_PYTHON_TEST.search, tree.paths)):
+            raise Refused("it has no tests")
+        return Entry(track, profile_of(facts.repo, facts.description, tree))
+
+
+def _check_facts(facts: Facts, track: Track, now: datetime, settings: Settings) -> None:
+    stars = settings.rust_stars if track == "rust" else settings.agent_stars
+    active = facts.pushed_at and now - facts.pushed_at <= timedelta(days=settings.active_days)
+    words = " ".join([facts.repo, facts.description, *facts.topics, facts.readme or ""])
+    gates = {
+        "it is private": facts.private,
+        "it is a fork": facts.fork,
+        "it is archived": facts.archived,
+        f"its language is {facts.language or 'unknown'}": (
+            track == "harness" and "Python" not in (facts.language, *facts.languages)
+        ),
+        f"it has {counted(facts.stars, 'star')}, and needs {stars}": facts.stars < stars,
+        f"it has had no push for {settings.active_days:g} days": not active,
+        "it takes no issues": not facts.has_issues,
+        f"it is larger than max_repo_mb ({settings.max_repo_mb:g})": (
+            facts.megabytes > settings.max_repo_mb
+        ),
+        "its README and description mention no model or agent": (
+            track == "harness" and "\n" in (facts.readme or "") and not AGENT_WORDS.search(words)
+        ),
+    }
+    for reason, fails in gates.items():
+        if fails:
+            raise Refused(reason)
+
+
+def profile_of(repo: str, description: str, tree: Tree) -> Profile:
+    imports = tree.grep(rf"^\s*(from|import) ({_PROVIDERS})\b", "*.py")
+    manifests = sorted(filter(_MANIFEST.fullmatch, tree.paths), key=len)[:3]
+    return Profile(
+        repo=repo,
+        description=description,
+        readme=tree.readme(),
+        dependencies="\n\n".join(f"{path}:\n{tree.read(path)}" for path in manifests),
+        paths=sorted(
+            (path for path in tree.paths if path.endswith((".py", ".ipynb"))),
+            key=lambda path: (path.count("/"), path),
+        ),
+        providers=sorted({line.split()[1] for _, line in imports}),
+    )

@@ -1,0 +1,1 @@
+"""GitHub's GraphQL API: repositories, and pull requests paired with their issues."""

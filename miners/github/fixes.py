@@ -1,0 +1,67 @@
+"""Merged pull requests as candidates: each paired with its issue, or turned away with a reason."""
+
+from functools import partial
+
+from bugquarry.errors import InputError
+from bugquarry.git import resolve_commit
+from bugquarry.records import Candidate, Outcome, instance_id
+from bugquarry.settings import Settings
+from miners.clones import Clone, fetch_pull, open_repo
+from miners.github import issues
+from miners.github.bases import base_and_fix
+from miners.github.client import GitHub, Node
+from miners.github.issues import Unpaired
+from miners.github.pulls import Pull, by_number
+
+
+def candidates(
+    github: GitHub, github_id: str, pulls: list[Pull], settings: Settings, *, chosen: bool = False
+) -> list[Candidate]:
+    """One for each. Where the user has `chosen` them by number, a loose pair will do."""
+    numbers = [number for pull in pulls for number in pull.issues]
+    known = {n: node for n, node, _ in by_number(github, "issues", github_id, numbers) if node}
+    found = [(pull, _paired(pull, known, github_id, chosen)) for pull in pulls]
+    wanted = [pull for pull, candidate in found if candidate.outcome == Outcome.PENDING]
+    try:
+        if wanted:
+            clone = open_repo(wanted[0].repo, settings, [pull.merge_commit for pull in wanted])
+    except InputError as error:
+        return [c.ended(Outcome.ERROR, str(error)) if pull in wanted else c for pull, c in found]
+    return [_placed(c, pull, clone, settings) if pull in wanted else c for pull, c in found]
+
+
+def _paired(pull: Pull, known: dict[int, Node], github_id: str, chosen: bool) -> Candidate:
+    closed = issues.closed_by(pull, known, github_id)
+    candidate = Candidate(
+        instance_id=instance_id(pull.repo, pull.number, pull.merge_commit),
+        repo=pull.repo,
+        base_commit=next(iter(pull.parents), ""),
+        fix_commit=pull.merge_commit,
+        pull_number=pull.number,
+        issue_numbers=[issue["number"] for issue in closed],
+        problem_statement=pull.text,
+        statement_source="pull_request",
+        merged_at=pull.merged_at,
+    )
+    if not pull.parents:
+        return candidate.ended(Outcome.FILTERED, "GitHub names no commit before its merge")
+    try:
+        if not chosen:
+            issues.check_pair(pull, closed, github_id)
+        text = "\n\n".join(issues.statement(issue, pull.opened_at) for issue in closed)
+    except Unpaired as unpaired:
+        return candidate if chosen else candidate.ended(Outcome.FILTERED, str(unpaired))
+    return candidate.but(problem_statement=text, statement_source="issue") if text else candidate
+
+
+def _placed(candidate: Candidate, pull: Pull, clone: Clone, settings: Settings) -> Candidate:
+    """Until its base is sure, a candidate has no clone, and so is never built."""
+    try:
+        if not resolve_commit(clone.path, pull.merge_commit):
+            raise InputError(f"{clone.path} lacks {pull.merge_commit}. Update the mirror.")
+        base, fix = base_and_fix(pull, clone, partial(fetch_pull, clone, pull.number, settings))
+    except Unpaired as unpaired:
+        return candidate.ended(Outcome.FILTERED, str(unpaired))
+    except InputError as error:
+        return candidate.ended(Outcome.ERROR, str(error))
+    return candidate.but(base_commit=base, fix_commit=fix, clone=str(clone.path))

@@ -1,0 +1,109 @@
+"""The repositories in an awesome list, or in a plain list as people type it."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+
+from bugquarry.errors import InputError
+from bugquarry.settings import Settings
+from bugquarry.text import decode, redact
+from miners.clones import REPO_NAME, github_name, glimpse
+from miners.web import web_client
+
+MAX_MEGABYTES = 16
+_LINK = re.compile(r"(?i)(?<![\w.-])(?:www\.)?github\.com[:/]([a-z0-9][\w-]*/[\w.-]+)", re.ASCII)
+_BULLET = re.compile(r"^\s*(?:(?:[-*+•]|\d+[.)])\s+)?(?:\[[ xX]\]\s+)?")
+_COMMENT = re.compile(r"(^|\s)(#|//).*")
+_CELLS = re.compile(r"[,;|\t]")
+_WRAPPING = " \u00a0\u200b\ufeff\"'`*[]<>()“”‘’"  # noqa: RUF001 - word processors' quotes
+_GITHUBS_OWN_PAGES = {
+    *("about", "apps", "codespaces", "collections", "contact", "enterprise", "explore"),
+    *("features", "login", "marketplace", "orgs", "settings", "site", "sponsors", "stars"),
+    *("topics", "trending", "user-attachments", "users"),
+}
+
+
+class Listing(NamedTuple):
+    repos: list[str]
+    unread: list[int]
+    """The numbers of a plain list's lines that name no repository."""
+
+
+def read_list(source: str, settings: Settings) -> Listing:
+    """A source is a file, a URL, or a repository whose README is the list."""
+    path = Path(source).expanduser()
+    is_file = path.exists() or re.search(r"(?i)\.(md|txt|csv|tsv|list)$", source)
+    repo = github_name(source) or (re.fullmatch(REPO_NAME, source) and not is_file and source)
+    if repo:
+        with glimpse(repo, settings) as tree:
+            data = tree.readme().encode()
+    elif re.match("https?://", source):
+        data = _download(source)
+    else:
+        try:
+            with path.open("rb") as file:
+                data = file.read((MAX_MEGABYTES << 20) + 1)
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    if len(data) > MAX_MEGABYTES << 20:
+        raise InputError(f"{redact(source)} is over the limit of {MAX_MEGABYTES} MB. Split it.")
+    listing = parse_list(decode(data))
+    if not listing.repos:
+        mend = "Write owner/name or a GitHub link on each line, in a text file."
+        raise InputError(f"{redact(source)} names no repository. {mend}")
+    return listing._replace(repos=[name for name in listing.repos if name != repo])
+
+
+def parse_list(text: str) -> Listing:
+    """Links count anywhere. A bare `owner/name` must lead its line or cell: `and/or` is none."""
+    markdown = "](" in text or "<a " in text
+    names: dict[str, str] = {}
+    unread = []
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        item = _COMMENT.sub("", _BULLET.sub("", line, count=1))
+        links = _LINK.findall(line if markdown else item)
+        bare = [] if markdown and (links or not re.match(r"\s*[-*+|]", line)) else _bare(item)
+        found = [_trimmed(name) for name in links or bare]
+        found = [n for n in found if re.fullmatch(REPO_NAME, n) and not _is_githubs_own(n)]
+        for name in found:
+            names.setdefault(name.lower(), name)
+        if not found and not markdown and re.search(r"\w", item):
+            unread.append(number)
+    return Listing(list(names.values()), unread)
+
+
+def _bare(item: str) -> list[str]:
+    names = []
+    for cell in _CELLS.split(item):
+        head = re.split(r"\s[-\u2013\u2014(]|:", cell, maxsplit=1)[0]
+        words = [word.strip(_WRAPPING).strip("/") for word in head.replace(" / ", "/").split()]
+        if all(re.fullmatch(REPO_NAME, word) and re.search("[A-Za-z]{2}", word) for word in words):
+            names += words
+    return names
+
+
+def _trimmed(name: str) -> str:
+    return re.sub(r"(?i)\.git$", "", name.rstrip("."))
+
+
+def _is_githubs_own(name: str) -> bool:
+    return name.partition("/")[0].lower() in _GITHUBS_OWN_PAGES
+
+
+def _download(url: str) -> bytes:
+    data = bytearray()
+    try:
+        with web_client() as client, client.stream("GET", url) as response:
+            if not response.is_success:
+                raise InputError(
+                    f"{redact(url)} answers {response.status_code}. Check the address."
+                )
+            for chunk in response.iter_bytes():
+                data += chunk
+                if len(data) > MAX_MEGABYTES << 20:
+                    break
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise InputError(f"{redact(url)} cannot be fetched ({error}). Check the address.") from None
+    return bytes(data)

@@ -1,0 +1,48 @@
+"""What the judges say of a fix, before anything is built for it."""
+
+from typing import Any, NamedTuple
+
+from bugquarry.records import Candidate, Judgement, Track
+from judges.evidence import Case
+from judges.harness import HARNESS
+from judges.kind import KIND
+from judges.panel import Panel
+from judges.statement import STATEMENT
+from reproducer.triage import Fix
+
+_FLAGS = {("leaks", "yes"): "statement_leaks_fix", ("clear", "no"): "unclear_statement"}
+
+
+class Labels(NamedTuple):
+    judgements: list[Judgement]
+    columns: dict[str, Any]
+    """For the task's row."""
+    flags: list[str]
+    irrelevant: str | None = None
+    """Why the candidate ends here."""
+
+
+def case_of(candidate: Candidate, fix: Fix) -> Case:
+    return Case(candidate.repo, candidate.problem_statement, fix.patch, fix.split.source_paths)
+
+
+def label(candidate: Candidate, fix: Fix, panel: Panel) -> Labels:
+    case, name = case_of(candidate, fix), candidate.instance_id
+    judgements: dict[str, Judgement] = {}
+    track: Track = "rust" if fix.language.name == "rust" else "general"
+    columns: dict[str, Any] = {"track": track, "judged_by": panel.name}
+    if track != "rust":
+        ruling = panel.decide(HARNESS, case, name, name)
+        judgements |= ruling.judgements
+        if ruling.answer("harness") == "no" and candidate.screened:
+            reason = f"no harness bug, by {panel.name}: {judgements['harness'].reason}"
+            return Labels(list(judgements.values()), columns, [], reason)
+        if ruling.answer("harness") == "yes" and (verdict := ruling.verdict):
+            component = None if verdict.component == "none" else verdict.component
+            columns |= {"track": "harness", "category": verdict.category, "component": component}
+    judgements |= panel.decide(KIND, case, name, name).judgements
+    judgements |= panel.decide(STATEMENT, case, name, name).judgements
+    answers = {question: judgement.answer for question, judgement in judgements.items()}
+    flags = [flag for (question, answer), flag in _FLAGS.items() if answers[question] == answer]
+    flags += ["judge_undecided"] if None in answers.values() else []
+    return Labels(list(judgements.values()), columns | {"kind": answers["kind"]}, flags)

@@ -1,0 +1,115 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bugquarry.errors import CandidatePaused, Paused, UsageError
+from bugquarry.model.client import Model
+from bugquarry.model.replies import Errand, Unusable, parse_reply
+from bugquarry.settings import Settings
+from judges.kind import KindOfChange
+from tests.stand_ins.model import KEY, failure, says
+from tests.stand_ins.server import Response
+
+ERRAND = Errand("kind", "acme__agent-1", "acme__agent-1")
+COST = (1000 * 3 + 100 * 15) / 1e6
+
+
+@pytest.fixture
+def calls():
+    return []
+
+
+@pytest.fixture
+def ask(model, tmp_path, calls):
+    def ask(prompt="Which?", errand=ERRAND, sample=0, **changes):
+        settings = Settings(home=tmp_path, **model.settings | changes)
+        client = Model(settings, calls.append, sleep=lambda _: None)
+        return client.ask(errand, prompt, KindOfChange, sample).kind
+
+    return ask
+
+
+def test_a_question_is_paid_for_once(ask, calls, model):
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: ask(), range(4))) == {"bug"}
+    ask(errand=Errand("other", "other"), input_price=9, daily_cap=0)
+    (call,) = calls
+    assert (call.input_tokens, call.output_tokens, call.cost_usd) == (1000, 100, COST)
+    ask("Another?"), ask(sample=1), ask(model="other")
+    assert len(model.requests) == 4
+
+
+def test_a_bad_reply_is_retried_with_its_fault_and_never_cached(ask, calls, model):
+    model.script = [says('{"reason": "", "kind": "insect"}'), says('{"reason": "', "length")]
+    with pytest.raises(Unusable, match="cut off at reply_tokens"):
+        ask()
+    assert "kind: Input should be" in model.requests[1].body["messages"][-1]["content"]
+    assert (ask(), len(calls)) == ("bug", 3)
+
+
+@given(st.text(), st.sampled_from(["{}", "```json\n{}\n```", 'Say {{"kind": 1}}. So: {} Done.']))
+def test_a_reply_is_found_in_its_wrapping(reason, wrapping):
+    reply = json.dumps({"reason": reason, "kind": "feature"})
+    draft = '<think>{"reason": "", "kind": "bug"}</think>'
+    assert parse_reply(draft + wrapping.format(reply), KindOfChange).kind == "feature"
+
+
+def test_the_request_adapts_to_the_server(ask, model):
+    model.script = [
+        failure(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+        failure(400, "This response_format type is unavailable"),
+        failure(429, "Slow down", retry_after=1),
+        Response(200, b"<html>"),
+    ]
+    assert ask() == "bug"
+    assert model.requests[0].body.keys() == {"model", "messages", "max_tokens", "response_format"}
+    assert model.requests[-1].body.keys() == {"model", "messages", "max_completion_tokens"}
+
+
+@pytest.mark.parametrize(
+    ("script", "error", "message"),
+    [
+        ([failure(429, "You exceeded your quota", "insufficient_quota")], Paused, "no credit"),
+        ([failure(400, "Your credit balance is too low")], Paused, "more credit"),
+        ([failure(503, "Overloaded")] * 4, Paused, "unavailable"),
+        ([failure(404, f"No such model for {KEY}")], UsageError, r"\[secret\].*BUGQUARRY_MODEL"),
+        ([failure(401, "Bad key")], UsageError, "OPENAI_API_KEY"),
+        ([failure(400, "The maximum context length is 9")] * 2, Unusable, "refused the prompt"),
+    ],
+)
+def test_a_failed_call_costs_nothing(ask, calls, model, tmp_path, script, error, message):
+    model.script = list(script)
+    with pytest.raises(error, match=message):
+        ask()
+    assert (len(model.requests), sum(call.cost_usd for call in calls)) == (len(script), 0)
+    assert [float(day.read_text()) for day in tmp_path.glob("model/ledger/days/*")] == [0]
+
+
+def test_a_server_that_counts_nothing_is_still_charged(ask, calls, model):
+    model.script = [says('{"reason": "", "kind": "bug"}', usage=None)]
+    ask()
+    assert calls[0].cost_usd > 0
+
+
+def test_the_daily_cap_holds_under_concurrency(ask, calls):
+    def spend(number):
+        try:
+            return ask(f"{number}?", Errand("kind", str(number)), daily_cap=0.03, reply_tokens=100)
+        except Paused as pause:
+            return str(pause)
+
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(spend, range(24)))
+    assert 0 < sum(call.cost_usd for call in calls) <= 0.03
+    assert sum("daily_cap" in answer for answer in answers) == 24 - len(calls)
+
+
+def test_a_candidates_cap_stops_it_alone(ask):
+    caps = {"candidate_cap": 0.008, "reply_tokens": 100}
+    ask("One?", **caps)
+    with pytest.raises(CandidatePaused, match="candidate_cap"):
+        ask("Two?", **caps)
+    assert ask("Two?", Errand("kind", "another"), **caps) == "bug"

@@ -1,0 +1,54 @@
+"""What an operator does in the Prefect UI, through the API behind it."""
+
+import time
+
+import httpx
+
+ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+
+
+def until(probe, seconds=900):
+    """The limit only ends a test that would otherwise hang."""
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    return found
+
+
+class Ui:
+    def __init__(self, port, login):
+        self.api, self.login = f"http://127.0.0.1:{port}/api", login
+
+    def call(self, method, path, body=None):
+        auth = tuple(self.login.split(":", 1))
+        response = httpx.request(method, f"{self.api}/{path}", json=body, auth=auth, timeout=120)
+        return response.raise_for_status().json() if response.content else None
+
+    def all(self, kind):
+        return self.call("POST", f"{kind}/filter", {})
+
+    def take_over(self):
+        """Pause the schedules, let what they started end, and return their names."""
+        deployments = self.all("deployments")
+        for each in deployments:
+            assert [schedule["active"] for schedule in each["schedules"]] == [True]
+            path = f"deployments/{each['id']}/schedules/{each['schedules'][0]['id']}"
+            self.call("PATCH", path, {"active": False})
+        until(lambda: all(run["state_type"] in ENDED for run in self.all("flow_runs")))
+        return {each["name"] for each in deployments}
+
+    def start(self, name, **parameters):
+        (deployment,) = (each["id"] for each in self.all("deployments") if each["name"] == name)
+        path = f"deployments/{deployment}/create_flow_run"
+        return self.call("POST", path, {"parameters": parameters})["id"]
+
+    def wait(self, run, *types):
+        def state():
+            found = self.call("GET", f"flow_runs/{run}")["state"]
+            return found["type"] in (*types, *ENDED) and found
+
+        return until(state)
+
+    def run(self, name, **parameters):
+        return self.wait(self.start(name, **parameters))
