@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint install
+.PHONY: demo test test-slow servers lint install
 
 demo: install
 	$(BIN)/bugquarry demo
@@ -12,7 +12,12 @@ test: install
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
 test-slow: install
+	UV_SYSTEM_CERTS=1 $(UV) sync --quiet --group slow --python $(PYTHON)
 	$(BIN)/pytest -m slow
+
+# The real S3 and model servers that two of the slow tests need.
+servers:
+	micromamba create -y -q -p .tools/servers -c conda-forge seaweedfs "llama.cpp=*=cpu*"
 
 lint: install
 	$(BIN)/ruff check

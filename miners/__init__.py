@@ -1,1 +1,1 @@
-"""Git history and listed fixes in, candidates out."""
+"""GH Archive, GitHub, git history and lists in, candidates out."""

@@ -18,7 +18,7 @@ from envbuilder.rust import layers as rust
 from tests.stand_ins.archive import Archive
 from tests.stand_ins.github import GitHubServer
 from tests.stand_ins.model import ModelServer
-from tests.support import Command, Repository
+from tests.support import NOWHERE, Command, Repository
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -30,7 +30,6 @@ for name in list(os.environ):
     ):
         del os.environ[name]
 # No test reaches a real service: one that forgets its stand-in meets a closed port.
-NOWHERE = "http://127.0.0.1:9"
 for name in ("BUGQUARRY_ARCHIVE_URL", "BUGQUARRY_GITHUB_GRAPHQL_URL", "OPENAI_BASE_URL"):
     os.environ[name] = NOWHERE
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

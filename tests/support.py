@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from envbuilder.language import Split
 from reproducer.triage import read_fix
 
 ROOT = Path(__file__).parent.parent
+NOWHERE = "http://127.0.0.1:9"
 NO_DOCKER = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
 
 
@@ -109,6 +111,22 @@ class Repository:
 
     def tree(self, files):
         return Tree(self.path, self.commit("Add files", files))
+
+
+def copy_of_the_project(folder):
+    """The files that git would take, changes included, as a repository of their own."""
+    copy = Repository(folder / "copy")
+    listed = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output(listed, cwd=ROOT, text=True).splitlines()
+    copy.commit("All", {n: (ROOT / n).read_bytes() for n in names if (ROOT / n).exists()})
+    return copy
+
+
+def program(name):
+    """A server that a slow test needs. `make servers` installs them."""
+    if not (found := shutil.which(name) or shutil.which(name, path=ROOT / ".tools/servers/bin")):
+        pytest.skip(f"it needs {name}: run `make servers`")
+    return found
 
 
 class Command:

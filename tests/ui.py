@@ -16,6 +16,13 @@ def until(probe, seconds=900):
     return found
 
 
+def answers(url):
+    try:
+        return httpx.get(url).status_code < 500
+    except httpx.TransportError:
+        return False
+
+
 class Ui:
     def __init__(self, port, login):
         self.api, self.login = f"http://127.0.0.1:{port}/api", login

@@ -44,6 +44,8 @@ def read(file: Path) -> Batch | None:
         content = json.loads(file.read_bytes())
         if content["format"] > FORMAT:
             raise BugquarryError(f"{file} is from a newer Bugquarry. Upgrade this one.")
+        for repo in content["repos"] if content["format"] == 1 else ():
+            repo["status"] = "named"  # Format 1 called these tracked, before any was swept.
         return Batch.model_validate(content)
     except (ValueError, KeyError, TypeError):
         aside = file.rename(file.with_suffix(".damaged"))

@@ -4,6 +4,7 @@ import pytest
 
 from bugquarry.errors import UsageError
 from bugquarry.settings import Settings, load_settings
+from bugquarry.text import redact
 from tests.support import ROOT
 
 
@@ -43,3 +44,13 @@ def test_a_password_is_never_written_out():
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+
+
+def test_a_token_is_never_written_out(monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", " ghp_first-one\r\n")
+    settings = load_settings()
+    assert settings.github_token.get_secret_value() == "ghp_first-one"
+    assert "ghp_" not in f"{settings!r} {settings.model_dump_json()} {redact('a ghp_first-one')}"
+    monkeypatch.setenv("GITHUB_TOKEN", "ghp_two words")
+    with pytest.raises(UsageError, match=r"^GITHUB_TOKEN cannot be used\. It must be one word"):
+        load_settings()

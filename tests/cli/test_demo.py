@@ -9,7 +9,7 @@ import pytest
 
 from bugquarry.settings import Settings
 from envbuilder.engine import OWNER_LABEL, Engine
-from tests.support import ROOT, Command, Repository
+from tests.support import ROOT, Command, copy_of_the_project
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("rust_layers")]
 
@@ -74,12 +74,7 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_demo_runs_when_installed_elsewhere(tmp_path, clean_up, origin):
     uv = [shutil.which("uv") or ROOT / ".tools/bin/uv", "--quiet", "--system-certs"]
-    copy = Repository(tmp_path / "copy")
-    listed = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
-    names = subprocess.check_output(listed, cwd=ROOT, text=True).splitlines()
-    copy.commit(
-        "All", {name: (ROOT / name).read_bytes() for name in names if (ROOT / name).exists()}
-    )
+    copy = copy_of_the_project(tmp_path)
     source = f"git+file://{copy.path}"
     if origin == "wheel":
         subprocess.run([*uv, "build", "--wheel"], cwd=copy.path, check=True)

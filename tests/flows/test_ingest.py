@@ -16,7 +16,7 @@ from miners.github.client import GitHub
 from tests.stand_ins.archive import lines, merge
 from tests.stand_ins.github import TOKEN, ago
 from tests.stand_ins.model import says
-from tests.support import NO_DOCKER, Repository, variables
+from tests.support import NO_DOCKER, NOWHERE, Repository, variables
 from warehouse import discovery, queries, spool
 from warehouse.database import FILE_NAME, load_spool
 
@@ -150,7 +150,7 @@ def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
     fix(kit, 2)
     (tmp_path / "list.txt").write_text("a/kit\nA/KIT\n")
     assert bugquarry.json("discover", tmp_path / "list.txt")["new"] == 1
-    first = ingest(1, archive_url="http://127.0.0.1:9")
+    first = ingest(1, archive_url=NOWHERE)
     assert (first["admitted"], first["pending"], len(first["problems"])) == (2, 1, 1)
 
     github.rename("a/kit", "b/kit")

@@ -115,3 +115,24 @@ def test_a_damaged_release_is_refused_and_replaced(home):
     with pytest.raises(InputError, match="checksum"):
         releases.read_tasks(folder, [])
     assert releases.publish(home).new
+
+
+def test_the_first_formats_of_the_warehouse_and_the_spool_open_whole(home):
+    (home / "spool").mkdir(parents=True)
+    new = {"screened", "component", "kind", "judgements"}
+    old = [verified(n).model_dump(exclude={"candidate": new, "task": new}) for n in (1, 2)]
+    with duckdb.connect(home / FILE_NAME) as database:
+        database.execute("CREATE SCHEMA store")
+        database.execute("CREATE TABLE store.migrations AS SELECT '001_start.sql' AS name")
+        database.execute((ROOT / "warehouse/migrations/001_start.sql").read_text())
+        database.execute(
+            "INSERT INTO store.repos VALUES ('a/b', NULL, NULL, 'mine', 'tracked', '')"
+        )
+        for table in ("candidate", "task"):
+            database.register("row", pyarrow.Table.from_pylist([old[0][table]]))
+            database.execute(f"INSERT INTO store.{table}s BY NAME FROM query_table('row')")
+    repos = [{"repo": "c/d", "discovered_by": "mine", "status": "tracked"}]
+    batch = {"format": 1, "repos": repos, "results": [old[1]]}
+    (home / "spool/1.json").write_text(json.dumps(batch, default=str))
+    assert [queries.story(home, str(n)) for n in (1, 2)] == [verified(1), verified(2)]
+    assert queries.ask(home, "SELECT status FROM repos").rows == [("named",)] * 2

@@ -1,0 +1,71 @@
+import shutil
+import subprocess
+import uuid
+
+import httpx
+import pytest
+import yaml
+
+from bugquarry.settings import Settings
+from envbuilder.base import ensure_base
+from envbuilder.engine import Engine
+from envbuilder.sandbox import ca_bundle
+from flows.serving import SCHEDULES
+from tests.support import NOWHERE, ROOT, copy_of_the_project, free_port, variables
+from tests.ui import Ui, until
+
+
+def test_prefect_yaml_has_the_schedules_that_serve_has():
+    listed = yaml.safe_load((ROOT / "deploy/prefect.yaml").read_text())["deployments"]
+    assert {each["name"]: each["schedules"][0]["cron"] for each in listed} == SCHEDULES
+
+
+@pytest.fixture
+def compose(tmp_path):
+    """On a base image that trusts what this machine trusts, as its mirrors may need."""
+    name, settings = f"bugquarry-test-{uuid.uuid4().hex[:8]}", Settings()
+    base = ensure_base(Engine(settings), settings.base_image)
+    (context := tmp_path / "base").mkdir()
+    shutil.copy(ca_bundle(settings), context / "host.crt")
+    steps = "COPY host.crt /usr/local/share/ca-certificates/\nRUN update-ca-certificates"
+    (context / "Dockerfile").write_text(f"FROM {base}\n{steps}\n")
+    subprocess.run(["docker", "build", "--quiet", "--tag", f"{name}-base", context], check=True)
+    folder = copy_of_the_project(tmp_path).path / "deploy"
+    given = variables(port=free_port(), ui_password="open-sesame", archive_url=NOWHERE)
+    given |= variables(
+        base_image=settings.base_image, ca_bundle="/etc/ssl/certs/ca-certificates.crt"
+    )
+    given |= {"BASE_IMAGE": f"{name}-base", "IMAGE_PREFIX": name, "POSTGRES_PASSWORD": "p@ss/w:rd"}
+    (folder / ".env").write_text("".join(f"{key}={value}\n" for key, value in given.items()))
+    program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+
+    def compose(*arguments):
+        return subprocess.check_output([*program, "-p", name, *arguments], cwd=folder, text=True)
+
+    compose.ui = Ui(given["BUGQUARRY_PORT"], "admin:open-sesame")
+    yield compose
+    print(compose("logs", "--tail=60"))
+    compose("down", "--volumes", "--rmi", "all")
+    subprocess.run(["docker", "rmi", f"{name}-base"], check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.docker
+def test_the_stack_comes_up_and_runs_its_flows(compose):
+    compose("up", "--detach", "--build")
+    ui = compose.ui
+    assert httpx.post(f"{ui.api}/deployments/filter").status_code == 401
+    until(lambda: len(ui.all("deployments")) == 3)
+    assert ui.take_over() == SCHEDULES.keys()
+
+    def inside(*arguments):
+        return compose("exec", "-T", "worker", *arguments)
+
+    unpack = "import pathlib, miners.samples as s; s.unpack_samples(pathlib.Path('/data/samples'))"
+    inside("python3", "-c", unpack)
+    inside("bugquarry", "mine", "/data/samples/pocketagent", "--pr", "3", "--no-build")
+    assert ui.run("reproduce")["message"] == "1 of 1 candidate verified"
+    assert ui.run("release")["message"].endswith(": 1 task")
+    assert "archive_url" in ui.run("ingest")["message"]
+    assert ".env" not in inside("ls", "-a").split()
+    inside("bugquarry", "images", "gc", "--all")
