@@ -1,6 +1,8 @@
 """Judging, building and verifying candidates, a few at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from prefect import task
@@ -65,7 +67,9 @@ def build_candidates(due: list[Candidate], settings: Settings) -> Progress:
     watcher.get().queued(len(due))
     queue = (c for c in pool.interleaved(due, lambda c: c.repo) if not progress.blocker)
     for candidate, ending in pool.completed(
-        queue, lambda c: build_and_verify.submit(c, engine, panel, _title(c)), settings.workers
+        queue,
+        lambda c: build_and_verify.submit(_title(c), partial(_attempt, c, engine, panel)),
+        settings.workers,
     ):
         if isinstance(ending, EngineError | UsageError):
             progress.blocker = ending
@@ -104,7 +108,12 @@ def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
     retry_delay_seconds=5,
     retry_condition_fn=_is_transient,
 )
-def build_and_verify(candidate: Candidate, engine: Engine, panel: Panel, title: str) -> Any:
+def build_and_verify(title: str, work: Callable[[], Any]) -> Any:
+    """Given records, Prefect would draw an arrow between runs that merely share a value."""
+    return work()
+
+
+def _attempt(candidate: Candidate, engine: Engine, panel: Panel) -> Any:
     """In the UI, the run's state is named after the outcome. Only `error` is a failure."""
     try:
         ended = _store(candidate, attempt(candidate, engine, panel), engine.settings)

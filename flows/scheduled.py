@@ -3,11 +3,13 @@
 They take their settings from the worker's environment, so that none passes through the server.
 """
 
+import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from prefect import State, flow, get_run_logger
+from prefect.exceptions import FailedRun
 from prefect.states import Completed, Failed
 
 from bugquarry.errors import BugquarryError, Paused
@@ -34,6 +36,14 @@ class _RunLog(Watcher):
 
     def finished(self, instance_id: str, outcome: str, reason: str) -> None:
         self.say(f"{instance_id}: {outcome} ({reason})")
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """An error that names its cause needs none, and a failed run has said why already."""
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, BugquarryError):
+        record.exc_info = None
+    return not isinstance(error, FailedRun)
 
 
 def _named(word: str) -> Callable[[], str]:
@@ -91,12 +101,14 @@ def release() -> State[Any]:
 
 def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
     """A known cause ends the run with a message, not a traceback. A pause is no failure."""
-    watcher.set(log := _RunLog())
+    watcher.set(_RunLog())
+    for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
+        logging.getLogger(name).addFilter(_without_traceback)
     try:
         settings = load_settings()
         with alone_in(settings.home, kind, wait=False):
             return work(settings)
     except BugquarryError as error:
-        log.say(message := redact(str(error)))
+        message = redact(str(error))
         paused = isinstance(error, Paused)
         return Completed(name="Waiting", message=message) if paused else Failed(message=message)

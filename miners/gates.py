@@ -18,6 +18,7 @@ _PROVIDERS = (
     r"|autogen\w*|crewai|smolagents|transformers|vllm"
 )
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
+_ASIDE = re.compile(r"(^|/)(tests?|examples?|docs?|scripts)/")
 _MANIFEST = re.compile(r"([^/]+/){0,2}(pyproject\.toml|setup\.(py|cfg)|requirements\.txt)")
 
 
@@ -83,7 +84,7 @@ def profile_of(repo: str, description: str, tree: Tree) -> Profile:
         dependencies="\n\n".join(f"{path}:\n{tree.read(path)}" for path in manifests),
         paths=sorted(
             (path for path in tree.paths if path.endswith((".py", ".ipynb"))),
-            key=lambda path: (path.count("/"), path),
+            key=lambda path: (bool(_ASIDE.search(path)), path.count("/"), path),
         ),
         providers=sorted({line.split()[1] for _, line in imports}),
     )

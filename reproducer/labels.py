@@ -1,5 +1,6 @@
 """What the judges say of a fix, before anything is built for it."""
 
+import re
 from typing import Any, NamedTuple
 
 from bugquarry.records import Candidate, Judgement, Track
@@ -10,6 +11,7 @@ from judges.panel import Panel
 from judges.statement import STATEMENT
 from reproducer.triage import Fix
 
+_BINARY = re.compile(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)")
 _FLAGS = {("leaks", "yes"): "statement_leaks_fix", ("clear", "no"): "unclear_statement"}
 
 
@@ -23,7 +25,8 @@ class Labels(NamedTuple):
 
 
 def case_of(candidate: Candidate, fix: Fix) -> Case:
-    return Case(candidate.repo, candidate.problem_statement, fix.patch, fix.split.source_paths)
+    patch = _BINARY.sub("(binary)\n", fix.patch)
+    return Case(candidate.repo, candidate.problem_statement, patch, fix.split.source_paths)
 
 
 def label(candidate: Candidate, fix: Fix, panel: Panel) -> Labels:

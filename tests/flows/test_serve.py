@@ -11,6 +11,7 @@ import pytest
 from tests.stand_ins.archive import event, merge
 from tests.stand_ins.github import TOKEN
 from tests.stand_ins.model import KEY, failure
+from tests.stand_ins.server import Response
 from tests.support import Repository, crate, free_port, manifest, variables
 from tests.ui import Ui
 
@@ -111,6 +112,10 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         assert "| harness | 3 |" in artifacts["spend"]
         assert "`acme__kit-6`" in artifacts["release"]
         assert any("acme__kit-2: judging" in line["message"] for line in ui.all("logs"))
+
+        github.script = [Response(401, {"message": f"Bad credentials: {TOKEN}"})]
+        failed = ui.run("ingest")
+        assert (failed["type"], "GITHUB_TOKEN" in failed["message"]) == ("FAILED", True)
 
     fetched = [request.path for request in archive.requests]
     assert fetched.count(f"/{hours[0]:%Y-%m-%d}-{hours[0].hour}.json.gz") == 1
