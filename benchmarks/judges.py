@@ -4,6 +4,7 @@ Run it as `python -m benchmarks.judges FILE... --clone-url TEMPLATE`.
 """
 
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -141,7 +142,8 @@ def main(
     if as_json:
         output.print_json({"judged_by": panel.name, "scores": scores, "stability": stable})
         return
-    for table in filter(None, (scores, stable)):
+    tables: list[Sequence[Record]] = [scores, stable]
+    for table in filter(None, tables):
         rows = [each.model_dump(exclude={"wrong"}) for each in table]
         output.print_table(list(rows[0]), [list(row.values()) for row in rows])
 

@@ -119,5 +119,5 @@ class Tree:
         plain = ("--no-color", "--no-line-number", "--no-column", "--no-textconv")
         arguments = ("grep", *plain, "-EIoz", "-e", pattern, self.commit, "--", glob)
         lines = git(self.clone, *arguments, accept=(0, 1)).split(b"\n")
-        found = (line.partition(b"\0") for line in lines if line)
+        found = (line.partition(b"\0") for line in lines if b"\0" in line)
         return [(os.fsdecode(name)[len(self.commit) + 1 :], decode(t)) for name, _, t in found]

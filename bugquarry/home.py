@@ -7,11 +7,15 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from bugquarry.errors import Paused, UsageError
+from bugquarry.errors import BugquarryError, UsageError
 from bugquarry.progress import watcher
 
 Work = Literal["run", "ingest", "release", "serve"]
 """Each kind has a lock of its own, so that no build delays ingestion."""
+
+
+class Busy(BugquarryError):
+    """Another process has the turn."""
 
 
 def make_home(home: Path) -> None:
@@ -31,7 +35,7 @@ def alone_in(home: Path, work: Work = "run", *, wait: bool = True) -> Iterator[N
         lock.acquire(blocking=False)
     except Timeout:
         if not wait:
-            raise Paused(f"Another {work} is at work in {home}. Let it end first.") from None
+            raise Busy(f"Another {work} is at work in {home}. Let it end first.") from None
         watcher.get().say(f"Waiting for another {work} in {home} to end")
         lock.acquire()
     try:

@@ -7,27 +7,19 @@ pull:
   - prefect.deployments.steps.set_working_directory:
       directory: /
 
-definitions:
-  common: &common
-    work_pool:
-      name: bugquarry
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
-
 deployments:
-  - <<: *common
-    name: ingest
+  - name: ingest
     entrypoint: flows.scheduled.ingest
+    work_pool: {name: bugquarry}
     schedules:
       - cron: "10 * * * *"
-  - <<: *common
-    name: reproduce
+  - name: reproduce
     entrypoint: flows.scheduled.reproduce
+    work_pool: {name: bugquarry}
     schedules:
       - cron: "*/10 * * * *"
-  - <<: *common
-    name: release
+  - name: release
     entrypoint: flows.scheduled.release
+    work_pool: {name: bugquarry}
     schedules:
       - cron: "0 0 * * *"

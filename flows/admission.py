@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from bugquarry.errors import CandidatePaused, InputError, Paused
-from bugquarry.records import Judgement, Repo
+from bugquarry.errors import BugquarryError, CandidatePaused, Paused, UsageError
+from bugquarry.records import Judgement, Profile, Repo
 from bugquarry.settings import Settings
 from flows.inputs import waiting
 from judges.panel import RULES, Panel
 from judges.repository import REPOSITORY
 from miners import gates
 from miners.github import repos
-from miners.github.client import GitHub
+from miners.github.client import GitHub, Gone
 from warehouse import discovery, spool
 
 
@@ -28,55 +28,73 @@ def search(github: GitHub, settings: Settings) -> None:
 def admit_due(github: GitHub, panel: Panel, settings: Settings) -> Iterator[Repo]:
     """Each repository that this hour's budget covers, once its fate is recorded.
 
-    While the model is paused, those that need no judge go on. The pause is raised at the end.
+    While the model fails, those that need no judge go on. Its error is raised at the end.
     """
     home = settings.home
     due = discovery.due_for_lookup(home, settings.lookups_per_hour, settings.refusal_days)
     seeds = {repo.repo: repo for repo in due}
-    found = list(repos.look_up(github, list(seeds)))
-    known = discovery.with_ids(home, (f.github_id for _, f in found if not isinstance(f, str)))
-    pause = None
-    for name, facts in found:
+    door = _Door(panel, settings)
+    for name, facts in repos.look_up(github, list(seeds)):
         seed = seeds[name].but(checked_at=datetime.now(UTC))
         judgements: list[Judgement] = []
-        if isinstance(facts, str):
-            updates = [seed.but(status="refused", reason=facts)]
+        if isinstance(facts, Gone):
+            updates = [seed.but(status="refused", reason=str(facts), track=None)]
+        elif isinstance(facts, Exception):
+            updates = [seed if seed.track else _put_off(seed, str(facts))]
         else:
-            repo = known.get(facts.github_id, seed).but(
-                **facts.model_dump(include={"repo", "github_id", "stars", "language"})
-            )
-            try:
-                if repo.status != "tracked":
-                    repo = repo.but(checked_at=seed.checked_at)
-                    repo, judgements = _decided(repo, facts, None if pause else panel, settings)
-            except Paused as error:
-                pause = pause or error
-                continue
-            known[facts.github_id] = repo
-            moved = seed.but(status="refused", reason=f"it is now {repo.repo}", github_id=None)
-            updates = [repo] if repo.repo.lower() == name.lower() else [moved, repo]
+            renamed = facts.repo.lower() != name.lower()
+            known = discovery.with_id(home, facts.github_id) if renamed else None
+            news = facts.model_dump(include={"repo", "github_id", "stars", "language"})
+            repo = (known or seed).but(checked_at=seed.checked_at, **news)
+            repo, judgements = door.decide(repo, facts)
+            moved = Repo(**seed.model_dump(include={"repo", "discovered_by", "checked_at"}))
+            moved = moved.but(status="refused", reason=f"it is now {repo.repo}")
+            updates = [repo, moved] if renamed else [repo]
         spool.put(home, repo_updates=updates, judgements=judgements)
-        yield updates[-1]
-    if pause:
-        raise pause
+        yield updates[0]
+    if door.trouble:
+        raise door.trouble
 
 
-def _decided(
-    repo: Repo, facts: repos.Facts, panel: Panel | None, settings: Settings
-) -> tuple[Repo, list[Judgement]]:
-    """What cannot be decided today waits for tomorrow."""
-    repo = repo.but(track=None, judged_by=RULES)
-    try:
-        track, profile = gates.admit(facts, datetime.now(UTC), settings)
-        if not profile:
-            return repo.but(status="tracked", reason="it passes the gates", track=track), []
-        if not panel:
-            raise Paused
-        judgement = panel.decide(REPOSITORY, profile, repo.repo).judgements["agentic"]
-    except gates.Refused as refusal:
-        return repo.but(status="refused", reason=str(refusal)), []
-    except (InputError, CandidatePaused) as error:
-        return repo.but(status="waiting", reason=str(error), judged_by=None), []
-    status = {"yes": "tracked", "no": "refused", None: "waiting"}[judgement.answer]
-    repo = repo.but(status=status, reason=judgement.reason, judged_by=judgement.judged_by)
-    return repo.but(track=track if status == "tracked" else None), [judgement]
+class _Door:
+    def __init__(self, panel: Panel, settings: Settings) -> None:
+        self.panel = panel
+        self.settings = settings
+        self.trouble: BugquarryError | None = None
+
+    def decide(self, repo: Repo, facts: repos.Facts) -> tuple[Repo, list[Judgement]]:
+        """A tracked repository has only its facts checked again."""
+        try:
+            track = gates.check_facts(facts, datetime.now(UTC), self.settings)
+            if repo.status == "tracked":
+                return repo, []
+            if track == "harness" and self.trouble:
+                return _put_off(repo, "the judge was not to be had"), []
+            if profile := gates.check_files(facts, track, self.settings):
+                return self._judged(repo, profile)
+        except gates.Refused as refusal:
+            return repo.but(status="refused", reason=str(refusal), track=None, judged_by=RULES), []
+        except UsageError:
+            raise
+        except Exception as error:  # Whatever one repository holds, the others go on.
+            ours = isinstance(error, BugquarryError)
+            return _put_off(repo, str(error) if ours else f"a bug in Bugquarry: {error!r}"), []
+        return repo.but(
+            status="tracked", reason="it passes the gates", track=track, judged_by=RULES
+        ), []
+
+    def _judged(self, repo: Repo, profile: Profile) -> tuple[Repo, list[Judgement]]:
+        repo = repo.but(judged_by=self.panel.name)
+        try:
+            judgement = self.panel.decide(REPOSITORY, profile, repo.repo).judgements["agentic"]
+        except (Paused, UsageError) as error:
+            self.trouble = None if isinstance(error, CandidatePaused) else error
+            return repo.but(status="waiting", reason=str(error)), []
+        status = {"yes": "tracked", "no": "refused", None: "waiting"}[judgement.answer]
+        track = "harness" if status == "tracked" else None
+        return repo.but(status=status, reason=judgement.reason, track=track), [judgement]
+
+
+def _put_off(repo: Repo, reason: str) -> Repo:
+    """With no `judged_by`, it is due again in the next hour. With one, on the next day."""
+    return repo.but(status="waiting", reason=reason, judged_by=None)

@@ -1,7 +1,7 @@
 """The ingestion flow: read the archive, admit repositories, sweep them for new fixes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -12,17 +12,18 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
 from bugquarry.clock import aware
-from bugquarry.errors import BugquarryError, Paused, TransientError
+from bugquarry.errors import BugquarryError, Paused, TransientError, UsageError
 from bugquarry.progress import watcher
-from bugquarry.records import ArchiveHour, Outcome, Repo, Result
+from bugquarry.records import ArchiveHour, Candidate, Outcome, Repo, Result
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, redact
 from flows import admission
 from flows.inputs import NO_TOKEN, Ingestion, record_hour
-from flows.intake import sorted_by_rules
+from flows.intake import needs_no_sweep, take_in_swept
 from flows.judging import panel_for
 from miners.archive import hours
-from miners.github.client import GitHub, Gone
+from miners.github.client import FAILURES_IN_A_ROW, GitHub, Gone, Outage
+from miners.github.pulls import Merge
 from miners.github.sweep import sweep
 from miners.web import web_client
 from warehouse import discovery, spool
@@ -50,15 +51,14 @@ class Ingester:
         self.settings = settings
         self.hours: list[ArchiveHour] = []
         self.counts: Counter[str] = Counter()
-        self.troubles: list[BugquarryError] = []
+        self.troubles: list[Exception] = []
 
     def run(self, since: datetime | None = None, until: datetime | None = None) -> Ingestion:
         with self._noting_trouble():
             self._read_archive(since and aware(since), until and aware(until))
         if self.settings.github_token:
             github = GitHub(self.settings, patience=_PATIENCE, reserve=self.settings.github_reserve)
-            # Known repositories first, so that discovery never takes the points that they need.
-            for stage in (self._sweep, self._search, self._admit, partial(self._sweep, new=True)):
+            for stage in (self._search, self._admit, self._sweep):
                 with self._noting_trouble():
                     stage(github)
         else:
@@ -71,17 +71,19 @@ class Ingester:
     def _read_archive(self, since: datetime | None, until: datetime | None) -> None:
         now = datetime.now(UTC)
 
-        def read(hour: datetime) -> ArchiveHour:
-            reading = hours.download(client, self.settings.archive_url, hour, now)
-            return record_hour(reading, self.settings)
+        def read(hour: datetime) -> None:
+            try:
+                reading = hours.download(client, self.settings.archive_url, hour, now)
+            except TransientError as error:
+                late = ArchiveHour(hour=hour, status="late", reason=redact(str(error)))
+                record_hour(hours.Reading(late, []), self.settings)
+                raise
+            self.hours.append(it := record_hour(reading, self.settings))
+            watcher.get().say(f"{hour:%Y-%m-%d %H}h: {it.status}, {counted(it.events, 'event')}")
 
+        due = hours.due_hours(discovery.hours(self.settings.home), now, since, until)
         with web_client() as client:
-            for hour in hours.due_hours(discovery.hours(self.settings.home), now, since, until):
-                it = _as_task(f"hour {hour:%Y-%m-%d %H}h", partial(read, hour))
-                watcher.get().say(
-                    f"{hour:%Y-%m-%d %H}h: {it.status}, {counted(it.events, 'event')}"
-                )
-                self.hours.append(it)
+            self._one_by_one({f"hour {hour:%Y-%m-%d %H}h": partial(read, hour) for hour in due})
 
     def _search(self, github: GitHub) -> None:
         _as_task("search GitHub", partial(admission.search, github, self.settings))
@@ -94,39 +96,72 @@ class Ingester:
 
         _as_task("look up repositories", admit)
 
-    def _sweep(self, github: GitHub, *, new: bool = False) -> None:
+    def _sweep(self, github: GitHub) -> None:
         unread = discovery.unread_pulls(self.settings.home)
-        for repo in discovery.tracked(self.settings.home):
-            if (repo.swept_at is None) == new:
-                work = partial(self._sweep_one, github, repo, unread.get(repo.repo, []))
-                with self._noting_trouble(TransientError):
-                    _as_task(f"sweep {repo.repo}", work)
+        self._one_by_one(
+            {
+                f"sweep {it.repo}": partial(self._sweep_one, github, it, unread.get(it.repo, []))
+                for it in discovery.tracked(self.settings.home)
+            }
+        )
 
     def _sweep_one(self, github: GitHub, repo: Repo, again: list[int]) -> None:
-        home, now = self.settings.home, datetime.now(UTC)
-        known = partial(discovery.known_pulls, home, repo.repo)
+        home, now, former = self.settings.home, datetime.now(UTC), repo.repo
+
+        def known(merges: list[Merge]) -> set[int]:
+            twins = discovery.twins(home, [(former, it.number, it.commit) for it in merges])
+            return {
+                it.number for it, twin in zip(merges, twins, strict=True) if needs_no_sweep(twin)
+            }
+
         try:
             for step in sweep(github, repo, known, again, now, self.settings):
-                found = [sorted_by_rules(each, self.settings) for each in step.candidates]
-                spool.put(home, (Result(candidate=c) for c in found), repo_updates=[step.repo])
-                pending = sum(each.outcome == Outcome.PENDING for each in found)
-                self.counts.update(candidates=len(found), pending=pending)
-                for each in found:
-                    watcher.get().say(f"{each.instance_id}: {each.outcome} ({each.reason})")
+                if (repo := step.repo).repo != former:
+                    self._record(repo)
+                self._record(repo, take_in_swept(step.candidates, self.settings))
         except Gone as gone:
-            refused = repo.but(status="refused", reason=str(gone), checked_at=now, track=None)
-            spool.put(home, repo_updates=[refused])
+            self._record(repo.but(status="refused", reason=str(gone), checked_at=now, track=None))
             watcher.get().say(f"{repo.repo} is no longer tracked. {gone}")
+        except Exception as error:
+            if isinstance(error, Outage) or not isinstance(error, Paused):
+                self._record(repo.but(swept_at=now))  # It goes to the back, and keeps its cursor.
+            raise
         self.counts.update(swept=1)
 
+    def _record(self, repo: Repo, found: Sequence[Candidate] = ()) -> None:
+        spool.put(self.settings.home, (Result(candidate=c) for c in found), repo_updates=[repo])
+        for each in found:
+            self.counts.update(candidates=1, pending=int(each.outcome == Outcome.PENDING))
+            watcher.get().say(f"{each.instance_id}: {each.outcome} ({each.reason})")
+
+    def _one_by_one(self, steps: dict[str, Callable[[], None]]) -> None:
+        """One that fails stops no other, but several in a row say that the service is down."""
+        failures = 0
+        for title, work in steps.items():
+            try:
+                _as_task(title, work)
+                failures = 0
+            except Exception as error:
+                if isinstance(error, Paused | UsageError) and not isinstance(error, Outage):
+                    raise
+                ours = isinstance(error, BugquarryError)
+                self._note(
+                    error if ours else BugquarryError(f"A bug in Bugquarry, at {title}: {error!r}")
+                )
+                if (failures := failures + 1) == FAILURES_IN_A_ROW:
+                    return
+
     @contextmanager
-    def _noting_trouble(self, kind: type[BugquarryError] = BugquarryError) -> Iterator[None]:
+    def _noting_trouble(self) -> Iterator[None]:
         try:
             yield
-        except kind as error:
-            if str(error) not in map(str, self.troubles):
-                watcher.get().say(str(error))
-                self.troubles.append(error)
+        except BugquarryError as error:
+            self._note(error)
+
+    def _note(self, error: Exception) -> None:
+        if str(error) not in map(str, self.troubles):
+            watcher.get().say(str(error))
+            self.troubles.append(error)
 
 
 def _as_task(title: str, work: Callable[[], Any]) -> Any:

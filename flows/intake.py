@@ -6,7 +6,7 @@ from bugquarry.records import Candidate, Outcome, Result, instance_id
 from bugquarry.settings import Settings
 from miners.sources import Findings
 from reproducer.triage import triage
-from warehouse import queries, spool
+from warehouse import discovery, queries, spool
 
 UNFINISHED = (Outcome.PENDING, Outcome.ERROR)
 _BATCH = 200
@@ -16,7 +16,7 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
     """Every candidate of the findings as the warehouse has it, once the new ones are in."""
     home = settings.home
     spool.put(home, repos=findings.repos)
-    found = _named_apart(findings.candidates, settings)
+    found = _named_apart(_under_known_ids(findings, settings), settings)
     current = queries.candidates_named(home, found)
     found |= {n: _best_told(found[n], current[n]) for n in current.keys() - findings.listed}
     fresh = [
@@ -35,6 +35,36 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
         current |= {candidate.instance_id: candidate for candidate in batch}
         spool.put(home, [Result(candidate=candidate) for candidate in batch])
     return [_to_build(found[n], current[n], retry, findings) for n in found if n in current]
+
+
+def take_in_swept(found: list[Candidate], settings: Settings) -> list[Candidate]:
+    """To be stored. A fix that was mined from history gains its issue, if it has one."""
+    return [
+        sorted_by_rules(each.but(instance_id=(twin or each).instance_id), settings)
+        for each, twin in zip(found, _twins(found, settings), strict=True)
+        if not twin or not twin.clone or each.outcome == Outcome.PENDING
+    ]
+
+
+def needs_no_sweep(known: Candidate | None) -> bool:
+    return bool(known and (known.statement_source != "commit_message" or known.env_built))
+
+
+def _twins(found: list[Candidate], settings: Settings) -> list[Candidate | None]:
+    fixes = [(each.repo, each.pull_number, each.fix_commit) for each in found]
+    return discovery.twins(settings.home, fixes) if fixes else []
+
+
+def _under_known_ids(findings: Findings, settings: Settings) -> list[Candidate]:
+    """One fix is one candidate, whether GitHub or history gave it, and under whichever name."""
+    renamed = []
+    for each, twin in zip(findings.candidates, _twins(findings.candidates, settings), strict=True):
+        sources = {each.statement_source, (twin or each).statement_source}
+        if twin and sources & {"issue", "pull_request"} and not each.repo.startswith("local/"):
+            findings.listed |= {twin.instance_id} if each.instance_id in findings.listed else set()
+            each = each.but(instance_id=twin.instance_id)
+        renamed.append(each)
+    return renamed
 
 
 def _best_told(found: Candidate, known: Candidate) -> Candidate:
@@ -57,7 +87,7 @@ def _to_build(
                 f"{found.instance_id} is verified with other commits or another statement. "
                 "To replace them, add --retry verified."
             )
-    return known.but(clone=found.clone or known.clone, screened=found.screened)
+    return known.but(clone=found.clone or known.clone, screened=found.screened and known.screened)
 
 
 def _facts(candidate: Candidate) -> tuple[str, ...]:
@@ -84,7 +114,7 @@ def _named_apart(candidates: list[Candidate], settings: Settings) -> dict[str, C
 def _is_due(found: Candidate, known: Candidate | None, retry: list[Outcome], listed: bool) -> bool:
     """A verified candidate keeps its task until a new attempt has a result."""
     if known is None or known.outcome in UNFINISHED:
-        return True
+        return not (known and known.clone) or bool(found.clone)
     if known.outcome == Outcome.VERIFIED or found.outcome == Outcome.ERROR:
         return False
     if known.outcome == Outcome.NOT_RELEVANT and not found.screened:

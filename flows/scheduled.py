@@ -13,7 +13,7 @@ from prefect.exceptions import FailedRun
 from prefect.states import Completed, Failed
 
 from bugquarry.errors import BugquarryError, Paused
-from bugquarry.home import Work, alone_in
+from bugquarry.home import Busy, Work, alone_in
 from bugquarry.progress import Watcher, watcher
 from bugquarry.records import Outcome
 from bugquarry.settings import Settings, load_settings
@@ -100,7 +100,10 @@ def release() -> State[Any]:
 
 
 def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
-    """A known cause ends the run with a message, not a traceback. A pause is no failure."""
+    """A known cause ends the run with a message. A pause is no failure.
+
+    A file lock keeps runs from piling up. A slot of Prefect's would stay taken after a restart.
+    """
     watcher.set(_RunLog())
     for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
         logging.getLogger(name).addFilter(_without_traceback)
@@ -108,7 +111,9 @@ def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
         settings = load_settings()
         with alone_in(settings.home, kind, wait=False):
             return work(settings)
+    except Busy as busy:
+        return Completed(name="Skipped", message=str(busy))
+    except Paused as pause:
+        return Completed(name="Waiting", message=redact(str(pause)))
     except BugquarryError as error:
-        message = redact(str(error))
-        paused = isinstance(error, Paused)
-        return Completed(name="Waiting", message=message) if paused else Failed(message=message)
+        return Failed(message=redact(str(error)))

@@ -31,30 +31,34 @@ def serve(settings: Settings, ready: Callable[[str, Path], None]) -> None:
     with prefect_server(folder, listener, login, variables, schedules=True):
         from prefect.deployments import run_deployment
         from prefect.runner import Runner
+        from prefect.types.entrypoint import EntrypointType
+
+        from flows import scheduled
 
         logging.getLogger("prefect.runner").setLevel(logging.WARNING)
-        # Pausing on the way out would hide which schedules the operator had paused.
+        _close_leftovers()
         runner = Runner(name="bugquarry", query_seconds=_POLL_SECONDS, pause_on_shutdown=False)
-        ids: list[Any] = [runner.add_deployment(each) for each in deployments()]
-        run_deployment(ids[0], timeout=0)
+        ids: dict[str, Any] = {}
+        for name, cron in SCHEDULES.items():
+            deployment = getattr(scheduled, name).to_deployment(
+                name, cron=cron, entrypoint_type=EntrypointType.MODULE_PATH
+            )
+            ids[name] = runner.add_deployment(deployment)
+        run_deployment(ids["ingest"], timeout=0)
         ready(f"http://127.0.0.1:{settings.port}", login_file)
         asyncio.run(runner.start())
 
 
-def deployments() -> list[Any]:
-    """A run that meets one of its own kind is cancelled, so that none piles up."""
-    from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
-    from prefect.types.entrypoint import EntrypointType
+def _close_leftovers() -> None:
+    """The runs that were going when the last `serve` ended would show as running for ever."""
+    from prefect import get_client
+    from prefect.client.schemas.filters import FlowRunFilter
+    from prefect.states import Crashed
 
-    from flows import scheduled
-
-    alone = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
-    return [
-        getattr(scheduled, name).to_deployment(
-            name, cron=cron, concurrency_limit=alone, entrypoint_type=EntrypointType.MODULE_PATH
-        )
-        for name, cron in SCHEDULES.items()
-    ]
+    going = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(going)):
+            client.set_flow_run_state(run.id, Crashed(message="serve was stopped."), force=True)
 
 
 def _login(file: Path, settings: Settings) -> str:

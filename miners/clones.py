@@ -1,6 +1,7 @@
 """From what a user names as a source to a clone on this machine."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -123,7 +124,7 @@ def _local_path(source: str) -> Path | None:
         return Path(unquote(urlsplit(source).path)).resolve()
     if _URL.fullmatch(source):
         return None
-    path = Path(source).expanduser().resolve()
+    path = Path(os.path.expanduser(source)).resolve()  # noqa: PTH111 - an unknown user is no error
     return path.parent if path.name == ".git" else path
 
 

@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from bugquarry.git import Tree
 from bugquarry.records import Profile, Track
@@ -26,29 +25,23 @@ class Refused(Exception):
     """Why a repository does not enter."""
 
 
-class Entry(NamedTuple):
-    track: Track
-    profile: Profile | None
-    """What the repository judge must see first, where one has a say."""
-
-
-def admit(facts: Facts, now: datetime, settings: Settings) -> Entry:
-    """Cheap gates first: only what passes those is fetched."""
-    track: Track = "rust" if facts.language == "Rust" else "harness"
-    _check_facts(facts, track, now, settings)
+def check_files(facts: Facts, track: Track, settings: Settings) -> Profile | None:
+    """What the repository judge must see, where it has a say."""
     with glimpse(facts.repo, settings) as tree:
         if track == "rust":
             if not tree.grep(r"#\[([a-z_]+::)?(test|rstest|test_case)\b", "*.rs"):
                 raise Refused("it has no tests")
-            return Entry(track, None)
+            return None
         if not tree.readme().strip():
             raise Refused("it has no README")
         if not any(map(_PYTHON_TEST.search, tree.paths)):
             raise Refused("it has no tests")
-        return Entry(track, profile_of(facts.repo, facts.description, tree))
+        return profile_of(facts.repo, facts.description, tree)
 
 
-def _check_facts(facts: Facts, track: Track, now: datetime, settings: Settings) -> None:
+def check_facts(facts: Facts, now: datetime, settings: Settings) -> Track:
+    """These come first, as only what passes them is fetched."""
+    track: Track = "rust" if facts.language == "Rust" else "harness"
     stars = settings.rust_stars if track == "rust" else settings.agent_stars
     active = facts.pushed_at and now - facts.pushed_at <= timedelta(days=settings.active_days)
     words = " ".join([facts.repo, facts.description, *facts.topics, facts.readme or ""])
@@ -72,6 +65,7 @@ def _check_facts(facts: Facts, track: Track, now: datetime, settings: Settings) 
     for reason, fails in gates.items():
         if fails:
             raise Refused(reason)
+    return track
 
 
 def profile_of(repo: str, description: str, tree: Tree) -> Profile:

@@ -1,5 +1,6 @@
 """The repositories in an awesome list, or in a plain list as people type it."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class Listing(NamedTuple):
 
 def read_list(source: str, settings: Settings) -> Listing:
     """A source is a file, a URL, or a repository whose README is the list."""
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 - it leaves an unknown user alone
     is_file = path.exists() or re.search(r"(?i)\.(md|txt|csv|tsv|list)$", source)
     repo = github_name(source) or (re.fullmatch(REPO_NAME, source) and not is_file and source)
     if repo:
@@ -57,15 +58,15 @@ def read_list(source: str, settings: Settings) -> Listing:
 
 
 def parse_list(text: str) -> Listing:
-    """Links count anywhere. A bare `owner/name` must lead its line or cell: `and/or` is none."""
+    """Links count anywhere. A bare `owner/name` must lead its line or cell, outside prose."""
     markdown = "](" in text or "<a " in text
     names: dict[str, str] = {}
     unread = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         item = _COMMENT.sub("", _BULLET.sub("", line, count=1))
         links = _LINK.findall(line if markdown else item)
-        bare = [] if markdown and (links or not re.match(r"\s*[-*+|]", line)) else _bare(item)
-        found = [_trimmed(name) for name in links or bare]
+        prose = markdown and " " in line.strip() and not re.match(r"\s*([-*+|]|\d+[.)])", line)
+        found = [_trimmed(name) for name in links or ([] if prose else _bare(item))]
         found = [n for n in found if re.fullmatch(REPO_NAME, n) and not _is_githubs_own(n)]
         for name in found:
             names.setdefault(name.lower(), name)
@@ -77,10 +78,11 @@ def parse_list(text: str) -> Listing:
 def _bare(item: str) -> list[str]:
     names = []
     for cell in _CELLS.split(item):
-        head = re.split(r"\s[-\u2013\u2014(]|:", cell, maxsplit=1)[0]
-        words = [word.strip(_WRAPPING).strip("/") for word in head.replace(" / ", "/").split()]
-        if all(re.fullmatch(REPO_NAME, word) and re.search("[A-Za-z]{2}", word) for word in words):
-            names += words
+        for word in cell.replace(" / ", "/").split():
+            name = re.split("[@#:]", word.strip(_WRAPPING))[0].strip(f"{_WRAPPING}/")
+            if not (re.fullmatch(REPO_NAME, name) and re.search("[A-Za-z]{2}", name)):
+                break
+            names.append(name)
     return names
 
 

@@ -69,19 +69,19 @@ def _from_github(
 ) -> None:
     github = GitHub(settings)
     ((_, facts),) = repos.look_up(github, [name])
-    if isinstance(facts, str):
+    if isinstance(facts, Exception):
         raise InputError(f"{name} cannot be mined. {facts} Check the name and the token's access.")
-    if numbers := [pull_number] if pull_number else scope.pulls:
-        merged, problems = pulls.numbered(github, facts.github_id, numbers)
-        for problem in problems:
-            findings.complain(f"{facts.repo}: {problem}", whole_source=not merged)
-    else:
-        merged = pulls.newest(github, facts.github_id, scope.since, scope.limit)
-    found = fixes.candidates(github, facts.github_id, merged, settings, chosen=bool(numbers))
+    known = facts.model_dump(include={"repo", "language", "stars", "github_id"})
+    repo = Repo(discovered_by="mine", **known)
+    chosen = [pull_number] if pull_number else scope.pulls
+    numbers = chosen or pulls.newest(github, facts.github_id, scope.since, scope.limit)
+    found = fixes.candidates(github, repo, numbers, settings, chosen=bool(chosen))
+    for number in sorted(set(chosen) - {each.pull_number for each in found}):
+        problem = f"{repo.repo} has no merged pull request {number}. Check the number."
+        findings.complain(problem, whole_source=not found)
     for reason in {each.reason for each in found if each.outcome == Outcome.ERROR}:
-        findings.complain(reason)
-    known = facts.model_dump(include={"repo", "language", "stars"})
-    findings.repos.append(Repo(discovered_by="mine", **known))
+        findings.complain(reason, whole_source=not any(each.clone for each in found))
+    findings.repos.append(repo.but(github_id=None))  # A row with an id is one that was looked up.
     findings.candidates += found
     findings.listed |= {each.instance_id for each in found if each.outcome == Outcome.PENDING}
 

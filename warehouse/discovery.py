@@ -1,10 +1,10 @@
 """What ingestion asks of the warehouse: hours read, repositories due, fixes known."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bugquarry.records import ArchiveHour, Repo
+from bugquarry.records import ArchiveHour, Candidate, Repo
 from bugquarry.templates import render
 from warehouse.database import open_warehouse, rows
 
@@ -25,9 +25,9 @@ def due_for_lookup(home: Path, per_hour: int, refusal_days: float) -> list[Repo]
     return [Repo(**row) for row in _ask(home, query, per_hour, refusal_days)]
 
 
-def with_ids(home: Path, github_ids: Iterable[str]) -> dict[str, Repo]:
-    query = "FROM store.repos WHERE github_id IN (SELECT unnest(?::VARCHAR[]))"
-    return {row["github_id"]: Repo(**row) for row in _ask(home, query, list(github_ids))}
+def with_id(home: Path, github_id: str) -> Repo | None:
+    found = _ask(home, "FROM store.repos WHERE github_id = ?", github_id)
+    return Repo(**found[0]) if found else None
 
 
 def tracked(home: Path) -> list[Repo]:
@@ -40,19 +40,35 @@ def unread_pulls(home: Path) -> dict[str, list[int]]:
     """By repository, the pull requests whose commits could not be fetched lately."""
     query = (
         "SELECT repo, list(pull_number) AS numbers FROM store.candidates"
-        " WHERE screened AND outcome = 'error' AND clone = ''"
+        " WHERE outcome = 'error' AND clone = '' AND statement_source IN ('issue', 'pull_request')"
         " AND stored_at < now() - INTERVAL 30 MINUTES GROUP BY repo"
     )
     return {row["repo"]: row["numbers"] for row in _ask(home, query)}
 
 
-def known_pulls(home: Path, repo: str, merges: Iterable[str]) -> set[int]:
-    """The numbers of a repository's candidates. Its merge commits find those of an older name."""
+def twins(home: Path, fixes: Sequence[tuple[str, int | None, str]]) -> list[Candidate | None]:
+    """For each (repository, pull request, commit), the candidate that is this fix, by any id.
+
+    It may have been mined from history with no number, or before a rename.
+    """
     query = (
-        "SELECT pull_number FROM store.candidates WHERE pull_number IS NOT NULL"
-        " AND (lower(repo) = lower(?) OR fix_commit IN (SELECT unnest(?::VARCHAR[])))"
+        "FROM candidates WHERE fix_commit IN (SELECT unnest(?::VARCHAR[]))"
+        " OR (lower(repo) || '#' || pull_number) IN (SELECT unnest(?::VARCHAR[]))"
     )
-    return {row["pull_number"] for row in _ask(home, query, repo, list(merges))}
+    commits = [commit for _, _, commit in fixes if commit]
+    pulls = [f"{repo.lower()}#{number}" for repo, number, _ in fixes]
+    found: dict[tuple[Any, ...], Candidate] = {}
+    for row in _ask(home, query, commits, pulls):
+        it = Candidate(**row)
+        found[it.repo.lower(), it.pull_number or it.fix_commit] = it
+        if it.statement_source in ("issue", "pull_request"):
+            found[it.pull_number, it.fix_commit] = found[it.repo.lower(), it.fix_commit] = it
+    return [
+        found.get((repo.lower(), number))
+        or found.get((repo.lower(), commit))
+        or found.get((number, commit))
+        for repo, number, commit in fixes
+    ]
 
 
 def _ask(home: Path, query: str, *parameters: Any) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
--- $1: lookups per clock hour. $2: the days for which a refusal is remembered.
+-- $1: lookups per clock hour. $2: the days for which a decision stands.
 WITH hinted AS (
     SELECT lower(repo) AS key, max(repo) AS repo, sum(score) AS score FROM store.hints GROUP BY 1
 ),
@@ -19,7 +19,9 @@ due AS (
     ) AS place
     FROM pool
     WHERE CASE status
-        WHEN 'waiting' THEN checked_at IS NULL OR checked_at < now() - INTERVAL 1 DAY
+        WHEN 'waiting' THEN checked_at IS NULL OR checked_at
+            < if(judged_by IS NULL, date_trunc('hour', now()), now() - INTERVAL 1 DAY)
+        WHEN 'tracked' THEN epoch(now()) - epoch(checked_at) > $2 * 86400
         WHEN 'refused' THEN epoch(now()) - epoch(checked_at) > $2 * 86400
             AND (discovered_by <> 'events' OR score IS NOT NULL)
         ELSE false

@@ -52,6 +52,11 @@ def _new_repos(database: Database, repos: list[Repo]) -> None:
 
 def _repo_updates(database: Database, repos: list[Repo]) -> None:
     for repo in repos:
+        database.execute(  # What is still to be fetched must be fetched by the new name.
+            "UPDATE store.candidates SET repo = $1 WHERE outcome = 'error' AND clone = ''"
+            " AND repo IN (SELECT repo FROM store.repos WHERE github_id = $2 AND repo <> $1)",
+            [repo.repo, repo.github_id],
+        )
         gone = "DELETE FROM store.repos WHERE lower(repo) = lower(?) OR github_id = ?"
         database.execute(gone, [repo.repo, repo.github_id])
         _insert(database, "repos", [repo])

@@ -17,6 +17,9 @@ _NO_CREDIT = re.compile(
 )
 
 
+_NO_MODEL = re.compile(r"(?i)model.{0,80}(not (found|exist))|(valid|unknown) model|api.key")
+
+
 class Completion(NamedTuple):
     text: str
     problem: str | None
@@ -38,8 +41,12 @@ class Unavailable(TransientError):
         self.billed = billed
 
 
+class _Part(BaseModel):
+    text: str = ""
+
+
 class _Said(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
 
 
@@ -121,16 +128,17 @@ class Endpoint:
         status, said = error.status_code, shorten(redact(error.message), 300)
         if status == 402 or (status < 500 and _NO_CREDIT.search(f"{error.code} {error.type}")):
             raise Paused(f"The account at {self.address} has no credit left. Add some.") from None
-        if status in (401, 403):
-            raise UsageError(f"{self.address} refuses the key. Correct OPENAI_API_KEY.") from None
-        if status in (400, 413, 422) and re.search(r"(?i)context|too (long|large)|content", said):
-            free = Usage(prompt_tokens=0, completion_tokens=0)
-            return Completion("", f"the server refused the prompt ({said})", free)
         if status in (408, 409, 429) or status >= 500:
             wait = error.response.headers.get("retry-after", "")
             raise Unavailable(said, float(wait) if wait.isdigit() else 0) from None
         if _NO_CREDIT.search(said):
             raise Paused(f"{self.address} wants more credit ({said}). Add some.") from None
+        moderated = re.search("(?i)moderat|flagged", said)
+        if status == 401 or (status == 403 and not moderated):
+            raise UsageError(f"{self.address} refuses the key. Correct OPENAI_API_KEY.") from None
+        if status in (400, 403, 413, 422) and not _NO_MODEL.search(said):
+            free = Usage(prompt_tokens=0, completion_tokens=0)
+            return Completion("", f"the server refused the prompt ({said})", free)
         raise UsageError(
             f"{self.address} does not serve {self.settings.model} ({said}). "
             "Correct BUGQUARRY_MODEL or OPENAI_BASE_URL."
@@ -141,7 +149,8 @@ class Endpoint:
             body = _Body.model_validate_json(content)
             choice = body.choices[0]
         except (ValidationError, IndexError):
-            raise Unavailable("its answer is no chat completion") from None
+            billed = b'"usage"' in content
+            raise Unavailable("its answer is no chat completion", billed=billed) from None
         try:
             usage = Usage.model_validate(body.usage)
         except ValidationError:
@@ -150,4 +159,6 @@ class Endpoint:
             "length": f"it was cut off at reply_tokens ({self.settings.reply_tokens})",
             "content_filter": "a content filter stopped it",
         }.get(choice.finish_reason or "", "the model refused" if choice.message.refusal else None)
-        return Completion(choice.message.content or "", problem, usage)
+        said = choice.message.content or ""
+        text = said if isinstance(said, str) else "".join(part.text for part in said)
+        return Completion(text, problem, usage)

@@ -28,12 +28,12 @@ class Ledger:
         day = self.folder / "days" / f"{datetime.now(UTC):%Y-%m-%d}"
         own = self.folder / "subjects" / quote(subject, safe="")
         with self._lock():
-            if dollars and _balance(day) + dollars > self.settings.daily_cap:
+            if _balance(day) + dollars > self.settings.daily_cap:
                 raise Paused(
                     f"The next model call could pass daily_cap (${self.settings.daily_cap:g}). "
                     "Raise it, or wait for midnight UTC."
                 )
-            if dollars and _balance(own) + dollars > self.settings.candidate_cap:
+            if _balance(own) + dollars > self.settings.candidate_cap:
                 cap = f"candidate_cap (${self.settings.candidate_cap:g})"
                 raise CandidatePaused(f"Its next model call could pass {cap}. Raise it to go on.")
             _add([day, own], dollars)

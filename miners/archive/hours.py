@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 def due_hours(
     known: list[ArchiveHour], now: datetime, since: datetime | None, until: datetime | None
 ) -> list[datetime]:
-    """Oldest first. A backfill, from `since` up to `until`, also retries what was given up."""
+    """New hours, then retries. A backfill, up to `until`, also retries what was given up."""
     last = _floor(now) - HOUR
     if since:
         end = min(last, _floor(until - timedelta.resolution)) if until else last
@@ -49,7 +49,7 @@ def due_hours(
         mend = f"For the hours between, run `bugquarry ingest --since {start:%Y-%m-%dT%H}`."
         watcher.get().say(f"The last hour read is over {CATCH_UP.days} days old. {mend}")
         start = last
-    return sorted({*again, *_span(start, last)})
+    return _span(start, last) + [hour for hour in again if hour < start]
 
 
 def download(client: httpx.Client, base_url: str, hour: datetime, now: datetime) -> Reading:
@@ -60,8 +60,8 @@ def download(client: httpx.Client, base_url: str, hour: datetime, now: datetime)
         cuts: list[str] = []
         try:
             with client.stream("GET", url) as response:
-                if response.status_code in (404, 410):
-                    return _absent(hour, now)
+                if response.status_code in (403, 404, 410):  # S3 says 403 for what it lacks.
+                    return _absent(hour, now, f"the archive answers {response.status_code}")
                 if response.is_success and "html" not in response.headers.get("content-type", ""):
                     readings.append(read_hour(hour, _until_cut(response, cuts), cuts))
                     if not cuts:
@@ -125,10 +125,9 @@ def _until_cut(response: httpx.Response, cuts: list[str]) -> Iterator[bytes]:
         cuts.append("the download broke off")
 
 
-def _absent(hour: datetime, now: datetime) -> Reading:
-    if now - hour < PATIENCE:
-        return Reading(ArchiveHour(hour=hour, status="late", reason="it is not published yet"), [])
-    return Reading(ArchiveHour(hour=hour, status="missing", reason="the archive lacks it"), [])
+def _absent(hour: datetime, now: datetime, reason: str) -> Reading:
+    late = ArchiveHour(hour=hour, status="late", reason=reason)
+    return Reading(late if now - hour < PATIENCE else late.but(status="missing"), [])
 
 
 def _floor(moment: datetime) -> datetime:

@@ -16,7 +16,8 @@ def base_and_fix(pull: Pull, clone: Clone, fetch_head: Callable[[], None]) -> tu
     """With M the merge commit, the base is M^1, but M~N where N commits were rebased."""
     merge = pull.merge_commit
     if len(pull.parents) > 1 or pull.commit_count == 1:
-        return pull.parents[0], merge
+        # A branch that merged the main line, and was then pushed to it, has itself as M^1.
+        return next((p for p in pull.parents if p not in pull.commits), pull.parents[0]), merge
     listing = ("rev-list", "--first-parent", f"--max-count={pull.commit_count}", f"{merge}^")
     bases = git(clone.path, *listing).decode().split()
     if not resolve_commit(clone.path, pull.head_commit):

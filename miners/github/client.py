@@ -18,6 +18,8 @@ from miners.web import web_client
 Node = dict[str, Any]
 _TRIES = 4
 _SECONDARY_WAIT = 60
+FAILURES_IN_A_ROW = 3
+"""So many say that the fault is GitHub's, and not one repository's."""
 _FINAL_TYPES = ("NOT_FOUND", "FORBIDDEN", "UNPROCESSABLE", "INSUFFICIENT_SCOPES")
 
 
@@ -27,6 +29,10 @@ class Gone(InputError):
 
 class TooHeavy(TransientError):
     """GitHub gave up on a query. A smaller one may pass."""
+
+
+class Outage(Paused):
+    """GitHub does not answer."""
 
 
 class Answer(NamedTuple):
@@ -84,7 +90,7 @@ class GitHub:
                 raise
             except TransientError as error:
                 if tries == _TRIES:
-                    raise Paused(f"{error} Check github_graphql_url, or try later.") from None
+                    raise Outage(f"{error} Check github_graphql_url, or try later.") from None
                 self._sleep(tries**2)
 
     def pages(
@@ -104,9 +110,9 @@ class GitHub:
             after = page["pageInfo"]["endCursor"]
 
     def each(
-        self, name: str, items: list[Any], size: int, variables: Callable[[list[Any]], Node]
-    ) -> Iterator[tuple[Any, Node | None, str]]:
-        """Each item with its node, or with why it has none.
+        self, name: str, items: list[Any], most: int, variables: Callable[[list[Any]], Node]
+    ) -> Iterator[tuple[Any, Node | Gone | TooHeavy]]:
+        """Each item with its node, or with why it has none. One that fails costs no other.
 
         The template calls the nodes `n0`, `n1` and so on, at the top or inside `node`.
         """
@@ -114,13 +120,20 @@ class GitHub:
         def ask(count: int) -> Answer:
             return self.query(name, variables(items[:count]), count=count)
 
+        failures = 0
         while items:
-            answer, size = self._shrinking(ask, min(size, len(items)))
+            try:
+                answer, size = self._shrinking(ask, min(most, len(items)))
+            except TooHeavy as error:
+                if (failures := failures + 1) == FAILURES_IN_A_ROW:
+                    raise Outage(f"{error} A later run goes on.") from None
+                yield items[0], error
+                items = items[1:]
+                continue
             holder = needed(answer, "node") if "node" in answer.data else answer.data
             for index, item in enumerate(items[:size]):
-                cause = answer.errors.get(f"n{index}", "it is not to be found")
-                yield item, holder.get(f"n{index}"), cause
-            items = items[size:]
+                yield item, holder.get(f"n{index}") or _gone(answer, f"n{index}")
+            items, failures = items[size:], 0
 
     def _shrinking(self, ask: Callable[[int], Answer], size: int) -> tuple[Answer, int]:
         """The answer, and the size at which there was one."""
@@ -190,8 +203,12 @@ class GitHub:
 
 def needed(answer: Answer, field: str) -> Node:
     if not (node := answer.data.get(field)):
-        raise Gone(f"GitHub says: {answer.errors.get(field, 'there is no such repository')}")
+        raise _gone(answer, field)
     return dict(node)
+
+
+def _gone(answer: Answer, field: str) -> Gone:
+    return Gone(f"GitHub says: {answer.errors.get(field, 'it is not to be found.')}")
 
 
 def nodes(connection: Node | None) -> list[Node]:

@@ -4,22 +4,45 @@ from functools import partial
 
 from bugquarry.errors import InputError
 from bugquarry.git import resolve_commit
-from bugquarry.records import Candidate, Outcome, instance_id
+from bugquarry.records import Candidate, Outcome, Repo, instance_id
 from bugquarry.settings import Settings
 from miners.clones import Clone, fetch_pull, open_repo
 from miners.github import issues
 from miners.github.bases import base_and_fix
-from miners.github.client import GitHub, Node
+from miners.github.client import GitHub, Gone, Node, TooHeavy
 from miners.github.issues import Unpaired
-from miners.github.pulls import Pull, by_number
+from miners.github.pulls import Pull, by_number, read_pull
 
 
 def candidates(
-    github: GitHub, github_id: str, pulls: list[Pull], settings: Settings, *, chosen: bool = False
+    github: GitHub, repo: Repo, numbers: list[int], settings: Settings, *, chosen: bool = False
 ) -> list[Candidate]:
-    """One for each. Where the user has `chosen` them by number, a loose pair will do."""
-    numbers = [number for pull in pulls for number in pull.issues]
-    known = {n: node for n, node, _ in by_number(github, "issues", github_id, numbers) if node}
+    """One for each number that is a merged pull request.
+
+    Where the user has `chosen` them, a loose pair will do.
+    """
+    github_id = repo.github_id or ""
+    pulls, unread = [], []
+    for number, node in by_number(github, "pulls", github_id, numbers):
+        if isinstance(node, TooHeavy):
+            unread.append(_unread(repo.repo, number, node))
+        elif isinstance(node, dict) and node["mergedAt"]:
+            pulls.append(read_pull(node))
+    return _from_pulls(github, github_id, pulls, settings, chosen) + unread
+
+
+def _unread(repo: str, number: int, error: TooHeavy) -> Candidate:
+    name = instance_id(repo, number, "")
+    blank = Candidate(
+        instance_id=name, repo=repo, base_commit="", fix_commit="", pull_number=number
+    )
+    return blank.but(statement_source="pull_request").ended(Outcome.ERROR, str(error))
+
+
+def _from_pulls(
+    github: GitHub, github_id: str, pulls: list[Pull], settings: Settings, chosen: bool
+) -> list[Candidate]:
+    known = dict(by_number(github, "issues", github_id, [n for p in pulls for n in p.issues]))
     found = [(pull, _paired(pull, known, github_id, chosen)) for pull in pulls]
     wanted = [pull for pull, candidate in found if candidate.outcome == Outcome.PENDING]
     try:
@@ -30,8 +53,13 @@ def candidates(
     return [_placed(c, pull, clone, settings) if pull in wanted else c for pull, c in found]
 
 
-def _paired(pull: Pull, known: dict[int, Node], github_id: str, chosen: bool) -> Candidate:
-    closed = issues.closed_by(pull, known, github_id)
+def _paired(
+    pull: Pull, known: dict[int, Node | Gone | TooHeavy], github_id: str, chosen: bool
+) -> Candidate:
+    named = [known[number] for number in pull.issues]
+    if failure := next((each for each in named if isinstance(each, TooHeavy)), None):
+        return _unread(pull.repo, pull.number, failure)
+    closed = issues.closed_by(pull, [each for each in named if isinstance(each, dict)], github_id)
     candidate = Candidate(
         instance_id=instance_id(pull.repo, pull.number, pull.merge_commit),
         repo=pull.repo,

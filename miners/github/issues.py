@@ -10,17 +10,17 @@ class Unpaired(Exception):
     """Why a pull request and its issues make no pair."""
 
 
-def closed_by(pull: Pull, issues: dict[int, Node], github_id: str) -> list[Node]:
+def closed_by(pull: Pull, issues: list[Node], github_id: str) -> list[Node]:
     """A link says only that it may close an issue. The issue's last closing says that it did."""
     return [
         issue
-        for issue in filter(None, map(issues.get, pull.issues))
+        for issue in issues
         if issue["state"] == "CLOSED" and _is_closer(pull, issue, github_id)
     ]
 
 
 def check_pair(pull: Pull, closed: list[Node], github_id: str) -> None:
-    if not pull.into_default_branch and not closed:
+    if not pull.into_default_branch:
         raise Unpaired(f"it was merged into {pull.branch}, not the default branch")
     if not closed:
         named = ", ".join(f"#{number}" for number in pull.issues)
@@ -52,9 +52,10 @@ def statement(issue: Node, cutoff: datetime) -> str:
 
 def _is_closer(pull: Pull, issue: Node, github_id: str) -> bool:
     closer = next((event["closer"] for event in nodes(issue["closings"])), None) or {}
-    if closer.get("oid") in (pull.merge_commit, *pull.commits):
-        return True
-    return any(
-        each.get("number") == pull.number and each["repository"]["id"] == github_id
-        for each in (closer, *nodes(closer.get("associatedPullRequests")))
-    )
+    # A commit also belongs to each later pull request that carried it on, as to a release.
+    carriers = [each for each in nodes(closer.get("associatedPullRequests")) if each["mergedAt"]]
+    ours = [each for each in carriers if each["repository"]["id"] == github_id]
+    first = min(ours, key=lambda each: each["mergedAt"], default=closer)
+    if "number" in first:
+        return (first["number"], first["repository"]["id"]) == (pull.number, github_id)
+    return closer.get("oid") in (pull.merge_commit, *pull.commits)

@@ -5,10 +5,23 @@ from datetime import datetime
 
 from bugquarry.records import Record
 from miners import messages
-from miners.github.client import GitHub, Node, moment, needed, nodes
+from miners.github.client import GitHub, Gone, Node, TooHeavy, moment, needed, nodes
 
-_PAGE = 25
+_PAGE = 100
+_BATCH = 25
 _MAX_ISSUES = 10
+_FORMER_DEFAULTS = ("main", "master")
+"""A merged pull request keeps the name that the default branch had then."""
+
+
+class Merge(Record):
+    """As little of a pull request as a listing needs."""
+
+    repo: str
+    number: int
+    commit: str
+    updated_at: datetime
+    merged_at: datetime
 
 
 class Pull(Record):
@@ -16,7 +29,6 @@ class Pull(Record):
     number: int
     text: str
     opened_at: datetime
-    updated_at: datetime
     merged_at: datetime
     branch: str
     into_default_branch: bool
@@ -31,54 +43,48 @@ class Pull(Record):
     """Those that it may have closed: by a link, or by a keyword in a commit message."""
 
 
-def changed_since(github: GitHub, github_id: str, since: datetime | None) -> Iterator[Pull]:
+def changed_since(github: GitHub, github_id: str, since: datetime | None) -> Iterator[Merge]:
     """Last changed first. A merge is a change, so this misses no pull request merged since."""
     for page in github.pages(
         "merged", {"id": github_id}, _PAGE, lambda answer: needed(answer, "node")["pullRequests"]
     ):
-        for pull in map(_pull, nodes(page)):
-            if since and pull.updated_at < since:
+        for node in nodes(page):
+            if since and moment(node["updatedAt"]) < since:
                 return
-            yield pull
+            yield Merge(
+                repo=node["repository"]["nameWithOwner"],
+                number=node["number"],
+                commit=(node["mergeCommit"] or {}).get("oid", ""),
+                updated_at=moment(node["updatedAt"]),
+                merged_at=moment(node["mergedAt"]),
+            )
 
 
-def newest(github: GitHub, github_id: str, since: datetime | None, limit: int | None) -> list[Pull]:
-    """Last merged first."""
-    found: dict[int, Pull] = {}
+def newest(github: GitHub, github_id: str, since: datetime | None, limit: int | None) -> list[int]:
+    """Their numbers, last merged first."""
+    found: dict[int, datetime] = {}
 
-    def ranked() -> list[Pull]:
-        return sorted(found.values(), key=lambda pull: pull.merged_at, reverse=True)[:limit]
+    def ranked() -> list[int]:
+        return sorted(found, key=found.__getitem__, reverse=True)[:limit]
 
-    for pull in changed_since(github, github_id, since):
-        if limit and len(found) >= limit and pull.updated_at < ranked()[-1].merged_at:
+    for merge in changed_since(github, github_id, since):
+        if limit and len(found) >= limit and merge.updated_at < found[ranked()[-1]]:
             break
-        if not since or pull.merged_at >= since:
-            found[pull.number] = pull
+        if not since or merge.merged_at >= since:
+            found[merge.number] = merge.merged_at
     return ranked()
-
-
-def numbered(github: GitHub, github_id: str, numbers: list[int]) -> tuple[list[Pull], list[str]]:
-    """Those that are merged, and a message for each of the others."""
-    found, problems = [], []
-    for number, node, _ in by_number(github, "pulls", github_id, numbers):
-        if node and node["mergedAt"]:
-            found.append(_pull(node))
-        else:
-            state = "is not merged" if node else "does not exist"
-            problems.append(f"pull request {number} {state}. Name a merged one.")
-    return found, problems
 
 
 def by_number(
     github: GitHub, query: str, github_id: str, numbers: list[int]
-) -> Iterator[tuple[int, Node | None, str]]:
+) -> Iterator[tuple[int, Node | Gone | TooHeavy]]:
     def variables(batch: list[int]) -> Node:
         return {"id": github_id} | {f"n{index}": number for index, number in enumerate(batch)}
 
-    return github.each(query, list(dict.fromkeys(numbers)), _PAGE, variables)
+    return github.each(query, list(dict.fromkeys(numbers)), _BATCH, variables)
 
 
-def _pull(node: Node) -> Pull:
+def read_pull(node: Node) -> Pull:
     repository, merge = node["repository"], node["mergeCommit"] or {}
     commits = [each["commit"] for each in nodes(node["commits"])]
     linked = [
@@ -89,16 +95,15 @@ def _pull(node: Node) -> Pull:
     said = [
         n for each in (merge, *commits) for n in messages.issue_numbers(each.get("message", ""))
     ]
+    default = (repository["defaultBranchRef"] or {}).get("name")
     return Pull(
         repo=repository["nameWithOwner"],
         number=node["number"],
         text=f"{node['title']}\n\n{node['body']}".strip(),
         opened_at=moment(node["createdAt"]),
-        updated_at=moment(node["updatedAt"]),
         merged_at=moment(node["mergedAt"]),
         branch=node["baseRefName"],
-        into_default_branch=node["baseRefName"]
-        == (repository["defaultBranchRef"] or {}).get("name"),
+        into_default_branch=node["baseRefName"] in (default, *_FORMER_DEFAULTS),
         merge_commit=merge.get("oid", ""),
         parents=[parent["oid"] for parent in nodes(merge.get("parents"))],
         head_commit=node["headRefOid"],

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 
 from bugquarry.records import Record
-from miners.github.client import GitHub, Gone, Node, moment, needed, nodes
+from miners.github.client import GitHub, Gone, Node, TooHeavy, moment, needed, nodes
 
 _BATCH = 25
 _MAX_RESULTS = 1000
@@ -31,7 +31,7 @@ class Facts(Record):
     """`None` unless it is called README.md."""
 
 
-def look_up(github: GitHub, names: list[str]) -> Iterator[tuple[str, Facts | str]]:
+def look_up(github: GitHub, names: list[str]) -> Iterator[tuple[str, Facts | Gone | TooHeavy]]:
     """Each name with its facts, or with why GitHub will not give them."""
     for start in range(0, len(names), _BATCH):
         batch = names[start : start + _BATCH]
@@ -39,10 +39,10 @@ def look_up(github: GitHub, names: list[str]) -> Iterator[tuple[str, Facts | str
             found = list(github.each("repositories", batch, _BATCH, _variables))
         except Gone as error:  # One of them has spoiled the request for all.
             for name in batch:
-                yield from look_up(github, [name]) if len(batch) > 1 else [(name, f"{error}")]
+                yield from look_up(github, [name]) if len(batch) > 1 else [(name, error)]
             continue
-        for name, node, cause in found:
-            yield name, _facts(node) if node else f"GitHub says: {cause}"
+        for name, node in found:
+            yield name, node if isinstance(node, Exception) else _facts(node)
 
 
 def search(github: GitHub, query: str, last: date, first: date = _FOUNDING) -> Iterator[str]:

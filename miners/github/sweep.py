@@ -26,26 +26,23 @@ class Step(NamedTuple):
 def sweep(
     github: GitHub,
     repo: Repo,
-    known: Callable[[list[str]], set[int]],
+    known: Callable[[list[pulls.Merge]], set[int]],
     again: list[int],
     now: datetime,
     settings: Settings,
 ) -> Iterator[Step]:
     """`known` gives the numbers that are recorded. Those in `again` are read once more."""
-    assert repo.github_id
     cursor = repo.swept_to or now - timedelta(days=settings.first_sweep_days)
-    github_id, repo = repo.github_id, repo.but(swept_to=cursor)
-    changed = {p.number: p for p in pulls.changed_since(github, github_id, cursor - _OVERLAP)}
-    settled = [pull for pull in changed.values() if pull.merged_at <= now - SETTLING]
-    recorded = known([pull.merge_commit for pull in settled]) if settled else set()
-    new = [pull for pull in settled if pull.number not in recorded]
-    new += pulls.numbered(github, github_id, again)[0]
-    if seen := [*changed.values(), *new]:
-        repo = repo.but(repo=seen[0].repo)  # It may have been renamed.
+    changed = list(pulls.changed_since(github, repo.github_id or "", cursor - _OVERLAP))
+    repo = repo.but(swept_to=cursor, repo=changed[0].repo if changed else repo.repo)
+    settled = [merge for merge in changed if merge.merged_at <= now - SETTLING]
+    recorded = known(settled) if settled else set()
+    new = list(dict.fromkeys([m.number for m in settled if m.number not in recorded] + again))
+    screened = repo.discovered_by not in ("mine", "pairs")
     for start in range(0, len(new), _BATCH):
-        found = fixes.candidates(github, github_id, new[start : start + _BATCH], settings)
-        yield Step(repo, [candidate.but(screened=True) for candidate in found])
+        found = fixes.candidates(github, repo, new[start : start + _BATCH], settings)
+        yield Step(repo, [candidate.but(screened=screened) for candidate in found])
     # The cursor is in GitHub's time, which may not be this machine's.
-    reached = max([cursor, *(pull.updated_at for pull in changed.values())])
-    waiting = (pull.updated_at for pull in changed.values() if pull not in settled)
+    reached = max([cursor, *(merge.updated_at for merge in changed)])
+    waiting = (merge.updated_at for merge in changed if merge.merged_at > now - SETTLING)
     yield Step(repo.but(swept_at=now, swept_to=min([reached, *waiting])), [])

@@ -10,7 +10,7 @@ from bugquarry.model.client import Model
 from bugquarry.model.replies import Errand, Unusable, parse_reply
 from bugquarry.settings import Settings
 from judges.kind import KindOfChange
-from tests.stand_ins.model import KEY, failure, says
+from tests.stand_ins.model import KEY, USAGE, failure, says
 from tests.stand_ins.server import Response
 
 ERRAND = Errand("kind", "acme__agent-1", "acme__agent-1")
@@ -77,6 +77,8 @@ def test_the_request_adapts_to_the_server(ask, model):
         ([failure(503, "Overloaded")] * 4, Paused, "unavailable"),
         ([failure(404, f"No such model for {KEY}")], UsageError, r"\[secret\].*BUGQUARRY_MODEL"),
         ([failure(401, "Bad key")], UsageError, "OPENAI_API_KEY"),
+        ([failure(400, "gpt-9 is not a valid model ID")], UsageError, "BUGQUARRY_MODEL"),
+        ([failure(403, "Your input was flagged")] * 2, Unusable, "refused the prompt"),
         ([failure(400, "The maximum context length is 9")] * 2, Unusable, "refused the prompt"),
     ],
 )
@@ -92,6 +94,15 @@ def test_a_server_that_counts_nothing_is_still_charged(ask, calls, model):
     model.script = [says('{"reason": "", "kind": "bug"}', usage=None)]
     ask()
     assert calls[0].cost_usd > 0
+
+
+def test_what_the_server_bills_counts_however_it_answers(ask, calls, model):
+    model.script = [Response(200, {"choices": 7, "usage": {}})]
+    parts = [{"type": "thinking"}, {"type": "text", "text": '{"reason": "", "kind": "other"}'}]
+    model.script += [says(parts, usage=USAGE | {"cost": 25})]
+    assert (ask(), calls[0].cost_usd > 0, calls[1].cost_usd) == ("other", True, 25)
+    with pytest.raises(Paused, match="daily_cap"):
+        ask("More?", input_price=0, output_price=0)
 
 
 def test_the_daily_cap_holds_under_concurrency(ask, calls):

@@ -14,7 +14,7 @@ from flows.inputs import waiting
 from flows.judging import panel_for
 from miners.github.client import GitHub
 from tests.stand_ins.archive import lines, merge
-from tests.stand_ins.github import TOKEN, ago
+from tests.stand_ins.github import TOKEN, ago, failing
 from tests.stand_ins.model import says
 from tests.support import NO_DOCKER, NOWHERE, Repository, variables
 from warehouse import discovery, queries, spool
@@ -110,12 +110,21 @@ def test_a_paused_or_undecided_judge_refuses_nobody(host, admit, model):
     with pytest.raises(Paused, match="daily_cap"):
         admit("a/agent", "b/crate", daily_cap=0, **model.settings)
     assert discovery.pool_sizes(admit.home) == {"tracked": 1, "waiting": 1}
+    admit.age(2)
     model.script = [says("Perhaps.")] * 2
     assert admit(**model.settings)["a/agent"].startswith("waiting: 2 replies were unusable")
     assert admit(**model.settings) == {}
     admit.age(2)
     assert admit(**model.settings) == {"a/agent": "harness"}
     assert queries.ask(admit.home, "SELECT count(*) FROM llm_calls").rows == [(3,)]
+
+
+def test_a_tracked_repository_is_checked_again_in_time(host, admit):
+    crate = host("a/crate", CRATE, "Rust")
+    assert admit("a/crate") == {"a/crate": "rust"}
+    crate["isArchived"] = True
+    admit.age(31)
+    assert admit() == {"a/crate": "refused: it is archived"}
 
 
 def test_reading_a_file_twice_changes_nothing(bugquarry, tmp_path):
@@ -154,10 +163,13 @@ def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
     assert (first["admitted"], first["pending"], len(first["problems"])) == (2, 1, 1)
 
     github.rename("a/kit", "b/kit")
+    github.searchable = []
     github.blocked.add("a/doomed")
-    fix(kit, 4)
+    fix(kit, 4), fix(kit, 6)
+    kit.pulls[6]["body"] = failing
     second = ingest()
-    assert (second["candidates"], second["pending"]) == (1, 0)
+    assert (second["candidates"], second["pending"]) == (2, 0)
+    kit.pulls[6]["body"] = ""
     assert second["hours"][-1]["status"] == "late"
     assert bugquarry.json("sql", "SELECT repo, status FROM repos ORDER BY 1") == [
         {"repo": "a/doomed", "status": "refused"},
@@ -172,8 +184,9 @@ def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
     query = "SELECT instance_id, outcome, statement_source FROM candidates ORDER BY 1"
     expected = [
         {"instance_id": name, "outcome": "pending", "statement_source": "issue"}
-        for name in ("a__kit-2", "b__kit-4")
+        for name in ("a__kit-2", "b__kit-4", "b__kit-6")
     ]
+    bugquarry("mine", "b/kit", "--no-build", **variables(**common))
     assert bugquarry.json("sql", query) == expected
     files = (file for file in bugquarry.home.rglob("*") if file.is_file())
     assert [file for file in files if TOKEN.encode() in file.read_bytes()] == []
@@ -182,7 +195,7 @@ def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
 def test_mine_says_what_it_does_without_a_token(bugquarry, host, common):
     kit = host("a/kit", AGENT)
     files = {"kit/tools.py": "x = 1\n", "tests/test_kit.py": "def test_a(): ...\n"}
-    kit.fix(2, kit.clone.commit("Mend (#2)", files))
+    kit.fix(2, kit.clone.commit("Mend", files))
     query = "SELECT statement_source FROM candidates"
     mine = ("mine", "a/kit", "--no-build", "--clone-url", common["clone_url"])
     assert "commit messages stand in for issues" in bugquarry(*mine, **NO_DOCKER).stderr

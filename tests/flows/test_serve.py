@@ -85,7 +85,7 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         model.gate.clear()
         building = ui.start("reproduce")
         ui.wait(building, "RUNNING")
-        assert ui.run("reproduce")["type"] == "CANCELLED"
+        assert ui.run("reproduce")["name"] == "Skipped"
         python_fix(kit, 6, "tools", "A tool is lost.")
         archive.publish(hours[1], [event("acme/kit")])
         assert ui.run("ingest")["message"].endswith("1 new candidate, 1 to build")

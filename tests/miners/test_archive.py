@@ -112,7 +112,7 @@ def known(age, status):
     [
         ([], None, None, [1]),
         ([known(1, "read")], None, None, []),
-        ([known(90, "missing"), known(30, "late"), known(4, "read")], None, None, [30, 3, 2, 1]),
+        ([known(90, "missing"), known(30, "late"), known(4, "read")], None, None, [3, 2, 1, 30]),
         ([known(40, "damaged"), known(5, "damaged"), known(1, "read")], None, None, [5]),
         ([known(9000, "read")], None, None, [1]),
         ([known(90, "missing"), known(89, "read")], HOUR - 91 * H, HOUR - 87 * H, [91, 90, 88]),

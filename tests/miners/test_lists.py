@@ -8,7 +8,8 @@ from tests.stand_ins.server import Response
 
 AWESOME = """# Awesome agents [![stars](https://img.shields.io/github/stars/list/itself)](#)
 Tools for reading and/or writing.
-input/output
+input/output is hard.
+acme/zero
 
 - [One](https://github.com/acme/one): see <a href="https://www.github.com/Acme/One/tree/x">it</a>.
 ## [Two](http://github.com/acme/two.js#readme)
@@ -19,7 +20,10 @@ input/output
 
 
 def test_an_awesome_list():
-    assert parse_list(AWESOME) == (["acme/one", "acme/two.js", "acme/three", "acme/four"], [])
+    assert parse_list(AWESOME) == (
+        ["acme/zero", "acme/one", "acme/two.js", "acme/three", "acme/four"],
+        [],
+    )
 
 
 def test_a_plain_list_names_its_unread_lines():
@@ -29,7 +33,16 @@ def test_a_plain_list_names_its_unread_lines():
 
 FORMS = [
     *("{}", "  {}/ ", '"{}",', "- {}", "3. `{}`", "{};12;good", "{} - a framework", "{}.git"),
-    *("https://GitHub.com/{}/issues/3", "git@github.com:{}.git", "Name\t{}", "- [x] {}"),
+    *(
+        "https://GitHub.com/{}/issues/3",
+        "git@github.com:{}.git",
+        "Name\t{}",
+        "- [x] {}",
+        "{} is good",
+        "{}@main",
+        "{}#12",
+        "**{}**: fine",
+    ),
 ]
 
 

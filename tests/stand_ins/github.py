@@ -28,6 +28,10 @@ class ApiError(Exception):
         self.kind = kind
 
 
+def failing(*_, **__):
+    raise ApiError("SERVICE_UNAVAILABLE", "Something went wrong")
+
+
 def connection(items):
     """A paged field over a list, or over a function that makes one from the other arguments."""
 

@@ -10,7 +10,7 @@ from bugquarry.settings import Settings
 from bugquarry.templates import render
 from miners.github import repos
 from miners.github.client import GitHub
-from tests.stand_ins.github import TOKEN
+from tests.stand_ins.github import TOKEN, failing
 from tests.stand_ins.server import Response
 from tests.support import ROOT, outside_data
 
@@ -37,7 +37,7 @@ def test_every_query_is_valid_in_githubs_own_schema():
 
 def stars(client, *names):
     found = repos.look_up(client, list(names or ["acme/agent"]))
-    return [facts if isinstance(facts, str) else facts.stars for _, facts in found]
+    return [str(facts) if isinstance(facts, Exception) else facts.stars for _, facts in found]
 
 
 def spent(seconds):
@@ -109,6 +109,14 @@ def test_a_query_that_is_too_heavy_shrinks(github, client, response):
     github.script = [response]
     assert stars(client, *["acme/agent"] * 4) == [900] * 4
     assert [len(request.body["variables"]) for request in github.requests] == [8, 4, 4]
+
+
+def test_one_that_always_fails_costs_no_other(github, client):
+    github.host("acme/heavy", diskUsage=failing)
+    first, heavy, last = stars(client, "acme/agent", "acme/heavy", "acme/agent")
+    assert (first, "could not answer" in heavy, last) == (900, True, 900)
+    with pytest.raises(Paused):
+        stars(client, *["acme/heavy"] * 9)
 
 
 def test_an_outage_is_a_pause(github, client):

@@ -67,6 +67,24 @@ def test_where_no_patch_matches_the_branch_itself_is_the_fix(hosted, repository,
     assert (found[4].outcome, found[4].clone) == ("filtered", "")
 
 
+def test_a_branch_that_merged_the_main_line_and_was_pushed(hosted, repository, settings):
+    _, commits, before = branch(repository)
+    repository.git("switch", "-q", "topic")
+    repository.git("merge", "-q", "--no-edit", "main")
+    tip = repository.git("rev-parse", "HEAD")
+    hosted.fix(2, tip, commits=[*commits, tip])
+    assert mined(settings)[2].base_commit == before
+
+
+def test_a_release_does_not_take_the_issue_of_a_fix_that_it_carries(hosted, repository, settings):
+    fix = repository.commit("Fixes #1", {"b.py": ""})
+    first = hosted.add_pull(2, fix, baseRefName="dev", at=ago(days=3))
+    release = hosted.add_pull(3, repository.commit("Release", {"c.py": ""}), commits=[fix])
+    closer = hosted.commit(fix) | {"associatedPullRequests": connection([release, first])}
+    close(hosted.open_issue(1, "Title", "Body"), closer)
+    assert [each.outcome for each in mined(settings).values()] == ["filtered"] * 2
+
+
 def test_only_a_confirmed_one_to_one_pair_goes_on(github, hosted, repository, settings):
     merge = repository.commit("Mend", {"b.py": "y = 1\n"})
     issue = {n: hosted.open_issue(n, "Title", "Body") for n in range(101, 110)}
@@ -127,19 +145,19 @@ def test_the_statement_is_as_it_stood_when_the_pull_request_opened(
 
 def test_limit_and_since_go_by_the_merge_across_pages(github, hosted, repository, settings):
     merge = repository.commit("Mend", {"b.py": ""})
-    for number in range(1, 61):
-        hosted.add_pull(number, merge, at=ago(hours=100 - number))
+    for number in range(1, 111):
+        hosted.add_pull(number, merge, at=ago(hours=150 - number))
     hosted.pulls[1]["updatedAt"] = ago(minutes=1)
-    assert len(mined(settings)) == 60
-    assert list(mined(settings, since=datetime.now(UTC) - timedelta(hours=42.5))) == [60, 59, 58]
+    assert len(mined(settings)) == 110
+    assert list(mined(settings, since=datetime.now(UTC) - timedelta(hours=42.5))) == [110, 109, 108]
     github.requests.clear()
-    assert (list(mined(settings, limit=2)), len(github.requests)) == ([60, 59], 2)
+    assert (list(mined(settings, limit=2)), len(github.requests)) == ([110, 109], 3)
 
 
 def test_what_cannot_be_mined_is_named(hosted, repository, settings):
     hosted.add_pull(1, repository.commit("Mend", {"b.py": ""}), mergedAt=None)
     findings = find(["acme/project", "acme/gone"], None, Scope(pulls=[1, 2]), settings)
-    causes = ["1 is not merged", "2 does not exist", "Could not resolve"]
+    causes = ["no merged pull request 1", "no merged pull request 2", "Could not resolve"]
     assert all(cause in said for cause, said in zip(causes, findings.problems, strict=True))
 
 
