@@ -1,7 +1,7 @@
 """The ingestion flow: read the archive, admit repositories, sweep them for new fixes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -14,19 +14,17 @@ from prefect.states import Completed
 from bugquarry.clock import aware
 from bugquarry.errors import BugquarryError, Paused, TransientError, UsageError
 from bugquarry.progress import watcher
-from bugquarry.records import ArchiveHour, Candidate, Outcome, Repo, Result
+from bugquarry.records import ArchiveHour, Outcome, Repo
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, redact
 from flows import admission
 from flows.inputs import NO_TOKEN, Ingestion, record_hour
-from flows.intake import needs_no_sweep, take_in_swept
 from flows.judging import panel_for
+from flows.sweeping import sweep_repo
 from miners.archive import hours
-from miners.github.client import FAILURES_IN_A_ROW, GitHub, Gone, Outage
-from miners.github.pulls import Merge
-from miners.github.sweep import sweep
+from miners.github.client import FAILURES_IN_A_ROW, GitHub, Outage
 from miners.web import web_client
-from warehouse import discovery, spool
+from warehouse import discovery
 from warehouse.database import load_spool
 
 _PATIENCE = 300
@@ -97,42 +95,15 @@ class Ingester:
         _as_task("look up repositories", admit)
 
     def _sweep(self, github: GitHub) -> None:
+        def sweep(repo: Repo) -> None:
+            for each in sweep_repo(github, repo, unread.get(repo.repo, []), self.settings):
+                self.counts.update(candidates=1, pending=int(each.outcome == Outcome.PENDING))
+                watcher.get().say(f"{each.instance_id}: {each.outcome} ({each.reason})")
+            self.counts.update(swept=1)
+
         unread = discovery.unread_pulls(self.settings.home)
-        self._one_by_one(
-            {
-                f"sweep {it.repo}": partial(self._sweep_one, github, it, unread.get(it.repo, []))
-                for it in discovery.tracked(self.settings.home)
-            }
-        )
-
-    def _sweep_one(self, github: GitHub, repo: Repo, again: list[int]) -> None:
-        home, now, former = self.settings.home, datetime.now(UTC), repo.repo
-
-        def known(merges: list[Merge]) -> set[int]:
-            twins = discovery.twins(home, [(former, it.number, it.commit) for it in merges])
-            return {
-                it.number for it, twin in zip(merges, twins, strict=True) if needs_no_sweep(twin)
-            }
-
-        try:
-            for step in sweep(github, repo, known, again, now, self.settings):
-                if (repo := step.repo).repo != former:
-                    self._record(repo)
-                self._record(repo, take_in_swept(step.candidates, self.settings))
-        except Gone as gone:
-            self._record(repo.but(status="refused", reason=str(gone), checked_at=now, track=None))
-            watcher.get().say(f"{repo.repo} is no longer tracked. {gone}")
-        except Exception as error:
-            if isinstance(error, Outage) or not isinstance(error, Paused):
-                self._record(repo.but(swept_at=now))  # It goes to the back, and keeps its cursor.
-            raise
-        self.counts.update(swept=1)
-
-    def _record(self, repo: Repo, found: Sequence[Candidate] = ()) -> None:
-        spool.put(self.settings.home, (Result(candidate=c) for c in found), repo_updates=[repo])
-        for each in found:
-            self.counts.update(candidates=1, pending=int(each.outcome == Outcome.PENDING))
-            watcher.get().say(f"{each.instance_id}: {each.outcome} ({each.reason})")
+        tracked = discovery.tracked(self.settings.home)
+        self._one_by_one({f"sweep {repo.repo}": partial(sweep, repo) for repo in tracked})
 
     def _one_by_one(self, steps: dict[str, Callable[[], None]]) -> None:
         """One that fails stops no other, but several in a row say that the service is down."""

@@ -37,20 +37,7 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
     return [_to_build(found[n], current[n], retry, findings) for n in found if n in current]
 
 
-def take_in_swept(found: list[Candidate], settings: Settings) -> list[Candidate]:
-    """To be stored. A fix that was mined from history gains its issue, if it has one."""
-    return [
-        sorted_by_rules(each.but(instance_id=(twin or each).instance_id), settings)
-        for each, twin in zip(found, _twins(found, settings), strict=True)
-        if not twin or not twin.clone or each.outcome == Outcome.PENDING
-    ]
-
-
-def needs_no_sweep(known: Candidate | None) -> bool:
-    return bool(known and (known.statement_source != "commit_message" or known.env_built))
-
-
-def _twins(found: list[Candidate], settings: Settings) -> list[Candidate | None]:
+def twins_of(found: list[Candidate], settings: Settings) -> list[Candidate | None]:
     fixes = [(each.repo, each.pull_number, each.fix_commit) for each in found]
     return discovery.twins(settings.home, fixes) if fixes else []
 
@@ -58,7 +45,9 @@ def _twins(found: list[Candidate], settings: Settings) -> list[Candidate | None]
 def _under_known_ids(findings: Findings, settings: Settings) -> list[Candidate]:
     """One fix is one candidate, whether GitHub or history gave it, and under whichever name."""
     renamed = []
-    for each, twin in zip(findings.candidates, _twins(findings.candidates, settings), strict=True):
+    for each, twin in zip(
+        findings.candidates, twins_of(findings.candidates, settings), strict=True
+    ):
         sources = {each.statement_source, (twin or each).statement_source}
         if twin and sources & {"issue", "pull_request"} and not each.repo.startswith("local/"):
             findings.listed |= {twin.instance_id} if each.instance_id in findings.listed else set()

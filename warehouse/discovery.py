@@ -61,7 +61,7 @@ def twins(home: Path, fixes: Sequence[tuple[str, int | None, str]]) -> list[Cand
     for row in _ask(home, query, commits, pulls):
         it = Candidate(**row)
         found[it.repo.lower(), it.pull_number or it.fix_commit] = it
-        if it.statement_source in ("issue", "pull_request"):
+        if it.fix_commit and it.statement_source in ("issue", "pull_request"):
             found[it.pull_number, it.fix_commit] = found[it.repo.lower(), it.fix_commit] = it
     return [
         found.get((repo.lower(), number))

@@ -16,6 +16,7 @@ from miners.github.client import GitHub
 from tests.stand_ins.archive import lines, merge
 from tests.stand_ins.github import TOKEN, ago, failing
 from tests.stand_ins.model import says
+from tests.stand_ins.server import Response
 from tests.support import NO_DOCKER, NOWHERE, Repository, variables
 from warehouse import discovery, queries, spool
 from warehouse.database import FILE_NAME, load_spool
@@ -190,6 +191,19 @@ def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
     assert bugquarry.json("sql", query) == expected
     files = (file for file in bugquarry.home.rglob("*") if file.is_file())
     assert [file for file in files if TOKEN.encode() in file.read_bytes()] == []
+
+
+def test_a_failing_hour_or_repository_holds_up_no_other(bugquarry, archive, host, common):
+    host("a/broken", CRATE, "Rust", pullRequests=failing)
+    crate = host("b/crate", CRATE, "Rust")
+    crate.add_pull(1, crate.clone.commit("Mend", {"src/lib.rs": "// #[test]"}))
+    hour = datetime(2026, 3, 4, 6, tzinfo=UTC)
+    archive.publish(hour, [merge("a/broken"), merge("b/crate")])
+    archive.script = [Response(500)] * 3
+    backfill = ("ingest", "--since", "2026-03-04-5", "--until", "2026-03-04T07")
+    done = bugquarry.json(*backfill, status=1, **variables(archive_url=archive.url, **common))
+    assert (len(done["problems"]), done["swept"], done["candidates"]) == (2, 1, 1)
+    assert [each.status for each in discovery.hours(bugquarry.home)] == ["late", "read"]
 
 
 def test_mine_says_what_it_does_without_a_token(bugquarry, host, common):
