@@ -28,8 +28,14 @@ class Ui:
         self.api, self.login = f"http://127.0.0.1:{port}/api", login
 
     def call(self, method, path, body=None):
+        """503 is how Prefect asks a client to try again, as when its SQLite is busy."""
         auth = tuple(self.login.split(":", 1))
-        response = httpx.request(method, f"{self.api}/{path}", json=body, auth=auth, timeout=120)
+
+        def send():
+            sent = httpx.request(method, f"{self.api}/{path}", json=body, auth=auth, timeout=120)
+            return sent.status_code != 503 and sent
+
+        response = until(send)
         return response.raise_for_status().json() if response.content else None
 
     def all(self, kind):
