@@ -7,11 +7,11 @@ import httpx
 ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 
-def until(probe, seconds=900):
+def until(probe, seconds=900, describe=str):
     """The limit only ends a test that would otherwise hang."""
     deadline = time.monotonic() + seconds
     while not (found := probe()):
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, describe()
         time.sleep(0.5)
     return found
 
@@ -41,14 +41,27 @@ class Ui:
     def all(self, kind):
         return self.call("POST", f"{kind}/filter", {})
 
+    def pause(self, deployment):
+        path = f"deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
+        self.call("PATCH", path, {"active": False})
+
     def take_over(self):
         """Pause the schedules, let what they started end, and return their names."""
         deployments = self.all("deployments")
         for each in deployments:
             assert [schedule["active"] for schedule in each["schedules"]] == [True]
-            path = f"deployments/{each['id']}/schedules/{each['schedules'][0]['id']}"
-            self.call("PATCH", path, {"active": False})
-        until(lambda: all(run["state_type"] in ENDED for run in self.all("flow_runs")))
+            self.pause(each)
+
+        def quiet():
+            # Pausing removes the future runs, but not those that the scheduler is just writing.
+            runs = self.all("flow_runs")
+            planned = [r for r in runs if r["auto_scheduled"] and r["state_type"] == "SCHEDULED"]
+            for each in deployments:
+                if any(run["deployment_id"] == each["id"] for run in planned):
+                    self.pause(each)
+            return all(run["state_type"] in ENDED for run in runs)
+
+        until(quiet, describe=lambda: [(r["name"], r["state"]) for r in self.all("flow_runs")])
         return {each["name"] for each in deployments}
 
     def start(self, name, **parameters):
