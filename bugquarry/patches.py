@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import NamedTuple, Self
 
+from bugquarry.edits import Edit, Hunk, hunks_in, lines_of
 from bugquarry.git import Tree, git, split_paths
 from bugquarry.records import Candidate
 
@@ -53,6 +54,20 @@ class Change:
         marks = rb"^(@@|Binary|(new|deleted) (file )?mode)"
         return not re.search(marks, self._diff(*ignoring, paths=paths), re.MULTILINE)
 
+    def edits(self, paths: Sequence[str]) -> list[Edit]:
+        """A file that moved is one edit, at its new path. A binary file is one hunk."""
+        edits = []
+        for path in (path for path in paths if path not in self.renames.values()):
+            former = self.renames.get(path, path)
+            before, after = (
+                (data or b"").decode(errors="surrogateescape")
+                for data in (self.base.read_bytes(former), self.fix.read_bytes(path))
+            )
+            hunks = hunks_in(self._diff("-p", "-U0", "-M", paths=[former, path]))
+            whole = Hunk(range(len(lines_of(before))), range(len(lines_of(after))))
+            edits += [Edit(path, before, after, hunks or [whole])] if before != after else []
+        return edits
+
     def patch(self, paths: Sequence[str]) -> str:
         """The change to these paths, exact to the byte.
 
@@ -89,11 +104,14 @@ class Change:
             git(scratch, "read-tree", start.commit)
             for path, text in texts.items():
                 listed = git(scratch, "--literal-pathspecs", "ls-tree", start.commit, "--", path)
-                blob = git(scratch, "hash-object", "-w", "--stdin", stdin=text.encode()).strip()
+                data = text.encode(errors="surrogateescape")
+                blob = git(scratch, "hash-object", "-w", "--stdin", stdin=data).strip()
                 entry = b"%s %s\t%s\0" % (listed[:6] or b"100644", blob, os.fsencode(path))
                 git(scratch, "update-index", "-z", "--add", "--index-info", stdin=entry)
             tree = git(scratch, "write-tree", "--missing-ok").decode().strip()
-            yield Change(scratch, self.base.commit, tree)
+            change = Change(scratch, self.base.commit, tree)
+            change.fix.date = start.date
+            yield change
 
     def _diff(
         self, *options: str, paths: Sequence[str] = (), attributes: str = "/dev/null"

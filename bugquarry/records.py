@@ -34,6 +34,10 @@ class Outcome(StrEnum):
     VERIFIED = "verified"
 
 
+UNPROVED = (Outcome.ENV_FAILED, Outcome.NEEDS_TEST, Outcome.NO_FAIL_TO_PASS)
+"""Where rules leave a candidate that a model might yet make a task."""
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -138,6 +142,8 @@ class Candidate(Record):
     cost_usd: float = 0
     screened: bool = False
     """Whether the harness judge may end it: so for those that the schedule found."""
+    tried_by: str | None = None
+    """The model that was there to repair its environment and to write its test."""
 
     def ended(self, outcome: Outcome, reason: str) -> Self:
         return self.but(outcome=outcome, reason=reason)

@@ -109,6 +109,9 @@ class Settings(BaseSettings):
     prompt_characters: int = Field(24_000, ge=1000)
     model_timeout: PositiveFloat = 300
     votes: int = Field(1, ge=1, le=25)
+    agent_steps: NonNegativeInt = 20
+    agent_timeout: PositiveFloat = 1800
+    test_rounds: PositiveInt = 3
 
     base_image: str = Field(DEFAULT_BASE_IMAGE, pattern=r"^[\w][\w./:@-]*$")
     debian_mirror: Address | None = None
@@ -124,11 +127,17 @@ class Settings(BaseSettings):
     run_timeout: PositiveFloat = 900
     test_timeout: PositiveFloat = 30
     test_budget: PositiveFloat = 20
+    strength_budget: NonNegativeFloat = 120
     cache_mb: PositiveInt = 6000
 
     min_patch_lines: NonNegativeInt = 0
     max_patch_files: PositiveInt = 300
     max_patch_mb: PositiveFloat = 10
+
+    @property
+    def has_agent(self) -> bool:
+        """Whether a model may repair environments and write tests."""
+        return bool(self.model and self.agent_steps)
 
 
 def load_settings(**flags: Any) -> Settings:

@@ -21,10 +21,10 @@ class Benches(ExitStack):
         self.keep = keep
         self._kept: dict[tuple[str, str], _Bench] = {}
 
-    def run(self, image: str, job: Job, patch: str) -> Run:
+    def run(self, image: str, job: Job, patch: str, *, once: bool = False) -> Run:
         script = eval_script(job, self.driver)
         bench = self._kept.get((image, patch))
-        if not self.keep or (bench and bench.has_hidden_tests and not job.test_patch):
+        if once or not self.keep or (bench and bench.has_hidden_tests and not job.test_patch):
             return run_tests(self.engine, image, script, patch)
         box = bench.box if bench else self.enter_context(sandbox.offline(self.engine, image))
         run = run_in(box, script, "" if bench else patch)

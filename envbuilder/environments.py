@@ -1,17 +1,16 @@
 """A fix's environment: borrowed from the nearest fix of its repository, or built and mended."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from pydantic import ValidationError
-
-from bugquarry.files import write_whole
 from bugquarry.progress import Journal
-from bugquarry.records import Candidate, Record
+from bugquarry.records import Candidate
+from envbuilder.amendment import Amendment, guarded
 from envbuilder.base import base_recipe
 from envbuilder.benches import Benches
+from envbuilder.catalogue import Catalogue, Lender
 from envbuilder.engine import Engine
 from envbuilder.housekeeping import discard
 from envbuilder.images import ImageBuilder, StepFailed
@@ -20,6 +19,7 @@ from envbuilder.recipe import Recipe
 from envbuilder.testrun import Job, Run
 
 MAX_BUILD_ROUNDS = 12
+ROUNDS_AFTER_AMENDING = 3
 
 
 @dataclass
@@ -29,22 +29,11 @@ class Environment:
     image: str
     setup_commit: str
     """The fix from whose manifests the dependencies were resolved."""
+    amendments: list[Amendment]
+    """What a model changed. The plan holds all of it but the scripts."""
     borrowed: bool = False
-    problem: str | None = None
+    problem: StepFailed | None = None
     """Why the smoke test failed."""
-
-
-class _Entry(Record):
-    """A working environment, noted under the home for other fixes to borrow."""
-
-    commit: str
-    date: datetime
-    plan: dict[str, Any]
-
-
-class _Lender(NamedTuple):
-    commit: str
-    plan: Any
 
 
 class Environments:
@@ -66,41 +55,68 @@ class Environments:
         self.images = ImageBuilder(engine, candidate.repo, split.change.base, journal)
         self.benches = Benches(engine, language.driver, keep=language.compiles)
         self._made: set[str] = set()
-        self._plan = language.plan(split)
+        self._plan = self.latest_plan = language.plan(split)
+        """The latter is as far as the rules have brought it."""
         self._rounds_left = MAX_BUILD_ROUNDS
-        name = candidate.repo.replace("/", "__")
-        self._catalogue = Path(engine.settings.home, "environments", name, language.name)
+        self.catalogue = Catalogue(engine.settings.home, candidate.repo, language)
 
     def first(self) -> Environment:
         """Workers on one repository wait for its first environment, and then share it."""
-        with self.engine.lock(str(self._catalogue)):
-            if not (lenders := self._lenders()):
+        with self.engine.lock(str(self.catalogue.folder)):
+            if not self._lenders():
                 return self.own()
-        for lender in lenders:
+        return self.borrowed() or self.own()
+
+    def borrowed(self) -> Environment | None:
+        for lender in self._lenders():
             if plan := self.language.borrow(self._plan, lender.plan):
                 self.journal.record("borrow", f"Trying the dependencies of {lender.commit}.")
-                try:
-                    return self._built(plan, lender.commit, borrowed=True)
-                except StepFailed:
-                    break
-        return self.own()
+                with suppress(StepFailed):
+                    return self._built(plan, lender.commit, lender.amendments, borrowed=True)
+                break
+        return None
 
     def own(self) -> Environment:
         """The environment that the fix's own manifests ask for."""
-        return self._build_and_mend(self._plan)
+        environment = self._build_and_mend(self._plan, [])
+        if not environment.problem:
+            self.share(environment)
+        return environment
 
     def mended(self, environment: Environment, log: str) -> Environment | None:
         """Another environment, where a rule knows what the failures in `log` need."""
         try:
             plan = self._mend(environment.plan, log)
-            return self._build_and_mend(plan) if plan else None
+            return self._build_and_mend(plan, environment.amendments) if plan else None
         except StepFailed as error:
             self.journal.record("mend", f"The mended environment did not build. {error}")
             return None
 
-    def run(self, environment: Environment, job: Job, step: str, patch: str = "") -> Run:
+    def amended(
+        self, plan: Any, amendments: list[Amendment], held: Sequence[Amendment] = ()
+    ) -> Environment:
+        """`held` are those that the plan has already. A `ValueError` says what is not allowed."""
+        for amendment in amendments:
+            if f"/{self.candidate.repo}".lower() in amendment.script.lower():
+                raise ValueError("the script may not fetch from the project's repository")
+            plan = self.language.amend(plan, amendment)
+        self._rounds_left = ROUNDS_AFTER_AMENDING
+        return self._build_and_mend(plan, [*held, *amendments])
+
+    def with_known_repair(self) -> Environment | None:
+        """With what a model changed for the nearest fix that needed one."""
+        if lender := next((each for each in self._lenders() if each.amendments), None):
+            self.journal.record("borrow", f"Trying the repair of {lender.commit}.")
+            with suppress(StepFailed, ValueError):
+                return self.amended(self.latest_plan, lender.amendments)
+        return None
+
+    def run(
+        self, environment: Environment, job: Job, step: str, patch: str = "", *, once: bool = False
+    ) -> Run:
+        """With `once`, no container is kept for another run with this patch."""
         self.journal.begin(step)
-        run = self.benches.run(environment.image, job, patch)
+        run = self.benches.run(environment.image, job, patch, once=once)
         self.journal.record(step, f"{run.summary()}\n\n{run.log}")
         return run
 
@@ -109,37 +125,36 @@ class Environments:
         errors: list[str] = []
         for job in self.language.smoke_tests(self.split, self.engine.settings):
             run = self.run(environment, job, "smoke test")
+            if not run.having("passed") and (needy := run.missed_a_provider()):
+                run = self.run(environment, job.serving(needy), "smoke test, with the provider")
             if run.having("passed"):
                 environment.problem = None
                 return ""
             errors += [verdict.message for verdict in (run.unloaded | run.tests).values()]
         log = "\n".join(errors) or "error: no test was collected"
-        environment.problem = str(StepFailed("The smoke test", log))
+        environment.problem = StepFailed("The smoke test", log)
         return log
 
     def share(self, environment: Environment) -> None:
         """Offer a working environment to the repository's other fixes."""
         if not environment.borrowed:
-            fix = self.split.change.fix
-            entry = _Entry(commit=fix.commit, date=fix.date, plan=environment.plan.model_dump())
-            write_whole(self._catalogue / f"{fix.commit}.json", entry.model_dump_json())
+            self.catalogue.add(self.split.change.fix, environment.plan, environment.amendments)
 
     def close(self, keep: str | None) -> None:
         """Remove the containers, and each task image that was made but `keep`."""
         self.benches.close()
         discard(self.engine, self._made - {keep})
 
-    def _build_and_mend(self, plan: Any) -> Environment:
+    def _build_and_mend(self, plan: Any, amendments: list[Amendment]) -> Environment:
         built = None
         while True:
             try:
+                self.latest_plan = self.latest_plan if amendments else plan
                 known = [lender.plan for lender in self._lenders()]
                 plan = self.language.resolve(plan, self.split, self.images, known)
-                built = self._built(plan, self.split.change.fix.commit)
-                if not (log := self.smoke_test(built)):
-                    self.share(built)
-                    return built
-                if not (plan := self._mend(plan, log)):
+                self.latest_plan = self.latest_plan if amendments else plan
+                built = self._built(plan, self.split.change.fix.commit, amendments)
+                if not (log := self.smoke_test(built)) or not (plan := self._mend(plan, log)):
                     return built
             except StepFailed as error:
                 if not (plan := self._mend(plan, f"{error}\n{error.log}")):
@@ -154,21 +169,14 @@ class Environments:
         self.journal.record("mend", mend[1])
         return mend[0]
 
-    def _built(self, plan: Any, setup_commit: str, *, borrowed: bool = False) -> Environment:
-        recipe = base_recipe(self.engine.settings).adding(*self.language.layers(plan, self.split))
+    def _built(
+        self, plan: Any, setup_commit: str, amendments: list[Amendment], *, borrowed: bool = False
+    ) -> Environment:
+        layers = self.language.layers(plan, self.split, guarded(amendments))
+        recipe = base_recipe(self.engine.settings).adding(*layers)
         image = self.images.build(recipe, self.candidate.instance_id)
         self._made.add(image)
-        return Environment(plan, recipe, image, setup_commit, borrowed)
+        return Environment(plan, recipe, image, setup_commit, amendments, borrowed)
 
-    def _lenders(self) -> list[_Lender]:
-        """The repository's working environments, nearest in time first."""
-        found = []
-        for file in sorted(self._catalogue.glob("*.json")):
-            try:
-                entry = _Entry.model_validate_json(file.read_bytes())
-                plan = self.language.plan_type.model_validate(entry.plan)
-            except ValidationError:
-                continue  # The catalogue only saves time: another version's entry is passed over.
-            distance = abs(entry.date - self.split.change.fix.date)
-            found.append((distance, _Lender(entry.commit, plan)))
-        return [lender for _, lender in sorted(found, key=lambda pair: pair[0])]
+    def _lenders(self) -> list[Lender]:
+        return self.catalogue.lenders(self.split.change.fix)

@@ -54,6 +54,8 @@ class ImageBuilder:
         self.journal = journal
         repository = hashlib.sha256(repo.lower().encode()).hexdigest()[:12]
         self.cache = f"bugquarry-{engine.owner}-{repository}"
+        self.reached = ""
+        """The image that the last build got as far as."""
 
     def build(self, recipe: Recipe, name: str | None = None) -> str:
         """Make whichever layers are missing, and return the image's tag."""
@@ -64,8 +66,9 @@ class ImageBuilder:
                 if below:
                     parent = self.build(recipe.but(layers=tuple(below)))
                 else:
-                    parent = ensure_base(self.engine, recipe.base)
+                    parent = self.reached = ensure_base(self.engine, recipe.base)
                 self._add_layer(parent, layer, tag)
+        self.reached = tag
         return tag
 
     def _add_layer(self, parent: str, layer: Layer, tag: str) -> None:

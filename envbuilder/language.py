@@ -1,12 +1,14 @@
-"""What Bugquarry must know of a language: what is a test, how to install, how to run."""
+"""What Bugquarry must know of a language: its tests, how to install, how to run, how to read."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
+from bugquarry.edits import Edit
 from bugquarry.git import Tree
 from bugquarry.patches import Change
 from bugquarry.records import Record
 from bugquarry.settings import Settings
+from envbuilder.amendment import Amendment
 from envbuilder.images import ImageBuilder
 from envbuilder.recipe import Layer
 from envbuilder.testrun import Driver, Job
@@ -33,6 +35,29 @@ class Split(NamedTuple):
     test_paths: list[str]
     halves: Mapping[str, Halves] = {}
     """For each file whose code and tests were parted."""
+
+
+class Placed(NamedTuple):
+    """A test file of our own, in the project."""
+
+    path: str
+    name: str
+    """What the ids of its tests start with."""
+    files: dict[str, str]
+    """The test, and what else must change for it to run."""
+
+
+class Definition(NamedTuple):
+    """A name that code gives to something."""
+
+    name: str
+    owner: str
+    """The type that it belongs to, if any."""
+    kind: Literal["function", "type", "value", "import"]
+    shown: str
+    """In full, with a function's signature."""
+    lines: range
+    parameters: tuple[str, ...] = ()
 
 
 class Language(Protocol[Plan]):
@@ -71,11 +96,38 @@ class Language(Protocol[Plan]):
     def borrow(self, plan: Plan, lender: Plan) -> Plan | None:
         """The plan with a resolved one's dependencies, unless they cannot serve it."""
 
-    def layers(self, plan: Plan, split: Split) -> list[Layer]:
-        """The layers above the base. Only the last may hold anything of the project."""
+    def layers(self, plan: Plan, split: Split, amendments: str = "") -> list[Layer]:
+        """Those above the base. Only the last may hold the project, and runs `amendments`."""
 
     def mend(self, plan: Plan, split: Split, log: str) -> tuple[Plan, str] | None:
         """A plan that avoids the failure in `log`, and what was changed."""
+
+    def amend(self, plan: Plan, amendment: Amendment) -> Plan:
+        """The plan with a model's changes. A `ValueError` says what is wrong with them."""
+
+    def definitions(self, tree: Tree, path: str, text: str) -> list[Definition]:
+        """What a source file defines, if it can be parsed."""
+
+    def literals(self, text: str) -> list[tuple[range, str]]:
+        """A source file's strings, documentation aside, each with its lines."""
+
+    def lift(self, statement: str, split: Split) -> list[str]:
+        """A test file for each runnable snippet in an issue."""
+
+    def place_test(self, split: Split, text: str) -> Placed:
+        """Where a new test file goes, for a fix whose environment has been built."""
+
+    def cheats(self, test: str, tree: Tree, edits: list[Edit]) -> str | None:
+        """How a test's syntax shows it to skip, to read source, or to mock what was fixed.
+
+        A `ValueError` says where it cannot be parsed.
+        """
+
+    def tripwires(self, edits: list[Edit], failure: str) -> dict[str, str]:
+        """The fixed files, made to end the process at any changed line.
+
+        Empty where that cannot tell whether a test, which failed so before, reaches the fix.
+        """
 
 
 def languages() -> list[Language[Any]]:

@@ -93,6 +93,9 @@ class Sandbox:
             return Exit(None, f"{text}\nerror: stopped at {broken_caps[0]}")
         return Exit(api.exec_inspect(run["Id"])["ExitCode"], text)
 
+    def is_running(self) -> bool:
+        return bool(self.engine.api.containers(filters={"id": self.container}, quiet=True))
+
     def cache_megabytes(self) -> int:
         size = self.run(f"du -sm {_CACHE} 2>/dev/null", 300).output.split()
         return int(size[0]) if size and size[0].isdigit() else 0

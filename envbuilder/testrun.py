@@ -1,8 +1,9 @@
 """The one way to run tests: an `eval_script`, in an offline container."""
 
 import base64
+import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -20,6 +21,12 @@ from envbuilder.recipe import TESTBED
 SMOKE_TESTS = 20
 CHANGED_FILE_BUDGETS = 3
 """A changed test file may take this many times the budget that the related files share."""
+_NO_PROVIDER = re.compile(
+    r"API(Connection|Timeout)Error|litellm\.\S*Error.*(Connection error|name resolution)"
+    r"|api\.(openai|anthropic)\.com|generativelanguage\.googleapis\.com"
+    r"|(OPENAI|ANTHROPIC|GEMINI)_(BASE_URL|API_BASE|ENDPOINT)|authentication method"
+    r"|MODEL_PROVIDER_|fixture 'model_provider' not found"
+)
 
 
 class Driver(NamedTuple):
@@ -29,7 +36,7 @@ class Driver(NamedTuple):
     modules: tuple[str, ...]
 
 
-_RUNNER = Driver("envbuilder.in_image", ("runner", "tail"))
+_RUNNER = Driver("envbuilder.in_image", ("runner", "tail", "provider", "dialects"))
 
 
 class Suite(Record):
@@ -37,6 +44,8 @@ class Suite(Record):
 
     folder: str
     files: list[str]
+    served: bool = False
+    """Whether their model clients go to the stand-in provider."""
 
 
 class Job(Record):
@@ -62,6 +71,20 @@ class Job(Record):
     budgets: dict[str, float] = {}
     """Seconds per file, after which only its touched tests and those in `only` still run."""
     per_file: int | None = None
+    watched: list[str] = []
+    """Source files that a driver, where it can, notices the tests reading."""
+
+    def serving(self, names: Collection[str]) -> "Job":
+        """The job with the stand-in provider for the files of these names."""
+        suites = (
+            suite.but(
+                served=suite.served or chosen,
+                files=[file for file in suite.files if (encode_id(file) in names) == chosen],
+            )
+            for suite in self.suites
+            for chosen in (True, False)
+        )
+        return self.but(suites=[suite for suite in suites if suite.files])
 
     def narrowed(self, names: Iterable[str]) -> "Job":
         """The job for just these tests, loading no file that has none of them."""
@@ -91,6 +114,8 @@ class Verdict(Record):
     """How it failed; or, of a skipped test, what it lacked that an environment could give."""
     message: str = ""
     seconds: float = 0
+    read: str | None = None
+    """A watched file that its test file has read."""
 
 
 class Run(Record):
@@ -107,6 +132,11 @@ class Run(Record):
     def verdict(self, test: str) -> Verdict | None:
         """A test of a file that did not load has its file's verdict."""
         return self.tests.get(test) or self.unloaded.get(test.split("::")[0])
+
+    def missed_a_provider(self) -> set[str]:
+        """The files with a test that failed for want of a model's API."""
+        failures = (self.tests | self.unloaded).items()
+        return {name.split("::")[0] for name, v in failures if _NO_PROVIDER.search(v.message)}
 
     def summary(self) -> str:
         counts = (f"{len(self.having(s))} {s}" for s in ("passed", "failed", "skipped"))

@@ -9,7 +9,7 @@ from prefect import flow
 from bugquarry.clock import aware
 from bugquarry.errors import BugquarryError
 from bugquarry.progress import watcher
-from bugquarry.records import Outcome, Record
+from bugquarry.records import UNPROVED, Outcome, Record
 from bugquarry.settings import Settings, load_settings
 from flows import artifacts, pool
 from flows.building import Progress, build_candidates
@@ -58,6 +58,7 @@ def mine(
         if candidate.outcome == Outcome.PENDING
         or (candidate.outcome == Outcome.VERIFIED and Outcome.VERIFIED in retry)
         or (candidate.outcome == Outcome.NEEDS_TEST and build_all and not candidate.env_built)
+        or (candidate.outcome in UNPROVED and settings.has_agent and not candidate.tried_by)
     ]
     progress = build_candidates(due, settings) if build and due else Progress()
     if problem := progress.problem(len(due)):
@@ -90,4 +91,5 @@ def _unfinished(
 ) -> Findings:
     outcomes = [*UNFINISHED, *retry, *([Outcome.NEEDS_TEST] if build_all else [])]
     stored = [c for c in queries.candidates_with(settings.home, outcomes) if c.clone][:limit]
-    return Findings(candidates=[c.ended(Outcome.PENDING, "waiting to be built") for c in stored])
+    fresh = (c.ended(Outcome.PENDING, "waiting to be built").but(tried_by=None) for c in stored)
+    return Findings(candidates=list(fresh))

@@ -72,7 +72,8 @@ def reproduce() -> State[Any]:
     """Judge, build and verify the candidates that wait."""
 
     def work(settings: Settings) -> State[Any]:
-        if not (due := queries.queue(settings.home, CANDIDATES_PER_RUN)):
+        due = queries.queue(settings.home, CANDIDATES_PER_RUN, has_agent=settings.has_agent)
+        if not due:
             return Completed(name="Idle", message="No candidate waits.")
         progress = build_candidates(due, settings)
         artifacts.show_funnel(settings.home)

@@ -53,6 +53,8 @@ class Panel:
     def __init__(self, model: "Model | None" = None) -> None:
         self.model = model
         self.name = model.name if model else RULES
+        self.agent = model if model and model.settings.has_agent else None
+        """The model, if it may also repair environments and write tests."""
 
     def decide(
         self,

@@ -21,15 +21,20 @@ class Statement(Verdict):
 def _rule(case: Case) -> Statement:
     prose = re.sub(r"(?m)<!--[^>]*-->|https?://\S+|^#+ .*", "", case.statement)
     words = len(re.findall(r"[\u3040-\u9fff]|[^\W\d]\w+", prose))
-    said, old = _squeezed(case.statement), set(map(_squeezed, case.lines("-")))
+    quoted, new = quoted_lines(case, case.statement)
+    return Statement(
+        reason=f"it has {words} words, and quotes {quoted} of the fix's {new} new lines",
+        is_clear=words >= _FEWEST_WORDS,
+        leaks_fix=quoted >= _QUOTED_LINES or 0 < new <= 2 * quoted,
+    )
+
+
+def quoted_lines(case: Case, text: str) -> tuple[int, int]:
+    """How many of the fix's new lines of code a text holds, and how many there are."""
+    said, old = _squeezed(text), set(map(_squeezed, case.lines("-")))
     code = (line for line in case.lines("+") if not re.match(r"\s*(#|//|import |from |use )", line))
     new = {line for line in map(_squeezed, code) if len(line) >= _SHORTEST_LINE} - old
-    quoted = sum(line in said for line in new)
-    return Statement(
-        reason=f"it has {words} words, and quotes {quoted} of the fix's {len(new)} new lines",
-        is_clear=words >= _FEWEST_WORDS,
-        leaks_fix=quoted >= _QUOTED_LINES or 0 < len(new) <= 2 * quoted,
-    )
+    return sum(line in said for line in new), len(new)
 
 
 def _squeezed(text: str) -> str:

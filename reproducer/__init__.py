@@ -1,1 +1,1 @@
-"""Splitting a fix from its tests, and proving that they fail before it and pass after."""
+"""Finding or writing the tests that fail before a fix and pass after it, and rating them."""

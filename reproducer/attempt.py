@@ -2,35 +2,35 @@
 
 import time
 import traceback
-from collections.abc import Iterator
-from functools import partial
 
 from bugquarry.errors import EngineError, InputError, Paused, TransientError, UsageError
 from bugquarry.progress import Journal
-from bugquarry.records import Candidate, Outcome, Result
+from bugquarry.records import UNPROVED, Candidate, Outcome, Result
 from envbuilder import recipe
 from envbuilder.engine import Engine
-from envbuilder.environments import Environment, Environments
-from envbuilder.images import StepFailed
-from envbuilder.testrun import Job
+from envbuilder.environments import Environments
 from judges.panel import Panel
+from reproducer.drafts import Drafts, Proved
+from reproducer.fairness import assess
+from reproducer.groundwork import Ground, prepare
 from reproducer.labels import label
+from reproducer.strength import strength
+from reproducer.synthesis import Unproved, synthesize
 from reproducer.task_row import task_row
 from reproducer.triage import Fix, Rejected, needs_test, read_fix
-from reproducer.verify import Trial
-
-MAX_TEST_MENDS = 4
 
 
 def attempt(candidate: Candidate, engine: Engine, panel: Panel | None = None) -> Result:
     """Raises only where trying again may help, or where no other candidate would fare better."""
     journal = Journal(candidate.instance_id)
     started = time.monotonic()
-    candidate = candidate.but(env_built=False, dockerfile=None, flaky_tests=[])
+    panel = panel or Panel()
+    agent = panel.agent and panel.name
+    candidate = candidate.but(env_built=False, dockerfile=None, flaky_tests=[], tried_by=agent)
     try:
         with engine.translating_errors():
             journal.begin("reading the fix")
-            result = _judge_and_build(candidate, engine, panel or Panel(), journal)
+            result = _judge_and_build(candidate, engine, panel, journal)
     except (TransientError, EngineError, UsageError, Paused):
         raise
     except Rejected as rejected:
@@ -52,79 +52,81 @@ def _judge_and_build(
     if panel.model:
         journal.begin("judging")
     labels = label(candidate, fix, panel)
-    try:
-        if labels.irrelevant:
-            result = Result(candidate=candidate.ended(Outcome.NOT_RELEVANT, labels.irrelevant))
-        else:
-            result = _build_and_verify(candidate, fix, engine, journal)
-    except StepFailed as error:
-        result = Result(candidate=candidate.ended(Outcome.ENV_FAILED, str(error)))
-    task = result.task and result.task.but(flags=result.task.flags + labels.flags, **labels.columns)
-    return result.but(task=task, judgements=labels.judgements)
-
-
-def _build_and_verify(candidate: Candidate, fix: Fix, engine: Engine, journal: Journal) -> Result:
+    if labels.irrelevant:
+        ended = candidate.ended(Outcome.NOT_RELEVANT, labels.irrelevant)
+        return Result(candidate=ended, judgements=labels.judgements)
     environments = Environments(engine, fix.language, candidate, fix.split, journal)
     kept = None
     try:
-        environment, trial = _best_trial(environments, fix)
-        works = not environment.problem or bool(trial and trial.first_run.having("passed"))
-        candidate = candidate.but(env_built=works, dockerfile=recipe.render(environment.recipe))
-        if not works:
-            return Result(candidate=candidate.ended(Outcome.ENV_FAILED, str(environment.problem)))
-        environments.share(environment)
-        if not trial:
-            kept = environment.image
-            return Result(candidate=needs_test(candidate, fix))
-        proof = trial.proof
-        candidate = candidate.ended(proof.outcome, proof.reason).but(flaky_tests=list(proof.flaky))
-        if proof.outcome != Outcome.VERIFIED:
-            return Result(candidate=candidate)
-        kept = environment.image
-        return Result(candidate=candidate, task=task_row(candidate, fix, environment, trial))
+        result = _reproduce(environments, fix, panel)
+        kept = _image_to_keep(result.candidate)
     finally:
         environments.close(keep=kept)
+    if task := result.task:
+        flags = list(dict.fromkeys(task.flags + labels.flags))
+        result = result.but(task=task.but(flags=flags, **labels.columns))
+    return result.but(judgements=labels.judgements + result.judgements)
 
 
-def _best_trial(environments: Environments, fix: Fix) -> tuple[Environment, Trial | None]:
-    """The last trial, unless it proved nothing and an earlier one did."""
-    first = environments.first()
-    if not fix.job:
-        fails = first.borrowed and environments.smoke_test(first)
-        return environments.own() if fails else first, None
-    trials = list(_trials(environments, first, fix.job, fix.patch))
-    if trials[-1][1].proof.outcome != Outcome.REGRESSION:
-        for environment, trial in reversed(trials):
-            if trial.first_run.having("passed") and trial.proof.outcome == Outcome.VERIFIED:
-                return environment, trial
-    return trials[-1]
+def _image_to_keep(candidate: Candidate) -> str | None:
+    waits = candidate.outcome == Outcome.NEEDS_TEST and not candidate.tried_by
+    if candidate.dockerfile and (waits or candidate.outcome == Outcome.VERIFIED):
+        return recipe.parse(candidate.dockerfile).tag(candidate.instance_id)
+    return None
 
 
-def _trials(
-    environments: Environments, environment: Environment, job: Job, patch: str
-) -> Iterator[tuple[Environment, Trial]]:
-    """In a borrowed environment, then in the fix's own, then in mended ones, as far as needed."""
-    trial = Trial(partial(environments.run, environment), job, patch)
-    yield environment, trial
-    for _ in range(MAX_TEST_MENDS + environment.borrowed):
-        if not (better := _next_environment(environments, environment, trial)):
-            return
-        if better.image != environment.image:
-            trial = Trial(partial(environments.run, better), job, patch)
-        environment = better
-        yield environment, trial
+def _reproduce(environments: Environments, fix: Fix, panel: Panel) -> Result:
+    candidate = environments.candidate
+    to_write = bool(panel.agent or fix.language.lift(candidate.problem_statement, fix.split))
+    ground = prepare(environments, fix, panel, to_write=to_write)
+    candidate = _on(ground, candidate, fix)
+    if not ground.environment:
+        return Result(candidate=candidate)
+    if not ground.failure:
+        environments.share(ground.environment)
+    if ground.trial and candidate.outcome == Outcome.VERIFIED:
+        return _verified(environments, candidate, Proved(fix, ground.environment, ground.trial))
+    if not to_write or candidate.outcome not in UNPROVED:
+        return Result(candidate=candidate)
+    with Drafts(environments, fix, ground.environment) as drafts:
+        try:
+            return _verified(environments, candidate, synthesize(drafts, panel))
+        except Rejected as rejected:
+            return Result(candidate=candidate.ended(rejected.outcome, rejected.reason))
+        except Unproved as unproved:
+            outcome = Outcome.UNFAITHFUL if unproved.unfaithful else candidate.outcome
+            return Result(candidate=candidate.ended(outcome, f"{candidate.reason}; {unproved}"))
 
 
-def _next_environment(
-    environments: Environments, environment: Environment, trial: Trial
-) -> Environment | None:
-    if not environment.borrowed:
-        return environments.mended(environment, trial.trouble) if trial.trouble else None
-    if not trial.trouble and trial.proof.outcome == Outcome.VERIFIED:
-        return None
-    try:
-        return environments.own()
-    except StepFailed:
-        if trial.first_run.having("passed"):
-            return None
-        raise
+def _on(ground: Ground, candidate: Candidate, fix: Fix) -> Candidate:
+    """Where the candidate stands with no test of ours."""
+    dockerfile = ground.environment and recipe.render(ground.environment.recipe)
+    candidate = candidate.but(env_built=not ground.failure, dockerfile=dockerfile)
+    if ground.failure:
+        return candidate.ended(Outcome.ENV_FAILED, f"{ground.failure}{ground.note}")
+    if not ground.trial:
+        return needs_test(candidate, fix)
+    proof = ground.trial.proof
+    return candidate.ended(proof.outcome, proof.reason + ground.note).but(
+        flaky_tests=list(proof.flaky)
+    )
+
+
+def _verified(environments: Environments, candidate: Candidate, proved: Proved) -> Result:
+    proof = proved.trial.proof
+    candidate = candidate.ended(proof.outcome, proof.reason).but(
+        env_built=True,
+        dockerfile=recipe.render(proved.environment.recipe),
+        flaky_tests=list(proof.flaky),
+    )
+    fairness = assess(proved.fix, proved.trial, candidate.problem_statement)
+    if fairness.wording:
+        environments.journal.record("wording that only the fix has", "\n".join(fairness.wording))
+    judgements = [proved.judgement] if proved.judgement else []
+    undecided = ["judge_undecided" for each in judgements if each.answer is None]
+    task = task_row(candidate, proved).but(
+        flags=fairness.flags + undecided,
+        interface=fairness.interface,
+        test_strength=strength(environments, proved),
+    )
+    return Result(candidate=candidate, task=task, judgements=judgements)

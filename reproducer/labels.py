@@ -47,5 +47,7 @@ def label(candidate: Candidate, fix: Fix, panel: Panel) -> Labels:
     judgements |= panel.decide(STATEMENT, case, name, name).judgements
     answers = {question: judgement.answer for question, judgement in judgements.items()}
     flags = [flag for (question, answer), flag in _FLAGS.items() if answers[question] == answer]
+    if STATEMENT.rule(case).leaks_fix:  # Quoted lines are a fact, whatever a model makes of them.
+        flags = list(dict.fromkeys([*flags, "statement_leaks_fix"]))
     flags += ["judge_undecided"] if None in answers.values() else []
     return Labels(list(judgements.values()), columns | {"kind": answers["kind"]}, flags)

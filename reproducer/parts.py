@@ -1,7 +1,9 @@
 """A change in two parts, `patch` and `test_patch`, also where one file holds some of each."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from bugquarry.edits import Edit
 from envbuilder.language import Language, Split
 
 
@@ -20,10 +22,32 @@ def divide_files(whole: Split, language: Language[Any]) -> Split:
 
 def patches(split: Split) -> tuple[str, str]:
     change, shared = split.change, list(split.halves)
-    with change.rewritten(change.fix, {p: each.fixed for p, each in split.halves.items()}) as fixed:
-        patch = fixed.patch(list(dict.fromkeys(split.source_paths + shared)))
     test_patch = change.patch([path for path in split.test_paths if path not in shared])
     if shared:
-        with change.rewritten(change.base, {p: split.halves[p].tested for p in shared}) as tested:
+        with change.rewritten(change.base, _tested(split)) as tested:
             test_patch += tested.patch(shared)
-    return patch, test_patch
+    return variant(split, {}), test_patch
+
+
+def variant(split: Split, texts: Mapping[str, str]) -> str:
+    """The fix's `patch`, with these texts for some of its files."""
+    with split.change.rewritten(split.change.fix, {**_fixed(split), **texts}) as fixed:
+        return fixed.patch(list(dict.fromkeys([*split.source_paths, *split.halves])))
+
+
+def source_edits(split: Split) -> list[Edit]:
+    with split.change.rewritten(split.change.fix, _fixed(split)) as fixed:
+        return fixed.edits(split.source_paths)
+
+
+def edits_to_tests(split: Split) -> list[Edit]:
+    with split.change.rewritten(split.change.fix, _tested(split)) as tested:
+        return tested.edits(split.test_paths)
+
+
+def _fixed(split: Split) -> dict[str, str]:
+    return {path: each.fixed for path, each in split.halves.items()}
+
+
+def _tested(split: Split) -> dict[str, str]:
+    return {path: each.tested for path, each in split.halves.items()}

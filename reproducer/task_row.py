@@ -7,10 +7,8 @@ from bugquarry.git import Tree
 from bugquarry.patches import measure
 from bugquarry.records import Candidate, Task
 from envbuilder import recipe
-from envbuilder.environments import Environment
 from envbuilder.testrun import eval_script
-from reproducer.triage import Fix
-from reproducer.verify import Trial
+from reproducer.drafts import Proved
 
 _HEADROOM = 4
 """A grader's machine may be this many times slower than ours."""
@@ -32,10 +30,9 @@ _LICENSES = {
 }
 
 
-def task_row(candidate: Candidate, fix: Fix, environment: Environment, trial: Trial) -> Task:
-    proof, change = trial.proof, fix.split.change
-    graded = {*proof.fail_to_pass, *proof.pass_to_pass}
-    job = trial.job.narrowed(test for test in trial.first_run.tests if test in graded)
+def task_row(candidate: Candidate, proved: Proved) -> Task:
+    fix, environment, trial = proved.fix, proved.environment, proved.trial
+    proof, change, job = trial.proof, fix.split.change, trial.graded_job
     limit = max(job.test_timeout, math.ceil(_HEADROOM * proof.slowest))
     size = measure(fix.patch)
     shared = candidate.model_dump(include=set(Task.model_fields) - {"merged_at", "dockerfile"})
@@ -54,7 +51,7 @@ def task_row(candidate: Candidate, fix: Fix, environment: Environment, trial: Tr
         eval_script=eval_script(job.but(budgets={}, test_timeout=limit), fix.language.driver),
         dockerfile=recipe.render(environment.recipe),
         failure_kind=proof.failure_kind,
-        flags=[] if proof.pass_to_pass else ["no_pass_to_pass"],
+        test_origin=proved.origin,
         license=license_of(change.base),
         patch_files=size.files,
         patch_hunks=size.hunks,

@@ -47,7 +47,9 @@ def triage(candidate: Candidate, settings: Settings) -> Candidate:
     except Rejected as rejected:
         return candidate.ended(rejected.outcome, rejected.reason)
     candidate = candidate.but(language=fix.language.name)
-    return candidate if fix.job else needs_test(candidate, fix)
+    if fix.job or settings.has_agent or fix.language.lift(candidate.problem_statement, fix.split):
+        return candidate
+    return needs_test(candidate, fix)
 
 
 def needs_test(candidate: Candidate, fix: Fix) -> Candidate:
@@ -56,16 +58,19 @@ def needs_test(candidate: Candidate, fix: Fix) -> Candidate:
 
 
 def read_fix(candidate: Candidate, settings: Settings) -> Fix:
-    change = Change.of(candidate)
+    return fix_of(Change.of(candidate), settings)
+
+
+def fix_of(change: Change, settings: Settings) -> Fix:
     paths = [file.path for file in change.files]
     if len(paths) > settings.max_patch_files:
         limit = f"max_patch_files is {settings.max_patch_files}"
         raise Rejected(Outcome.FILTERED, f"it changes {counted(len(paths), 'file')}, and {limit}")
     tests = [path for path in paths if _is_test(path, change)]
     whole = Split(change, [path for path in paths if path not in tests], tests)
-    language = _language(whole, _code(whole))
+    language = _language(whole, code_paths(whole))
     split = divide_files(whole, language)
-    if all(_means_the_same(path, split, language) for path in _code(split)):
+    if all(_means_the_same(path, split, language) for path in code_paths(split)):
         also = "tests, " if split.test_paths else ""
         raise Rejected(Outcome.FILTERED, f"it changes only {also}whitespace or comments")
     patch, test_patch = patches(split)
@@ -102,7 +107,7 @@ def _means_the_same(path: str, split: Split, language: Language[Any]) -> bool:
     return change.only_spacing_differs([path])
 
 
-def _code(split: Split) -> list[str]:
+def code_paths(split: Split) -> list[str]:
     """The changed files that can alter what the project does."""
     kinds = {
         path: next((kind for kind, sign in _NOT_CODE.items() if re.search(sign, path)), None)

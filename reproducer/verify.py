@@ -23,15 +23,40 @@ class Trial:
         self.job = job
         self.patch = patch
         self.first_run = run(job, "after the fix, run 1", patch)
+        self.failure = ""
+        """What the fail-to-pass tests said before the fix, once they are proved."""
         self._proof: Proof | None = None
+        if needy := self._own(self.first_run).missed_a_provider():
+            served = run(job.serving(needy), "after the fix, run 1, with the provider", patch)
+            if len(self._own(served).having("passed")) > len(
+                self._own(self.first_run).having("passed")
+            ):
+                self.job, self.first_run = job.serving(needy), served
+
+    def _own(self, run: Run) -> Run:
+        files = {
+            file: verdict for file, verdict in run.unloaded.items() if file in self.job.changed
+        }
+        return Run(tests=own_tests(run, self.job), unloaded=files)
 
     @property
     def trouble(self) -> str:
         """What kept the fix's own tests from passing after it. The environment may be to blame."""
-        run = self.first_run
-        files = [verdict for file, verdict in run.unloaded.items() if file in self.job.changed]
-        tests = own_tests(run, self.job).values()
-        return "\n".join(verdict.message for verdict in [*files, *tests] if verdict.kind)
+        own = self._own(self.first_run)
+        return "\n".join(each.message for each in (own.unloaded | own.tests).values() if each.kind)
+
+    @property
+    def lack(self) -> str:
+        """The trouble, where the tests do not load or lack a module."""
+        own = self._own(self.first_run)
+        return (
+            self.trouble if own.unloaded or "import" in (v.kind for v in own.tests.values()) else ""
+        )
+
+    @property
+    def graded_job(self) -> Job:
+        graded = {*self.proof.fail_to_pass, *self.proof.pass_to_pass}
+        return self.job.narrowed(test for test in self.first_run.tests if test in graded)
 
     @property
     def proof(self) -> Proof:
@@ -56,6 +81,8 @@ class Trial:
         proof = weigh(self.job, before, after, untouched)
         if proof.outcome not in (Outcome.VERIFIED, Outcome.REGRESSION):
             return proof
+        said = (each.message for test in proof.fail_to_pass if (each := before[0].verdict(test)))
+        self.failure = "\n".join(dict.fromkeys(said))
         passing = dict.fromkeys(
             test for run in (after[0], before[0], untouched) for test in run.having("passed")
         )

@@ -12,9 +12,14 @@ from pathlib import Path
 import pytest
 
 from bugquarry.git import Tree
+from bugquarry.model.client import Model
 from bugquarry.records import Candidate, Outcome, Result, Task
+from bugquarry.settings import Settings
 from envbuilder import sandbox
+from envbuilder.engine import Engine
 from envbuilder.language import Split
+from judges.panel import Panel
+from reproducer.attempt import attempt
 from reproducer.triage import read_fix
 
 ROOT = Path(__file__).parent.parent
@@ -59,6 +64,14 @@ def shell(engine, image, script, **files):
     with sandbox.offline(engine, image) as box:
         box.put({name: text.encode() for name, text in files.items()})
         return box.run(f"mkdir -p /testbed; cd /testbed\n{script}", 300).output
+
+
+def attempt_with(engine, model, candidate, **changes):
+    """An attempt with the scripted model, if any, and some other settings."""
+    given = engine.settings.model_dump() | (model.settings if model else {}) | changes
+    settings = Settings(**given)
+    panel = Panel(model and Model(settings, record=lambda call: None))
+    return attempt(candidate, Engine(settings), panel)
 
 
 class Repository:

@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 import duckdb
 
 from bugquarry.errors import BugquarryError, UsageError
-from bugquarry.records import Candidate, Judgement, LogEntry, Outcome, Record, Result, Task
+from bugquarry.records import (
+    UNPROVED,
+    Candidate,
+    Judgement,
+    LogEntry,
+    Outcome,
+    Record,
+    Result,
+    Task,
+)
 from warehouse.database import open_warehouse, rows
 
 VIEWS = "repos, archive_hours, candidates, tasks, logs, judgements and llm_calls"
@@ -52,15 +61,17 @@ def candidates_with(home: Path, outcomes: Iterable[Outcome]) -> list[Candidate]:
     return _candidates(home, "outcome", map(str, outcomes))
 
 
-def queue(home: Path, limit: int) -> list[Candidate]:
-    """What the schedule builds next: first come, first served, and errors only after a rest."""
+def queue(home: Path, limit: int, *, has_agent: bool = False) -> list[Candidate]:
+    """What the schedule builds next: new work, then what waited for a model, then rested errors."""
     query = (
         "FROM store.candidates WHERE clone <> '' AND (outcome = 'pending'"
+        " OR tried_by IS NULL AND outcome IN (SELECT unnest(?::VARCHAR[]))"
         " OR outcome = 'error' AND stored_at < now() - INTERVAL 6 HOURS)"
-        " ORDER BY outcome = 'error', stored_at, instance_id LIMIT ?"
+        " ORDER BY outcome = 'error', outcome <> 'pending', stored_at, instance_id LIMIT ?"
     )
+    unproved = list(map(str, UNPROVED)) if has_agent else []
     with open_warehouse(home) as database:
-        return [Candidate(**row) for row in rows(database, query, limit)]
+        return [Candidate(**row) for row in rows(database, query, unproved, limit)]
 
 
 def spending(home: Path) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Asking a model a question."""
+"""Asking a model a question, or for its next step."""
 
 import hashlib
 import json
@@ -14,7 +14,15 @@ from filelock import FileLock
 
 from bugquarry.errors import Paused
 from bugquarry.files import write_whole
-from bugquarry.model.endpoint import Completion, Endpoint, Message, Unavailable, Usage
+from bugquarry.model.endpoint import (
+    Completion,
+    Endpoint,
+    Expected,
+    Message,
+    Said,
+    Unavailable,
+    Usage,
+)
 from bugquarry.model.ledger import Ledger
 from bugquarry.model.replies import Errand, Reply, Unusable, parse_reply, schema_of
 from bugquarry.progress import watcher
@@ -55,8 +63,22 @@ class Model:
             write_whole(file, reply.model_dump_json())
         return reply
 
-    def _cache_file(self, messages: list[Message], sample: int) -> Path:
-        content = json.dumps([self.endpoint.address, self.name, messages, sample])
+    def act(self, errand: Errand, messages: list[Message], tools: list[dict[str, Any]]) -> Said:
+        """The next turn of a conversation with tools. One that is cut short calls none."""
+        file = self._cache_file(messages, tools)
+        with suppress(FileNotFoundError, ValueError):
+            return Said.model_validate_json(file.read_bytes())
+        completion = self._patient_call(errand, messages, Expected(tools=tools))
+        if not completion.said:
+            raise Unusable(str(completion.problem))
+        if completion.problem:
+            return Said(content=f"(No reply: {completion.problem}.)")
+        said = completion.said.model_copy(update={"content": completion.text})
+        write_whole(file, said.model_dump_json())
+        return said
+
+    def _cache_file(self, messages: list[Message], variant: object) -> Path:
+        content = json.dumps([self.endpoint.address, self.name, messages, variant])
         key = hashlib.sha256(content.encode()).hexdigest()
         folder = self.settings.home / "model" / "cache" / key[:2]
         folder.mkdir(parents=True, exist_ok=True)
@@ -64,7 +86,7 @@ class Model:
 
     def _usable_reply(self, errand: Errand, messages: list[Message], form: type[Reply]) -> Reply:
         for _ in range(REPLY_TRIES):
-            completion = self._patient_call(errand, messages, schema_of(form))
+            completion = self._patient_call(errand, messages, Expected(schema_of(form)))
             try:
                 return parse_reply(redact(completion.text), form)
             except ValueError as error:
@@ -77,12 +99,12 @@ class Model:
         raise Unusable(f"{REPLY_TRIES} replies were unusable; the last because {problem}")
 
     def _patient_call(
-        self, errand: Errand, messages: list[Message], schema: dict[str, Any]
+        self, errand: Errand, messages: list[Message], expected: Expected
     ) -> Completion:
         waits = iter(_WAITS)
         while True:
             try:
-                return self._call(errand, messages, schema)
+                return self._call(errand, messages, expected)
             except Unavailable as error:
                 wait = next(waits, None)
                 if wait is None or error.wait > _LONGEST_WAIT:
@@ -92,15 +114,17 @@ class Model:
                     ) from None
                 self._sleep(error.wait or wait)
 
-    def _call(self, errand: Errand, messages: list[Message], schema: dict[str, Any]) -> Completion:
+    def _call(self, errand: Errand, messages: list[Message], expected: Expected) -> Completion:
         # No tokenizer makes more tokens than there are bytes.
-        size = len(json.dumps([messages, schema], ensure_ascii=False).encode(errors="replace"))
+        size = len(json.dumps([messages, expected], ensure_ascii=False).encode(errors="replace"))
         most = Usage(prompt_tokens=size, completion_tokens=self.settings.reply_tokens)
         reservation = self.ledger.reserve(errand.subject, self._cost(most))
         started, usage, problem = datetime.now(UTC), None, None
         try:
-            completion = self.endpoint.complete(messages, schema)
-            guess = Usage(prompt_tokens=size // 3, completion_tokens=len(completion.text) // 3)
+            completion = self.endpoint.complete(messages, expected)
+            calls = completion.said and completion.said.tool_calls
+            written = len(completion.text) + sum(len(c.function.arguments) for c in calls or ())
+            guess = Usage(prompt_tokens=size // 3, completion_tokens=written // 3)
             usage, problem = completion.usage or guess, completion.problem
             return completion
         except Unavailable as error:

@@ -1,11 +1,12 @@
 """One chat completion from any OpenAI-compatible server, whatever its dialect."""
 
 import difflib
+import json
 import re
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import openai
-from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, NonNegativeFloat, NonNegativeInt, ValidationError
 
 from bugquarry.errors import Paused, TransientError, UsageError
 from bugquarry.settings import Settings
@@ -25,6 +26,14 @@ class Completion(NamedTuple):
     problem: str | None
     """Why the text cannot be the whole answer."""
     usage: "Usage | None"
+    said: "Said | None" = None
+
+
+class Expected(NamedTuple):
+    """What a reply is to be: an object of this schema, or calls of these tools."""
+
+    schema: dict[str, Any] | None = None
+    tools: list[dict[str, Any]] | None = None
 
 
 class Usage(BaseModel):
@@ -45,13 +54,30 @@ class _Part(BaseModel):
     text: str = ""
 
 
-class _Said(BaseModel):
+class _Function(BaseModel):
+    name: str
+    arguments: Annotated[
+        str, BeforeValidator(lambda given: given if isinstance(given, str) else json.dumps(given))
+    ] = "{}"
+
+
+class Call(BaseModel, extra="allow"):
+    """Some servers add a signature, and want it back."""
+
+    id: str = ""
+    type: str = "function"
+    function: _Function
+
+
+class Said(BaseModel):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    tool_calls: list[Call] | None = None
+    reasoning_content: str | None = None
 
 
 class _Choice(BaseModel):
-    message: _Said
+    message: Said
     finish_reason: str | None = None
 
 
@@ -75,9 +101,11 @@ class Endpoint:
         self._limit_name = "max_tokens"
         self._takes_schema = True
 
-    def complete(self, messages: list[Message], schema: dict[str, Any]) -> Completion:
+    def complete(self, messages: list[Message], expected: Expected) -> Completion:
         request: dict[str, Any] = {self._limit_name: self.settings.reply_tokens}
-        if self._takes_schema:
+        if expected.tools:
+            request["tools"] = expected.tools
+        if (schema := expected.schema) and self._takes_schema:
             form = {"name": schema["title"], "schema": schema, "strict": True}
             request["response_format"] = {"type": "json_schema", "json_schema": form}
         request |= {"model": self.settings.model, "messages": messages}
@@ -89,7 +117,7 @@ class Endpoint:
             raise Unavailable("it cannot be reached") from None
         except openai.APIStatusError as error:
             if error.status_code in (400, 422) and self._adapts_to(error.message, request):
-                return self.complete(messages, schema)
+                return self.complete(messages, expected)
             return self._refusal(error)
         return self._completion(response.content)
 
@@ -161,4 +189,4 @@ class Endpoint:
         }.get(choice.finish_reason or "", "the model refused" if choice.message.refusal else None)
         said = choice.message.content or ""
         text = said if isinstance(said, str) else "".join(part.text for part in said)
-        return Completion(text, problem, usage)
+        return Completion(text, problem, usage, choice.message)

@@ -14,10 +14,13 @@ import shutil
 import subprocess
 import sys
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 from urllib.parse import quote
+
+from envbuilder.in_image import provider
 
 TESTBED = Path("/testbed")
 PREPARE = Path("/opt/project/prepare.sh")
@@ -83,17 +86,31 @@ def print_verdicts(report: dict[str, Any], expected: list[str]) -> bool:
     return passed.issuperset(expected)
 
 
+def run_suites(driver: ModuleType, job: dict[str, Any], here: Path) -> dict[str, Any]:
+    """Only a suite that asks gets the stand-in: recorded tests expect the real addresses."""
+    report: dict[str, Any] = {"tests": {}, "unloaded": {}, "log": ""}
+    for served in (True, False):
+        if suites := [suite for suite in job["suites"] if suite["served"] == served]:
+            with provider.serving() if served else nullcontext():
+                part = driver.run({**job, "suites": suites}, here)
+            report["log"] += part["log"]
+            for section in ("tests", "unloaded"):
+                report[section].update({encode_id(name): v for name, v in part[section].items()})
+    return report
+
+
 def main(driver: ModuleType) -> int:
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    if "--provider" in sys.argv:
+        provider.detach()
+        return 0
     here = Path(sys.argv[0])
     job = json.loads(zlib.decompress(base64.b64decode((here / "job").read_bytes())))
     if job["test_patch"]:
         place_tests(job, here / "index")
     if PREPARE.exists():
         subprocess.run(["bash", PREPARE], capture_output=True)
-    report = driver.run(job, here)
-    for section in ("tests", "unloaded"):
-        report[section] = {encode_id(name): value for name, value in report[section].items()}
+    report = run_suites(driver, job, here)
     if "--json" in sys.argv:
         print(json.dumps(report))
         return 0

@@ -101,7 +101,7 @@ def _loosen(plan: Plan, needs: Needs, name: str, why: str) -> Mend | None:
 
 
 def _override(plan: Plan, name: str, why: str) -> Mend | None:
-    if name in plan.overridden:
+    if name in map(name_of, plan.overridden):
         return None
     return plan.but(overridden=[*plan.overridden, name]), f"Allowed any {name}: {why}."
 

@@ -7,7 +7,16 @@ from collections.abc import Sequence
 from bugquarry.patches import Change
 from envbuilder.images import ImageBuilder
 from envbuilder.language import Split
-from envbuilder.python import layers, layout, selection
+from envbuilder.python import (
+    amending,
+    cheating,
+    layers,
+    layout,
+    outline,
+    selection,
+    snippets,
+    tripwires,
+)
 from envbuilder.python.install_mends import Mend, mend_install
 from envbuilder.python.plan import Plan, gather, make_plan
 from envbuilder.python.requirements import name_of
@@ -20,13 +29,20 @@ from envbuilder.testrun import Driver
 class Python:
     name = "python"
     plan_type = Plan
-    driver = Driver("envbuilder.python.in_image", ("driver", "plugin"))
+    driver = Driver("envbuilder.python.in_image", ("driver", "plugin", "fixtures", "peeking"))
     compiles = False
 
     is_test = staticmethod(layout.is_test)
     select_tests = staticmethod(selection.select_tests)
     smoke_tests = staticmethod(selection.smoke_tests)
     plan = staticmethod(make_plan)
+    amend = staticmethod(amending.amend)
+    definitions = staticmethod(outline.definitions)
+    literals = staticmethod(outline.literals)
+    lift = staticmethod(snippets.lift)
+    place_test = staticmethod(selection.place_test)
+    cheats = staticmethod(cheating.cheats)
+    tripwires = staticmethod(tripwires.wire)
 
     def owns(self, path: str) -> bool:
         return path.endswith(".py")
@@ -35,7 +51,7 @@ class Python:
         return None
 
     def same_program(self, before: str, after: str) -> bool:
-        old, new = selection.parse(before), selection.parse(after)
+        old, new = outline.parse(before), outline.parse(after)
         return old is not None and new is not None and ast.dump(old) == ast.dump(new)
 
     def resolve(
@@ -57,11 +73,11 @@ class Python:
             copies=plan.copies,
         )
 
-    def layers(self, plan: Plan, split: Split) -> list[Layer]:
+    def layers(self, plan: Plan, split: Split, amendments: str = "") -> list[Layer]:
         return [
             *layers.tools(plan),
             layers.dependencies(plan),
-            layers.task(plan, split),
+            layers.task(plan, split, amendments),
         ]
 
     def mend(self, plan: Plan, split: Split, log: str) -> Mend | None:

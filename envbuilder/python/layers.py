@@ -49,7 +49,7 @@ def dependencies(plan: Plan) -> Layer:
     )
 
 
-def task(plan: Plan, split: Split) -> Layer:
+def task(plan: Plan, split: Split, amendments: str) -> Layer:
     base = split.change.base
     packages = (name for root in plan.roots for name in layout.packages(base, root))
     changed = (
@@ -75,11 +75,12 @@ def task(plan: Plan, split: Split) -> Layer:
         roots=[(root, buildable(root)) for root in plan.roots],
         own_files=own_files[:200],
         copies="\n".join(copies),
+        amendments=amendments,
     )
     return Layer(
         name="task",
         script=checkout_script(base.commit) + script,
-        folders=(TESTBED, "/opt/project", "/root"),
+        folders=() if amendments else (TESTBED, "/opt/project", "/root"),
         variables=plan.variables,
         needs_checkout=True,
     )

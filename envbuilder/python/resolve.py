@@ -91,7 +91,8 @@ def _compile(
     lines = [*needs.core, *optional, *plan.added, "pytest", "pip", "setuptools"]
     wanted = (re.split("[<>=!~]", n)[0] if name_of(n) in plan.loosened else n for n in lines)
     heavy = [name for name in KNOWLEDGE.heavy if name not in plan.restored]
-    overrides = [line for line in needs.overrides if name_of(line) not in plan.overridden]
+    overruled = set(map(name_of, plan.overridden))
+    overrides = [line for line in needs.overrides if name_of(line) not in overruled]
     files = {
         "wanted.in": dict.fromkeys(wanted),
         "excludes.txt": filter(requirements.parse, [*plan.local, *plan.dropped, *heavy]),

@@ -3,21 +3,20 @@
 import ast
 import math
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from bugquarry.git import Tree
-from bugquarry.paths import folders_above
+from bugquarry.paths import folders_above, join
 from bugquarry.settings import Settings
 from bugquarry.templates import render
 from envbuilder.in_image.runner import encode_id
-from envbuilder.language import Split
+from envbuilder.language import Placed, Split
 from envbuilder.python import layout
+from envbuilder.python.outline import FUNCTIONS, parse
 from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
 
 MAX_RELATED_FILES = 5
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def select_tests(split: Split, settings: Settings) -> Job:
@@ -73,14 +72,14 @@ def smoke_tests(split: Split, settings: Settings) -> list[Job]:
     return [job.but(test_patch=patch, suites=[Suite(folder="", files=["bugquarry_test.py"])])]
 
 
-def parse(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(source)
-        ast.dump(module)  # An expression may be too deep to compare.
-        return module
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+def place_test(split: Split, text: str) -> Placed:
+    """At the project's top, where the fixtures of its tests folder cannot mock anything."""
+    fix = split.change.fix
+    code = sorted(
+        split.source_paths, key=lambda p: not (p.endswith(".py") and layout.is_product(p))
+    )
+    path = join(layout.project_root(fix, code[0]), f"test_issue_{fix.commit[:8]}.py")
+    return Placed(path, encode_id(path), {path: text})
 
 
 def _touched(path: str, before: str, after: str) -> list[str]:
@@ -91,11 +90,11 @@ def _touched(path: str, before: str, after: str) -> list[str]:
     old, new = parse(before), parse(after)
     if old is None or new is None:
         return [path]
-    was = {node.name: ast.dump(node) for node in old.body if isinstance(node, _FUNCTIONS)}
+    was = {node.name: ast.dump(node) for node in old.body if isinstance(node, FUNCTIONS)}
     helpers = {
         node.name
         for node in new.body
-        if isinstance(node, _FUNCTIONS) and was.get(node.name, ast.dump(node)) != ast.dump(node)
+        if isinstance(node, FUNCTIONS) and was.get(node.name, ast.dump(node)) != ast.dump(node)
     }
     known = dict(_definitions(old, path))
     return [
@@ -110,7 +109,7 @@ def _definitions(scope: ast.Module | ast.ClassDef, name: str) -> Iterator[tuple[
         if isinstance(node, ast.ClassDef):
             yield f"{name}::{node.name}", ""
             yield from _definitions(node, f"{name}::{node.name}")
-        elif isinstance(node, _FUNCTIONS) and "test" in node.name:
+        elif isinstance(node, FUNCTIONS) and "test" in node.name:
             yield f"{name}::{node.name}", ast.dump(node)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from envbuilder.images import ImageBuilder
 from envbuilder.language import Split
 from envbuilder.recipe import Layer
-from envbuilder.rust import layers, layout, mends, selection, splitting
+from envbuilder.rust import layers, layout, mends, reading, selection, splitting, writing
 from envbuilder.rust.plan import Plan, borrow, make_plan
 from envbuilder.rust.resolve import resolve
 from envbuilder.testrun import Driver
@@ -27,6 +27,13 @@ class Rust:
     smoke_tests = staticmethod(selection.smoke_tests)
     plan = staticmethod(make_plan)
     borrow = staticmethod(borrow)
+    amend = staticmethod(mends.amend)
+    definitions = staticmethod(reading.definitions)
+    literals = staticmethod(reading.literals)
+    lift = staticmethod(writing.lift)
+    place_test = staticmethod(writing.place_test)
+    cheats = staticmethod(writing.cheats)
+    tripwires = staticmethod(writing.tripwires)
 
     def owns(self, path: str) -> bool:
         return path.endswith(".rs")
@@ -36,8 +43,9 @@ class Rust:
     ) -> Plan:
         return resolve(plan, split, images)
 
-    def layers(self, plan: Plan, split: Split) -> list[Layer]:
-        return [*layers.shared(plan), layers.task(plan, split.change.base, split.change.fix)]
+    def layers(self, plan: Plan, split: Split, amendments: str = "") -> list[Layer]:
+        task = layers.task(plan, split.change.base, split.change.fix, amendments)
+        return [*layers.shared(plan), task]
 
     def mend(self, plan: Plan, split: Split, log: str) -> mends.Mend | None:
         return mends.mend(plan, log)

@@ -56,19 +56,22 @@ def dependencies(plan: Plan) -> Layer:
         name="dependencies",
         script=_crates(plan, withheld=sorted(withheld)),
         folders=_BUILD_FOLDERS,
-        variables=variables | ({"RUSTC_BOOTSTRAP": "1"} if plan.wish.nightly else {}),
+        variables=variables
+        | ({"RUSTC_BOOTSTRAP": "1"} if plan.wish.nightly else {})
+        | plan.variables,
     )
 
 
-def task(plan: Plan, base: Tree, fix: Tree) -> Layer:
+def task(plan: Plan, base: Tree, fix: Tree, amendments: str) -> Layer:
     lock = join(plan.workspace, "Cargo.lock")
     script = _script("task.sh.j2", lock=None if lock in base or lock in fix else lock)
     return Layer(
         name="task",
         script=(_crates(plan, withheld=[]) if plan.has_copies else "")
         + checkout_script(base.commit)
-        + script,
-        folders=(TESTBED, *(_BUILD_FOLDERS if plan.has_copies else ())),
+        + script
+        + amendments,
+        folders=() if amendments else (TESTBED, *(_BUILD_FOLDERS if plan.has_copies else ())),
         needs_checkout=True,
     )
 

@@ -1,10 +1,11 @@
-"""Rules that read a failed build or test run, and change the plan so that the next gets further."""
+"""Changes to a plan whose build or tests failed: by rule, or by a model's amendment."""
 
 import re
 import tomllib
 
 from bugquarry.text import resource
 from envbuilder import system
+from envbuilder.amendment import Amendment
 from envbuilder.rust.plan import Plan
 from envbuilder.rust.toolchains import minor_of
 
@@ -35,6 +36,25 @@ def mend(plan: Plan, log: str) -> Mend | None:
         told = "; ".join(f"{name}: {', '.join(each) or 'none'}" for name, each in features.items())
         return plan.but(features=features, other_features=others), f"Changed features to {told}."
     return _upgrade(plan, log) if building and _DOES_NOT_BUILD.search(log) else None
+
+
+def amend(plan: Plan, amendment: Amendment) -> Plan:
+    if amendment.version:
+        if not (number := re.fullmatch(r"1\.(\d{1,3})(\.\d+)?", amendment.version)):
+            raise ValueError("version must be a stable release, such as 1.70")
+        plan = plan.but(wish=plan.wish._replace(minor=int(number[1]), patch=None, pinned=True))
+    if not all(re.fullmatch(r"\w[\w+.-]*", name) for name in amendment.packages):
+        raise ValueError("packages must be names of the project's Cargo features")
+    features = {
+        package: sorted({*names, *amendment.packages} - set(amendment.without))
+        for package, names in plan.features.items()
+    }
+    return plan.but(
+        features=features,
+        other_features=[],
+        system_packages=sorted({*plan.system_packages, *amendment.system_packages}),
+        variables=plan.variables | amendment.variables,
+    )
 
 
 def _about_features(log: str) -> bool:

@@ -36,6 +36,7 @@ class Plan(Record):
     """What to try next, if the tests do not compile or do not exist."""
     cfgs: list[str] = []
     system_packages: list[str] = []
+    variables: dict[str, str] = {}
     locked: list[tuple[str, str]] = []
     """The crates in the committed lock files."""
     upgrades: int = 0

@@ -13,6 +13,7 @@ AGREEABLE = {
     "Harness": {"category": "memory", "component": "context", "is_harness_bug": True},
     "KindOfChange": {"kind": "bug"},
     "Statement": {"is_clear": True, "leaks_fix": False},
+    "Faithful": {"shows_the_issue": True},
 }
 
 
@@ -24,6 +25,13 @@ class ModelServer(StandIn):
         self.gate.set()
         self.exceptions = {}
         """By (form, words in the prompt), the fields that differ from the agreeable answer."""
+        self.turns = []
+        """The replies to requests that offer tools. After the last, the model gives up."""
+
+    def told(self):
+        """All that tools have answered in the latest conversation."""
+        messages = [r.body["messages"] for r in self.requests if "tools" in (r.body or {})][-1]
+        return [message["content"] for message in messages if message["role"] == "tool"]
 
     @property
     def settings(self):
@@ -35,6 +43,10 @@ class ModelServer(StandIn):
         if request.path == "/v1/models":
             return Response(200, {"data": [{"id": "scripted"}, {"id": "other"}]})
         self.gate.wait()
+        if "tools" in request.body:
+            if not _every_call_is_answered(request.body["messages"]):
+                return failure(400, "A tool call must be followed by its tool message.")
+            return self.turns.pop(0) if self.turns else calls("give_up", reason="No idea.")
         system, prompt = (message["content"] for message in request.body["messages"][:2])
         form = re.findall(r'"title": "(\w+)", "type": "object"', system)[-1]
         fields = {"reason": "So it seems."} | AGREEABLE[form]
@@ -43,9 +55,24 @@ class ModelServer(StandIn):
         return says(json.dumps(fields))
 
 
-def says(text, finish_reason="stop", usage=USAGE):
-    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+def _every_call_is_answered(messages):
+    waiting = []
+    for message in messages:
+        if waiting[:1] != ([message["tool_call_id"]] if message["role"] == "tool" else []):
+            return False
+        waiting = waiting[1:] + [call["id"] for call in message.get("tool_calls", [])]
+    return not waiting
+
+
+def says(text, finish_reason="stop", usage=USAGE, **more):
+    message = {"role": "assistant", "content": text, **more}
+    choice = {"message": message, "finish_reason": finish_reason}
     return Response(200, {"choices": [choice], "usage": usage})
+
+
+def calls(tool, **arguments):
+    call = {"id": "call", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    return says(None, "tool_calls", tool_calls=[call])
 
 
 def failure(status, message, code=None, **headers):

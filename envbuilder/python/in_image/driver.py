@@ -25,6 +25,10 @@ PYTHON = "/opt/env/bin/python"
 TESTBED = Path("/testbed")
 MIN_LOAD_SECONDS = 60
 LOG_CHUNKS = 200
+_START = """import sys
+sys.path[0] = sys.argv[1]
+from envbuilder.python.in_image import plugin
+plugin.main()"""
 
 
 class Session:
@@ -109,10 +113,11 @@ class Session:
             "done": list(self.tests),
             "budgets": self.budgets,
             "per_file": self.job["per_file"],
+            "watched": self.job["watched"],
         }
         (self.here / "order.json").write_text(json.dumps(order))
         process = subprocess.Popen(
-            [PYTHON, Path(__file__).with_name("plugin.py"), self.here / "order.json"],
+            [PYTHON, "-c", _START, self.here],
             cwd=TESTBED / folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -13,6 +13,10 @@ from typing import Any
 
 import pytest
 
+from envbuilder.in_image.provider import FOLDER_VARIABLE
+from envbuilder.python.in_image import fixtures
+from envbuilder.python.in_image.peeking import Watch
+
 TESTBED = "/testbed"
 MAX_MESSAGE = 1500
 # A project's own options may spread, shuffle, cut short or slow down a run.
@@ -21,6 +25,10 @@ OPTIONS = [
     *("-q", "--tb=short", "--color=no", "--disable-warnings", "-rN"),
 ]
 PLUGIN_OPTIONS = {"xdist": ["-n0", "--dist=no"], "pytest_cov": ["--no-cov"]}
+LOOPBACK_OPTIONS = {
+    "pytest_recording": ["--allowed-hosts=127.0.0.1"],
+    "pytest_socket": ["--allow-hosts=127.0.0.1"],
+}
 
 
 def covered(test: str, names: set[str]) -> bool:
@@ -52,6 +60,7 @@ class Reporter:
         self.names: dict[str, str] = {}
         self.problems: dict[str, dict[str, Any]] = {}
         self.root = TESTBED
+        self.watch = Watch(order["files"], order["watched"])
 
     def tell(self, event: str, **fields: Any) -> None:
         if os.getpid() == self.pid:
@@ -125,20 +134,21 @@ class Reporter:
             self.order["budgets"][self.file] -= self.clock() - self.since
         if self.verdict["status"] == "failed":
             self.verdict["kind"] = self.kind or "exception"
+        self.verdict["read"] = self.watch.read
         self.tell("finish", test=self.test, verdict=None if self.over_budget else self.verdict)
 
 
 def main() -> None:
-    order = json.loads(Path(sys.argv[1]).read_text())
+    order = json.loads(Path(sys.argv[1], "order.json").read_text())
     sys.path[0] = str(Path.cwd())  # As `python -m pytest` has it.
-    options = [word for name, words in PLUGIN_OPTIONS.items() if find_spec(name) for word in words]
+    for name in [name for name in sys.modules if name.split(".")[0] == "envbuilder"]:
+        del sys.modules[name]  # The project may have a package of that name.
+    served = FOLDER_VARIABLE in os.environ
+    known = {**PLUGIN_OPTIONS, **(LOOPBACK_OPTIONS if served else {})}
+    options = [word for name, words in known.items() if find_spec(name) for word in words]
     sys.argv = ["pytest"]
     reporter = Reporter(order)
     files = [f"{TESTBED}/{file}" for file in order["files"]]
-    pytest.main([*OPTIONS, *options, *files], plugins=[reporter])
+    pytest.main([*OPTIONS, *options, *files], plugins=[reporter, *([fixtures] if served else [])])
     sys.stdout.flush()
     reporter.tell("end")
-
-
-if __name__ == "__main__":
-    main()

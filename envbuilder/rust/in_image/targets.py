@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from envbuilder.in_image import provider
 from envbuilder.rust.in_image import doctests
 from envbuilder.rust.in_image.processes import Ending, run_process
 
@@ -60,6 +61,7 @@ class Program:
     def run(self, name: str) -> Verdict:
         """The result comes from the test harness's own file, never from what a test prints."""
         self.results.write_text("")
+        provider.reset()
         ending = self._start("--exact", name, "--nocapture", "--logfile", str(self.results))
         said = self.results.read_text(errors="replace")
         said = said.partition("... ")[2] if said.lstrip().startswith("running ") else said

@@ -1,0 +1,149 @@
+"""The one tool loop: a model calls tools until one ends the work, or a cap does."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel
+
+from bugquarry.errors import CandidatePaused
+from bugquarry.files import write_whole
+from bugquarry.model.replies import Errand, Unusable, parse_reply
+from bugquarry.progress import Journal
+from bugquarry.templates import render
+from bugquarry.text import redact, shorten
+
+if TYPE_CHECKING:
+    from bugquarry.model.client import Model
+    from bugquarry.model.endpoint import Call
+
+MAX_IDLE_REPLIES = 3
+MAX_CALLS_PER_STEP = 8
+_WARN_AT = 3
+Found = TypeVar("Found")
+
+
+class Done(NamedTuple, Generic[Found]):
+    found: Found
+
+
+class Tool(NamedTuple, Generic[Found]):
+    name: str
+    form: type[BaseModel]
+    """Its docstring and fields are what the model reads of the tool."""
+    use: Callable[[Any], str | Done[Found]]
+
+    def offer(self) -> dict[str, Any]:
+        schema = self.form.model_json_schema()
+        about = {"name": self.name, "description": schema.pop("description"), "parameters": schema}
+        return {"type": "function", "function": about}
+
+
+class Stalled(Exception):
+    """The work ended with no result. A tool that ends it so may still `answer` its call."""
+
+    def __init__(self, why: str, answer: str = "Ended.") -> None:
+        super().__init__(why)
+        self.answer = answer
+
+
+class Stopped(Stalled):
+    """And more steps would be of no use."""
+
+
+class GiveUp(BaseModel):
+    """End the work, if it cannot be done."""
+
+    reason: str
+
+
+def _give_up(form: GiveUp) -> str:
+    raise Stopped(f"the model gave up: {shorten(' '.join(form.reason.split()), 300)}")
+
+
+class Conversation:
+    """Each `run` goes on from the last, with steps and time of its own."""
+
+    def __init__(self, model: "Model", errand: Errand, journal: Journal) -> None:
+        self.model, self.errand, self.journal = model, errand, journal
+        self.settings = model.settings
+        folder = self.settings.home / "transcripts" / quote(errand.subject, safe="")
+        self.transcript = folder / f"{errand.purpose}.json"
+        self.messages: list[dict[str, Any]] = []
+        self._add("system", render("bugquarry.model", "system.md.j2", schema=None))
+
+    def run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
+        try:
+            return self._run(prompt, [*tools, Tool("give_up", GiveUp, _give_up)])
+        except CandidatePaused:
+            raise Stopped(f"it reached candidate_cap (${self.settings.candidate_cap:g})") from None
+        except Unusable as error:
+            raise Stopped(str(error)) from None
+
+    def _run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
+        steps, idle = self.settings.agent_steps, 0
+        deadline = time.monotonic() + self.settings.agent_timeout
+        self._add("user", prompt)
+        for step in range(1, steps + 1):
+            self.journal.begin(f"{self.errand.purpose}, step {step}")
+            calls = self._ask(tools)
+            idle = 0 if calls else idle + 1
+            if idle == MAX_IDLE_REPLIES:
+                raise Stopped(f"{idle} of the model's replies in a row called no tool")
+            if done := self._use(calls, tools, deadline):
+                return done.found
+            if time.monotonic() > deadline:
+                raise Stopped(f"it reached agent_timeout ({self.settings.agent_timeout:g} s)")
+            if not calls:
+                self._add("user", "Call a tool. If a reply was cut off, make the next shorter.")
+            elif steps - step == _WARN_AT:
+                self._add("user", f"You have {_WARN_AT} replies left. Finish now.")
+        raise Stalled(f"it reached agent_steps ({steps})")
+
+    def _ask(self, tools: Sequence[Tool[Found]]) -> "list[Call]":
+        said = self.model.act(self.errand, self.messages, [tool.offer() for tool in tools])
+        calls = (said.tool_calls or [])[:MAX_CALLS_PER_STEP]
+        for number, call in enumerate(calls):
+            call.id = call.id or f"call_{len(self.messages)}_{number}"
+        more: dict[str, Any] = said.model_dump(include={"reasoning_content"}, exclude_none=True)
+        more |= {"tool_calls": [call.model_dump() for call in calls]} if calls else {}
+        self._add("assistant", str(said.content or ("" if calls else "(nothing)")), **more)
+        return calls
+
+    def _use(
+        self, calls: "list[Call]", tools: Sequence[Tool[Found]], deadline: float
+    ) -> Done[Found] | None:
+        """Every call gets an answer, as servers insist: also those after the one that ends it."""
+        ending: Done[Found] | Stalled | None = None
+        for call in calls:
+            try:
+                over = ending or time.monotonic() > deadline
+                answer = "Not run." if over else _answer(call, tools)
+            except Stalled as stalled:
+                ending, answer = stalled, stalled.answer
+            if isinstance(answer, Done):
+                ending, answer = answer, "Done."
+            self._add("tool", answer, tool_call_id=call.id)
+            step = f"{self.errand.purpose}: {shorten(call.function.name, 40)}"
+            self.journal.record(step, f"{call.function.arguments}\n\n{answer}")
+        if isinstance(ending, Stalled):
+            raise ending
+        return ending
+
+    def _add(self, role: str, text: str, **more: Any) -> None:
+        content = redact(text).encode(errors="replace").decode()
+        self.messages.append({"role": role, "content": content, **more})
+        whole = {"model": self.model.name, "messages": self.messages}
+        write_whole(self.transcript, json.dumps(whole, indent=1))
+
+
+def _answer(call: "Call", tools: Sequence[Tool[Found]]) -> str | Done[Found]:
+    if not (tool := next((tool for tool in tools if tool.name == call.function.name), None)):
+        return f"There is no such tool. There are: {', '.join(tool.name for tool in tools)}."
+    try:
+        form = parse_reply(call.function.arguments, tool.form)
+    except ValueError as error:
+        return f"The arguments cannot be used: {error}."
+    return tool.use(form)

@@ -1,0 +1,87 @@
+"""What a Python file defines, and the strings in it."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+from bugquarry.git import Tree
+from envbuilder.language import Definition
+from envbuilder.python import layout
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def parse_or_raise(source: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(source.removeprefix("\ufeff"))
+        ast.dump(module)  # An expression may be too deep to compare.
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error)) from None
+    return module
+
+
+def parse(source: str) -> ast.Module | None:
+    try:
+        return parse_or_raise(source)
+    except SyntaxError:
+        return None
+
+
+def span(node: ast.stmt | ast.expr) -> range:
+    """Its lines, from 0, with its decorators."""
+    first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+    return range(first - 1, node.end_lineno or first)
+
+
+def is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def definitions(tree: Tree, path: str, text: str) -> list[Definition]:
+    if not text or not (module := parse(text)):
+        return []
+    name = layout.module_name(tree, path)
+    itself = Definition(name.rpartition(".")[2], "", "import", name, range(0))
+    return [itself, *_defined(module, name, "")]
+
+
+def _defined(scope: ast.AST, prefix: str, owner: str) -> Iterator[Definition]:
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, FUNCTIONS):
+            shown = f"{prefix}.{node.name}({ast.unparse(node.args)})"
+            names = tuple(each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg))
+            yield Definition(node.name, owner, "function", shown, span(node), names)
+            for each in ast.walk(node) if owner else ():
+                match each:
+                    case ast.Attribute(ast.Name("self"), name, ast.Store()):
+                        yield Definition(name, owner, "value", f"{prefix}.{name}", span(each))
+        elif isinstance(node, ast.ClassDef):
+            yield Definition(node.name, owner, "type", f"{prefix}.{node.name}", span(node))
+            yield from _defined(node, f"{prefix}.{node.name}", node.name)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            for each in ast.walk(node):
+                if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
+                    yield Definition(each.id, owner, "value", f"{prefix}.{each.id}", span(node))
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            for name in (alias.asname or alias.name.split(".")[0] for alias in node.names):
+                yield Definition(name, owner, "import", f"{prefix}.{name}", span(node))
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            yield from _defined(node, prefix, owner)
+
+
+def literals(text: str) -> list[tuple[range, str]]:
+    nodes = list(ast.walk(module)) if (module := parse(text)) else []
+    said_aside = {
+        id(each)
+        for node in nodes
+        if (part := node if is_docstring(node) else isinstance(node, ast.Assert) and node.msg)
+        for each in ast.walk(part)
+    }
+    return [
+        (span(node), node.value)
+        for node in nodes
+        if isinstance(node, ast.Constant)
+        and isinstance(node.value, str)
+        and id(node) not in said_aside
+    ]

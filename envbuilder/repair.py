@@ -1,0 +1,64 @@
+"""Having a model repair an environment, when the rules have run out."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from bugquarry.model.loop import Conversation, Done, Tool
+from bugquarry.templates import render
+from envbuilder import sandbox
+from envbuilder.amendment import Amendment
+from envbuilder.checkout import checkout_script, send_checkout
+from envbuilder.environments import Environment, Environments
+from envbuilder.images import StepFailed
+from envbuilder.recipe import TESTBED
+from envbuilder.workshop import Command, Workshop
+
+Check = Callable[[Environment], str]
+"""What still fails in an environment; empty if nothing does."""
+
+
+def repair(
+    environments: Environments, conversation: Conversation, log: str, check: Check
+) -> Environment:
+    """An environment that builds from clean and passes `check`. Raises `Stalled`."""
+    start, base = environments.latest_plan, environments.split.change.base
+
+    @contextmanager
+    def as_far_as_it_built() -> Iterator[sandbox.Sandbox]:
+        with sandbox.installer(environments.engine, environments.images.reached) as box:
+            send_checkout(box, base)
+            script = f"[ -d {TESTBED}/.git ] && exit\n{checkout_script(base.commit)}"
+            box.run(script, box.engine.settings.install_timeout)
+            yield box
+
+    def build(amendment: Amendment) -> str | Done[Environment]:
+        workshop.close()
+        try:
+            environment = environments.amended(start, [amendment])
+        except ValueError as error:
+            return f"That cannot be built: {error}."
+        except StepFailed as error:
+            return _failed(f"{error.step} failed.", error.log)
+        if problem := check(environment):
+            return _failed("It builds, but the tests do not pass.", problem)
+        return Done(environment)
+
+    prompt = render(
+        "envbuilder",
+        "repair.md.j2",
+        language=environments.language.name,
+        repo=environments.candidate.repo,
+        day=base.date.date(),
+        plan=start,
+        mends=[entry.text for entry in environments.journal.entries if entry.step == "mend"],
+        files=sorted({path.partition("/")[0] for path in base.paths}),
+        log=log,
+        room=environments.engine.settings.prompt_characters,
+    )
+    with Workshop(as_far_as_it_built) as workshop:
+        tools = [Tool("run", Command, workshop.run), Tool("build", Amendment, build)]
+        return conversation.run(prompt, tools)
+
+
+def _failed(what: str, log: str) -> str:
+    return render("envbuilder", "failed.md.j2", what=what, log=log)

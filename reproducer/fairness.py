@@ -1,0 +1,138 @@
+"""Doubts about a task's fairness, by rule: do its tests need what only the fix could tell?"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bugquarry.edits import Edit, lines_of
+from bugquarry.git import Tree
+from envbuilder.language import Definition
+from reproducer.parts import edits_to_tests, source_edits
+from reproducer.triage import Fix
+from reproducer.verify import Trial
+
+MAX_NAMES = 200
+_PHRASE = 3
+_LACK = re.compile(
+    r"(?m)^.*(?:(?:Import|ModuleNotFound|Attribute|Name|Type|Key|Value)Error|error\[E\d+\]).*"
+)
+_WRONG_CALL = r"\b{}\(\) (takes|missing|got)|(?s:E0(061|308)\].*\b{}\b)"
+_KEY = re.compile(r"-{0,2}[A-Za-z]\w*([-_.]\w+)+")
+
+
+class Fairness(NamedTuple):
+    flags: list[str]
+    interface: list[str]
+    wording: list[str]
+
+
+class _Tests(NamedTuple):
+    """What the fix added to the graded tests, and to what they share."""
+
+    code: str
+    strings: list[str]
+
+
+def assess(fix: Fix, trial: Trial, statement: str) -> Fairness:
+    language = fix.language
+    edits = [edit for edit in source_edits(fix.split) if language.owns(edit.path)]
+    tests = _graded(fix, trial)
+    new = [text for e in edits for at, text in language.literals(e.after) if e.added & set(at)]
+    known = "\n".join([statement, *(edit.before for edit in edits)])
+    interface = list(dict.fromkeys(_interface(fix, edits, tests, new, statement, trial.failure)))
+    wording = _wording(tests.strings, new, known)
+    doubts = {
+        "needs_new_names": interface,
+        "asserts_new_wording": wording,
+        "no_pass_to_pass": not trial.proof.pass_to_pass,
+    }
+    return Fairness([flag for flag, holds in doubts.items() if holds], interface, wording)
+
+
+def _graded(fix: Fix, trial: Trial) -> _Tests:
+    def function(test: str) -> str:
+        return test.split("[")[0].rpartition("::")[2]
+
+    graded = set(map(function, [*trial.proof.fail_to_pass, *trial.proof.pass_to_pass]))
+    others = set(map(function, trial.first_run.tests)) - graded
+    code, strings = [], []
+    for edit in (edit for edit in edits_to_tests(fix.split) if fix.language.owns(edit.path)):
+        defined = fix.language.definitions(fix.split.change.base, edit.path, edit.after)
+        kept = edit.added.difference(*(each.lines for each in defined if each.name in others))
+        lines = enumerate(lines_of(edit.after))
+        code += [line for at, line in lines if at in kept and not re.match(r"\s*(# |// )", line)]
+        strings += [text for at, text in fix.language.literals(edit.after) if kept & set(at)]
+    return _Tests("".join(code), strings)
+
+
+def _interface(
+    fix: Fix, edits: list[Edit], tests: _Tests, strings: list[str], statement: str, failure: str
+) -> Iterator[str]:
+    """A name is new if the base nowhere has the word, or if the tests fail for lack of it."""
+    base, used = fix.split.change.base, _words(tests.code)
+    untold = used - _words(statement)
+    pairs = list(_changed_definitions(fix, edits))
+    keys = [text for text in strings if text in tests.strings and _KEY.fullmatch(text)]
+    keys = [key for key in keys if key not in statement]
+    wanted = {name for each, _ in pairs for name in (each.name, *each.parameters)} & untold
+    missed = _words(" ".join(re.findall(r"['`]([\w.:]+)['`]", "\n".join(_LACK.findall(failure)))))
+    new = _absent(base, sorted(wanted) + keys) | (missed & untold)
+    for each, former in pairs:
+        called = each.owner if each.name == "__init__" else each.name
+        added = set(each.parameters) - set(former.parameters if former else ())
+        by_keyword = any(re.search(rf"\b{name} ?=", tests.code) for name in added & new)
+        told = added and added <= _words(statement)
+        wrong_call = re.search(_WRONG_CALL.format(each.name, each.name), failure) and not told
+        if (not former and each.name in new) or (called in used and (by_keyword or wrong_call)):
+            yield each.shown
+    yield from (f'"{key}"' for key in keys if key in new)
+
+
+def _changed_definitions(
+    fix: Fix, edits: list[Edit]
+) -> Iterator[tuple[Definition, Definition | None]]:
+    """Each that is new or has another signature, with what it was."""
+    change, define = fix.split.change, fix.language.definitions
+    for edit in edits:
+        was = define(change.base, change.renames.get(edit.path, edit.path), edit.before)
+        by_name = {(each.owner, each.name): each for each in was}
+        shown = {each.shown for each in was}
+        for each in define(change.fix, edit.path, edit.after):
+            if each.shown not in shown and (
+                each.kind != "import" or not each.lines or _patched(each, fix)
+            ):
+                yield each, by_name.get((each.owner, each.name))
+
+
+def _patched(imported: Definition, fix: Fix) -> bool:
+    """A module's import matters to a test only if the test reaches it through that module."""
+    module = imported.shown.removesuffix(f".{imported.name}")
+    reach = (
+        rf"{re.escape(imported.shown)}\b|from {re.escape(module)} import[^\n]*\b{imported.name}\b"
+    )
+    return bool(re.search(reach, fix.test_patch))
+
+
+def _absent(tree: Tree, words: list[str]) -> set[str]:
+    if not (words := words[:MAX_NAMES]):
+        return set()
+    pattern = "|".join(word.replace(".", "[.]") for word in words)
+    found = {text for _, text in tree.grep(pattern, "*", whole_words=True)}
+    return set(words) - found
+
+
+def _wording(expected: list[str], written: list[str], known: str) -> list[str]:
+    """The tests' strings that share a phrase with the fix's, which nothing else gave."""
+    fixed = {phrase for text in written for size in (2, _PHRASE) for phrase in _phrases(text, size)}
+    fixed -= _phrases(known, 2) | _phrases(known, _PHRASE)
+    prose = (text for text in dict.fromkeys(expected) if not _KEY.fullmatch(text))
+    return [text for text in prose if fixed & (_phrases(text, _PHRASE) or _phrases(text, 2))]
+
+
+def _phrases(text: str, size: int) -> set[tuple[str, ...]]:
+    words = re.findall(r"[\u3040-\u9fff]|[^\W\d]\w*", re.sub(r"\\[nt]", " ", text.lower()))
+    return {tuple(words[at : at + size]) for at in range(len(words) - size + 1)}
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[A-Za-z_]\w*", text, re.ASCII))

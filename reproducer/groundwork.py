@@ -1,0 +1,94 @@
+"""Getting a fix an environment that works: by rules, by a known repair, or from the model."""
+
+from typing import NamedTuple
+
+from bugquarry.model.loop import Conversation, Stalled
+from bugquarry.model.replies import Errand
+from bugquarry.records import Outcome
+from envbuilder.environments import Environment, Environments
+from envbuilder.images import StepFailed
+from envbuilder.repair import repair
+from judges.panel import Panel
+from reproducer.triage import Fix
+from reproducer.trials import best_trial, trial_in
+from reproducer.verify import Trial
+
+
+class Ground(NamedTuple):
+    environment: Environment | None
+    trial: Trial | None = None
+    """Of the fix's own tests."""
+    failure: StepFailed | None = None
+    """Why no test passes."""
+    note: str = ""
+    """Why the model's repair came to nothing."""
+
+    @property
+    def lack(self) -> str:
+        """The log of what a better environment might cure."""
+        if self.failure:
+            return f"{self.failure.step} failed.\n{self.failure.log}"
+        unproved = self.trial and self.trial.proof.outcome == Outcome.NO_FAIL_TO_PASS
+        return self.trial.lack if self.trial and unproved else ""
+
+
+def prepare(environments: Environments, fix: Fix, panel: Panel, *, to_write: bool) -> Ground:
+    """A test is written against the fix's own versions, so `to_write` borrows only at need."""
+    try:
+        ground = _judged(environments, fix, _by_rules(environments, fix, to_write))
+    except StepFailed as error:
+        ground = Ground(None, failure=error)
+    if not ground.lack:
+        return ground
+
+    def check(environment: Environment) -> str:
+        if fix.job and ground.trial and not ground.failure:
+            return trial_in(environments, environment, fix.job, fix.patch).lack
+        return _judged(environments, fix, environment).lack if environment.problem else ""
+
+    # One worker pays for a repository's repair, and the others wait to try it.
+    with environments.engine.lock(f"repair {environments.catalogue.folder}"):
+        repaired = environments.with_known_repair()
+        if not repaired or check(repaired):
+            if not panel.agent:
+                return ground
+            name = environments.candidate.instance_id
+            conversation = Conversation(
+                panel.agent, Errand("repair", name, name), environments.journal
+            )
+            try:
+                repaired = repair(environments, conversation, ground.lack, check)
+            except Stalled as stalled:
+                return ground._replace(note=f"; the repair failed, as {stalled}")
+        environments.share(repaired)
+    return _judged(environments, fix, repaired)
+
+
+def _by_rules(environments: Environments, fix: Fix, to_write: bool) -> Environment:
+    if fix.job:
+        return environments.first()
+    if not to_write:
+        first = environments.first()
+        return environments.own() if first.borrowed and environments.smoke_test(first) else first
+    try:
+        if not (own := environments.own()).problem:
+            return own
+    except StepFailed:
+        if not (borrowed := _working_loan(environments)):
+            raise
+        return borrowed
+    return _working_loan(environments) or own
+
+
+def _working_loan(environments: Environments) -> Environment | None:
+    loan = environments.borrowed()
+    return loan if loan and not environments.smoke_test(loan) else None
+
+
+def _judged(environments: Environments, fix: Fix, environment: Environment) -> Ground:
+    if not fix.job:
+        return Ground(environment, failure=environment.problem)
+    environment, trial = best_trial(environments, environment, fix.job, fix.patch)
+    return Ground(
+        environment, trial, None if trial.first_run.having("passed") else environment.problem
+    )

@@ -1,0 +1,45 @@
+"""How much of a fix its tests hold in place."""
+
+import random
+import time
+
+from bugquarry.edits import Edit, Hunk
+from envbuilder.environments import Environments
+from reproducer.drafts import Proved
+from reproducer.parts import source_edits, variant
+from reproducer.triage import Fix, code_paths
+
+
+def strength(environments: Environments, proved: Proved) -> float | None:
+    """The share of hunks whose undoing fails a graded test, of those tried within the budget."""
+    if not (budget := environments.engine.settings.strength_budget):
+        return None
+    fix, trial = proved.fix, proved.trial
+    hunks = _hunks(fix)
+    if len(hunks) < 2:
+        return 1.0  # Without its only hunk, the fix is the base.
+    random.Random(environments.candidate.instance_id).shuffle(hunks)
+    graded = {*trial.proof.fail_to_pass, *trial.proof.pass_to_pass}
+    deadline, noticed = time.monotonic() + budget, []
+    for edit, hunk in hunks:
+        patch = variant(fix.split, {edit.path: edit.undoing(hunk)})
+        step = f"without the hunk at {edit.path}:{hunk.new.start + 1}"
+        run = environments.run(proved.environment, trial.graded_job, step, patch, once=True)
+        noticed.append(not graded.issubset(run.having("passed")))
+        if time.monotonic() > deadline:
+            break
+    counts = f"The tests notice {sum(noticed)} of {len(noticed)} hunks tried, of {len(hunks)}."
+    environments.journal.record("strength", counts)
+    return round(sum(noticed) / len(noticed), 2)
+
+
+def _hunks(fix: Fix) -> list[tuple[Edit, Hunk]]:
+    """Those that can change what the project does."""
+    code, language = code_paths(fix.split), fix.language
+    return [
+        (edit, hunk)
+        for edit in source_edits(fix.split)
+        if edit.path in code
+        for hunk in edit.as_in_a_patch()
+        if not (language.owns(edit.path) and language.same_program(edit.undoing(hunk), edit.after))
+    ]

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+from pydantic import BaseModel
+
+from bugquarry.errors import Paused
+from bugquarry.model.client import Model
+from bugquarry.model.loop import Conversation, Done, Stalled, Stopped, Tool
+from bugquarry.model.replies import Errand
+from bugquarry.progress import Journal
+from bugquarry.settings import Settings
+from tests.stand_ins.model import KEY, calls, failure, says
+
+
+class Guess(BaseModel):
+    """Guess the number."""
+
+    number: int
+
+
+TOOLS = [Tool("guess", Guess, lambda it: Done("won") if it.number == 7 else f"No, says {KEY}.")]
+WRONG, RIGHT = calls("guess", number=1), calls("guess", number=7)
+
+
+@pytest.fixture
+def start(model, tmp_path):
+    def conversation(**changes):
+        client = Model(Settings(home=tmp_path, **model.settings, **changes), lambda call: None)
+        return Conversation(client, Errand("game", "a/b"), Journal("a/b"))
+
+    return conversation
+
+
+def test_faults_are_sent_back_and_every_step_is_in_the_transcript(model, start):
+    model.turns = [says("Hm."), calls("peek"), calls("guess", number="x"), WRONG, RIGHT]
+    conversation = start()
+    assert conversation.run("Guess.", TOOLS) == "won"
+    messages = json.loads(conversation.transcript.read_text())["messages"]
+    assert [each["content"][:32] for each in messages if each["role"] == "tool"] == [
+        "There is no such tool. There are",
+        "The arguments cannot be used: nu",
+        "No, says [secret].",
+        "Done.",
+    ]
+
+
+def test_calls_after_the_winning_one_are_answered_and_not_run(model, start):
+    call = {"function": {"name": "guess", "arguments": {"number": 7}}, "signature": "kept"}
+    model.turns = [says(None, tool_calls=[call, call]), RIGHT]
+    conversation = start()
+    assert conversation.run("Guess.", TOOLS) == conversation.run("Again.", TOOLS)
+    assert model.told() == ["Done.", "Not run."]
+    assert model.requests[-1].body["messages"][2]["tool_calls"][0]["signature"] == "kept"
+
+
+@pytest.mark.parametrize(
+    ("turns", "changes", "ending", "why", "asked"),
+    [
+        ([WRONG] * 9, {"agent_steps": 4}, Stalled, "agent_steps (4)", 4),
+        ([WRONG] * 9, {"agent_timeout": 1e-9}, Stopped, "agent_timeout", 1),
+        ([WRONG] * 9, {"candidate_cap": 0.07}, Stopped, "candidate_cap ($0.07)", 2),
+        ([says("Hm.")] * 9, {}, Stopped, "called no tool", 3),
+        ([says(None, "length")] * 9, {}, Stopped, "called no tool", 3),
+        ([WRONG, failure(400, "Too long")], {}, Stopped, "refused the prompt", 2),
+        ([], {}, Stopped, "gave up: No idea.", 1),
+    ],
+)
+def test_each_cap_ends_it_with_a_reason(model, start, turns, changes, ending, why, asked):
+    model.turns = turns
+    with pytest.raises(Stalled) as raised:
+        start(**changes).run("Guess.", TOOLS)
+    assert (raised.type, len(model.requests)) == (ending, asked)
+    assert why in str(raised.value)
+
+
+def test_the_daily_cap_pauses_and_going_on_pays_for_no_step_twice(model, start):
+    model.turns = [WRONG, WRONG, RIGHT]
+    with pytest.raises(Paused, match="daily_cap"):
+        start(daily_cap=0.07).run("Guess.", TOOLS)
+    assert len(model.requests) == 2
+    assert start().run("Guess.", TOOLS) == "won"
+    assert len(model.requests) == 3

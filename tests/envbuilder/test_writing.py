@@ -1,0 +1,219 @@
+"""Lifting snippets, reading a test for cheats, and laying tripwires."""
+
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bugquarry.settings import Settings
+from judges.evidence import Case
+from judges.faithful import FAITHFUL, Reproduction
+from reproducer.parts import source_edits
+from reproducer.triage import read_fix
+from tests.support import Repository, crate, manifest
+
+PYTHON = """import os
+LIMIT = 1
+
+class Agent:
+    def run(self, text):
+        '''Runs.'''
+        if not text:
+            return None
+        return text
+
+    def stop(self):
+        return 0
+
+def helper():
+    return 1
+"""
+RUST = """pub struct Agent { pub limit: u8 }
+pub fn run(n: u8) -> u8 {
+    if n == 0 {
+        return 1;
+    }
+    n
+}
+"""
+
+
+def fix_in(folder, files, path, *changes):
+    repository, text = Repository(folder / "kit"), files[path]
+    repository.commit("Start", files)
+    for old, new in changes:
+        text = text.replace(old, new)
+    return read_fix(repository.fix({path: text}), Settings())
+
+
+def python_fix(folder, *changes):
+    files = {"pyproject.toml": manifest("kit"), "kit/__init__.py": "", "kit/agent.py": PYTHON}
+    return fix_in(folder, files, "kit/agent.py", *changes)
+
+
+def rust_fix(folder, *changes):
+    return fix_in(
+        folder, {"Cargo.toml": crate("my-kit"), "src/lib.rs": RUST}, "src/lib.rs", *changes
+    )
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    return python_fix(tmp_path_factory.mktemp("python"), ("return None", "return ''"))
+
+
+@pytest.fixture(scope="module")
+def rust(tmp_path_factory):
+    return rust_fix(tmp_path_factory.mktemp("rust"), ("return 1", "return 0"))
+
+
+def lift(fix, statement):
+    return fix.language.lift(statement, fix.split)
+
+
+@pytest.mark.parametrize(
+    ("statement", "code"),
+    [
+        ("```python\r\nimport kit\r\nkit.go()\r\n```", "import kit\nkit.go()\n"),
+        ("1. Run\n   ~~~\n   import kit\n   ~~~", "import kit\n"),
+        ("```\n>>> import kit\n>>> kit.go()\nTraceback\n```", "import kit\nkit.go()\n"),
+        ("Try this:\nimport kit\nkit.go()\nThanks\n\nIt fails here.", "import kit\nkit.go()\n"),
+        ("```py\nawait Agent().go()", "from kit.agent import Agent\nawait Agent().go()\n"),
+        ("```\nkit.go(os.sep)\n```", "import kit\nimport os\nkit.go(os.sep)\n"),
+        ('File "C:\\x\\kit\\agent.py", line 1, in <module>', "import kit.agent\n"),
+        ("```python\nimport os\nos.system('ls')\n```", None),
+        ("```python\ndef run(self):\n    return helper()\n```", None),
+        ("```sh\nimport kit\n```", None),
+    ],
+)
+def test_python_snippets_are_found_as_people_write_them(python, statement, code):
+    found = []
+    for test in lift(python, statement):
+        exec(test, defined := {})
+        found.append(defined["SNIPPET"])
+    assert found == ([code] if code else [])
+
+
+def test_rust_snippets_become_tests(rust):
+    program = "```rust\n#[tokio::main]\nasync fn main() { my_kit::run(0); }\n```\n"
+    statement = f"{program}```\nuse my_kit::run;\nrun(0);\n```\n```\nmy_kit::run(\n```"
+    assert [" ".join(test.split()) for test in lift(rust, statement)] == [
+        "#[tokio::test] async fn the_issues_snippet_runs() { my_kit::run(0); }",
+        "#[test] fn the_issues_snippet_runs() { use my_kit::run; run(0); }",
+    ]
+
+
+PIECES = [
+    "```",
+    "```python",
+    "import kit",
+    ">>> ",
+    "\n",
+    "\n",
+    "  ",
+    "'",
+    "\0",
+    "\ud800",
+    "Agent()",
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, "my_kit::run(0);", "fn main(", ") {", "}"]), max_size=14))
+def test_whatever_an_issue_holds_what_is_lifted_is_an_honest_test(python, rust, pieces):
+    for fix in (python, rust):
+        for test in lift(fix, "".join(pieces)):
+            assert "the_issues_snippet_runs" in test
+            assert fix.language.cheats(test, fix.split.change.base, []) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "found"),
+    [
+        ("patch('kit.agent.Agent.run')", "mocks kit.agent.Agent.run"),
+        ("patch('kit.Agent')", "mocks kit.Agent"),
+        ("patch.object(Agent, 'run')", "mocks"),
+        ("patch.multiple(Agent, run=len)", "mocks"),
+        ("bot = Agent(); bot.run = len", "mocks"),
+        ("patch.dict(sys.modules, {'kit.agent': None})", "mocks kit.agent,"),
+        ("sys.modules['kit.agent'] = None", "mocks"),
+        ("open('kit/agent.py').read()", "inspects"),
+        ("Path(kit.__file__).read_text()", "inspects"),
+        ("Agent.run.__code__.co_consts", "inspects"),
+        ("pytest.importorskip('x')", "skip"),
+        ("pytestmark = pytest.mark.xfail", "skip"),
+        ("patch('kit.agent.subprocess.run'); patch('subprocess.run')", None),
+        ("patch.object(Agent, 'stop'); patch('kit.agent.helper'); kit.agent.LIMIT = 2", None),
+        ("client = Mock(); client.run = len; open(tmp / 'agent.py')", None),
+    ],
+)
+def test_python_cheats_by_syntax(python, line, found):
+    head = "import kit, sys, pytest\nfrom kit.agent import Agent\nfrom unittest.mock import *\n"
+    said = python.language.cheats(head + line, python.split.change.base, source_edits(python.split))
+    assert found in said if found else said is None
+
+
+@pytest.mark.parametrize(
+    ("test", "found"),
+    [
+        ("#[test] #[ignore] fn t() {}", "skip"),
+        ('#[test] fn t() { include_str!("../src/lib.rs"); }', "inspects"),
+        ("fn run() {} #[test] fn t() { run() }", "mocks run"),
+        ('#[test] fn ignores() { my_kit::run(0); include_str!("data.txt"); }', None),
+    ],
+)
+def test_rust_cheats_by_syntax(rust, test, found):
+    said = rust.language.cheats(test, rust.split.change.base, source_edits(rust.split))
+    assert found in said if found else said is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "trips", "passes"),
+    [
+        ([("return None", "return ''"), ("os", "re")], "Agent().run('')", "Agent().run('a')"),
+        ([("        if not text:\n            return None\n", "")], "Agent().run('a')", "helper()"),
+        ([("def helper()", "def helper(n=0)")], "helper()", "Agent().stop()"),
+        ([("def helper", "def new():\n    pass\n\ndef helper")], "new()", "new; helper()"),
+        ([("LIMIT = 1", "LIMIT = 2")], "", None),
+    ],
+)
+def test_a_python_tripwire_ends_what_executes_a_changed_line(tmp_path, changes, trips, passes):
+    fix = python_fix(tmp_path, *changes)
+    (wired,) = fix.language.tripwires(source_edits(fix.split), "").values()
+    assert subprocess.run([sys.executable, "-c", f"{wired}\n{trips}"]).returncode == 97
+    assert not passes or not subprocess.run([sys.executable, "-c", f"{wired}\n{passes}"]).returncode
+
+
+def test_no_tripwire_is_laid_where_it_could_not_tell(tmp_path, python, rust):
+    failure = "kit/agent.py:1: in <module>\nE   ImportError"
+    assert python.language.tripwires(source_edits(python.split), failure) == {}
+    (wired,) = rust.language.tripwires(source_edits(rust.split), "").values()
+    assert "if n == 0 { if true {" in wired and wired.count("exit(97)") == 1
+    typed = rust_fix(tmp_path, ("limit: u8", "limit: u16"), ("return 1", "return 0"))
+    assert typed.language.tripwires(source_edits(typed.split), "") == {}
+
+
+@pytest.mark.parametrize(
+    ("statement", "failure", "kind", "reported"),
+    [
+        ("It raises a KeyError.", "E   KeyError: 'a'", "exception", True),
+        ("KeyError: 'text'", "E   KeyError: 'api_key'", "exception", False),
+        ('OSError: no file "/home/me/a"', 'E   OSError: no file "/tmp/b"', "exception", True),
+        ("TypeError: bad", "E   openai.APIConnectionError: Connection error.", "exception", False),
+        ("It is wrong.", "E   NameError: name 'x' is not defined", "exception", False),
+        ("assert f() == 1", "E   assert 0 == 1", "assertion", True),
+        ("It never returns.", "no result within 30 s", "hang", True),
+        ("It is wrong.", "no result within 30 s", "hang", False),
+        (
+            "panicked at 'out of range'",
+            "panicked at a.rs:1:2:\nno such file here",
+            "exception",
+            False,
+        ),
+        ("error[E0277]: no Send", "error[E0277]: `T` cannot be sent", "compile", True),
+    ],
+)
+def test_a_snippet_must_fail_with_the_reported_error(statement, failure, kind, reported):
+    evidence = Reproduction(Case("a/b", statement, "", []), "", failure, kind)
+    assert FAITHFUL.rule(evidence).shows_the_issue is reported
