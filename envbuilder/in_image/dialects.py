@@ -110,7 +110,7 @@ def _completion(said: Said) -> tuple[Json, list[Json]]:
 
 
 def _responses(said: Said) -> tuple[Json, list[Json]]:
-    part: Json = {"type": "output_text", "text": said.text, "annotations": []}
+    part: Json = {"type": "output_text", "text": said.text, "annotations": [], "logprobs": []}
     message = {"type": "message", "id": "msg_1", "role": "assistant", "content": [part]}
     calls = [
         {**call, "type": "function_call", "call_id": call["id"], "arguments": _arguments(call)}

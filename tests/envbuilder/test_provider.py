@@ -45,7 +45,8 @@ def test_embeddings(model_provider):
     a, b, again = (e.embedding for e in embed(model="m", input=["a", "b", "a"], dimensions=8).data)
     assert len(a) == 8 and a == again != b
     assert len(litellm.embedding("text-embedding-3-small", ["a"]).data[0]["embedding"]) == 1536
-    assert genai.Client().models.embed_content(model="m", contents="a").embeddings[0].values
+    gemini = genai.Client()
+    assert gemini.models.embed_content(model="m", contents="a").embeddings[0].values
     assert litellm.completion("gpt-4o", ASK).choices[0].message.content == "kept for a chat"
 
 def test_anthropic(model_provider):
