@@ -76,6 +76,10 @@ def show(
         "track": task and " / ".join(filter(None, (task.track, task.category))),
         "image": task and task.image,
         "fail-to-pass": task and "\n".join(task.FAIL_TO_PASS),
+        "tests from": task and task.test_origin,
+        "flags": task and ", ".join(task.flags),
+        "interface": task and "\n".join(task.interface),
+        "strength": task and task.test_strength is not None and f"{task.test_strength:.0%}",
         "flaky": "\n".join(candidate.flaky_tests),
     }
     output.print_table(None, [(label, value) for label, value in facts.items() if value])

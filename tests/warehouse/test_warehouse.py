@@ -28,6 +28,15 @@ def test_a_result_comes_back_as_it_went_in_however_often_it_is_loaded(home):
     assert spool.waiting(home) == []
 
 
+def test_what_rules_left_joins_the_queue_once_for_a_model(home):
+    endings = [("needs_test", None), ("env_failed", "m"), ("regression", None), ("pending", None)]
+    for number, (outcome, model) in enumerate(endings):
+        candidate = verified(number).candidate.but(clone="c", tried_by=model)
+        spool.put(home, [Result(candidate=candidate.ended(Outcome(outcome), ""))])
+    assert [each.pull_number for each in queries.queue(home, 9)] == [3]
+    assert [each.pull_number for each in queries.queue(home, 9, has_agent=True)] == [3, 0]
+
+
 def test_an_open_shell_delays_loading_and_loses_nothing(home):
     spool.put(home, [verified(1)])
     load_spool(home)
