@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 _CONTEXT = 3
+_SHORTEST_LINE = 20
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -58,3 +59,13 @@ def hunks_in(diff: bytes) -> list[Hunk]:
         return range(first, first + int(count or 1))
 
     return [Hunk(span(a, b), span(c, d)) for a, b, c, d in _HEADER.findall(diff)]
+
+
+def quoted_lines(patch: str, text: str) -> tuple[int, int]:
+    """How many of a patch's new lines of code a text holds, and how many there are."""
+    old, added = (
+        {"".join(line.split()) for line in re.findall(pattern, patch, re.MULTILINE)}
+        for pattern in (r"^-(?!-- )(.*)", r"^\+(?!\+\+ |[ \t]*(?:#|//|import |from |use ))(.*)")
+    )
+    new, said = [line for line in added - old if len(line) >= _SHORTEST_LINE], "".join(text.split())
+    return sum(line in said for line in new), len(new)

@@ -114,10 +114,12 @@ class Tree:
             pass  # A submodule, or a file that a partial clone lacks.
         return None
 
-    def grep(self, pattern: str, glob: str, *, whole_words: bool = False) -> list[tuple[str, str]]:
+    def grep(
+        self, pattern: str, glob: str, *, whole_words: bool = False, any_case: bool = False
+    ) -> list[tuple[str, str]]:
         """Each match of an extended regular expression, as (path, matched text)."""
         plain = ("--no-color", "--no-line-number", "--no-column", "--no-textconv")
-        how = "-EIozw" if whole_words else "-EIoz"
+        how = "-EIoz" + "w" * whole_words + "i" * any_case
         arguments = ("grep", *plain, how, "-e", pattern, self.commit, "--", glob)
         lines = git(self.clone, *arguments, accept=(0, 1)).split(b"\n")
         found = (line.partition(b"\0") for line in lines if b"\0" in line)

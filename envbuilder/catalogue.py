@@ -1,5 +1,6 @@
 """A repository's working environments, noted under the home for its other fixes to borrow."""
 
+import hashlib
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,6 +37,11 @@ class Catalogue:
             commit=fix.commit, date=fix.date, plan=plan.model_dump(), amendments=amendments
         )
         write_whole(self.folder / f"{fix.commit}.json", entry.model_dump_json())
+
+    def unrepaired(self, model: str, error: str) -> Path:
+        """The folder with a file for each fix on whose error this model has failed."""
+        name = hashlib.sha256(f"{model} {error}".encode(errors="replace")).hexdigest()[:12]
+        return self.folder / "unrepaired" / name
 
     def lenders(self, fix: Tree) -> list[Lender]:
         """Nearest in time first."""

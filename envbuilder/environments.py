@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from bugquarry.edits import quoted_lines
 from bugquarry.progress import Journal
 from bugquarry.records import Candidate
 from envbuilder.amendment import Amendment, guarded
@@ -96,7 +97,11 @@ class Environments:
         self, plan: Any, amendments: list[Amendment], held: Sequence[Amendment] = ()
     ) -> Environment:
         """`held` are those that the plan has already. A `ValueError` says what is not allowed."""
+        change = self.split.change
+        code = change.patch([file.path for file in change.files if self.language.owns(file.path)])
         for amendment in amendments:
+            if quoted_lines(code, " ".join([amendment.script, *amendment.variables.values()]))[0]:
+                raise ValueError("it holds lines of the fix, and solvers see the image")
             if f"/{self.candidate.repo}".lower() in amendment.script.lower():
                 raise ValueError("the script may not fetch from the project's repository")
             plan = self.language.amend(plan, amendment)

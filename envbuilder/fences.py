@@ -5,7 +5,7 @@ import textwrap
 
 MAX_CHARACTERS = 100_000
 MAX_BLOCKS = 20
-_FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})[ \t]*([\w+-]*)[^`]*")
+_FENCE = re.compile(r"[ \t>]*+(`{3,}+|~{3,}+)[ \t]*+([\w+-]*+)[^`]*+")
 
 
 def code_blocks(statement: str, tags: tuple[str, ...]) -> tuple[list[str], str]:

@@ -76,8 +76,11 @@ class Language(Protocol[Plan]):
     def divide(self, change: Change, path: str) -> Halves | None:
         """Part the changes to a source file's own tests from those to its code."""
 
-    def same_program(self, before: str, after: str) -> bool:
-        """Whether two texts differ only in spacing and comments that mean nothing."""
+    def same_program(self, before: str, after: str, *, docs: bool = True) -> bool:
+        """Whether two texts differ only in spacing and comments that mean nothing.
+
+        Documentation that a program can read means something, unless `docs` is off.
+        """
 
     def select_tests(self, split: Split, settings: Settings) -> Job:
         """The tests that the fix changed, and those of the modules that it changed."""

@@ -7,6 +7,7 @@ from bugquarry.model.loop import Conversation, Done, Tool
 from bugquarry.templates import render
 from envbuilder import sandbox
 from envbuilder.amendment import Amendment
+from envbuilder.base import base_recipe
 from envbuilder.checkout import checkout_script, send_checkout
 from envbuilder.environments import Environment, Environments
 from envbuilder.images import StepFailed
@@ -25,7 +26,9 @@ def repair(
 
     @contextmanager
     def as_far_as_it_built() -> Iterator[sandbox.Sandbox]:
-        with sandbox.installer(environments.engine, environments.images.reached) as box:
+        engine, images = environments.engine, environments.images
+        image = images.reached or images.build(base_recipe(engine.settings))
+        with sandbox.installer(engine, image) as box:
             send_checkout(box, base)
             script = f"[ -d {TESTBED}/.git ] && exit\n{checkout_script(base.commit)}"
             box.run(script, box.engine.settings.install_timeout)

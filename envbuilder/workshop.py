@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from bugquarry.text import printable, shorten
 from envbuilder.recipe import TESTBED
@@ -19,7 +19,7 @@ SETUP = f"{SCRATCH}/setup.sh"
 class Command(BaseModel):
     """Run bash in the checkout, to read files or try things. Files last; variables do not."""
 
-    command: str
+    command: str = Field(description=f"Output is cut to {MAX_OUTPUT_CHARACTERS} characters")
 
 
 class Workshop(ExitStack):

@@ -7,7 +7,7 @@ from bugquarry.records import FailureKind
 from judges.evidence import Case
 from judges.panel import Question, Verdict, yes_or_no
 
-_RAISED = re.compile(r"(?m)^E +(?:\w+\.)*(\w+(?:Error|Exception|Exit|Warning))\b:? ?(.*)")
+_RAISED = re.compile(r"(?m)^E {1,4}(?:\w+\.)*([A-Z]\w+)(?:: (.*)|$)")
 _PANIC = re.compile(r"panicked at (?:'(.*)'|.*:\n(.*))")
 _STUCK = re.compile(r"(?i)\bhang|\bstuck|deadlock|freez|infinite|for ?ever|never (return|end|fini)")
 _CRASH = re.compile(r"(?i)segmentation fault|segfault|core dump|stack overflow|overflowed its")
@@ -58,7 +58,8 @@ def _rule(it: Reproduction) -> Faithful:
 
 def _words(text: str) -> set[str]:
     """Paths and numbers differ from one machine to the next."""
-    return set(re.findall(r"[^\W\d]\w+", re.sub(r"\S*[/\\]\S*", "", text.lower())))
+    plain = (word for word in text.lower().split() if "/" not in word and "\\" not in word)
+    return set(re.findall(r"[^\W\d]\w+", " ".join(plain)))
 
 
 FAITHFUL = Question("faithful", Faithful, ("faithful",), _rule)

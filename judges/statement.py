@@ -2,11 +2,11 @@
 
 import re
 
+from bugquarry.edits import quoted_lines
 from judges.evidence import Case
 from judges.panel import Question, Verdict, yes_or_no
 
 _FEWEST_WORDS = 15
-_SHORTEST_LINE = 20
 _QUOTED_LINES = 3
 
 
@@ -21,24 +21,12 @@ class Statement(Verdict):
 def _rule(case: Case) -> Statement:
     prose = re.sub(r"(?m)<!--[^>]*-->|https?://\S+|^#+ .*", "", case.statement)
     words = len(re.findall(r"[\u3040-\u9fff]|[^\W\d]\w+", prose))
-    quoted, new = quoted_lines(case, case.statement)
+    quoted, new = quoted_lines(case.patch, case.statement)
     return Statement(
         reason=f"it has {words} words, and quotes {quoted} of the fix's {new} new lines",
         is_clear=words >= _FEWEST_WORDS,
         leaks_fix=quoted >= _QUOTED_LINES or 0 < new <= 2 * quoted,
     )
-
-
-def quoted_lines(case: Case, text: str) -> tuple[int, int]:
-    """How many of the fix's new lines of code a text holds, and how many there are."""
-    said, old = _squeezed(text), set(map(_squeezed, case.lines("-")))
-    code = (line for line in case.lines("+") if not re.match(r"\s*(#|//|import |from |use )", line))
-    new = {line for line in map(_squeezed, code) if len(line) >= _SHORTEST_LINE} - old
-    return sum(line in said for line in new), len(new)
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
 
 
 STATEMENT = Question("statement", Statement, ("clear", "leaks"), _rule)

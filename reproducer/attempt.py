@@ -10,12 +10,13 @@ from envbuilder import recipe
 from envbuilder.engine import Engine
 from envbuilder.environments import Environments
 from judges.panel import Panel
-from reproducer.drafts import Drafts, Proved
+from reproducer.drafts import Drafts, Proved, Unproved
 from reproducer.fairness import assess
 from reproducer.groundwork import Ground, prepare
+from reproducer.kept import kept_for
 from reproducer.labels import label
 from reproducer.strength import strength
-from reproducer.synthesis import Unproved, synthesize
+from reproducer.synthesis import synthesize
 from reproducer.task_row import task_row
 from reproducer.triage import Fix, Rejected, needs_test, read_fix
 
@@ -77,7 +78,10 @@ def _image_to_keep(candidate: Candidate) -> str | None:
 
 def _reproduce(environments: Environments, fix: Fix, panel: Panel) -> Result:
     candidate = environments.candidate
-    to_write = bool(panel.agent or fix.language.lift(candidate.problem_statement, fix.split))
+    snippets = fix.language.lift(candidate.problem_statement, fix.split)
+    to_write = bool(panel.agent or snippets or kept_for(environments))
+    if panel.agent and not fix.job:
+        panel.agent.ledger.check()
     ground = prepare(environments, fix, panel, to_write=to_write)
     candidate = _on(ground, candidate, fix)
     if not ground.environment:

@@ -13,7 +13,7 @@ from judges.faithful import FAITHFUL, Reproduction
 from judges.panel import Panel
 from reproducer.labels import case_of
 from reproducer.parts import source_edits, variant
-from reproducer.triage import Fix, Rejected, fix_of
+from reproducer.triage import Fix, Rejected, code_paths, fix_of
 from reproducer.trials import trial_in, trials
 from reproducer.verify import Trial
 
@@ -38,6 +38,14 @@ class Refused(Exception):
         self.unfaithful = unfaithful
 
 
+class Unproved(Exception):
+    """No test of ours holds."""
+
+    def __init__(self, why: str, *, unfaithful: bool = False) -> None:
+        super().__init__(why)
+        self.unfaithful = unfaithful
+
+
 class Drafts(ExitStack):
     """It holds the git objects of the tests that it has tried, until it is closed."""
 
@@ -46,13 +54,14 @@ class Drafts(ExitStack):
         self.environments, self.fix, self.language = environments, fix, fix.language
         self.environment = replace(environment, borrowed=False)
         """It keeps what rules mend for one test, for the next."""
-        self.edits = source_edits(fix.split)
+        self.edits = [e for e in source_edits(fix.split) if e.path in code_paths(fix.split)]
+        """To all but docs and the like."""
 
     def prove(self, text: str, judges: list[Panel]) -> Proved:
         """The cheap checks come first. Raises `Refused`, or `Rejected` for a regression."""
         self._check_syntax(text)
         placed, fix, job = self._placed(text)
-        alone = _alone(job, placed).but(watched=self.fix.split.source_paths)
+        alone = _alone(job, placed).but(watched=[edit.path for edit in self.edits])
         *_, (self.environment, screening) = trials(
             self.environments, self.environment, alone, fix.patch
         )
@@ -62,6 +71,7 @@ class Drafts(ExitStack):
         candidate = self.environments.candidate
         kind = next(iter(failures.values())).kind or "exception"
         evidence = Reproduction(case_of(candidate, self.fix), text, said, kind)
+        judgement = None
         for panel in judges:
             ruling = panel.decide(FAITHFUL, evidence, candidate.instance_id, candidate.instance_id)
             if (judgement := ruling.judgements["faithful"]).answer == "no":

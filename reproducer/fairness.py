@@ -8,7 +8,7 @@ from bugquarry.edits import Edit, lines_of
 from bugquarry.git import Tree
 from envbuilder.language import Definition
 from reproducer.parts import edits_to_tests, source_edits
-from reproducer.triage import Fix
+from reproducer.triage import Fix, code_paths
 from reproducer.verify import Trial
 
 MAX_NAMES = 200
@@ -17,7 +17,7 @@ _LACK = re.compile(
     r"(?m)^.*(?:(?:Import|ModuleNotFound|Attribute|Name|Type|Key|Value)Error|error\[E\d+\]).*"
 )
 _WRONG_CALL = r"\b{}\(\) (takes|missing|got)|(?s:E0(061|308)\].*\b{}\b)"
-_KEY = re.compile(r"-{0,2}[A-Za-z]\w*([-_.]\w+)+")
+_KEY = re.compile(r"-{0,2}[A-Za-z][\w.-]{2,60}", re.ASCII)
 
 
 class Fairness(NamedTuple):
@@ -35,12 +35,15 @@ class _Tests(NamedTuple):
 
 def assess(fix: Fix, trial: Trial, statement: str) -> Fairness:
     language = fix.language
-    edits = [edit for edit in source_edits(fix.split) if language.owns(edit.path)]
+    every = [edit for edit in source_edits(fix.split) if edit.path in code_paths(fix.split)]
+    edits = [edit for edit in every if language.owns(edit.path)]
     tests = _graded(fix, trial)
     new = [text for e in edits for at, text in language.literals(e.after) if e.added & set(at)]
-    known = "\n".join([statement, *(edit.before for edit in edits)])
+    for edit in (edit for edit in every if edit not in edits):
+        new += [line for at, line in enumerate(lines_of(edit.after)) if at in edit.added]
+    known = "\n".join([statement, *(edit.before for edit in every)])
     interface = list(dict.fromkeys(_interface(fix, edits, tests, new, statement, trial.failure)))
-    wording = _wording(tests.strings, new, known)
+    wording = _wording(tests.strings, new, known, fix.split.change.base)
     doubts = {
         "needs_new_names": interface,
         "asserts_new_wording": wording,
@@ -121,12 +124,28 @@ def _absent(tree: Tree, words: list[str]) -> set[str]:
     return set(words) - found
 
 
-def _wording(expected: list[str], written: list[str], known: str) -> list[str]:
-    """The tests' strings that share a phrase with the fix's, which nothing else gave."""
-    fixed = {phrase for text in written for size in (2, _PHRASE) for phrase in _phrases(text, size)}
-    fixed -= _phrases(known, 2) | _phrases(known, _PHRASE)
-    prose = (text for text in dict.fromkeys(expected) if not _KEY.fullmatch(text))
-    return [text for text in prose if fixed & (_phrases(text, _PHRASE) or _phrases(text, 2))]
+def _wording(expected: list[str], written: list[str], known: str, base: Tree) -> list[str]:
+    """The tests' strings that share a phrase with the fix's, which nothing else gave.
+
+    Two words make a phrase where one of the strings has no more.
+    """
+
+    def phrases(texts: list[str], size: int, *, whole: bool = False) -> set[tuple[str, ...]]:
+        fitting = (text for text in texts if not (whole and _phrases(text, _PHRASE)))
+        return {phrase for text in fitting for phrase in _phrases(text, size)}
+
+    written, expected = ([t for t in each if not _KEY.fullmatch(t)] for each in (written, expected))
+    shared = phrases(written, _PHRASE) & phrases(expected, _PHRASE)
+    shared |= phrases(written, 2, whole=True) & phrases(expected, 2)
+    shared |= phrases(written, 2) & phrases(expected, 2, whole=True)
+    shared -= phrases([known], 2) | phrases([known], _PHRASE)
+    if shared:
+        pattern = "|".join("[^[:alnum:]]*".join(each) for each in sorted(shared)[:MAX_NAMES])
+        old = [text for _, text in base.grep(pattern, "*", any_case=True)]
+        shared -= phrases(old, 2) | phrases(old, _PHRASE)
+    return [
+        t for t in dict.fromkeys(expected) if shared & (phrases([t], 2) | phrases([t], _PHRASE))
+    ]
 
 
 def _phrases(text: str, size: int) -> set[tuple[str, ...]]:

@@ -1,17 +1,23 @@
 """Getting a fix an environment that works: by rules, by a known repair, or from the model."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from bugquarry.files import write_whole
 from bugquarry.model.loop import Conversation, Stalled
 from bugquarry.model.replies import Errand
 from bugquarry.records import Outcome
 from envbuilder.environments import Environment, Environments
-from envbuilder.images import StepFailed
-from envbuilder.repair import repair
+from envbuilder.images import StepFailed, gist
+from envbuilder.repair import Check, repair
 from judges.panel import Panel
 from reproducer.triage import Fix
 from reproducer.trials import best_trial, trial_in
 from reproducer.verify import Trial
+
+if TYPE_CHECKING:
+    from bugquarry.model.client import Model
+
+MAX_FAILED_REPAIRS = 2
 
 
 class Ground(NamedTuple):
@@ -52,16 +58,28 @@ def prepare(environments: Environments, fix: Fix, panel: Panel, *, to_write: boo
         if not repaired or check(repaired):
             if not panel.agent:
                 return ground
-            name = environments.candidate.instance_id
-            conversation = Conversation(
-                panel.agent, Errand("repair", name, name), environments.journal
-            )
             try:
-                repaired = repair(environments, conversation, ground.lack, check)
+                repaired = _by_the_model(environments, panel.agent, ground.lack, check)
             except Stalled as stalled:
                 return ground._replace(note=f"; the repair failed, as {stalled}")
         environments.share(repaired)
     return _judged(environments, fix, repaired)
+
+
+def _by_the_model(
+    environments: Environments, model: "Model", log: str, check: Check
+) -> Environment:
+    """An error that has beaten the model a few times is not paid for again."""
+    name, commit = environments.candidate.instance_id, environments.candidate.fix_commit
+    failures = environments.catalogue.unrepaired(model.name, gist(log))
+    if len({file.name for file in failures.glob("*")} - {commit}) >= MAX_FAILED_REPAIRS:
+        raise Stalled(f"it did on this error before (to try again, delete {failures})")
+    conversation = Conversation(model, Errand("repair", name, name), environments.journal)
+    try:
+        return repair(environments, conversation, log, check)
+    except Stalled as stalled:
+        write_whole(failures / commit, f"{stalled}\n")
+        raise
 
 
 def _by_rules(environments: Environments, fix: Fix, to_write: bool) -> Environment:

@@ -4,14 +4,16 @@ import re
 from typing import Any, NamedTuple
 
 from bugquarry.records import Candidate, Judgement, Track
+from bugquarry.text import shorten
 from judges.evidence import Case
 from judges.harness import HARNESS
 from judges.kind import KIND
 from judges.panel import Panel
 from judges.statement import STATEMENT
-from reproducer.triage import Fix
+from reproducer.triage import Fix, code_paths
 
 _BINARY = re.compile(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)")
+_OTHER_FILE = 1000
 _FLAGS = {("leaks", "yes"): "statement_leaks_fix", ("clear", "no"): "unclear_statement"}
 
 
@@ -25,7 +27,11 @@ class Labels(NamedTuple):
 
 
 def case_of(candidate: Candidate, fix: Fix) -> Case:
-    patch = _BINARY.sub("(binary)\n", fix.patch)
+    """Code comes first, as a prompt may have no room for a changed notebook or lock file."""
+    code = tuple(f" b/{path}" for path in code_paths(fix.split))
+    files = re.split(r"(?m)^(?=diff --git )", _BINARY.sub("(binary)\n", fix.patch))
+    wanted = [file for file in files if file.partition("\n")[0].endswith(code)]
+    patch = "".join(wanted + [shorten(file, _OTHER_FILE) for file in files if file not in wanted])
     return Case(candidate.repo, candidate.problem_statement, patch, fix.split.source_paths)
 
 

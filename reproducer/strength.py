@@ -41,5 +41,8 @@ def _hunks(fix: Fix) -> list[tuple[Edit, Hunk]]:
         for edit in source_edits(fix.split)
         if edit.path in code
         for hunk in edit.as_in_a_patch()
-        if not (language.owns(edit.path) and language.same_program(edit.undoing(hunk), edit.after))
+        if not (
+            language.owns(edit.path)
+            and language.same_program(edit.undoing(hunk), edit.after, docs=False)
+        )
     ]

@@ -1,188 +1,45 @@
-"""A test for a fix that has none, cheapest first.
+"""A test for a fix that has none, cheapest first: a kept one, a snippet, then the model's."""
 
-The issue's own snippets; then the model's test; then its test and environment together.
-"""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Literal
 
-from pydantic import BaseModel, Field
-
-from bugquarry.edits import Edit, lines_of
-from bugquarry.model.loop import Conversation, Done, Stalled, Stopped, Tool
-from bugquarry.model.replies import Errand
-from bugquarry.templates import render
-from envbuilder import sandbox
-from envbuilder.amendment import Amendment
+from bugquarry.errors import CandidatePaused
 from envbuilder.images import StepFailed
-from envbuilder.testrun import Job, eval_script
-from envbuilder.workshop import SETUP, Command, Workshop
 from judges.panel import Panel
-from judges.statement import quoted_lines
-from reproducer.drafts import Drafts, Proved, Refused
-from reproducer.labels import case_of
+from reproducer.drafts import Drafts, Proved, Refused, Unproved
+from reproducer.kept import Kept, kept_for
+from reproducer.writer import write_test
 
 MAX_SNIPPETS = 4
-_LINES_AROUND = 40
-
-
-class Unproved(Exception):
-    def __init__(self, why: str, *, unfaithful: bool = False) -> None:
-        super().__init__(why)
-        self.unfaithful = unfaithful
-
-
-class CommandOnASide(Command):
-    """Run bash in the checkout, offline, to read or try code. Files last; variables do not."""
-
-    side: Literal["before", "after"] = Field("after", description="Without the fix, or with it")
-
-
-class Draft(BaseModel):
-    """Hand in the test. It is run on both sides of the fix, and checked."""
-
-    test: str = Field(description="The whole text of the test file")
 
 
 def synthesize(drafts: Drafts, panel: Panel) -> Proved:
     """Raises `Unproved`."""
-    journal, statement = (
-        drafts.environments.journal,
-        drafts.environments.candidate.problem_statement,
-    )
-    snippets = drafts.language.lift(statement, drafts.fix.split)[:MAX_SNIPPETS]
-    start = drafts.environment
-    for text in snippets:
+    journal, start = drafts.environments.journal, drafts.environment
+    for origin, tried in _without_writing(drafts, panel):
         try:
-            judges = [Panel(), panel] if panel.model else [panel]
-            return drafts.prove(text, judges)._replace(origin="issue_snippet")
-        except Refused as refused:
-            journal.record("snippet", f"Refused: {refused}.\n\n{text}")
+            return tried()
+        except (Refused, StepFailed, ValueError, CandidatePaused) as refusal:
+            journal.record(origin, f"Refused: {refusal}.")
             drafts.environment = start
     if not panel.agent:
-        raise Unproved("no snippet in the issue shows the bug")
-    name = drafts.environments.candidate.instance_id
-    conversation = Conversation(panel.agent, Errand("synthesis", name, name), journal)
-    before, after = (Workshop(partial(_side, drafts, patch)) for patch in ("", drafts.fix.patch))
-    with before, after:
-        return _Writer(drafts, panel, before, after).write(conversation)
+        raise Unproved("no test that needs no model shows the bug")
+    return write_test(drafts, panel.agent, panel)
 
 
-class _Writer:
-    def __init__(self, drafts: Drafts, panel: Panel, before: Workshop, after: Workshop) -> None:
-        self.drafts, self.panel, self.environments = drafts, panel, drafts.environments
-        self.sides = {"before": before, "after": after}
-        self.settings = drafts.environments.engine.settings
-        self.start = drafts.environment
-        self.refusals: list[Refused] = []
-        self.last_round = 0
+def _without_writing(drafts: Drafts, panel: Panel) -> Iterator[tuple[str, Callable[[], Proved]]]:
+    environments, start = drafts.environments, drafts.environment
 
-    def write(self, conversation: Conversation) -> Proved:
-        tools: list[Tool[Proved]] = [
-            Tool("run", CommandOnASide, lambda form: self.sides[form.side].run(form)),
-            Tool("submit", Draft, self._submit),
-        ]
-        rungs = {
-            "synthesis.md.j2": [*tools, Tool("need_environment", _Need, _move_on)],
-            "joint.md.j2": [*tools, Tool("build", Amendment, self._build)],
-        }
-        for template, offered in rungs.items():
-            self.last_round = len(self.refusals) + self.settings.test_rounds
-            try:
-                return conversation.run(self._prompt(template), offered)
-            except Stalled as stalled:
-                why = f"the model wrote no test that holds, as {stalled}"
-                if isinstance(stalled, Stopped):
-                    break
-        if not self.refusals:
-            raise Unproved(why)
-        last = self.refusals[-1]
-        raise Unproved(f"{why}; of its last test: {last}", unfaithful=last.unfaithful)
+    def again(kept: Kept) -> Proved:
+        if kept.amendments:
+            drafts.environment = environments.amended(start.plan, kept.amendments, start.amendments)
+        return drafts.prove(kept.test, [])._replace(origin="synthesized", judgement=kept.judgement)
 
-    def _submit(self, form: Draft) -> str | Done[Proved]:
-        image = self.drafts.environment.image
-        try:
-            return Done(self.drafts.prove(form.test, [self.panel])._replace(origin="synthesized"))
-        except Refused as refused:
-            self.refusals.append(refused)
-            if mended := image != self.drafts.environment.image:
-                self._start_afresh()
-            left = self.last_round - len(self.refusals)
-            hint = render("reproducer", "refused.md.j2", it=refused, mended=mended, left=left)
-        if not left:
-            raise Stalled(f"it reached test_rounds ({self.settings.test_rounds})", answer=hint)
-        return hint
+    def snippet(text: str) -> Proved:
+        judges = [Panel(), panel] if panel.model else [panel]
+        return drafts.prove(text, judges)._replace(origin="issue_snippet")
 
-    def _build(self, amendment: Amendment) -> str:
-        written = "\n".join([amendment.script, *amendment.variables.values()])
-        case = case_of(self.environments.candidate, self.drafts.fix)
-        code = [edit.path for edit in self.drafts.edits if self.drafts.language.owns(edit.path)]
-        if quoted_lines(case._replace(patch=self.drafts.fix.split.change.patch(code)), written)[0]:
-            return "That cannot be built: it holds lines of the fix, and solvers see the image."
-        try:
-            built = self.environments.amended(self.start.plan, [amendment], self.start.amendments)
-        except ValueError as error:
-            return f"That cannot be built: {error}."
-        except StepFailed as error:
-            return render("envbuilder", "failed.md.j2", what=f"{error.step} failed.", log=error.log)
-        self.drafts.environment = built
-        self._start_afresh()
-        return "It builds. `run` and `submit` now use it, and your files are gone."
-
-    def _start_afresh(self) -> None:
-        for workshop in self.sides.values():
-            workshop.close()
-
-    def _prompt(self, template: str) -> str:
-        fix, self.start = self.drafts.fix, self.drafts.environment
-        code = [edit for edit in self.drafts.edits if fix.language.owns(edit.path)]
-        return render(
-            "reproducer",
-            template,
-            it=case_of(self.environments.candidate, fix),
-            language=fix.language.name,
-            path=fix.language.place_test(fix.split, "").path,
-            code="\n\n".join(f"# {edit.path}\n{_around(edit)}" for edit in code if edit.before),
-            shipped=fix.test_patch,
-            plan=self.start.plan,
-            rounds=self.settings.test_rounds,
-            steps=self.settings.agent_steps,
-            seconds=f"{self.settings.test_timeout:g}",
-            room=self.settings.prompt_characters,
-        )
-
-
-class _Need(BaseModel):
-    """Move on to where you may change the environment, if no test can work in this one."""
-
-    reason: str
-
-
-def _move_on(form: _Need) -> str:
-    raise Stalled("it asked for another environment", answer="Very well.")
-
-
-@contextmanager
-def _side(drafts: Drafts, patch: str) -> Iterator[sandbox.Sandbox]:
-    """As the runner has it: with the stand-in provider."""
-    job = Job(base_commit=drafts.fix.split.change.base.commit, suites=[], test_timeout=1)
-    with sandbox.offline(drafts.environments.engine, drafts.environment.image) as box:
-        box.put(
-            {"patch": patch.encode(), "eval.sh": eval_script(job, drafts.language.driver).encode()}
-        )
-        box.run(render("reproducer", "side.sh.j2", patched=bool(patch), setup=SETUP), 120)
-        yield box
-
-
-def _around(edit: Edit) -> str:
-    """The file before the fix, near its changes."""
-    lines = lines_of(edit.before)
-    spans = (
-        range(h.old.start - _LINES_AROUND, h.old.stop + _LINES_AROUND // 2) for h in edit.hunks
-    )
-    near = {at for span in (range(_LINES_AROUND // 2), *spans) for at in span}
-    return "".join(
-        line if at in near else "[…]\n" * (at - 1 in near) for at, line in enumerate(lines)
-    )
+    if kept := kept_for(environments):
+        yield "the model's earlier test", partial(again, kept)
+    snippets = drafts.language.lift(environments.candidate.problem_statement, drafts.fix.split)
+    yield from (("snippet", partial(snippet, text)) for text in snippets[:MAX_SNIPPETS])

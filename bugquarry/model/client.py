@@ -65,20 +65,15 @@ class Model:
 
     def act(self, errand: Errand, messages: list[Message], tools: list[dict[str, Any]]) -> Said:
         """The next turn of a conversation with tools. One that is cut short calls none."""
-        file = self._cache_file(messages, tools)
-        with suppress(FileNotFoundError, ValueError):
-            return Said.model_validate_json(file.read_bytes())
         completion = self._patient_call(errand, messages, Expected(tools=tools))
         if not completion.said:
             raise Unusable(str(completion.problem))
         if completion.problem:
             return Said(content=f"(No reply: {completion.problem}.)")
-        said = completion.said.model_copy(update={"content": completion.text})
-        write_whole(file, said.model_dump_json())
-        return said
+        return completion.said.model_copy(update={"content": completion.text})
 
-    def _cache_file(self, messages: list[Message], variant: object) -> Path:
-        content = json.dumps([self.endpoint.address, self.name, messages, variant])
+    def _cache_file(self, messages: list[Message], sample: int) -> Path:
+        content = json.dumps([self.endpoint.address, self.name, messages, sample])
         key = hashlib.sha256(content.encode()).hexdigest()
         folder = self.settings.home / "model" / "cache" / key[:2]
         folder.mkdir(parents=True, exist_ok=True)

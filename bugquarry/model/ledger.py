@@ -25,19 +25,32 @@ class Ledger:
         self.folder = settings.home / "model" / "ledger"
 
     def reserve(self, subject: str, dollars: float) -> Reservation:
-        day = self.folder / "days" / f"{datetime.now(UTC):%Y-%m-%d}"
-        own = self.folder / "subjects" / quote(subject, safe="")
+        day, own = self._today(), self.folder / "subjects" / quote(subject, safe="")
         with self._lock():
-            if _balance(day) + dollars > self.settings.daily_cap:
-                raise Paused(
-                    f"The next model call could pass daily_cap (${self.settings.daily_cap:g}). "
-                    "Raise it, or wait for midnight UTC."
-                )
+            try:
+                self._check_day(dollars)
+            except Paused:
+                write_whole(day.with_suffix(".refused"), f"{dollars:.9f}\n")
+                raise
             if _balance(own) + dollars > self.settings.candidate_cap:
                 cap = f"candidate_cap (${self.settings.candidate_cap:g})"
                 raise CandidatePaused(f"Its next model call could pass {cap}. Raise it to go on.")
             _add([day, own], dollars)
         return Reservation([day, own], dollars)
+
+    def check(self) -> None:
+        """Pause while today's last refused call would be refused again."""
+        self._check_day(_balance(self._today().with_suffix(".refused")))
+
+    def _check_day(self, dollars: float) -> None:
+        if _balance(self._today()) + dollars > self.settings.daily_cap:
+            raise Paused(
+                f"The next model call could pass daily_cap (${self.settings.daily_cap:g}). "
+                "Raise it, or wait for midnight UTC."
+            )
+
+    def _today(self) -> Path:
+        return self.folder / "days" / f"{datetime.now(UTC):%Y-%m-%d}"
 
     def settle(self, reservation: Reservation, dollars: float) -> None:
         with self._lock():

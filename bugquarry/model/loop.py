@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -64,7 +65,10 @@ def _give_up(form: GiveUp) -> str:
 
 
 class Conversation:
-    """Each `run` goes on from the last, with steps and time of its own."""
+    """Each `run` goes on from the last, with steps and time of its own.
+
+    One that was broken off is played again from its transcript, so that no reply is paid for twice.
+    """
 
     def __init__(self, model: "Model", errand: Errand, journal: Journal) -> None:
         self.model, self.errand, self.journal = model, errand, journal
@@ -72,15 +76,22 @@ class Conversation:
         folder = self.settings.home / "transcripts" / quote(errand.subject, safe="")
         self.transcript = folder / f"{errand.purpose}.json"
         self.messages: list[dict[str, Any]] = []
+        self._replay = self._unfinished_replies()
         self._add("system", render("bugquarry.model", "system.md.j2", schema=None))
 
     def run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
         try:
-            return self._run(prompt, [*tools, Tool("give_up", GiveUp, _give_up)])
+            found = self._run(prompt, [*tools, Tool("give_up", GiveUp, _give_up)])
         except CandidatePaused:
             raise Stopped(f"it reached candidate_cap (${self.settings.candidate_cap:g})") from None
         except Unusable as error:
+            self._save(ended=True)
             raise Stopped(str(error)) from None
+        except Stalled:
+            self._save(ended=True)
+            raise
+        self._save(ended=True)
+        return found
 
     def _run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
         steps, idle = self.settings.agent_steps, 0
@@ -103,7 +114,12 @@ class Conversation:
         raise Stalled(f"it reached agent_steps ({steps})")
 
     def _ask(self, tools: Sequence[Tool[Found]]) -> "list[Call]":
-        said = self.model.act(self.errand, self.messages, [tool.offer() for tool in tools])
+        from bugquarry.model.endpoint import Said
+
+        if self._replay:
+            said = Said.model_validate(self._replay.pop(0))
+        else:
+            said = self.model.act(self.errand, self.messages, [tool.offer() for tool in tools])
         calls = (said.tool_calls or [])[:MAX_CALLS_PER_STEP]
         for number, call in enumerate(calls):
             call.id = call.id or f"call_{len(self.messages)}_{number}"
@@ -135,8 +151,19 @@ class Conversation:
     def _add(self, role: str, text: str, **more: Any) -> None:
         content = redact(text).encode(errors="replace").decode()
         self.messages.append({"role": role, "content": content, **more})
-        whole = {"model": self.model.name, "messages": self.messages}
+        self._save(ended=False)
+
+    def _save(self, *, ended: bool) -> None:
+        messages = self.messages + self._replay
+        whole = {"model": self.model.name, "ended": ended, "messages": messages}
         write_whole(self.transcript, json.dumps(whole, indent=1))
+
+    def _unfinished_replies(self) -> list[dict[str, Any]]:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            saved = json.loads(self.transcript.read_bytes())
+            if saved["model"] == self.model.name and not saved["ended"]:
+                return [each for each in saved["messages"] if each["role"] == "assistant"]
+        return []
 
 
 def _answer(call: "Call", tools: Sequence[Tool[Found]]) -> str | Done[Found]:

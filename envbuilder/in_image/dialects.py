@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import itertools
 import json
 import struct
 from typing import Any, Dict, Iterator, NamedTuple
 
 Json = Dict[str, Any]
 DEFAULT_TEXT = "OK"
+_NUMBERS = itertools.count(1)
 _READ, _WRITTEN = 10, 5
 """The tokens that every answer says it took."""
 _ERRORS = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error"}
 
 
 class Said(NamedTuple):
+    number: int
     model: str
     text: str | None
     calls: list[Json]
@@ -51,12 +54,10 @@ def answer(path: str, body: Json, reply: Json) -> tuple[int, str, str]:
 
 
 def _said(body: Json, reply: Json) -> Said:
-    calls = [
-        {"id": f"call_{number}", "arguments": {}, **call}
-        for number, call in enumerate(reply.get("tool_calls", []), 1)
-    ]
+    given = reply.get("tool_calls", [])
+    calls = [{"id": f"call_{next(_NUMBERS)}", "arguments": {}, **call} for call in given]
     text = reply.get("text", None if calls else DEFAULT_TEXT)
-    return Said(body.get("model", "stand-in"), text, calls)
+    return Said(next(_NUMBERS), body.get("model", "stand-in"), text, calls)
 
 
 def _arguments(call: Json) -> str:
@@ -71,7 +72,7 @@ def _error(status: int, message: str) -> Json:
 
 
 def _openai(said: Said, kind: str, **choice: Any) -> Json:
-    whole = {"id": "stand-in", "object": kind, "created": 1, "model": said.model}
+    whole = {"id": f"chat_{said.number}", "object": kind, "created": 1, "model": said.model}
     if choice["finish_reason"]:
         counts = {"prompt_tokens": _READ, "completion_tokens": _WRITTEN}
         whole["usage"] = {**counts, "total_tokens": _READ + _WRITTEN}
@@ -111,14 +112,19 @@ def _completion(said: Said) -> tuple[Json, list[Json]]:
 
 def _responses(said: Said) -> tuple[Json, list[Json]]:
     part: Json = {"type": "output_text", "text": said.text, "annotations": [], "logprobs": []}
-    message = {"type": "message", "id": "msg_1", "role": "assistant", "content": [part]}
+    message = {
+        "type": "message",
+        "id": f"msg_{said.number}",
+        "role": "assistant",
+        "content": [part],
+    }
     calls = [
         {**call, "type": "function_call", "call_id": call["id"], "arguments": _arguments(call)}
         for call in said.calls
     ]
     items = calls if said.text is None else [message, *calls]
     whole: Json = {
-        "id": "resp_1",
+        "id": f"resp_{said.number}",
         "object": "response",
         "created_at": 1,
         "model": said.model,
@@ -170,7 +176,12 @@ def _messages(said: Said) -> tuple[Json, list[Json]]:
         deltas = [{"type": "input_json_delta", "partial_json": _arguments(call)}]
         blocks.append(({**use, "input": call["arguments"]}, deltas))
     usage = {"input_tokens": _READ, "output_tokens": _WRITTEN}
-    start = {"id": "msg_1", "type": "message", "role": "assistant", "model": said.model}
+    start = {
+        "id": f"msg_{said.number}",
+        "type": "message",
+        "role": "assistant",
+        "model": said.model,
+    }
     stop = {"stop_reason": "tool_use" if said.calls else "end_turn", "stop_sequence": None}
     events: list[Json] = [
         {"type": "message_start", "message": {**start, "content": [], "usage": usage}}

@@ -120,11 +120,12 @@ def reset() -> None:
             Path(os.environ[FOLDER_VARIABLE], name).unlink()
 
 
-def detach() -> None:
+def detach(more: dict[str, str]) -> None:
     """Serve in the background, and print the shell commands that set the variables."""
     server = _Server()
     if os.fork():
-        print("export", *(shlex.quote("=".join(pair)) for pair in server.variables.items()))
+        pairs = {**server.variables, **more}.items()
+        print("export", *(shlex.quote("=".join(pair)) for pair in pairs))
         return
     os.setsid()
     for stream in (sys.stdin, sys.stdout, sys.stderr):

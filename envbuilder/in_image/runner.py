@@ -101,10 +101,10 @@ def run_suites(driver: ModuleType, job: dict[str, Any], here: Path) -> dict[str,
 
 def main(driver: ModuleType) -> int:
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    if "--provider" in sys.argv:
-        provider.detach()
-        return 0
     here = Path(sys.argv[0])
+    if "--provider" in sys.argv:
+        provider.detach(driver.for_a_shell(here))
+        return 0
     job = json.loads(zlib.decompress(base64.b64decode((here / "job").read_bytes())))
     if job["test_patch"]:
         place_tests(job, here / "index")

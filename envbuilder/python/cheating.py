@@ -3,9 +3,8 @@
 import ast
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
-from bugquarry.edits import Edit
+from bugquarry.edits import Edit, lines_of
 from bugquarry.git import Tree
 from envbuilder.language import Definition
 from envbuilder.python import layout
@@ -26,7 +25,7 @@ def cheats(test: str, tree: Tree, edits: list[Edit]) -> str | None:
     except SyntaxError as error:
         raise ValueError(f"line {error.lineno} is no valid Python: {error.msg}") from None
     names = _Names(module)
-    files = "|".join(re.escape(PurePosixPath(edit.path).name) for edit in edits)
+    files = "|".join(re.escape("/".join(edit.path.split("/")[-2:])) for edit in edits)
     for node in ast.walk(module):
         if isinstance(node, ast.Name | ast.Attribute):
             if _SKIPS.fullmatch(name := names.dotted(node)):
@@ -34,11 +33,11 @@ def cheats(test: str, tree: Tree, edits: list[Edit]) -> str | None:
             if _SHOWS_SOURCE.fullmatch(name):
                 return f"it inspects source text, through {name}"
         reads = isinstance(node, ast.Call) and _READS.fullmatch(names.dotted(node.func))
-        if reads and re.search(rf"\.__file__|'(/testbed/)?[\w/]*/({files})'", ast.unparse(node)):
+        if reads and re.search(rf"\.__file__|'([\w/]*/)?({files})'", ast.unparse(node)):
             return f"it inspects source text, in {ast.unparse(node)}"
     changed = [pair for edit in edits for pair in _changed(tree, edit)]
     for target in names.replaced(module):
-        if any(_is(target, *pair) for pair in changed):
+        if any(_is(tree, target, *pair) for pair in changed):
             return f"it mocks {target}, which the fix changes"
     return None
 
@@ -94,15 +93,25 @@ def _changed(tree: Tree, edit: Edit) -> Iterator[tuple[str, Definition | None]]:
         yield module, None
         for text, lines in ((edit.before, edit.removed), (edit.after, edit.added)):
             for each in definitions(tree, edit.path, text):
+                head = lines_of(text)[each.lines.start] if each.lines else ""
+                is_property = re.match(r"\s*@[\w.]*(property|setter)", head)
                 is_data = each.kind == "import" or (each.kind == "value" and each.owner)
-                if not is_data and not lines.isdisjoint(each.lines):
+                if not (is_data or is_property) and not lines.isdisjoint(each.lines):
                     yield module, each
 
 
-def _is(target: str, module: str, changed: Definition | None) -> bool:
+def _is(tree: Tree, target: str, module: str, changed: Definition | None) -> bool:
     if not changed:
         return target == module
     *above, name = target.split(".")
     if name != changed.name or above[:1] != module.split(".")[:1]:
         return False
-    return above[-1] == changed.owner if changed.owner else not above[-1][:1].isupper()
+    if changed.owner or ".".join(above) == module:
+        return changed.owner in ("", above[-1])
+    files = tuple("/".join(["", *above]) + ending for ending in (".py", "/__init__.py"))
+    return any(
+        (each.name, each.kind) == (name, "import") and each.lines
+        for path in tree.paths
+        if f"/{path}".endswith(files)
+        for each in definitions(tree, path, tree.read(path))
+    )

@@ -1,6 +1,5 @@
 """Python, as `envbuilder.language.Language` asks for it."""
 
-import ast
 import re
 from collections.abc import Sequence
 
@@ -37,6 +36,7 @@ class Python:
     smoke_tests = staticmethod(selection.smoke_tests)
     plan = staticmethod(make_plan)
     amend = staticmethod(amending.amend)
+    same_program = staticmethod(outline.same_program)
     definitions = staticmethod(outline.definitions)
     literals = staticmethod(outline.literals)
     lift = staticmethod(snippets.lift)
@@ -49,10 +49,6 @@ class Python:
 
     def divide(self, change: Change, path: str) -> None:
         return None
-
-    def same_program(self, before: str, after: str) -> bool:
-        old, new = outline.parse(before), outline.parse(after)
-        return old is not None and new is not None and ast.dump(old) == ast.dump(new)
 
     def resolve(
         self, plan: Plan, split: Split, images: ImageBuilder, known: Sequence[Plan]

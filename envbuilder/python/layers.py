@@ -76,6 +76,7 @@ def task(plan: Plan, split: Split, amendments: str) -> Layer:
         own_files=own_files[:200],
         copies="\n".join(copies),
         amendments=amendments,
+        day=plan.cutoff,
     )
     return Layer(
         name="task",

@@ -38,6 +38,16 @@ def is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
+def same_program(before: str, after: str, *, docs: bool = True) -> bool:
+    old, new = parse(before), parse(after)
+    if not old or not new:
+        return False
+    for node in [] if docs else [*ast.walk(old), *ast.walk(new)]:
+        if isinstance(node, (ast.Module, ast.ClassDef, *FUNCTIONS)):
+            node.body = [each for each in node.body if not is_docstring(each)]
+    return ast.dump(old) == ast.dump(new)
+
+
 def definitions(tree: Tree, path: str, text: str) -> list[Definition]:
     if not text or not (module := parse(text)):
         return []

@@ -24,8 +24,10 @@ _LOADING = re.compile(r'File "([^"\n]+\.py)", line \d+, in <module>')
 def lift(statement: str, split: Split) -> list[str]:
     """Each block, and all of them in a row; then the import that a traceback shows to fail."""
     fenced, outside = code_blocks(statement, _TAGS)
-    blocks = [code for code in map(_without_prompts, fenced) if parse(code)]
-    blocks += _unfenced(outside)
+    blocks: list[str] = []
+    for code in map(_without_prompts, fenced):
+        blocks += [code] if parse(code) else _unfenced(code)
+    blocks = [*blocks, *_unfenced(outside)][:MAX_BLOCKS]
     if len(blocks) > 1:
         blocks.append("\n\n".join(blocks))
     base = split.change.base
@@ -74,7 +76,8 @@ def _as_test(code: str, base: Tree, sources: list[str]) -> str | None:
     code = f"{_imports_taken_for_granted(module, base, own, sources)}{code}\n"
     if own.isdisjoint(re.findall(r"(?m)^\s*(?:from|import) (\w+)", code)) or not parse(code):
         return None
-    if any(isinstance(n, FUNCTIONS) and n.name.startswith("test") for n in module.body):
+    tests = {n.name for n in module.body if isinstance(n, FUNCTIONS) and n.name[:4] == "test"}
+    if tests and not any(isinstance(n, ast.Name) and n.id in tests for n in ast.walk(module)):
         return code
     if all(isinstance(node, (*FUNCTIONS, ast.ClassDef)) for node in module.body):
         return None  # It quotes the project's code, and runs none.

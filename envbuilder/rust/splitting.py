@@ -82,8 +82,8 @@ def _exact_text(tree: Tree, path: str) -> str | None:
         return None
 
 
-def same_program(before: str, after: str) -> bool:
-    comments = bool(_DOCS_BECOME_OUTPUT.search(after))
+def same_program(before: str, after: str, *, docs: bool = True) -> bool:
+    comments = docs and bool(_DOCS_BECOME_OUTPUT.search(after))
     return list(_tokens(before, comments)) == list(_tokens(after, comments))
 
 

@@ -20,7 +20,7 @@ _TEST = "the_issues_snippet_runs"
 _MAIN = re.compile(r"(?m)^(?:#\[(\w+)::main[^\]\n]*\]\s*)?(?:pub )?(async )?fn main\(")
 _READS = re.compile(r"include_(str|bytes)!|read_to_string|fs::read\b|File::open")
 _WIRE = b" if true { extern crate std as wire; wire::process::exit(97) };"
-_NO_CODE = re.compile(r"\s*(//.*|(pub )?use .*|[{}(),;\s]*)\s*")
+_NO_CODE = re.compile(r"\s*+(//.*|(pub )?use .*|[{}(),;\s]*+)\s*+")
 
 
 def lift(statement: str, split: Split) -> list[str]:
@@ -67,6 +67,7 @@ def cheats(test: str, tree: Tree, edits: list[Edit]) -> str | None:
         if any(PurePosixPath(text).parts[-2:] == PurePosixPath(e.path).parts[-2:] for e in edits):
             return f"it inspects source text, in {text}"
     own = {each.name for each in definitions(tree, "", test) if not each.owner}
+    own -= {name.rpartition("::")[2] for name, _, _ in tests_in(layout.outline(test))}
     for edit in edits:
         for each in definitions(tree, edit.path, edit.after) if edit.path.endswith(".rs") else ():
             is_changed = each.kind == "function" and not edit.added.isdisjoint(each.lines)
@@ -85,7 +86,12 @@ def tripwires(edits: list[Edit], failure: str) -> dict[str, str]:
         old = lines_of(edit.before)
         for hunk in edit.hunks:
             cut = sum(not _NO_CODE.fullmatch(old[at]) for at in hunk.old)
-            changed |= {hunk.new.start - 1} if cut > len(changed.intersection(hunk.new)) else set()
+            if cut > len(changed.intersection(hunk.new)):
+                ends = {hunk.new.start - 1, hunk.new.stop}
+                if holding := [node for node in blocks if ends.issubset(span(node))]:
+                    starts.add(holding[-1].start_byte + 1)
+                elif changed.isdisjoint(hunk.new):
+                    return {}
         for line in changed:
             inside = [node for node in blocks if line in span(node)[1:-1]]
             heads = [node for node in blocks if _is_body_of(line, node)]

@@ -77,6 +77,11 @@ def test_the_daily_cap_pauses_and_going_on_pays_for_no_step_twice(model, start):
     model.turns = [WRONG, WRONG, RIGHT]
     with pytest.raises(Paused, match="daily_cap"):
         start(daily_cap=0.07).run("Guess.", TOOLS)
+    with pytest.raises(Paused, match="daily_cap"):
+        start(daily_cap=0.07).model.ledger.check()
+    start().model.ledger.check()
     assert len(model.requests) == 2
-    assert start().run("Guess.", TOOLS) == "won"
+    assert start().run("Guess, in other words.", TOOLS) == "won"
     assert len(model.requests) == 3
+    with pytest.raises(Stopped, match="gave up"):  # One that has ended is not played again.
+        start().run("Guess.", TOOLS)

@@ -132,9 +132,11 @@ def test_it_works_the_same_under_the_eval_script(result, engine):
     assert verdicts == ["PASSED"] * 16
 
 
-def test_a_shell_can_start_it(result, engine):
-    greet = "python -c 'import bot; print(bot.greet().content)'"
-    script = f"""eval "$(bash /run/bugquarry/eval --provider)"
-        echo '["Hi"]' >$MODEL_PROVIDER_DIR/replies.json; {greet}"""
+def test_a_shell_can_start_it_with_its_fixture(result, engine):
+    script = """eval "$(bash /run/bugquarry/eval --provider)"
+        echo '["Hi"]' >$MODEL_PROVIDER_DIR/replies.json
+        python -c 'import bot; print(bot.greet().content)'
+        printf 'def test_it(model_provider): assert not model_provider.requests' >test_it.py
+        pytest -q test_it.py"""
     output = shell(engine, result.task.image, script, eval=result.task.eval_script)
-    assert output == "Hi\n"
+    assert output.startswith("Hi\n") and "1 passed" in output

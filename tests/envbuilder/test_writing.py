@@ -49,7 +49,8 @@ def fix_in(folder, files, path, *changes):
 
 
 def python_fix(folder, *changes):
-    files = {"pyproject.toml": manifest("kit"), "kit/__init__.py": "", "kit/agent.py": PYTHON}
+    files = {"pyproject.toml": manifest("kit"), "kit/agent.py": PYTHON}
+    files["kit/__init__.py"] = "from .agent import Agent\n"
     return fix_in(folder, files, "kit/agent.py", *changes)
 
 
@@ -82,6 +83,8 @@ def lift(fix, statement):
         ("Try this:\nimport kit\nkit.go()\nThanks\n\nIt fails here.", "import kit\nkit.go()\n"),
         ("```py\nawait Agent().go()", "from kit.agent import Agent\nawait Agent().go()\n"),
         ("```\nkit.go(os.sep)\n```", "import kit\nimport os\nkit.go(os.sep)\n"),
+        ("```\n!pip install kit\nimport kit\nTraceback (most recent):\n```", "import kit\n"),
+        ("```\nimport kit\ndef test(): ...\ntest()\n```", "import kit\ndef test(): ...\ntest()\n"),
         ('File "C:\\x\\kit\\agent.py", line 1, in <module>', "import kit.agent\n"),
         ("```python\nimport os\nos.system('ls')\n```", None),
         ("```python\ndef run(self):\n    return helper()\n```", None),
@@ -145,6 +148,7 @@ def test_whatever_an_issue_holds_what_is_lifted_is_an_honest_test(python, rust, 
         ("pytestmark = pytest.mark.xfail", "skip"),
         ("patch('kit.agent.subprocess.run'); patch('subprocess.run')", None),
         ("patch.object(Agent, 'stop'); patch('kit.agent.helper'); kit.agent.LIMIT = 2", None),
+        ("patch('kit.other.Agent')", None),
         ("client = Mock(); client.run = len; open(tmp / 'agent.py')", None),
     ],
 )
@@ -160,7 +164,7 @@ def test_python_cheats_by_syntax(python, line, found):
         ("#[test] #[ignore] fn t() {}", "skip"),
         ('#[test] fn t() { include_str!("../src/lib.rs"); }', "inspects"),
         ("fn run() {} #[test] fn t() { run() }", "mocks run"),
-        ('#[test] fn ignores() { my_kit::run(0); include_str!("data.txt"); }', None),
+        ('#[test] fn run() { my_kit::run(0); include_str!("data.txt"); }', None),
     ],
 )
 def test_rust_cheats_by_syntax(rust, test, found):
@@ -175,6 +179,7 @@ def test_rust_cheats_by_syntax(rust, test, found):
         ([("        if not text:\n            return None\n", "")], "Agent().run('a')", "helper()"),
         ([("def helper()", "def helper(n=0)")], "helper()", "Agent().stop()"),
         ([("def helper", "def new():\n    pass\n\ndef helper")], "new()", "new; helper()"),
+        ([("return 1", "return 2"), ("LIMIT", "NEW = 0\nLIMIT")], "helper()", "NEW"),
         ([("LIMIT = 1", "LIMIT = 2")], "", None),
     ],
 )
@@ -190,6 +195,10 @@ def test_no_tripwire_is_laid_where_it_could_not_tell(tmp_path, python, rust):
     assert python.language.tripwires(source_edits(python.split), failure) == {}
     (wired,) = rust.language.tripwires(source_edits(rust.split), "").values()
     assert "if n == 0 { if true {" in wired and wired.count("exit(97)") == 1
+    gone, based = ("    def stop(self):\n        return 0\n", ""), ("Agent:", "Agent(dict):")
+    for number, change in enumerate([gone, based]):
+        fix = python_fix(tmp_path / str(number), change, ("return 1", "return 2"))
+        assert fix.language.tripwires(source_edits(fix.split), "") == {}
     typed = rust_fix(tmp_path, ("limit: u8", "limit: u16"), ("return 1", "return 0"))
     assert typed.language.tripwires(source_edits(typed.split), "") == {}
 
@@ -198,6 +207,12 @@ def test_no_tripwire_is_laid_where_it_could_not_tell(tmp_path, python, rust):
     ("statement", "failure", "kind", "reported"),
     [
         ("It raises a KeyError.", "E   KeyError: 'a'", "exception", True),
+        (
+            "kit.NoTool: no tool named a",
+            "E   kit.errors.NoTool: no tool named a",
+            "exception",
+            True,
+        ),
         ("KeyError: 'text'", "E   KeyError: 'api_key'", "exception", False),
         ('OSError: no file "/home/me/a"', 'E   OSError: no file "/tmp/b"', "exception", True),
         ("TypeError: bad", "E   openai.APIConnectionError: Connection error.", "exception", False),

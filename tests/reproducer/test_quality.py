@@ -15,7 +15,7 @@ BEFORE = f"""def add(a, b):
     return n
 {GAP}def unused():
     return 0
-{GAP}# A remark.
+{GAP}"A remark."
 """
 AFTER = (
     BEFORE.replace("a - b", "a + b\n\ndef triple(n):\n    return n * 3")

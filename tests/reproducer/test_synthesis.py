@@ -32,8 +32,10 @@ def stats(repository):
 
 
 @pytest.fixture
-def fix(stats):
-    return stats.fix({"stats/__init__.py": FIXED}).but(problem_statement=ISSUE)
+def fix(stats, tmp_path):
+    """Named after its test, as the home keeps what is spent on a candidate and written for it."""
+    candidate = stats.fix({"stats/__init__.py": FIXED})
+    return candidate.but(problem_statement=ISSUE, instance_id=f"local__{tmp_path.name}-1")
 
 
 def submit(test):
@@ -96,6 +98,7 @@ def test_only_a_change_of_environment_shows_some_bugs(engine, model, stats):
     first, leaking, built = model.told()
     assert "does not fail before" in first and "holds lines of the fix" in leaking
     assert built.startswith("It builds")
+    assert attempt_with(engine, None, fix).task.test_patch == result.task.test_patch
 
 
 def test_each_kind_of_unfaithful_test_is_refused_with_a_hint(engine, model, stats):
@@ -133,7 +136,6 @@ def test_the_ladder_serves_a_fix_whose_own_tests_show_nothing(engine, model, sta
 
 def test_a_cap_ends_the_work_cleanly(engine, model, fix):
     model.turns = [calls("run", command="sleep 999 & echo started")] * 9
-    fix = fix.but(instance_id="local__capped-1")
     result = attempt_with(engine, model, fix, candidate_cap=0.01, input_price=0, reply_tokens=100)
     assert (result.candidate.outcome, result.candidate.tried_by) == ("needs_test", "scripted")
     assert result.candidate.reason.endswith("it reached candidate_cap ($0.01)")

@@ -139,6 +139,12 @@ def _listen(pipe: int, events: queue.Queue[Any]) -> None:
     events.put({"event": "end"})
 
 
+def for_a_shell(here: Path) -> dict[str, str]:
+    """The variables with which a plain `pytest` has the provider's fixture."""
+    path = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(here)]))
+    return {"PYTHONPATH": path, "PYTEST_PLUGINS": f"{__package__}.fixtures"}
+
+
 def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
     session = Session(job, here)
     for suite in job["suites"]:

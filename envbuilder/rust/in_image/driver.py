@@ -31,6 +31,10 @@ def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
     return {"tests": tests, "unloaded": unloaded, "log": log[:MAX_LOG]}
 
 
+def for_a_shell(here: Path) -> dict[str, str]:
+    return {}
+
+
 @contextmanager
 def _leaving_no_files(here: Path) -> Iterator[None]:
     """The next run in this container must find it as this one did."""
