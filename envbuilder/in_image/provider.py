@@ -12,6 +12,7 @@ import shlex
 import sys
 import tempfile
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -48,19 +49,23 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             body = json.loads(self._read() or "{}")
             reply = self.server.next_reply(self.path, body)
+            time.sleep(reply.get("delay", 0))
             status, kind, text = dialects.answer(self.path, body, reply)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             problem = f"The stand-in cannot use the request or its scripted reply: {error!r}"
             status, kind, text = dialects.answer("", {}, {"status": 400, "error": problem})
-        data = text.encode()
+        with suppress(OSError):  # The client may have given up waiting.
+            self._send(status, kind, text.encode())
+
+    do_GET = do_POST  # noqa: N815
+
+    def _send(self, status: int, kind: str, data: bytes) -> None:
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(data)))
         self.send_header("retry-after-ms", "1")  # A client that retries need not wait.
         self.end_headers()
         self.wfile.write(data)
-
-    do_GET = do_POST  # noqa: N815
 
     def _read(self) -> bytes:
         if self.headers["Transfer-Encoding"] != "chunked":

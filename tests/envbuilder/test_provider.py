@@ -80,6 +80,9 @@ def test_errors(model_provider):
         openai.OpenAI().chat.completions.create(model="m", messages=ASK)
     with pytest.raises(anthropic.AuthenticationError):
         anthropic.Anthropic().messages.create(model="m", max_tokens=9, messages=ASK)
+    model_provider.reply({"delay": 600})
+    with pytest.raises(openai.APITimeoutError):
+        openai.OpenAI(timeout=2, max_retries=0).responses.create(model="m", input="?")
     model_provider.reply("left over")
 
 def test_the_last_test_left_nothing(model_provider):
