@@ -71,6 +71,8 @@ class Job(Record):
     budgets: dict[str, float] = {}
     """Seconds per file, after which only its touched tests and those in `only` still run."""
     per_file: int | None = None
+    written: list[str] = []
+    """Test files of our own, which a driver keeps clear of the project's fixtures and options."""
     watched: list[str] = []
     """Source files that a driver, where it can, notices the tests reading."""
 

@@ -100,7 +100,7 @@ class Drafts(ExitStack):
         fix = fix_of(extended, self.environments.engine.settings)
         if not fix.job or placed.name not in fix.job.changed:
             raise Refused("it has no test that would run")
-        return placed, fix, fix.job.serving([placed.name])
+        return placed, fix, fix.job.serving([placed.name]).but(written=[placed.path])
 
     def _check_reach(self, job: Job, tests: list[str], failure: str) -> None:
         if wired := self.language.tripwires(self.edits, failure):

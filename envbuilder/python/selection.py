@@ -73,7 +73,6 @@ def smoke_tests(split: Split, settings: Settings) -> list[Job]:
 
 
 def place_test(split: Split, text: str) -> Placed:
-    """At the project's top, where the fixtures of its tests folder cannot mock anything."""
     fix = split.change.fix
     code = sorted(
         split.source_paths, key=lambda p: not (p.endswith(".py") and layout.is_product(p))

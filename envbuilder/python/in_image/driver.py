@@ -113,6 +113,7 @@ class Session:
             "done": list(self.tests),
             "budgets": self.budgets,
             "per_file": self.job["per_file"],
+            "isolated": set(files) <= set(self.job["written"]),
             "watched": self.job["watched"],
         }
         (self.here / "order.json").write_text(json.dumps(order))

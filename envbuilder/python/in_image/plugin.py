@@ -146,6 +146,7 @@ def main() -> None:
     served = FOLDER_VARIABLE in os.environ
     known = {**PLUGIN_OPTIONS, **(LOOPBACK_OPTIONS if served else {})}
     options = [word for name, words in known.items() if find_spec(name) for word in words]
+    options += ["--noconftest", "-o", "addopts="] if order["isolated"] else []
     sys.argv = ["pytest"]
     reporter = Reporter(order)
     files = [f"{TESTBED}/{file}" for file in order["files"]]
