@@ -36,7 +36,7 @@ class Driver(NamedTuple):
     modules: tuple[str, ...]
 
 
-_RUNNER = Driver("envbuilder.in_image", ("runner", "tail", "provider", "dialects"))
+_RUNNER = Driver("envbuilder.in_image", ("runner", "tail", "provider", "dialects", "unscripted"))
 
 
 class Suite(Record):

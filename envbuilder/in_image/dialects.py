@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import itertools
 import json
 import struct
 from typing import Any, Dict, Iterator, NamedTuple
 
+from envbuilder.in_image.unscripted import unscripted_text, vector
+
 Json = Dict[str, Any]
-DEFAULT_TEXT = "OK"
 _NUMBERS = itertools.count(1)
 _READ, _WRITTEN = 10, 5
 """The tokens that every answer says it took."""
@@ -56,7 +56,7 @@ def answer(path: str, body: Json, reply: Json) -> tuple[int, str, str]:
 def _said(body: Json, reply: Json) -> Said:
     given = reply.get("tool_calls", [])
     calls = [{"id": f"call_{next(_NUMBERS)}", "arguments": {}, **call} for call in given]
-    text = reply.get("text", None if calls else DEFAULT_TEXT)
+    text = reply.get("text", None if calls else unscripted_text(body))
     return Said(next(_NUMBERS), body.get("model", "stand-in"), text, calls)
 
 
@@ -216,7 +216,7 @@ def _other(route: str, body: Json) -> Json:
         given = body["input"]
         texts = [given] if isinstance(given, str) or isinstance(given[0], int) else given
         size = body.get("dimensions") or (3072 if "3-large" in body.get("model", "") else 1536)
-        vectors: list[Any] = [_vector(text, size) for text in texts]
+        vectors: list[Any] = [vector(text, size) for text in texts]
         if body.get("encoding_format") == "base64":
             vectors = [base64.b64encode(struct.pack(f"<{size}f", *v)).decode() for v in vectors]
         data = [{"object": "embedding", "index": n, "embedding": v} for n, v in enumerate(vectors)]
@@ -226,20 +226,13 @@ def _other(route: str, body: Json) -> Json:
         each = (_other(":embedContent", request) for request in body["requests"])
         return {"embeddings": [one["embedding"] for one in each]}
     if route.endswith(":embedContent"):
-        values = _vector(body["content"], body.get("outputDimensionality") or 768)
+        values = vector(body["content"], body.get("outputDimensionality") or 768)
         return {"embedding": {"values": values}}
     if route.endswith(("/count_tokens", ":countTokens")):
         return {"input_tokens": _READ, "totalTokens": _READ}
     if route.endswith("/models"):
         return {"object": "list", "data": [{"id": "stand-in", "object": "model"}]}
     return {}
-
-
-def _vector(text: Any, size: int) -> list[float]:
-    """Of length one, and the same for the same text."""
-    raw = [byte - 127.5 for byte in hashlib.shake_128(json.dumps(text).encode()).digest(size)]
-    length = sum(value * value for value in raw) ** 0.5
-    return [value / length for value in raw]
 
 
 _DIALECTS = {

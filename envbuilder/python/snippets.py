@@ -82,7 +82,9 @@ def _as_test(code: str, base: Tree, sources: list[str]) -> str | None:
     if all(isinstance(node, (*FUNCTIONS, ast.ClassDef)) for node in module.body):
         return None  # It quotes the project's code, and runs none.
     lines = [repr(line) for line in code.splitlines(keepends=True)]
-    return render("envbuilder.python", "snippet.py.j2", lines=lines)
+    imported = re.findall(r"(?m)^(?:from|import) (\w[\w.]*)", code)
+    modules = [name for name in dict.fromkeys(imported) if name.split(".")[0] in own]
+    return render("envbuilder.python", "snippet.py.j2", lines=lines, modules=ascii(modules))
 
 
 def _imports_taken_for_granted(

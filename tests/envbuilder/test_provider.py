@@ -7,7 +7,7 @@ from tests.support import Repository, attempt_with, manifest, shell
 pytestmark = pytest.mark.docker
 
 CLIENTS = """
-import anthropic, litellm, openai, pytest, tiktoken
+import anthropic, litellm, openai, pydantic, pytest, tiktoken
 from google import genai
 
 ASK = [{"role": "user", "content": "Hello?"}]
@@ -36,6 +36,17 @@ def test_responses(model_provider):
     assert len(pieces) > 1 and "".join(pieces) == "Let me see."
     for each in (whole, streamed):
         assert (each.output_text, each.output[1].arguments) == ("Let me see.", '{"at": "sky"}')
+
+class Tree(pydantic.BaseModel):
+    name: str
+    age: int
+    parent: "Tree | None"
+
+def test_unscripted_json_fits():
+    client = openai.OpenAI()
+    parsed = client.chat.completions.parse(model="m", messages=ASK, response_format=Tree)
+    assert parsed.choices[0].message.parsed == Tree(name="OK", age=0, parent=None)
+    assert client.responses.parse(model="m", input="?", text_format=Tree).output_parsed.age == 0
 
 def test_embeddings(model_provider):
     model_provider.reply("kept for a chat", {"for": "embeddings", "status": 400})
@@ -122,7 +133,7 @@ def result(engine, tmp_path_factory):
 
 def test_every_client_works_and_other_test_files_keep_the_real_addresses(result):
     runs = [entry.text for entry in result.logs if entry.step.endswith("with the provider")]
-    assert runs[0].startswith("16 passed, 0 failed"), runs[0]
+    assert runs[0].startswith("17 passed, 0 failed"), runs[0]
     assert result.task.FAIL_TO_PASS == ["tests/test_clients.py::test_the_fix"]
     assert "tests/test_bot.py::test_address" in result.task.PASS_TO_PASS
 
@@ -132,7 +143,7 @@ def test_it_works_the_same_under_the_eval_script(result, engine):
     script = "git apply /run/bugquarry/fix; bash /run/bugquarry/eval"
     output = shell(engine, task.image, script, fix=task.patch, eval=task.eval_script)
     verdicts = [line.split()[0] for line in output.splitlines() if "::" in line and line[0] != "|"]
-    assert verdicts == ["PASSED"] * 16
+    assert verdicts == ["PASSED"] * 17
 
 
 def test_a_shell_can_start_it_with_its_fixture(result, engine):
