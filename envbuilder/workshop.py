@@ -19,7 +19,9 @@ SETUP = f"{SCRATCH}/setup.sh"
 class Command(BaseModel):
     """Run bash in the checkout, to read files or try things. Files last; variables do not."""
 
-    command: str = Field(description=f"Output is cut to {MAX_OUTPUT_CHARACTERS} characters")
+    command: str = Field(
+        description=f"Cut at {MAX_SECONDS} s and {MAX_OUTPUT_CHARACTERS} characters"
+    )
 
 
 class Workshop(ExitStack):

@@ -24,7 +24,7 @@ from reproducer.labels import case_of
 if TYPE_CHECKING:
     from bugquarry.model.client import Model
 
-_LINES_AROUND = 40
+_LINES_AROUND = (200, 80, 40, 20, 10)
 
 
 class CommandOnASide(Command):
@@ -122,7 +122,7 @@ class _Writer:
             it=case_of(self.environments.candidate, fix),
             language=fix.language.name,
             path=fix.language.place_test(fix.split, "").path,
-            code="\n\n".join(f"# {edit.path}\n{_around(edit)}" for edit in code if edit.before),
+            code=_excerpts(code, self.settings.prompt_characters // 3),
             shipped=fix.test_patch,
             plan=self.start.plan,
             rounds=self.settings.test_rounds,
@@ -154,13 +154,16 @@ def _side(drafts: Drafts, patch: str) -> Iterator[sandbox.Sandbox]:
         yield box
 
 
-def _around(edit: Edit) -> str:
-    """The file before the fix, near its changes."""
-    lines = lines_of(edit.before)
-    spans = (
-        range(h.old.start - _LINES_AROUND, h.old.stop + _LINES_AROUND // 2) for h in edit.hunks
-    )
-    near = {at for span in (range(_LINES_AROUND // 2), *spans) for at in span}
-    return "".join(
-        line if at in near else "[…]\n" * (at - 1 in near) for at, line in enumerate(lines)
-    )
+def _excerpts(edits: list[Edit], room: int) -> str:
+    """The files before the fix, with as many lines around each change as there is room for."""
+    for reach in _LINES_AROUND:
+        text = "\n\n".join(f"# {e.path}\n{_around(e, reach)}" for e in edits if e.before)
+        if len(text) <= room:
+            return text
+    return ""
+
+
+def _around(edit: Edit, reach: int) -> str:
+    near = {at for h in edit.hunks for at in range(h.old.start - reach, h.old.stop + reach // 2)}
+    lines = enumerate(lines_of(edit.before))
+    return "".join(line if at in near else "[…]\n" * (at - 1 in near) for at, line in lines)
