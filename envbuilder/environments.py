@@ -1,5 +1,6 @@
 """A fix's environment: borrowed from the nearest fix of its repository, or built and mended."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -136,7 +137,8 @@ class Environments:
                 environment.problem = None
                 return ""
             errors += [verdict.message for verdict in (run.unloaded | run.tests).values()]
-        log = "\n".join(errors) or "error: no test was collected"
+        by_cause = {tuple(re.findall(r"(?m)^E .*", error)) or error: error for error in errors}
+        log = "\n".join(by_cause.values()) or "error: no test was collected"
         environment.problem = StepFailed("The smoke test", log)
         return log
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from pydantic import Field
+
 from bugquarry.model.loop import Conversation, Done, Tool
 from bugquarry.templates import render
 from envbuilder import sandbox
@@ -16,6 +18,12 @@ from envbuilder.workshop import Command, Workshop
 
 Check = Callable[[Environment], str]
 """What still fails in an environment; empty if nothing does."""
+
+
+class Attempt(Command):
+    """Run bash in the checkout, to read files or try things. Files last; variables do not."""
+
+    online: bool = Field(False, description="Only to reach package mirrors. Never to run tests.")
 
 
 def repair(
@@ -33,6 +41,10 @@ def repair(
             script = f"[ -d {TESTBED}/.git ] && exit\n{checkout_script(base.commit)}"
             box.run(script, box.engine.settings.install_timeout)
             yield box
+
+    def run(form: Attempt) -> str:
+        workshop.box().set_online(form.online)
+        return workshop.run(form)
 
     def build(amendment: Amendment) -> str | Done[Environment]:
         workshop.close()
@@ -59,7 +71,7 @@ def repair(
         room=environments.engine.settings.prompt_characters,
     )
     with Workshop(as_far_as_it_built) as workshop:
-        tools = [Tool("run", Command, workshop.run), Tool("build", Amendment, build)]
+        tools = [Tool("run", Attempt, run), Tool("build", Amendment, build)]
         return conversation.run(prompt, tools)
 
 

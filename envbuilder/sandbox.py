@@ -93,6 +93,14 @@ class Sandbox:
             return Exit(None, f"{text}\nerror: stopped at {broken_caps[0]}")
         return Exit(api.exec_inspect(run["Id"])["ExitCode"], text)
 
+    def set_online(self, online: bool) -> None:
+        """For an installer. One on the host's network cannot leave it."""
+        api = self.engine.api
+        networks = api.inspect_container(self.container)["NetworkSettings"]["Networks"]
+        if self.engine.settings.install_network == "bridge" and online != ("bridge" in networks):
+            join, leave = api.connect_container_to_network, api.disconnect_container_from_network
+            (join if online else leave)(self.container, "bridge")
+
     def is_running(self) -> bool:
         return bool(self.engine.api.containers(filters={"id": self.container}, quiet=True))
 

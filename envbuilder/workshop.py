@@ -17,8 +17,6 @@ SETUP = f"{SCRATCH}/setup.sh"
 
 
 class Command(BaseModel):
-    """Run bash in the checkout, to read files or try things. Files last; variables do not."""
-
     command: str = Field(
         description=f"Cut at {MAX_SECONDS} s and {MAX_OUTPUT_CHARACTERS} characters"
     )
@@ -32,20 +30,24 @@ class Workshop(ExitStack):
         self._start = start
         self._box: Sandbox | None = None
 
-    def run(self, form: Command) -> str:
+    def box(self) -> Sandbox:
         if not self._box:
             self._box = self.enter_context(self._start())
             self.callback(setattr, self, "_box", None)
-        seconds = min(MAX_SECONDS, self._box.engine.settings.run_timeout)
-        self._box.put({"command.sh": form.command.encode(errors="replace")})
+        return self._box
+
+    def run(self, form: Command) -> str:
+        box = self.box()
+        seconds = min(MAX_SECONDS, box.engine.settings.run_timeout)
+        box.put({"command.sh": form.command.encode(errors="replace")})
         # Through a file, as what the command leaves running would hold a pipe open.
         command = shlex.join(["timeout", "-k1", f"{seconds:g}", "bash", f"{SCRATCH}/command.sh"])
-        done = self._box.run(
+        done = box.run(
             f"set +e; cd {TESTBED}; . {SETUP} 2>/dev/null\n{command} </dev/null >{SCRATCH}/out 2>&1"
             f"\nstatus=$?; head -c 9000000 {SCRATCH}/out; exit $status",
             seconds + 30,
         )
-        if done.status is None or not self._box.is_running():
+        if done.status is None or not box.is_running():
             self.close()
         endings = {
             124: f"Stopped after {seconds:g} s.",

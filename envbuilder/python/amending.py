@@ -29,6 +29,7 @@ def amend(plan: Plan, amendment: Amendment) -> Plan:
         pythons=[python] if amendment.version else plan.pythons,
         added=others(plan.added) + list(map(str, lines)),
         overridden=others(plan.overridden) + [str(line) for line in lines if line.specifier],
+        late=others(plan.late) + [name_of(str(line)) for line in lines if "==" in str(line)],
         loosened=others(plan.loosened),
         dropped=others(plan.dropped) + dropped,
         restored=plan.restored + [name for name in added if name in KNOWLEDGE.heavy],

@@ -36,6 +36,7 @@ def dependencies(plan: Plan) -> Layer:
             "dependencies.sh.j2",
             python=plan.python,
             cutoff=build_cutoff(plan),
+            late=plan.late,
             pins=plan.pins,
             imports=plan.imports,
         ),

@@ -47,6 +47,8 @@ class Plan(Record):
     overridden: list[str] = []
     dropped: list[str] = []
     restored: list[str] = []
+    late: list[str] = []
+    """Packages that a model pinned, and that may be younger than the cutoff."""
     bare: bool = False
     """Leave out extras and groups, but for pytest's plugins."""
 

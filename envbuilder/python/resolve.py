@@ -104,6 +104,7 @@ def _compile(
         "resolve.sh.j2",
         folder=sandbox.SCRATCH,
         cutoff=plan.cutoff,
+        late=plan.late,
         result=_RESULT,
     )
     with sandbox.installer(images.engine, image, cache=images.cache) as box:

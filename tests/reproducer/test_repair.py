@@ -24,14 +24,17 @@ def kit(repository):
 def test_a_repair_builds_from_clean_spares_the_source_and_serves_other_fixes(engine, model, kit):
     first = kit.fix({"kit/__init__.py": CODE % (1, 0), "tests/test_a.py": TEST % "A"})
     model.turns = [
-        calls("run", command=f"{TRIED}; head -1 kit/__init__.py"),
+        calls("run", command=f"{TRIED}; head -1 kit/__init__.py; ls /sys/class/net"),
+        calls("run", command="uv pip install tomli-w && ls /etc/tried", online=True),
         calls("build", script="sed -i 1d kit/__init__.py; touch conftest.py"),
         calls("build", packages=["kit"]),
-        calls("build", script=SCRIPT),
+        calls("build", script=SCRIPT, packages=["idna==3.11"]),
     ]
     task = attempt_with(engine, model, first).task
-    read, edited, installed = model.told()
-    assert "/etc/kit.conf" in read
+    read, online, edited, installed = model.told()
+    assert "/etc/kit.conf" in read and "eth" not in read
+    assert online.startswith("Exit status 0")
+    assert "idna==3.11" in task.dockerfile  # It is younger than the commit.
     assert "may not change the project's source or tests: conftest.py kit/__init__.py" in edited
     assert "kit is the project" in installed
     assert SCRIPT in task.dockerfile and TRIED not in task.dockerfile
