@@ -1,11 +1,13 @@
 """Having a model repair an environment, when the rules have run out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from pydantic import Field
 
 from bugquarry.model.loop import Conversation, Done, Tool
+from bugquarry.records import LogEntry
 from bugquarry.templates import render
 from envbuilder import sandbox
 from envbuilder.amendment import Amendment
@@ -48,14 +50,11 @@ def repair(
 
     def build(amendment: Amendment) -> str | Done[Environment]:
         workshop.close()
-        try:
-            environment = environments.amended(start, [amendment])
-        except ValueError as error:
-            return f"That cannot be built: {error}."
-        except StepFailed as error:
-            return _failed(f"{error.step} failed.", error.log)
+        environment, report = try_amendment(environments, start, amendment)
+        if not environment:
+            return report
         if problem := check(environment):
-            return _failed("It builds, but the tests do not pass.", problem)
+            return report + _log("But the tests do not pass.", problem)
         return Done(environment)
 
     prompt = render(
@@ -65,7 +64,7 @@ def repair(
         repo=environments.candidate.repo,
         day=base.date.date(),
         plan=start,
-        mends=[entry.text for entry in environments.journal.entries if entry.step == "mend"],
+        mends=_mends(environments.journal.entries),
         files=sorted({path.partition("/")[0] for path in base.paths}),
         log=log,
         room=environments.engine.settings.prompt_characters,
@@ -75,5 +74,26 @@ def repair(
         return conversation.run(prompt, tools)
 
 
-def _failed(what: str, log: str) -> str:
-    return render("envbuilder", "failed.md.j2", what=what, log=log)
+def try_amendment(
+    environments: Environments, plan: Any, amendment: Amendment, held: Sequence[Amendment] = ()
+) -> tuple[Environment | None, str]:
+    """The environment if it builds, and what to tell the model."""
+    entries = environments.journal.entries
+    since, environment, report = len(entries), None, "It builds.\n"
+    try:
+        environment = environments.amended(plan, [amendment], held)
+    except ValueError as error:
+        report = f"That cannot be built: {error}.\n"
+    except StepFailed as error:
+        report = _log(f"{error.step} failed.", error.log)
+    if mends := _mends(entries[since:]):
+        report += _log("On the way, rules changed it further.", "\n".join(mends))
+    return environment, report
+
+
+def _mends(entries: list[LogEntry]) -> list[str]:
+    return [entry.text for entry in entries if entry.step == "mend"]
+
+
+def _log(what: str, log: str) -> str:
+    return render("envbuilder", "log.md.j2", what=what, log=log)

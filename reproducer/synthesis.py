@@ -23,7 +23,7 @@ def synthesize(drafts: Drafts, panel: Panel) -> Proved:
             journal.record(origin, f"Refused: {refusal}.")
             drafts.environment = start
     if not panel.agent:
-        raise Unproved("no test that needs no model shows the bug")
+        raise Unproved("nothing from the issue shows the bug")
     return write_test(drafts, panel.agent, panel)
 
 

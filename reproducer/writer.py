@@ -13,7 +13,7 @@ from bugquarry.model.replies import Errand
 from bugquarry.templates import render
 from envbuilder import sandbox
 from envbuilder.amendment import Amendment
-from envbuilder.images import StepFailed
+from envbuilder.repair import try_amendment
 from envbuilder.testrun import Job, eval_script
 from envbuilder.workshop import SETUP, Command, Workshop
 from judges.panel import Panel
@@ -99,15 +99,13 @@ class _Writer:
         return hint
 
     def _build(self, amendment: Amendment) -> str:
-        try:
-            built = self.environments.amended(self.start.plan, [amendment], self.start.amendments)
-        except ValueError as error:
-            return f"That cannot be built: {error}."
-        except StepFailed as error:
-            return render("envbuilder", "failed.md.j2", what=f"{error.step} failed.", log=error.log)
+        start = self.start
+        built, report = try_amendment(self.environments, start.plan, amendment, start.amendments)
+        if not built:
+            return report
         self.drafts.environment = built
         self._start_afresh()
-        return "It builds. `run` and `submit` now use it, and your files are gone."
+        return f"{report}`run` and `submit` now use it, and your files are gone."
 
     def _start_afresh(self) -> None:
         for workshop in self.sides.values():
