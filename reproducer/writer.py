@@ -105,6 +105,7 @@ class _Writer:
             return report
         self.drafts.environment = built
         self._start_afresh()
+        report += "But none of the project's own tests passes in it.\n" if built.problem else ""
         return f"{report}`run` and `submit` now use it, and your files are gone."
 
     def _start_afresh(self) -> None:
@@ -123,6 +124,7 @@ class _Writer:
             code=_excerpts(code, self.settings.prompt_characters // 3),
             shipped=fix.test_patch,
             plan=self.start.plan,
+            broken=bool(self.start.problem),
             rounds=self.settings.test_rounds,
             steps=self.settings.agent_steps,
             seconds=f"{self.settings.test_timeout:g}",
