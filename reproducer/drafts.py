@@ -58,7 +58,7 @@ class Drafts(ExitStack):
         """To all but docs and the like."""
 
     def prove(self, text: str, judges: list[Panel]) -> Proved:
-        """The cheap checks come first. Raises `Refused`, or `Rejected` for a regression."""
+        """Raises `Refused`, or `Rejected` for a regression. The first judge to decide counts."""
         self._check_syntax(text)
         placed, fix, job = self._placed(text)
         alone = _alone(job, placed).but(watched=[edit.path for edit in self.edits])
@@ -76,6 +76,8 @@ class Drafts(ExitStack):
             ruling = panel.decide(FAITHFUL, evidence, candidate.instance_id, candidate.instance_id)
             if (judgement := ruling.judgements["faithful"]).answer == "no":
                 raise Refused(f"it does not show the issue: {judgement.reason}", unfaithful=True)
+            if judgement.answer:
+                break
         trial = trial_in(self.environments, self.environment, job, fix.patch)
         if trial.proof.outcome == Outcome.REGRESSION:
             raise Rejected(Outcome.REGRESSION, trial.proof.reason)

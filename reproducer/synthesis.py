@@ -36,8 +36,7 @@ def _without_writing(drafts: Drafts, panel: Panel) -> Iterator[tuple[str, Callab
         return drafts.prove(kept.test, [])._replace(origin="synthesized", judgement=kept.judgement)
 
     def snippet(text: str) -> Proved:
-        judges = [Panel(), panel] if panel.model else [panel]
-        return drafts.prove(text, judges)._replace(origin="issue_snippet")
+        return drafts.prove(text, [panel, Panel()])._replace(origin="issue_snippet")
 
     if kept := kept_for(environments):
         yield "the model's earlier test", partial(again, kept)
