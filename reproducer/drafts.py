@@ -66,7 +66,7 @@ class Drafts(ExitStack):
             self.environments, self.environment, alone, fix.patch
         )
         failures = _failures(self._run(alone, "before the fix"), screening.first_run)
-        said = "\n\n".join(dict.fromkeys(verdict.message for verdict in failures.values()))
+        said = "\n\n".join(f"{test}\n{verdict.message}" for test, verdict in failures.items())
         self._check_reach(alone, list(failures), said)
         candidate = self.environments.candidate
         kind = next(iter(failures.values())).kind or "exception"

@@ -18,7 +18,7 @@ from envbuilder.python.in_image import fixtures
 from envbuilder.python.in_image.peeking import Watch
 
 TESTBED = "/testbed"
-MAX_MESSAGE = 1500
+MAX_MESSAGE, MAX_LINE = 1500, 600
 # A project's own options may spread, shuffle, cut short or slow down a run.
 OPTIONS = [
     *("--continue-on-collection-errors", "--maxfail=0", "-m", "", "-p", "no:randomly"),
@@ -40,7 +40,7 @@ def covered(test: str, names: set[str]) -> bool:
 
 def explain(report: Any) -> str:
     text = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
-    return str(text)[-MAX_MESSAGE:]
+    return "\n".join(line[:MAX_LINE] for line in str(text).split("\n"))[-MAX_MESSAGE:]
 
 
 def lack(message: str) -> str | None:
