@@ -10,6 +10,8 @@ CLIENTS = """
 import anthropic, litellm, openai, pydantic, pytest, tiktoken
 from google import genai
 
+# LiteLLM leaves a stream open, and httpcore deadlocks if it is collected during a request.
+OPEN = []
 ASK = [{"role": "user", "content": "Hello?"}]
 CALL = {"text": "Let me see.", "tool_calls": [{"name": "look", "arguments": {"at": "sky"}}]}
 
@@ -83,6 +85,7 @@ def test_litellm(model_provider, name):
     model_provider.reply(CALL, "Two parts")
     assert litellm.completion(name, ASK).choices[0].message.tool_calls[0].function.name == "look"
     stream = litellm.completion(name, ASK, stream=True)
+    OPEN.append(stream)
     assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == "Two parts"
 
 def test_errors(model_provider):

@@ -55,7 +55,7 @@ def test_what_only_the_fix_tells_is_flagged_and_unnoticed_hunks_count(engine, fi
 
 
 def test_what_the_statement_tells_is_fair_and_the_budget_bounds_the_runs(engine, fix):
-    told = 'Add `triple`, give `half` a `floored` option, and have check say "Is below zero" then.'
+    told = 'Add `triple`, give `half` a `floored` option, and let check say "Is below zero" to us.'
     result = attempt_with(engine, None, fix.but(problem_statement=told), strength_budget=1e-9)
     assert (result.task.flags, result.task.interface) == ([], [])
     assert sum(entry.step.startswith("without the hunk") for entry in result.logs) == 1
