@@ -8,6 +8,11 @@ from bugquarry.templates import render
 from envbuilder.recipe import CHECKOUT_FOLDER, TESTBED
 from envbuilder.sandbox import Sandbox
 
+KEEP_WHAT_WAS_MADE = (
+    "git ls-files -z --others --directory | tr '\\0' '\\n' | sed 's,^,/,' >>.git/info/exclude\n"
+)
+"""So that it survives a harness's `git clean`, and is not taken for part of a patch."""
+
 
 def checkout_script(commit: str) -> str:
     """Turns what `send_checkout` sent into a repository in /testbed."""

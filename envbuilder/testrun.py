@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from pydantic import ValidationError
 
-from bugquarry.errors import TransientError
+from bugquarry.errors import InputError, TransientError
 from bugquarry.records import FailureKind, Record
 from bugquarry.templates import render
 from bugquarry.text import resource
@@ -21,6 +21,7 @@ from envbuilder.recipe import TESTBED
 SMOKE_TESTS = 20
 CHANGED_FILE_BUDGETS = 3
 """A changed test file may take this many times the budget that the related files share."""
+_JOB_OPENING = """cat >"$runner/job" <<'END_OF_FILE'"""
 _NO_PROVIDER = re.compile(
     r"API(Connection|Timeout)Error|litellm\.\S*Error.*(Connection error|name resolution)"
     r"|api\.(openai|anthropic)\.com|generativelanguage\.googleapis\.com"
@@ -36,7 +37,9 @@ class Driver(NamedTuple):
     modules: tuple[str, ...]
 
 
-_RUNNER = Driver("envbuilder.in_image", ("runner", "tail", "provider", "dialects", "unscripted"))
+_RUNNER = Driver(
+    "envbuilder.in_image", ("runner", "hidden", "tail", "provider", "dialects", "unscripted")
+)
 
 
 class Suite(Record):
@@ -55,6 +58,12 @@ class Job(Record):
     test_patch: str = ""
     grafts: dict[str, dict[str, Any]] = {}
     """The tests of each file that also holds code. The driver puts them in place."""
+    hidden: list[str] = []
+    """The tests' files and folders. Whatever a patch did to them is undone."""
+    spared: list[str] = []
+    """Files that the driver would restore too, had the real fix no need to change them."""
+    configs: dict[str, str | None] = {}
+    """The fix's text of each file that may configure the tests along with the project."""
     suites: list[Suite]
     test_timeout: float
     changed: list[str] = []
@@ -105,7 +114,7 @@ class Job(Record):
     def on_the_base(self, tests: Iterable[str]) -> "Job":
         """The job for these tests as they were before `test_patch`."""
         suites = [s.but(files=[self.renamed.get(f, f) for f in s.files]) for s in self.suites]
-        return self.but(test_patch="", grafts={}, suites=suites).narrowed(
+        return self.but(test_patch="", grafts={}, configs={}, suites=suites).narrowed(
             map(self.former_id, tests)
         )
 
@@ -154,6 +163,15 @@ def eval_script(job: Job, driver: Driver) -> str:
     }
     files["job"] = base64.encodebytes(zlib.compress(job.model_dump_json().encode())).decode()
     return render("envbuilder", "eval.sh.j2", files=files, driver=driver.package)
+
+
+def job_in(script: str) -> Job:
+    """The job that an `eval_script` carries."""
+    try:
+        packed = script.split(_JOB_OPENING)[-1].partition("END_OF_FILE")[0]
+        return Job.model_validate_json(zlib.decompress(base64.b64decode(packed)))
+    except (ValueError, zlib.error):
+        raise InputError("its eval_script is not as Bugquarry wrote it") from None
 
 
 def run_tests(engine: Engine, image: str, script: str, patch: str = "") -> Run:

@@ -1,10 +1,16 @@
 """A change in two parts, `patch` and `test_patch`, also where one file holds some of each."""
 
+import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from bugquarry.edits import Edit
+from bugquarry.paths import folders_above
 from envbuilder.language import Language, Split
+
+_MAY_BE_TESTS = re.compile(r"(?i)test|fixture|snap|cassette|benches|\.(std(err|out)|trycmd)$")
+"""Asking a language about every file of a repository would take too long."""
 
 
 def divide_files(whole: Split, language: Language[Any]) -> Split:
@@ -18,6 +24,25 @@ def divide_files(whole: Split, language: Language[Any]) -> Split:
         if path not in halves or halves[path].fixed.encode() != change.base.read_bytes(path)
     ]
     return Split(change, sources, [*whole.test_paths, *halves], halves)
+
+
+def places_of_tests(split: Split, language: Language[Any]) -> list[str]:
+    """The folders that are all tests, and the test files outside them. None holds the fix."""
+    tree, code = split.change.fix, {*split.source_paths, *split.halves}
+    mixed = {folder for path in code for folder in folders_above(path)}
+
+    @cache
+    def is_all_tests(folder: str) -> bool:
+        likely = folder not in mixed and _MAY_BE_TESTS.search(folder.rpartition("/")[2])
+        return bool(likely) and language.is_test(f"{folder}/any file", tree)
+
+    places = {path for path in split.test_paths if path not in code}
+    for path in filter(_MAY_BE_TESTS.search, tree.paths):
+        if folder := next(filter(is_all_tests, reversed(folders_above(path))), None):
+            places.add(folder)
+        elif path not in code and language.is_test(path, tree):
+            places.add(path)
+    return sorted(path for path in places if places.isdisjoint(folders_above(path)))
 
 
 def patches(split: Split) -> tuple[str, str]:

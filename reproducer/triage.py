@@ -9,7 +9,7 @@ from bugquarry.settings import Settings
 from bugquarry.text import counted
 from envbuilder.language import Language, Split, languages
 from envbuilder.testrun import Job
-from reproducer.parts import divide_files, patches
+from reproducer.parts import divide_files, patches, places_of_tests
 
 _NOT_CODE = {
     "lock files": r"(^|/)([^/]*\.lock|[^/]*-lock\.(json|yaml)|go\.sum|pylock\.toml)$",
@@ -83,7 +83,9 @@ def fix_of(change: Change, settings: Settings) -> Fix:
     if not test_patch:
         return Fix(language, split, patch, "", None)
     grafts = {path: halves.graft for path, halves in split.halves.items()}
-    job = language.select_tests(split, settings).but(test_patch=test_patch, grafts=grafts)
+    job = language.select_tests(split, settings).but(
+        test_patch=test_patch, grafts=grafts, hidden=places_of_tests(split, language)
+    )
     return Fix(language, split, patch, test_patch, job if job.suites else None)
 
 

@@ -6,11 +6,8 @@ What the tests print is captured and indented, so that no line of theirs reads a
 from __future__ import annotations
 
 import base64
-import hashlib
 import json
-import os
 import re
-import shutil
 import subprocess
 import sys
 import zlib
@@ -20,9 +17,8 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import quote
 
-from envbuilder.in_image import provider
+from envbuilder.in_image import hidden, provider
 
-TESTBED = Path("/testbed")
 PREPARE = Path("/opt/project/prepare.sh")
 
 
@@ -30,50 +26,6 @@ def encode_id(name: str) -> str:
     """A test's id: its name with whitespace, control characters and `%` percent-encoded."""
     unsafe = r"[\s%\x00-\x1f\x7f-\x9f\ud800-\udfff]"
     return re.sub(unsafe, lambda found: quote(found[0], errors="surrogatepass"), name)
-
-
-def place_tests(job: dict[str, Any], index: Path) -> None:
-    """Write the files of `test_patch` as it leaves the base, whatever stands there now.
-
-    A file that is already right is left alone, so that nothing is compiled again for it.
-    """
-
-    def git(*arguments: str, stdin: bytes = b"") -> bytes:
-        return subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *arguments],
-            input=stdin,
-            stdout=subprocess.PIPE,
-            cwd=TESTBED,
-            env={**os.environ, "GIT_INDEX_FILE": str(index)},
-            check=True,
-        ).stdout
-
-    git("read-tree", job["base_commit"])
-    git("apply", "--cached", "--whitespace=nowarn", stdin=job["test_patch"].encode())
-    fields = git("diff-index", "--cached", "--raw", "-z", job["base_commit"]).split(b"\0")
-    wanted = b""
-    for at in range(0, len(fields) - 1, 2):
-        (_, mode, _, blob, status), name = fields[at].split(), os.fsdecode(fields[at + 1])
-        path = TESTBED / name
-        if name in job["grafts"] or (mode == b"100644" and _holds(path, blob.decode())):
-            continue
-        clear(path)
-        wanted += b"" if status == b"D" else fields[at + 1] + b"\0"
-    git("checkout-index", "--force", "-z", "--stdin", stdin=wanted)
-
-
-def clear(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        path.unlink()
-
-
-def _holds(path: Path, blob: str) -> bool:
-    if not path.is_file() or path.resolve() != path or path.stat().st_mode & 0o100:
-        return False
-    data = path.read_bytes()
-    return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest() == blob
 
 
 def print_verdicts(report: dict[str, Any], expected: list[str]) -> bool:
@@ -107,7 +59,7 @@ def main(driver: ModuleType) -> int:
         return 0
     job = json.loads(zlib.decompress(base64.b64decode((here / "job").read_bytes())))
     if job["test_patch"]:
-        place_tests(job, here / "index")
+        hidden.place_tests(job, driver.STEERING, here / "index")
     if PREPARE.exists():
         subprocess.run(["bash", PREPARE], capture_output=True)
     report = run_suites(driver, job, here)

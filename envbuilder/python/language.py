@@ -28,7 +28,9 @@ from envbuilder.testrun import Driver
 class Python:
     name = "python"
     plan_type = Plan
-    driver = Driver("envbuilder.python.in_image", ("driver", "plugin", "fixtures", "peeking"))
+    driver = Driver(
+        "envbuilder.python.in_image", ("driver", "plugin", "configs", "fixtures", "peeking")
+    )
     compiles = False
 
     is_test = staticmethod(layout.is_test)

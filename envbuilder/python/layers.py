@@ -6,7 +6,7 @@ from datetime import date
 
 from bugquarry.git import Tree, git
 from bugquarry.templates import render
-from envbuilder.checkout import checkout_script
+from envbuilder.checkout import KEEP_WHAT_WAS_MADE, checkout_script
 from envbuilder.language import Split
 from envbuilder.python import layout
 from envbuilder.python.manifests import read_project
@@ -81,7 +81,7 @@ def task(plan: Plan, split: Split, amendments: str) -> Layer:
     )
     return Layer(
         name="task",
-        script=checkout_script(base.commit) + script,
+        script=checkout_script(base.commit) + script + KEEP_WHAT_WAS_MADE,
         folders=() if amendments else (TESTBED, "/opt/project", "/root"),
         variables=plan.variables,
         needs_checkout=True,

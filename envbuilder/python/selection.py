@@ -13,6 +13,8 @@ from bugquarry.templates import render
 from envbuilder.in_image.runner import encode_id
 from envbuilder.language import Placed, Split
 from envbuilder.python import layout
+from envbuilder.python.in_image import configs
+from envbuilder.python.in_image.driver import STEERING
 from envbuilder.python.outline import FUNCTIONS, parse
 from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
 
@@ -30,6 +32,8 @@ def select_tests(split: Split, settings: Settings) -> Job:
     budgets = dict.fromkeys(changed, CHANGED_FILE_BUDGETS * settings.test_budget)
     return Job(
         base_commit=base.commit,
+        spared=list(filter(STEERING.search, split.source_paths)),
+        configs=_configs(fix, changed + related),
         suites=_suites(fix, changed + related),
         test_timeout=settings.test_timeout,
         changed=list(map(encode_id, changed)),
@@ -153,6 +157,13 @@ def _mentioning(tree: Tree, phrases: list[str]) -> set[str]:
     plain = [phrase for phrase in phrases if re.fullmatch(r"[\w. -]+", phrase)]
     pattern = f"({'|'.join(plain).replace('.', '[.]')})([^[:alnum:]_]|$)"
     return {path for path, _ in tree.grep(pattern, "*test*.py")} if plain else set()
+
+
+def _configs(tree: Tree, files: list[str]) -> dict[str, str | None]:
+    folders = sorted({folder for file in files for folder in folders_above(file)})
+    paths = (join(folder, name) for folder in folders for name in configs.NAMES)
+    found = {path: tree.read_bytes(path) for path in paths}
+    return {path: None if d is None else d.decode(errors="replace") for path, d in found.items()}
 
 
 def _suites(tree: Tree, files: list[str]) -> list[Suite]:

@@ -16,7 +16,7 @@ class Rust:
     plan_type = Plan
     driver = Driver(
         "envbuilder.rust.in_image",
-        ("driver", "targets", "processes", "doctests", "transplant", "outline", "cfg"),
+        ("driver", "targets", "processes", "doctests", "transplant", "restoring", "outline", "cfg"),
     )
     compiles = True
 

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from bugquarry.git import Tree
 from bugquarry.paths import join
 from bugquarry.templates import render
-from envbuilder.checkout import checkout_script
+from envbuilder.checkout import KEEP_WHAT_WAS_MADE, checkout_script
 from envbuilder.recipe import TESTBED, Layer
 from envbuilder.rust.plan import Plan
 from envbuilder.rust.skeleton import built_on, files_of
@@ -70,7 +70,8 @@ def task(plan: Plan, base: Tree, fix: Tree, amendments: str) -> Layer:
         script=(_crates(plan, withheld=[]) if plan.has_copies else "")
         + checkout_script(base.commit)
         + script
-        + amendments,
+        + amendments
+        + KEEP_WHAT_WAS_MADE,
         folders=() if amendments else (TESTBED, *(_BUILD_FOLDERS if plan.has_copies else ())),
         needs_checkout=True,
     )

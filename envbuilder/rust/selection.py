@@ -15,6 +15,7 @@ from envbuilder.rust.in_image.doctests import doctest_name
 from envbuilder.rust.in_image.outline import Item
 from envbuilder.rust.in_image.transplant import examples
 from envbuilder.rust.items import test_code, tests_in, twins
+from envbuilder.rust.splitting import must_be_spared
 from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
 
 MAX_USERS = 3
@@ -115,7 +116,8 @@ def select_tests(split: Split, settings: Settings) -> Job:
     budgets = dict.fromkeys(changed, CHANGED_FILE_BUDGETS * settings.test_budget)
     return Job(
         base_commit=split.change.base.commit,
-        suites=selection.suites(changed + others) if changed else [],
+        spared=[path for path in split.source_paths if must_be_spared(split, path)],
+        suites=selection.suites(changed + others) if changed or not split.test_paths else [],
         test_timeout=settings.test_timeout,
         changed=list(map(encode_id, changed)),
         touched=list(map(encode_id, dict.fromkeys(selection.touched))),

@@ -7,8 +7,9 @@ from tree_sitter import Node
 
 from bugquarry.git import Tree
 from bugquarry.patches import Change
-from envbuilder.language import Halves
+from envbuilder.language import Halves, Split
 from envbuilder.rust import cargo
+from envbuilder.rust.in_image import restoring
 from envbuilder.rust.in_image.outline import parse, syntax_tree
 from envbuilder.rust.in_image.transplant import ended, graft_of, transplant
 
@@ -20,9 +21,9 @@ _DOCS_BECOME_OUTPUT = re.compile(r"\b(clap|structopt|argh|bpaf|displaydoc|schema
 
 def divide(change: Change, path: str) -> Halves | None:
     """`None` where the file's tests did not change, or must stay with its code."""
-    is_manifest = path.rpartition("/")[2] == "Cargo.toml"
-    if not (is_manifest or path.endswith(".rs")):
+    if not restoring.may_hold_tests(path):
         return None
+    is_manifest = path.endswith(".toml")
     if path not in change.base and _would_break_the_base(change, path):
         return None
     before = _exact_text(change.base, path) if path in change.base else ""
@@ -42,6 +43,17 @@ def halve(path: str, before: str, after: str, for_tests: Collection[str] = ()) -
         if transplant(path, fixed, graft) == after:
             return Halves(fixed, transplant(path, before, graft), graft)
     return None
+
+
+def must_be_spared(split: Split, path: str) -> bool:
+    """Whether the runner, in restoring the tests and their settings, would undo some of the fix."""
+    if not restoring.may_hold_tests(path):
+        return bool(restoring.STEERING.search(path))
+    base, fix = (_exact_text(tree, path) for tree in (split.change.base, split.change.fix))
+    if base is None or fix is None:
+        return True
+    fixed = split.halves[path].fixed if path in split.halves else fix
+    return restoring.restored(path, base, fixed) != fixed
 
 
 def _would_break_the_base(change: Change, path: str) -> bool:

@@ -10,6 +10,7 @@ import contextlib
 import json
 import os
 import queue
+import re
 import signal
 import subprocess
 import threading
@@ -19,10 +20,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from envbuilder.in_image.hidden import TESTBED
 from envbuilder.in_image.tail import Tail
+from envbuilder.python.in_image import configs
 
 PYTHON = "/opt/env/bin/python"
-TESTBED = Path("/testbed")
+STEERING = re.compile(
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize(\.py|/.*)|[^/]*\.pyc"
+    r"|[^/]*\.(dist|egg)-info/.*)$"
+)
 MIN_LOAD_SECONDS = 60
 LOG_CHUNKS = 200
 _START = """import sys
@@ -53,7 +59,8 @@ class Session:
 
     def _run_once(self, folder: str, files: list[str]) -> tuple[bool, bool]:
         """Whether pytest got through collection, and whether a test broke the run off."""
-        process, events, output = self._start(folder, files)
+        loans = configs.lend(self.job["configs"])
+        process, events, output = self._start(folder, files, loans)
         limit = self.job["test_timeout"]
         loaded, hung, running, since = False, False, None, time.monotonic()
         try:
@@ -76,6 +83,7 @@ class Session:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         status = process.wait()
+        configs.give_back(loans)
         said = output.finish()
         self.log.append(said.encode())
         cause = f"no result within {wait:.0f} s" if hung else f"pytest ended with status {status}"
@@ -101,7 +109,7 @@ class Session:
             self.budgets[file] -= seconds
 
     def _start(
-        self, folder: str, files: list[str]
+        self, folder: str, files: list[str], loans: dict[str, str | None]
     ) -> tuple[subprocess.Popen[bytes], queue.Queue[Any], Tail]:
         reading, writing = os.pipe()
         only = self.job["only"]
@@ -115,6 +123,7 @@ class Session:
             "per_file": self.job["per_file"],
             "isolated": set(files) <= set(self.job["written"]),
             "watched": self.job["watched"],
+            "loans": loans,
         }
         (self.here / "order.json").write_text(json.dumps(order))
         process = subprocess.Popen(

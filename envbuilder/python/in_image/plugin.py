@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 
 from envbuilder.in_image.provider import FOLDER_VARIABLE
-from envbuilder.python.in_image import fixtures
+from envbuilder.python.in_image import configs, fixtures
 from envbuilder.python.in_image.peeking import Watch
 
 TESTBED = "/testbed"
@@ -65,6 +65,9 @@ class Reporter:
     def tell(self, event: str, **fields: Any) -> None:
         if os.getpid() == self.pid:
             self.pipe.write(self.dumps({"event": event, **fields}) + "\n")
+
+    def pytest_load_initial_conftests(self) -> None:
+        configs.give_back(self.order["loans"])
 
     def pytest_configure(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)

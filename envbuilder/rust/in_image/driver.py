@@ -11,17 +11,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from envbuilder.in_image.runner import TESTBED, clear, encode_id
+from envbuilder.in_image.hidden import TESTBED, clear, git, is_hidden, patched_paths
+from envbuilder.in_image.runner import encode_id
+from envbuilder.rust.in_image import restoring
 from envbuilder.rust.in_image.targets import Docs, Program, Unloaded, Verdict
-from envbuilder.rust.in_image.transplant import Graft, transplant
+from envbuilder.rust.in_image.transplant import transplant
 
+STEERING = restoring.STEERING
 TARGET = Path("/opt/target")
 MAX_LOG = 60_000
 
 
 def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
-    for name, graft in job["grafts"].items():
-        _place(name, graft)
+    for name in dict.fromkeys([*job["grafts"], *patched_paths(job["base_commit"])]):
+        if job["test_patch"] and (name in job["grafts"] or restoring.may_hold_tests(name)):
+            _place(name, job)
     packages = {suite["folder"]: _packages(TESTBED / suite["folder"]) for suite in job["suites"]}
     _distrust_times([name for offered in packages.values() for name in offered])
     with _leaving_no_files(here):
@@ -72,15 +76,30 @@ def _run_suites(
     return tests, unloaded
 
 
-def _place(name: str, graft: Graft) -> None:
+def _place(name: str, job: dict[str, Any]) -> None:
+    """Give a file the tests that the real fix left in it, around whatever code it has now."""
     path = TESTBED / name
-    before = path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
-    after = transplant(name, before, graft)
-    if after != before:
+    if not path.exists():  # A module may have moved into a folder of its own.
+        path = next(filter(Path.is_file, [path.with_suffix("") / "mod.rs"]), path)
+    text = before = path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
+    if text and name not in job["spared"] and not is_hidden(name, job, STEERING):
+        base = _in_the_base(name, job["base_commit"])
+        graded = name not in job["grafts"] and restoring.holds_graded(name, base, job["only"] or [])
+        if base and (graded or name.endswith(".toml")):
+            text = restoring.restored(name, base, text)
+    if name in job["grafts"]:
+        text = transplant(name, text, job["grafts"][name])
+    if text != before:
         if not path.is_file() or path.is_symlink():
             clear(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(after.encode(errors="surrogateescape"))
+        path.write_bytes(text.encode(errors="surrogateescape"))
+
+
+def _in_the_base(name: str, commit: str) -> str:
+    entry = git("--literal-pathspecs", "ls-tree", commit, "--", name).split()
+    data = git("cat-file", "blob", entry[2].decode()) if entry[1:2] == [b"blob"] else b""
+    return data.decode(errors="surrogateescape")
 
 
 def _packages(folder: Path) -> dict[str, list[str]]:
