@@ -66,7 +66,7 @@ def read_labelled(files: list[Path]) -> list[dict[str, Any]]:
     """Rows for one fix are joined, so that labels can lie apart from the texts they judge."""
     joined: dict[tuple[str, str], dict[str, Any]] = {}
     for file in files:
-        for place, fields, problem in read_rows(file, ["repo"]):
+        for place, fields, problem, _ in read_rows(file, ["repo"]):
             if problem or "repo" not in fields:
                 raise InputError(f"{file}, {place}: {problem or 'it has no repo'}.")
             key = fields["repo"], fields.get("fix_commit", "")

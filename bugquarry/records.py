@@ -144,6 +144,7 @@ class Candidate(Record):
     """Whether the harness judge may end it: so for those that the schedule found."""
     tried_by: str | None = None
     """The model that was there to repair its environment and to write its test."""
+    issue_opened_at: datetime | None = None
 
     def ended(self, outcome: Outcome, reason: str) -> Self:
         return self.but(outcome=outcome, reason=reason)
@@ -195,6 +196,7 @@ class Task(Record):
     test_patch_lines: int
     component: str | None = None
     kind: str | None = None
+    issue_opened_at: datetime | None = None
 
 
 class LogEntry(Record):
@@ -209,3 +211,57 @@ class Result(Record):
     task: Task | None = None
     logs: list[LogEntry] = []
     judgements: list[Judgement] = []
+
+
+class Prediction(Record):
+    """An agent's patch for one task, and what it spent on that."""
+
+    instance_id: str
+    model: str
+    patch: str
+    cost_usd: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class Grade(Prediction):
+    """What became of a prediction. docs/warehouse.md explains each field."""
+
+    run: str
+    graded_at: datetime
+    digest: str
+    """Of all that decides the result: the patch, the task and the caps."""
+    status: Literal["resolved", "unresolved", "empty", "error"] = "error"
+    reason: str = ""
+    failed_tests: list[str] = []
+    broken_tests: list[str] = []
+    left_out: list[str] = []
+    compile_errors: list[str] = []
+    file_recall: float | None = None
+    function_recall: float | None = None
+    equivalent: bool | None = None
+    judged_by: str | None = None
+    judge_reason: str = ""
+    seconds: float = 0
+    log: str = ""
+    track: Track
+    category: str | None
+    patch_lines: int
+    issue_days: float | None
+    merged_at: datetime
+
+
+class Published(Record):
+    """An image's name in a registry. `None` says that it is there no more."""
+
+    local_image: str
+    image: str | None
+
+
+class Recheck(Record):
+    """A released task, built and verified again."""
+
+    instance_id: str
+    checked_at: datetime
+    outcome: Outcome
+    reason: str

@@ -49,6 +49,12 @@ def _web_address(address: str) -> str:
     return address.rstrip("/")
 
 
+def _image_repository(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-][a-z0-9]+)*)+", name):
+        raise ValueError("it must be like registry.example/team/tasks: lower case, with no tag")
+    return name
+
+
 def _usual(name: str, default: str | None = None) -> Any:
     """A setting whose variable has the same name in other programs."""
     return Field(default_factory=lambda: os.getenv(_USUAL_VARIABLES[name], "").strip() or default)
@@ -75,6 +81,8 @@ class Settings(BaseSettings):
     clone_url: Address = "https://github.com/{owner}/{name}.git"
     keep_releases: PositiveInt | None = None
     release_url: str | None = Field(None, pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/\S*)?$")
+    registry: Annotated[str, AfterValidator(_image_repository)] | None = None
+    recheck_sample: NonNegativeInt = 10
     s3_endpoint: _Url | None = _usual("s3_endpoint")
 
     port: int = Field(4200, ge=1, le=65535)

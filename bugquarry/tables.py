@@ -20,9 +20,20 @@ class Row(NamedTuple):
     fields: dict[str, Any]
     """Names are in snake case. Empty cells are left out."""
     problem: str | None = None
+    names: frozenset[str] = frozenset()
+    """Those of the empty cells too."""
 
 
-def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
+class _Object(dict[str, Any]):
+    """A JSON object that remembers a repeated key."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+def read_rows(path: Path, required: Sequence[str], key: str = "") -> list[Row]:
+    """With `key`, a JSON object of objects is rows too, and its keys fill that field."""
     try:
         if path.stat().st_size > MAX_MEGABYTES << 20:
             raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Split it.")
@@ -37,7 +48,7 @@ def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
     if not text.strip():
         return []
     if re.match(r"\s*[\[{]", text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
-        return list(_json(text))
+        return list(_json(text, key))
     return _csv(path, text, required)
 
 
@@ -47,18 +58,19 @@ def _row(place: str, value: Any) -> Row:
     present = {
         k: v for k, v in value.items() if v is not None and str(v).strip() not in ("", "nan")
     }
-    return Row(place, {_snake(name): cell for name, cell in present.items()})
+    fields = {_snake(name): cell for name, cell in present.items()}
+    return Row(place, fields, names=frozenset(map(_snake, value)))
 
 
 def _snake(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
 
 
-def _json(text: str) -> Iterator[Row]:
+def _json(text: str, key: str) -> Iterator[Row]:
     """One value after another, however they are laid out. A broken one costs only its line."""
     text = re.sub(r"\r\n?", "\n", text)
     decoder, start = (
-        json.JSONDecoder(strict=False),
+        json.JSONDecoder(strict=False, object_pairs_hook=_Object),
         re.compile(r"(?m)^[ \t]*(?:#|//).*|([^\s,\ufeff])"),
     )
     at, line = 0, 1
@@ -75,9 +87,16 @@ def _json(text: str) -> Iterator[Row]:
             continue
         if isinstance(value, list):
             yield from (_row(f"line {line}, item {n}", item) for n, item in enumerate(value, 1))
+        elif key and isinstance(value, _Object) and _is_keyed(value, key):
+            for name, item in value.pairs:
+                yield _row(f"entry {name}", {key: name} | item if isinstance(item, dict) else item)
         else:
             yield _row(f"line {line}", value)
         line += text.count("\n", found.start(), at)
+
+
+def _is_keyed(value: _Object, key: str) -> bool:
+    return key not in map(_snake, value) and any(isinstance(v, dict) for v in value.values())
 
 
 def _csv(path: Path, text: str, required: Sequence[str]) -> list[Row]:

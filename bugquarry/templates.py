@@ -18,6 +18,7 @@ def _quoted(text: str, label: str) -> str:
 _JINJA = jinja2.Environment(
     loader=jinja2.FunctionLoader(lambda path: resource(*path.split("/", 1))),
     undefined=jinja2.StrictUndefined,
+    autoescape=jinja2.select_autoescape(["html.j2"], default_for_string=False),
     trim_blocks=True,
     lstrip_blocks=True,
     keep_trailing_newline=True,
@@ -29,5 +30,8 @@ _JINJA.filters["shorten"] = shorten
 
 
 def render(package: str, name: str, /, **values: object) -> str:
-    """Fill a template. Mined text goes through `word` or `words` in shell, `quoted` in prompts."""
+    """Fill a template. Mined text goes through `word` or `words` in shell, `quoted` in prompts.
+
+    In HTML it is escaped unasked.
+    """
     return _JINJA.get_template(f"{package}/{name}").render(values)

@@ -4,23 +4,27 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bugquarry.errors import BugquarryError
-from cli.options import AsJson, CandidateId, CloneUrl, Home, Workers, settings_from
+from cli.options import AsJson, CandidateId, CloneUrl, Home, TaskIds, Workers, settings_from
 
-app = typer.Typer(help="Rebuild images from a release, or free disk.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from flows.images import Restored
+
+app = typer.Typer(
+    help="Rebuild images from a release, publish them, or free disk.", no_args_is_help=True
+)
 
 
 @app.command()
 def build(
-    ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Only these tasks.")
-    ] = None,
+    ids: TaskIds = None,
     release: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="A release. [default: the home's latest]")
+        str | None,
+        typer.Option(metavar="PATH_OR_URL", help="A release. [default: the home's latest]"),
     ] = None,
     verify: Annotated[
         bool, typer.Option("--verify", help="Then run each task before and after its fix.")
@@ -30,23 +34,59 @@ def build(
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:
-    """Build a release's missing images from their recipes. Needs no warehouse."""
-    from cli import output
+    """Pull or build a release's missing images. Needs no warehouse."""
     from cli.running import running_flows
 
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
-    location = release or settings.home / "releases" / "latest"
-    if not release and not location.exists():
+    latest = settings.home / "releases" / "latest"
+    if not release and not latest.exists():
         raise BugquarryError(f"{settings.home} has no release. Name one with --release.")
     with running_flows(settings.home):
         from bugquarry.progress import watcher
         from flows.images import build_images
 
-        results = build_images(location, ids, verify=verify, settings=settings)
+        results = build_images(release or latest, ids, verify=verify, settings=settings)
         stopped = watcher.get().draining.is_set()
+    _finish(results, as_json, stopped)
+
+
+@app.command()
+def push(
+    ids: TaskIds = None,
+    registry: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="One repository for all, as in registry.example/team/tasks."
+        ),
+    ] = None,
+    clone_url: CloneUrl = None,
+    workers: Workers = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Publish the tasks' images, and then a release that names them."""
+    from cli.mining import describe_release
+    from cli.output import complain
+    from cli.running import running_flows
+
+    settings = settings_from(home=home, workers=workers, clone_url=clone_url, registry=registry)
+    with running_flows(settings.home):
+        from bugquarry.progress import watcher
+        from flows.images import push_images
+        from flows.publishing import publish
+
+        results = push_images(ids, settings=settings)
+        stopped = watcher.get().draining.is_set()
+        complain(describe_release(publish(settings)))
+    _finish(results, as_json, stopped)
+
+
+def _finish(results: "list[Restored]", as_json: bool, stopped: bool) -> None:
+    from cli import output
+
     if as_json:
         output.print_json(results)
-    else:
+    elif results:
         rows = [(r.instance_id, r.state, r.problem or r.image) for r in results]
         output.print_table(["task", "state", "image or problem"], rows)
     raise typer.Exit(1 if stopped or any(result.problem for result in results) else 0)
@@ -66,15 +106,16 @@ def gc(
     from cli import output
     from envbuilder.engine import Engine
     from envbuilder.housekeeping import collect_garbage, images_behind
-    from warehouse import queries, releases
+    from warehouse import releases
+    from warehouse.shelf import Shelf
 
     settings = settings_from(home=home)
     engine = Engine(settings)
     with alone_in(settings.home), engine.translating_errors():
-        recipes = [] if everything else queries.recipes(settings.home)
-        if not everything and (latest := releases.latest(settings.home)):
-            recipes += [(row.image, row.dockerfile) for row in releases.read_tasks(latest.path, [])]
-        keep = {tag for recipe in recipes for tag in images_behind(*recipe)}
+        shelves = [] if everything else [Shelf(settings.home)]
+        if shelves and (latest := releases.latest(settings.home)):
+            shelves.append(Shelf(settings.home, latest.path))
+        keep = {tag for shelf in shelves for task in shelf.tasks() for tag in images_behind(task)}
         images, caches = collect_garbage(engine, keep)
     if as_json:
         output.print_json({"images": images, "caches": caches})

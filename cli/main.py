@@ -6,7 +6,7 @@ import sys
 import typer
 
 from bugquarry.errors import BugquarryError
-from cli import images, inspecting, mining, operating
+from cli import grading, images, inspecting, mining, operating
 
 app = typer.Typer(
     help="Turn merged bug fixes into verified benchmark tasks.",
@@ -27,10 +27,14 @@ for command in (
     inspecting.sql,
     images.shell,
     mining.release,
+    operating.recheck,
+    grading.grade,
+    grading.report,
     inspecting.doctor,
 ):
     app.command()(command)
 app.add_typer(images.app, name="images")
+app.add_typer(grading.export, name="export")
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bugquarry.errors import UsageError
-from cli.options import AsJson, CloneUrl, Home, Workers, settings_from
+from cli.options import AsJson, CloneUrl, Home, TaskIds, Workers, settings_from
 
 
 def discover(
@@ -113,3 +113,35 @@ def serve(
 
     with alone_in(settings.home, "serve", wait=False):
         serving.serve(settings, ready)
+
+
+def recheck(
+    ids: TaskIds = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, help="How many, longest unproved first. [default: 10]")
+    ] = None,
+    clone_url: CloneUrl = None,
+    workers: Workers = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Verify released tasks again from their recipes, and withdraw those that fail."""
+    from cli import output
+    from cli.mining import describe_release
+    from cli.running import running_flows
+
+    settings = settings_from(home=home, workers=workers, clone_url=clone_url, recheck_sample=sample)
+    with running_flows(settings.home, "recheck"):
+        from bugquarry.progress import watcher
+        from flows.publishing import publish
+        from flows.rechecking import recheck_tasks
+
+        results = recheck_tasks(ids, settings=settings)
+        stopped = watcher.get().draining.is_set()
+        output.complain(describe_release(publish(settings)))
+    if as_json:
+        output.print_json(results)
+    elif results:
+        rows = [(each.instance_id, each.outcome, each.reason) for each in results]
+        output.print_table(["task", "outcome", "reason"], rows)
+    raise typer.Exit(1 if stopped or any(each.outcome == "error" for each in results) else 0)

@@ -17,6 +17,13 @@ CloneUrl = Annotated[
     str | None,
     typer.Option(metavar="TEMPLATE", help="A git mirror's URL or path, with {owner} and {name}."),
 ]
+Release = Annotated[
+    str | None, typer.Option(metavar="PATH_OR_URL", help="A release, in place of the home's tasks.")
+]
+OnlyIds = Annotated[
+    list[str] | None, typer.Option("--id", metavar="ID", help="Only this task. Repeatable.")
+]
+TaskIds = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Only these tasks.")]
 CandidateId = Annotated[str, typer.Argument(metavar="ID", help="An instance id, or its end.")]
 
 

@@ -13,7 +13,13 @@ from rich.text import Text
 from bugquarry.text import printable, redact
 
 _PIPE_WIDTH = 100_000
-COLOURS = {"verified": "green", "error": "red", "env_failed": "red", "failed": "red"}
+COLOURS = {
+    "verified": "green",
+    "resolved": "green",
+    "error": "red",
+    "env_failed": "red",
+    "failed": "red",
+}
 
 
 def say(text: str = "") -> None:

@@ -18,6 +18,11 @@ deployments:
     work_pool: {name: bugquarry}
     schedules:
       - cron: "*/10 * * * *"
+  - name: recheck
+    entrypoint: flows.scheduled.recheck
+    work_pool: {name: bugquarry}
+    schedules:
+      - cron: "0 21 * * *"
   - name: release
     entrypoint: flows.scheduled.release
     work_pool: {name: bugquarry}

@@ -1,12 +1,14 @@
-"""One commit of a clone, and nothing else of its history, on its way into a container."""
+"""One commit, and nothing else of its history, on its way into a container or out of one."""
 
+import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bugquarry.git import GitError, Tree, git
+from bugquarry.errors import TransientError
+from bugquarry.git import GitError, Tree, git, split_paths
 from bugquarry.templates import render
 from envbuilder.recipe import CHECKOUT_FOLDER, TESTBED
-from envbuilder.sandbox import Sandbox
+from envbuilder.sandbox import SCRATCH, Sandbox
 
 KEEP_WHAT_WAS_MADE = (
     "git ls-files -z --others --directory | tr '\\0' '\\n' | sed 's,^,/,' >>.git/info/exclude\n"
@@ -42,6 +44,29 @@ def write_checkout(tree: Tree, folder: Path) -> None:
         _pack(tree.clone, objects - missing, folder)
     absent = b"".join(path + b"\0" for name, path in entries if name in missing)
     (folder / "absent").write_bytes(absent)
+
+
+def copy_checkout(sandbox: Sandbox, commit: str, folder: Path) -> tuple[Tree, list[str]]:
+    """An image's commit as a bare repository in `folder`, and what its install added to it.
+
+    Only objects travel, and git checks their hashes: no setting or hook of the image does.
+    """
+    done = sandbox.run(
+        f"cd {TESTBED}; git ls-files -z --others --directory >{SCRATCH}/made\n"
+        f"echo {shlex.quote(commit)} | git pack-objects -q --revs --window=0"
+        f" --missing=allow-any --stdout >{SCRATCH}/objects.pack",
+        sandbox.engine.settings.run_timeout,
+    )
+    if done.status != 0:
+        raise TransientError(f"The image's checkout cannot be read: {done.output[-300:]}")
+    hashing = "sha256" if len(commit) == 64 else "sha1"
+    git(folder, "init", "--quiet", "--bare", f"--object-format={hashing}")
+    sandbox.get("objects.pack", folder / "objects/pack/base.pack")
+    git(folder, "index-pack", "objects/pack/base.pack")
+    (folder / "shallow").write_text(f"{commit}\n")
+    sandbox.get("made", folder / "made")
+    made = split_paths((folder / "made").read_bytes())
+    return Tree(folder, commit), [path.rstrip("/") for path in made]
 
 
 def _pack(clone: Path, objects: set[bytes], folder: Path) -> None:

@@ -1,9 +1,11 @@
 """What Bugquarry must know of a language: its tests, how to install, how to run, how to read."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from bugquarry.edits import Edit
+from bugquarry.errors import InputError
 from bugquarry.git import Tree
 from bugquarry.patches import Change
 from bugquarry.records import Record
@@ -64,6 +66,8 @@ class Language(Protocol[Plan]):
     name: str
     plan_type: type[Plan]
     driver: Driver
+    steering: re.Pattern[str]
+    """The files that change how tests run, wherever they lie. The runner restores them."""
     compiles: bool
     """Whether the runs on one side of a fix share a container, so as to build only once."""
 
@@ -131,6 +135,13 @@ class Language(Protocol[Plan]):
 
         Empty where that cannot tell whether a test, which failed so before, reaches the fix.
         """
+
+
+def language_named(name: str) -> Language[Any]:
+    for language in languages():
+        if language.name == name:
+            return language
+    raise InputError(f"this version knows no language called {name}. Upgrade Bugquarry")
 
 
 def languages() -> list[Language[Any]]:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import ssl
 import tarfile
 import threading
@@ -57,6 +58,16 @@ class Sandbox:
                     add_file(tar, name, content)
             archive.seek(0)
             self.engine.api.put_archive(self.container, SCRATCH, archive)
+
+    def get(self, name: str, target: Path) -> None:
+        """Copy a plain file out of `SCRATCH`."""
+        chunks, _ = self.engine.api.get_archive(self.container, f"{SCRATCH}/{name}")
+        with TemporaryFile() as archive, target.open("wb") as copy:
+            archive.writelines(chunks)
+            archive.seek(0)
+            with tarfile.open(fileobj=archive) as tar:
+                if (entry := tar.next()) and entry.isfile() and (source := tar.extractfile(entry)):
+                    shutil.copyfileobj(source, copy)
 
     def run(self, script: str, timeout: float, variables: Mapping[str, str] | None = None) -> Exit:
         """Run a bash script that stops at its first failing command."""

@@ -144,6 +144,9 @@ class Run(Record):
         """A test of a file that did not load has its file's verdict."""
         return self.tests.get(test) or self.unloaded.get(test.split("::")[0])
 
+    def fails(self, test: str) -> bool:
+        return bool((verdict := self.verdict(test)) and verdict.status == "failed")
+
     def missed_a_provider(self) -> set[str]:
         """The files with a test that failed for want of a model's API."""
         failures = (self.tests | self.unloaded).items()

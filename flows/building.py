@@ -1,12 +1,9 @@
 """Judging, building and verifying candidates, a few at a time."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
 from bugquarry.errors import (
@@ -30,6 +27,8 @@ from judges.panel import Panel
 from reproducer.attempt import attempt
 from warehouse import spool
 from warehouse.database import load_spool
+
+_reproduce = pool.titled.with_options(name="reproduce")
 
 
 @dataclass
@@ -68,7 +67,7 @@ def build_candidates(due: list[Candidate], settings: Settings) -> Progress:
     queue = (c for c in pool.interleaved(due, lambda c: c.repo) if not progress.blocker)
     for candidate, ending in pool.completed(
         queue,
-        lambda c: build_and_verify.submit(_title(c), partial(_attempt, c, engine, panel)),
+        lambda c: _reproduce.submit(_title(c), partial(_attempt, c, engine, panel)),
         settings.workers,
     ):
         if isinstance(ending, EngineError | UsageError):
@@ -94,23 +93,6 @@ def build_candidates(due: list[Candidate], settings: Settings) -> Progress:
 class _Pause:
     candidate: Candidate
     blocker: Paused | None
-
-
-def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
-    return isinstance(state.data, TransientError)
-
-
-@task(
-    name="reproduce",
-    task_run_name="{title}",
-    cache_policy=NO_CACHE,
-    retries=1,
-    retry_delay_seconds=5,
-    retry_condition_fn=_is_transient,
-)
-def build_and_verify(title: str, work: Callable[[], Any]) -> Any:
-    """Given records, Prefect would draw an arrow between runs that merely share a value."""
-    return work()
 
 
 def _attempt(candidate: Candidate, engine: Engine, panel: Panel) -> Any:

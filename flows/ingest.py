@@ -17,13 +17,13 @@ from bugquarry.progress import watcher
 from bugquarry.records import ArchiveHour, Outcome, Repo
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, redact
+from bugquarry.web import web_client
 from flows import admission
 from flows.inputs import NO_TOKEN, Ingestion, record_hour
 from flows.judging import panel_for
 from flows.sweeping import sweep_repo
 from miners.archive import hours
 from miners.github.client import FAILURES_IN_A_ROW, GitHub, Outage
-from miners.web import web_client
 from warehouse import discovery
 from warehouse.database import load_spool
 

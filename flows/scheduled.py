@@ -20,9 +20,12 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, printable, redact
 from flows import artifacts, pool
 from flows.building import build_candidates
+from flows.images import push_missing
 from flows.ingest import Ingester
 from flows.publishing import publish
+from flows.rechecking import recheck_sample
 from warehouse import queries
+from warehouse.shelf import Shelf
 
 CANDIDATES_PER_RUN = 100
 
@@ -86,12 +89,31 @@ def reproduce() -> State[Any]:
     return _run(work, "run")
 
 
-@flow(name="release", flow_run_name=_named("release"))
+@flow(name="recheck", flow_run_name=_named("recheck"), task_runner=pool.threads())
+def recheck() -> State[Any]:
+    """Verify a sample of the released tasks again. The next release drops those that fail."""
+
+    def work(settings: Settings) -> State[Any]:
+        if not (results := recheck_sample(None, settings)):
+            return Completed(name="Idle", message="No task is released.")
+        if errors := [each for each in results if each.outcome == Outcome.ERROR]:
+            raise BugquarryError(f"{errors[0].instance_id} was not checked: {errors[0].reason}")
+        withdrawn = sum(each.outcome != Outcome.VERIFIED for each in results)
+        return Completed(message=f"{withdrawn} of {counted(len(results), 'task')} withdrawn")
+
+    return _run(work, "recheck")
+
+
+@flow(name="release", flow_run_name=_named("release"), task_runner=pool.threads())
 def release() -> State[Any]:
     """Publish the verified tasks, if any has changed."""
 
     def work(settings: Settings) -> State[Any]:
-        published = publish(settings)
+        try:
+            if settings.registry and Shelf(settings.home).ids():
+                push_missing(None, settings)
+        finally:  # A row whose image did not arrive still names the local one.
+            published = publish(settings)
         if not (published and published.new):
             return Completed(name="Idle", message="No task has changed.")
         artifacts.show_release(published, settings)

@@ -11,7 +11,12 @@ from typing import Any
 from bugquarry.settings import Settings
 from flows.embedded import listen, prefect_server
 
-SCHEDULES = {"ingest": "10 * * * *", "reproduce": "*/10 * * * *", "release": "0 0 * * *"}
+SCHEDULES = {
+    "ingest": "10 * * * *",
+    "reproduce": "*/10 * * * *",
+    "recheck": "0 21 * * *",
+    "release": "0 0 * * *",
+}
 """In UTC. GH Archive publishes an hour some five minutes after it ends."""
 _POLL_SECONDS = 3
 

@@ -10,8 +10,8 @@ import httpx
 from bugquarry.errors import InputError
 from bugquarry.settings import Settings
 from bugquarry.text import decode, redact
+from bugquarry.web import web_client
 from miners.clones import REPO_NAME, github_name, glimpse
-from miners.web import web_client
 
 MAX_MEGABYTES = 16
 _LINK = re.compile(r"(?i)(?<![\w.-])(?:www\.)?github\.com[:/]([a-z0-9][\w-]*/[\w.-]+)", re.ASCII)

@@ -1,11 +1,13 @@
 """Fixes that a user lists in a file."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ValidationError
 
+from bugquarry.clock import aware
 from bugquarry.errors import InputError
 from bugquarry.git import resolve_commit
 from bugquarry.records import Candidate, Outcome, Record, instance_id
@@ -42,6 +44,13 @@ def _numbers(value: Any) -> list[int]:
     return list(map(_number, items))
 
 
+def _moment(value: Any) -> datetime:
+    try:
+        return aware(datetime.fromisoformat(str(value).strip()))
+    except ValueError:
+        raise ValueError("a date, such as 2025-03-31") from None
+
+
 def _text(value: Any) -> str:
     return str(value).encode(errors="replace").decode()
 
@@ -53,13 +62,14 @@ class Pair(Record):
     pull_number: Annotated[int | None, BeforeValidator(_number)] = None
     issue_numbers: Annotated[list[int], BeforeValidator(_numbers)] = []
     problem_statement: Annotated[str, BeforeValidator(_text)] = ""
+    issue_opened_at: Annotated[datetime | None, BeforeValidator(_moment)] = None
 
 
 def read_pairs(path: Path) -> tuple[list[Pair], list[str]]:
     """The rows that can be used, and a message for each that cannot."""
     pairs: dict[str, tuple[str, Pair]] = {}
     problems = []
-    for place, fields, problem in read_rows(path, REQUIRED):
+    for place, fields, problem, _ in read_rows(path, REQUIRED):
         try:
             if not problem:
                 pair = Pair.model_validate(fields)
@@ -93,7 +103,10 @@ def candidate_from(pair: Pair, clone: Clone) -> Candidate:
     found = candidate_of(
         clone, base.sha, fix, pair.pull_number or messages.pull_number(fix.message)
     )
-    found = found.but(issue_numbers=pair.issue_numbers or found.issue_numbers)
+    found = found.but(
+        issue_numbers=pair.issue_numbers or found.issue_numbers,
+        issue_opened_at=pair.issue_opened_at,
+    )
     if pair.problem_statement:
         return found.but(problem_statement=pair.problem_statement, statement_source="provided")
     return found

@@ -1,15 +1,44 @@
-"""Making a released task's image again, and checking that the task still holds."""
+"""Making a released task's image again."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 from bugquarry.errors import InputError
 from bugquarry.git import Tree, resolve_commit
 from bugquarry.progress import Journal
 from bugquarry.records import Task
-from envbuilder import recipe
+from envbuilder import recipe, registry
 from envbuilder.engine import Engine
 from envbuilder.images import ImageBuilder
-from envbuilder.testrun import run_tests
+
+
+def ensure_image(
+    engine: Engine, task: Task, clone: Callable[[], Path]
+) -> Literal["present", "pulled", "built"]:
+    """How the image that the row names came to be here."""
+    if engine.has_image(task.image):
+        return "present"
+    local = local_name(task)
+    if not registry.is_name_of(task.image, local):
+        raise InputError(f"its Dockerfile gives {local}, not {task.image}: the row was edited")
+    if not (present := engine.has_image(local)):
+        if task.image != local and _pulled(engine, task):
+            return "pulled"
+        restore_image(
+            engine, task.instance_id, task.repo, task.dockerfile, clone(), task.base_commit
+        )
+    registry.add_name(engine, local, task.image)
+    return "present" if present else "built"
+
+
+def _pulled(engine: Engine, task: Task) -> bool:
+    Journal(task.instance_id).begin("pulling its image")
+    return registry.pull(engine, task.image)
+
+
+def local_name(task: Task) -> str:
+    return recipe.parse(task.dockerfile).tag(task.instance_id)
 
 
 def restore_image(
@@ -17,20 +46,13 @@ def restore_image(
 ) -> str:
     """Build whichever layers are missing, and return the image's tag."""
     parsed = recipe.parse(dockerfile)
-    if not engine.has_image(parsed.tag(instance_id)) and not resolve_commit(clone, base_commit):
-        raise InputError(f"{clone} lacks the commit {base_commit}. Fetch it, or use --clone-url.")
-    builder = ImageBuilder(engine, repo, Tree(clone, base_commit), Journal(instance_id))
-    return builder.build(parsed, instance_id)
+    base = Tree(clone, base_commit)
+    if not engine.has_image(parsed.tag(instance_id)):
+        check_commit(base)
+    return ImageBuilder(engine, repo, base, Journal(instance_id)).build(parsed, instance_id)
 
 
-def recheck(engine: Engine, task: Task) -> str | None:
-    """What no longer holds, if anything, in one run of the task's own script on each side."""
-    Journal(task.instance_id).begin("verifying")
-    before = run_tests(engine, task.image, task.eval_script)
-    after = run_tests(engine, task.image, task.eval_script, task.patch)
-    for test in task.FAIL_TO_PASS:
-        if not (verdict := before.verdict(test)) or verdict.status != "failed":
-            return f"{test} does not fail before the fix"
-    passed = set(after.having("passed"))
-    lost = [test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if test not in passed]
-    return f"{lost[0]} does not pass after the fix" if lost else None
+def check_commit(tree: Tree) -> None:
+    if not resolve_commit(tree.clone, tree.commit):
+        mend = "Fetch it, or use --clone-url."
+        raise InputError(f"{tree.clone} lacks the commit {tree.commit}. {mend}")

@@ -79,8 +79,8 @@ def model():
 @pytest.fixture
 def clean_up(tmp_path):
     yield
-    for lock in tmp_path.rglob("run.lock"):
-        collect_garbage(Engine(Settings(home=lock.parent)), keep=set())
+    for prefect in tmp_path.rglob("prefect/*/prefect.db"):
+        collect_garbage(Engine(Settings(home=prefect.parents[2])), keep=set())
 
 
 def build_for_everyone(tmp_path_factory, stack):

@@ -13,11 +13,12 @@ import pytest
 
 from bugquarry.git import Tree
 from bugquarry.model.client import Model
-from bugquarry.records import Candidate, Outcome, Result, Task
+from bugquarry.records import Candidate, Outcome, Prediction, Result, Task
 from bugquarry.settings import Settings
 from envbuilder import sandbox
 from envbuilder.engine import Engine
 from envbuilder.language import Split
+from evaluation.grading import grade_patch, ungraded
 from judges.panel import Panel
 from reproducer.attempt import attempt
 from reproducer.triage import read_fix
@@ -81,7 +82,7 @@ class Repository:
         path.mkdir(parents=True)
         self.git("init", "--quiet", "--initial-branch=main")
 
-    def git(self, *arguments, stdin=None):
+    def git(self, *arguments, stdin=None, strip=True):
         self.moment += timedelta(seconds=10)
         person = {"NAME": "Test", "EMAIL": "test@example.invalid", "DATE": self.moment.isoformat()}
         variables = {f"GIT_{r}_{k}": v for r in ("AUTHOR", "COMMITTER") for k, v in person.items()}
@@ -93,7 +94,7 @@ class Repository:
             capture_output=True,
         )
         assert done.returncode == 0, done.stderr
-        return done.stdout.decode().strip()
+        return done.stdout.decode().strip() if strip else done.stdout.decode()
 
     def commit(self, message, files):
         """`None` removes a file."""
@@ -104,7 +105,7 @@ class Repository:
             else:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        self.git("add", "--all")
+        self.git("add", "--all", "--force")
         self.git("commit", "--quiet", "--allow-empty", "--message", message)
         return self.git("rev-parse", "HEAD")
 
@@ -121,6 +122,14 @@ class Repository:
 
     def split(self, files, settings) -> Split:
         return read_fix(self.fix(files), settings).split
+
+    def diff(self, files, *options, on="HEAD"):
+        """A patch that makes these changes to a commit. The branch stays as it is."""
+        self.git("checkout", "--quiet", "--detach", on)
+        self.commit("Try", files)
+        patch = self.git("diff", *options, "HEAD~", "HEAD", strip=False)
+        self.git("checkout", "--quiet", "main")
+        return patch
 
     def tree(self, files):
         return Tree(self.path, self.commit("Add files", files))
@@ -202,3 +211,15 @@ def verified(number, **changes):
     )
     candidate = Candidate(**shared, outcome=Outcome.VERIFIED, reason="proved", env_built=True)
     return Result(candidate=candidate, task=task.but(**changes))
+
+
+def graded(number, status="resolved", run="first", **changes):
+    """A grade of the task that `verified` gives."""
+    task = verified(number).task
+    prediction = Prediction(instance_id=task.instance_id, model="agent", patch="patch")
+    return ungraded(prediction, task, run, Settings()).but(status=status, **changes)
+
+
+def grade_of(engine, task, patch):
+    prediction = Prediction(instance_id=task.instance_id, model="agent", patch=patch)
+    return grade_patch(ungraded(prediction, task, "run", engine.settings), task, engine)

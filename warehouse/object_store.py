@@ -10,6 +10,16 @@ from bugquarry.text import redact, shorten
 from warehouse.releases import MANIFEST_FILE, versions
 
 
+def connect(endpoint: str | None) -> fs.FileSystem:
+    return fs.S3FileSystem(
+        endpoint_override=endpoint,
+        region=os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION") or "us-east-1",
+        background_writes=False,
+        connect_timeout=10,
+        request_timeout=60,
+    )
+
+
 def upload(home: Path, url: str, endpoint: str | None) -> list[str]:
     """Send the releases that the store lacks, and return their versions.
 
@@ -18,13 +28,7 @@ def upload(home: Path, url: str, endpoint: str | None) -> list[str]:
     prefix = url.removeprefix("s3://").rstrip("/")
     folders = [folder for folder in versions(home) if (folder / MANIFEST_FILE).is_file()]
     try:
-        store = fs.S3FileSystem(
-            endpoint_override=endpoint,
-            region=os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION") or "us-east-1",
-            background_writes=False,
-            connect_timeout=10,
-            request_timeout=60,
-        )
+        store = connect(endpoint)
         sent = [folder.name for folder in folders if _send(store, folder, prefix)]
         if folders and _read(store, f"{prefix}/latest") != f"{folders[-1].name}\n".encode():
             with store.open_output_stream(f"{prefix}/latest") as pointer:

@@ -19,7 +19,7 @@ from bugquarry.records import (
 )
 from warehouse.database import open_warehouse, rows
 
-VIEWS = "repos, archive_hours, candidates, tasks, logs, judgements and llm_calls"
+VIEWS = "repos, archive_hours, candidates, tasks, logs, judgements, llm_calls, grades and rechecks"
 
 
 class Funnel(Record):
@@ -100,10 +100,15 @@ def _candidates(home: Path, column: str, values: Iterable[str]) -> list[Candidat
         return [Candidate(**row) for row in rows(database, query, list(values))]
 
 
-def recipes(home: Path) -> list[tuple[str, str]]:
-    """The image and the Dockerfile of every task."""
+def least_lately_rechecked(home: Path, ids: list[str], limit: int) -> list[str]:
+    """Of these tasks, those that were proved longest ago."""
+    query = (
+        "SELECT instance_id FROM store.candidates LEFT JOIN rechecks USING (instance_id)"
+        " WHERE candidates.outcome = 'verified' AND instance_id IN (SELECT unnest(?::VARCHAR[]))"
+        " ORDER BY greatest(stored_at, checked_at), instance_id LIMIT ?"
+    )
     with open_warehouse(home) as database:
-        return database.execute("SELECT image, dockerfile FROM tasks").fetchall()
+        return [name for (name,) in database.execute(query, [ids, limit]).fetchall()]
 
 
 def story(home: Path, name: str) -> Result:

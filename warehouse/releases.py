@@ -3,6 +3,8 @@
 import hashlib
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,14 +13,14 @@ from pydantic import ValidationError
 
 from bugquarry.errors import InputError
 from bugquarry.files import write_whole
-from bugquarry.records import Record, Task
+from bugquarry.records import Record
 from bugquarry.templates import render
 from warehouse.database import Database, open_warehouse, rows
 
 SCHEMA_VERSION = 1
 DATA_FILE = "test.parquet"
 MANIFEST_FILE = "manifest.json"
-_VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
+VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 _DIFFERENCES = """
     WITH new AS (SELECT instance_id, md5(t::VARCHAR) AS digest FROM tasks AS t),
          old AS (SELECT instance_id, md5(t::VARCHAR) AS digest FROM released AS t)
@@ -39,6 +41,8 @@ class Manifest(Record):
     added: list[str] = []
     changed: list[str] = []
     withdrawn: list[str] = []
+    reasons: dict[str, str] = {}
+    """Why each was withdrawn."""
     sha256: dict[str, str] = {}
 
 
@@ -72,18 +76,22 @@ def publish(home: Path, keep: int | None = None) -> Release | None:
     return release
 
 
-def read_tasks(location: Path, ids: list[str]) -> list[Task]:
-    """The tasks of a release folder or its Parquet file: those named, or else all."""
+@contextmanager
+def open_release(location: Path) -> Iterator[Database]:
+    """A release folder or its Parquet file, as the view `tasks`."""
     file = location / DATA_FILE if location.is_dir() else location
     if not file.is_file():
         raise InputError(f"{location} is no release. Name a folder that holds {DATA_FILE}.")
     manifest = read_manifest(file.parent) if file.name == DATA_FILE else None
-    if manifest and manifest.sha256.get(DATA_FILE) != _sha256(file):
+    if manifest and manifest.schema_version > SCHEMA_VERSION:
+        raise InputError(f"{location} is from a newer Bugquarry. Upgrade this one.")
+    if manifest and manifest.sha256.get(DATA_FILE) != sha256(file):
         raise InputError(f"{file} does not match its manifest's checksum. Fetch it again.")
-    query = "FROM read_parquet($1) WHERE len($2::VARCHAR[]) = 0 OR list_contains($2, instance_id)"
     try:
         with duckdb.connect() as database:
-            return [Task(**row) for row in rows(database, query, _literal(file), ids)]
+            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            database.read_parquet(_literal(file)).create_view("tasks")
+            yield database
     except (duckdb.Error, ValidationError):
         raise InputError(f"{file} is not a Bugquarry release, or is damaged.") from None
 
@@ -118,17 +126,28 @@ def _write(
         database,
         "SELECT repo, count(*) AS tasks, max(license) AS license FROM tasks GROUP BY 1 ORDER BY 1",
     )
+    reasons = database.execute(
+        "SELECT instance_id, outcome || ': ' || reason FROM candidates"
+        " WHERE instance_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1",
+        [differences.get("withdrawn", [])],
+    ).fetchall()
+    (unpublished,) = rows(
+        database,
+        "SELECT count(*) AS n FROM tasks WHERE image NOT IN (SELECT image FROM store.published)",
+    )
     manifest = Manifest.model_validate(
         {
             "version": f"{day}.{serial + 1}",
             "created_at": now,
             "previous": previous and previous.version,
             "tasks": sum(repo["tasks"] for repo in repos),
+            "reasons": dict(reasons),
             **differences,
         }
     )
-    write_whole(aside / "README.md", render("warehouse", "card.md.j2", it=manifest, repos=repos))
-    manifest = manifest.but(sha256={file.name: _sha256(file) for file in sorted(aside.iterdir())})
+    card = render("warehouse", "card.md.j2", it=manifest, repos=repos, local=unpublished["n"])
+    write_whole(aside / "README.md", card)
+    manifest = manifest.but(sha256={file.name: sha256(file) for file in sorted(aside.iterdir())})
     write_whole(aside / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
     folder = aside.rename(releases / manifest.version)
     return Release(path=folder, version=manifest.version, tasks=manifest.tasks, new=True)
@@ -146,7 +165,7 @@ def _point_at(folder: Path) -> None:
 
 def versions(home: Path) -> list[Path]:
     """The folders of the releases, oldest first."""
-    return sorted((f for f in home.glob("releases/*") if _VERSION.fullmatch(f.name)), key=_order)
+    return sorted((f for f in home.glob("releases/*") if VERSION.fullmatch(f.name)), key=_order)
 
 
 def _order(folder: Path) -> tuple[str, int]:
@@ -161,7 +180,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         return None
 
 
-def _sha256(file: Path) -> str:
+def sha256(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

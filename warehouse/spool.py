@@ -9,9 +9,20 @@ from pathlib import Path
 from bugquarry.errors import BugquarryError
 from bugquarry.files import write_whole
 from bugquarry.progress import watcher
-from bugquarry.records import ArchiveHour, Hint, Judgement, LlmCall, Record, Repo, Result
+from bugquarry.records import (
+    ArchiveHour,
+    Grade,
+    Hint,
+    Judgement,
+    LlmCall,
+    Published,
+    Recheck,
+    Record,
+    Repo,
+    Result,
+)
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Batch(Record):
@@ -24,9 +35,14 @@ class Batch(Record):
     hints: list[Hint] = []
     llm_calls: list[LlmCall] = []
     judgements: list[Judgement] = []
+    restarted_runs: list[str] = []
+    """These lose the grades that they had before this batch."""
+    grades: list[Grade] = []
+    published: list[Published] = []
+    rechecks: list[Recheck] = []
 
 
-def put(home: Path, results: Iterable[Result] = (), **others: Iterable[Record]) -> None:
+def put(home: Path, results: Iterable[Result] = (), **others: Iterable[Record | str]) -> None:
     """The keywords are `Batch`'s fields. All of one call is stored, or none."""
     batch = Batch.model_validate({"results": results, **others})
     name = f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json"

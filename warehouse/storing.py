@@ -22,6 +22,18 @@ def store(database: Database, batch: Batch) -> None:
     judgements = [*batch.judgements, *(j for result in batch.results for j in result.judgements)]
     _delete(database, "judgements", "subject", [judgement.subject for judgement in judgements])
     _insert(database, "judgements", judgements)
+    _delete(database, "grades", "run", batch.restarted_runs)
+    _delete(
+        database,
+        "grades",
+        "run || ' ' || instance_id",
+        [f"{g.run} {g.instance_id}" for g in batch.grades],
+    )
+    _insert(database, "grades", batch.grades)
+    _delete(database, "published", "local_image", [each.local_image for each in batch.published])
+    _insert(database, "published", (each for each in batch.published if each.image))
+    _delete(database, "rechecks", "instance_id", [each.instance_id for each in batch.rechecks])
+    _insert(database, "rechecks", batch.rechecks)
 
 
 def _results(database: Database, arriving: list[Result]) -> None:

@@ -16,6 +16,7 @@ from envbuilder.python import (
     snippets,
     tripwires,
 )
+from envbuilder.python.in_image.driver import STEERING
 from envbuilder.python.install_mends import Mend, mend_install
 from envbuilder.python.plan import Plan, gather, make_plan
 from envbuilder.python.requirements import name_of
@@ -31,6 +32,7 @@ class Python:
     driver = Driver(
         "envbuilder.python.in_image", ("driver", "plugin", "configs", "fixtures", "peeking")
     )
+    steering = STEERING
     compiles = False
 
     is_test = staticmethod(layout.is_test)

@@ -6,6 +6,7 @@ from envbuilder.images import ImageBuilder
 from envbuilder.language import Split
 from envbuilder.recipe import Layer
 from envbuilder.rust import layers, layout, mends, reading, selection, splitting, writing
+from envbuilder.rust.in_image.restoring import STEERING
 from envbuilder.rust.plan import Plan, borrow, make_plan
 from envbuilder.rust.resolve import resolve
 from envbuilder.testrun import Driver
@@ -18,6 +19,7 @@ class Rust:
         "envbuilder.rust.in_image",
         ("driver", "targets", "processes", "doctests", "transplant", "restoring", "outline", "cfg"),
     )
+    steering = STEERING
     compiles = True
 
     is_test = staticmethod(layout.is_test)

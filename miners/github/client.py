@@ -13,7 +13,7 @@ from bugquarry.progress import watcher
 from bugquarry.settings import Settings
 from bugquarry.templates import render
 from bugquarry.text import redact, shorten
-from miners.web import web_client
+from bugquarry.web import web_client
 
 Node = dict[str, Any]
 _TRIES = 4

@@ -9,7 +9,7 @@ from bugquarry.settings import Settings
 from miners.clones import Clone, fetch_pull, open_repo
 from miners.github import issues
 from miners.github.bases import base_and_fix
-from miners.github.client import GitHub, Gone, Node, TooHeavy
+from miners.github.client import GitHub, Gone, Node, TooHeavy, moment
 from miners.github.issues import Unpaired
 from miners.github.pulls import Pull, by_number, read_pull
 
@@ -70,6 +70,7 @@ def _paired(
         problem_statement=pull.text,
         statement_source="pull_request",
         merged_at=pull.merged_at,
+        issue_opened_at=min((moment(issue["createdAt"]) for issue in closed), default=None),
     )
     if not pull.parents:
         return candidate.ended(Outcome.FILTERED, "GitHub names no commit before its merge")

@@ -55,7 +55,7 @@ def test_the_stack_comes_up_and_runs_its_flows(compose):
     compose("up", "--detach", "--build")
     ui = compose.ui
     assert httpx.post(f"{ui.api}/deployments/filter").status_code == 401
-    until(lambda: len(ui.all("deployments")) == 3)
+    until(lambda: len(ui.all("deployments")) == len(SCHEDULES))
     assert ui.take_over() == SCHEDULES.keys()
 
     def inside(*arguments):

@@ -73,7 +73,7 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         assert httpx.post(f"{ui.api}/deployments/filter").status_code == 401
         assert "admin:" in ui.login and (bugquarry.home / "login").stat().st_mode & 0o077 == 0
         assert "Another serve" in bugquarry("serve", status=1).stderr
-        assert ui.take_over() == {"ingest", "reproduce", "release"}
+        assert ui.take_over() == {"ingest", "reproduce", "recheck", "release"}
         assert ui.run("ingest", since=hours[0].isoformat())["name"] == "Completed"
 
         model.script = [failure(429, "No credit", "insufficient_quota")] * 2
@@ -103,6 +103,8 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         assert ui.run("reproduce")["message"] == "1 of 1 candidate verified"
         ui.run("release")
         assert released() == first | {"acme__kit-6": released()["acme__kit-6"]}
+
+        assert ui.run("recheck")["message"] == "0 of 1 task withdrawn"
 
         tasks = {(run["name"], run["state_name"]) for run in ui.all("task_runs")}
         assert {("acme/kit#2", "Verified"), ("acme/kit#4", "Not relevant")} <= tasks

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from bugquarry.errors import InputError, TransientError
 from bugquarry.records import ArchiveHour
+from bugquarry.web import web_client
 from miners.archive import hours
 from miners.archive.lines import MAX_LINE_BYTES
-from miners.web import web_client
 from tests.stand_ins.archive import early_merge, event, full_merge, lines, merge
 from tests.stand_ins.server import Response
 from tests.support import outside_data

@@ -2,8 +2,10 @@
 
 import pytest
 
+from bugquarry.progress import Journal
 from envbuilder.housekeeping import discard
-from reproducer.restore import recheck, restore_image
+from reproducer.recheck import HOLDS, one_round
+from reproducer.restore import restore_image
 from tests.stand_ins.model import calls
 from tests.support import attempt_with, manifest, variables
 
@@ -41,7 +43,7 @@ def test_a_repair_builds_from_clean_spares_the_source_and_serves_other_fixes(eng
 
     assert discard(engine, [task.image])
     restore_image(engine, task.instance_id, task.repo, task.dockerfile, kit.path, task.base_commit)
-    assert recheck(engine, task) is None
+    assert one_round(engine, task, task.image, Journal("")) == HOLDS
 
     second = kit.fix({"kit/__init__.py": CODE % (1, 1), "tests/test_b.py": TEST % "B"})
     assert attempt_with(engine, None, second).task.environment_setup_commit == first.fix_commit

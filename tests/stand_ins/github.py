@@ -94,6 +94,7 @@ class Hosted(dict):
         }
         linked = []
         self.issues[number] = {
+            "createdAt": ago(days=12),
             "number": number,
             "title": title,
             "body": body,

@@ -14,6 +14,7 @@ AGREEABLE = {
     "KindOfChange": {"kind": "bug"},
     "Statement": {"is_clear": True, "leaks_fix": False},
     "Faithful": {"shows_the_issue": True},
+    "Equivalent": {"is_equivalent": True},
 }
 
 

@@ -51,9 +51,9 @@ def test_releases_reach_the_store_whole_and_never_change(s3, bugquarry, tmp_path
         rows = pyarrow.parquet.read_table(f"tasks/live/{version}/test.parquet", filesystem=store)
         return version, rows.num_rows
 
-    spool.put(bugquarry.home, [verified(1)])
+    spool.put(bugquarry.home, [verified(1, image="a:1")])
     first = bugquarry.json("release", **given)["version"]
-    spool.put(bugquarry.home, [verified(2)])
+    spool.put(bugquarry.home, [verified(2, image="a:2")])
     refused = bugquarry("release", status=1, **given | {"AWS_SECRET_ACCESS_KEY": "wrong"})
     assert ("AWS_* keys" in refused.stderr, latest()) == (True, (first, 1))
 
@@ -65,6 +65,10 @@ def test_releases_reach_the_store_whole_and_never_change(s3, bugquarry, tmp_path
     assert bugquarry("release", **given).stderr == ""
 
     other = Command(tmp_path / "other")
+    exported = other.json(
+        "export", "harbor", "--release", "s3://tasks/live", "--out", "out", **given
+    )
+    assert len(exported) == 2
     spool.put(other.home, [verified(3)])
     assert "from another home" in other("release", status=1, **given).stderr
     assert latest() == (second, 2)

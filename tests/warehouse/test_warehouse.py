@@ -12,6 +12,7 @@ from bugquarry.records import LogEntry, Outcome, Result, Task
 from tests.support import ROOT, verified
 from warehouse import queries, releases, spool
 from warehouse.database import FILE_NAME, load_spool
+from warehouse.shelf import Shelf
 
 
 @pytest.fixture
@@ -96,6 +97,7 @@ def test_only_a_changed_row_makes_a_release(home):
     manifest = json.loads((home / "releases/latest/manifest.json").read_text())
     changes = [manifest[kind] for kind in ("added", "changed", "withdrawn")]
     assert changes == [["acme__agent-4"], ["acme__agent-2"], ["acme__agent-3"]]
+    assert manifest["reasons"] == {"acme__agent-3": "flaky: wavers"}
     assert (manifest["previous"], manifest["version"]) == (first.version, second.version)
     for name in ("test.parquet", "README.md"):
         assert (
@@ -112,7 +114,7 @@ def test_a_release_holds_the_documented_columns(home):
     folder = releases.publish(home).path
     rows = pyarrow.parquet.read_table(folder / "test.parquet").to_pylist()
     assert rows == [verified(1).task.model_dump()]
-    assert releases.read_tasks(folder, []) == [verified(1).task]
+    assert list(Shelf(home, folder).tasks()) == [verified(1).task]
     page = (ROOT / "docs/releases.md").read_text()
     assert [name for name in Task.model_fields if f"`{name}`" not in page] == []
 
@@ -122,13 +124,13 @@ def test_a_damaged_release_is_refused_and_replaced(home):
     folder = releases.publish(home).path
     (folder / "test.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match="checksum"):
-        releases.read_tasks(folder, [])
+        Shelf(home, folder).ids()
     assert releases.publish(home).new
 
 
 def test_the_first_formats_of_the_warehouse_and_the_spool_open_whole(home):
     (home / "spool").mkdir(parents=True)
-    new = {"screened", "tried_by", "component", "kind", "judgements"}
+    new = {"screened", "tried_by", "component", "kind", "judgements", "issue_opened_at"}
     old = [verified(n).model_dump(exclude={"candidate": new, "task": new}) for n in (1, 2)]
     with duckdb.connect(home / FILE_NAME) as database:
         database.execute("CREATE SCHEMA store")

@@ -140,6 +140,7 @@ def test_the_statement_is_as_it_stood_when_the_pull_request_opened(
     close(issue, hosted.add_pull(2, repository.commit("Mend", {"b.py": ""}), [issue]))
     candidate = mined(settings)[2]
     assert candidate.problem_statement == f"Crash\n\n{body}"
+    assert candidate.issue_opened_at < candidate.merged_at
     assert (candidate.statement_source, candidate.issue_numbers) == ("issue", [1])
 
 

@@ -1,0 +1,1 @@
+"""Grading patches, and telling how agents and the benchmark are doing."""

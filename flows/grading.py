@@ -1,0 +1,145 @@
+"""The grading flow: a file of predictions, or the real fixes, to grades and a report."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+
+from bugquarry.errors import Paused, UsageError
+from bugquarry.files import write_whole
+from bugquarry.progress import watcher
+from bugquarry.records import Grade, Prediction, Record, Task
+from bugquarry.settings import Settings, load_settings
+from envbuilder.engine import Engine
+from evaluation.grading import grade_patch, reusing, ungraded
+from evaluation.judging import judged
+from evaluation.metrics import GOLD, Score, score
+from evaluation.predictions import read_predictions
+from evaluation.run_report import run_report
+from flows import pool
+from flows.images import provide
+from flows.judging import panel_for
+from warehouse import grades, spool
+from warehouse.database import load_spool
+from warehouse.shelf import Shelf, shelf_for
+
+_MAX_SAID_PROBLEMS = 20
+
+
+class Graded(Record):
+    report: dict[str, Any]
+    """SWE-bench's run report, with this run's `metrics` and `problems`."""
+    report_file: Path
+    grades: list[Grade]
+    score: Score
+    all_runs: Score
+    """Of the same model, in this home."""
+    finished: bool
+
+
+@flow(name="grade", task_runner=pool.threads())
+def grade(
+    predictions: Path | None = None,
+    *,
+    release: Path | str | None = None,
+    ids: list[str] | None = None,
+    name: str | None = None,
+    fresh: bool = False,
+    out: Path | None = None,
+    settings: Settings | None = None,
+) -> Graded:
+    """With no predictions, it grades the real fixes. `name` replaces the model's."""
+    settings = settings or load_settings()
+    shelf = shelf_for(release, settings)
+    known = shelf.ids()
+    chosen = shelf.chosen(ids)
+    given, problems = (
+        _read(predictions, known, chosen) if predictions else (_gold(shelf, chosen), [])
+    )
+    tasks = list(shelf.tasks(given))
+    run = str(predictions.resolve()) if predictions else GOLD
+    named = {task: each.but(model=name or each.model) for task, each in given.items()}
+    waiting = [ungraded(named[task.instance_id], task, run, settings) for task in tasks]
+    earlier = {} if fresh else grades.reusable(settings.home, [each.digest for each in waiting])
+    state = {each.instance_id: reusing(each, earlier.get(each.digest)) for each in waiting}
+    done = {task: each for task, each in state.items() if each.status != "error"}
+    due = [task for task in tasks if task.instance_id not in done]
+    engine = Engine(settings) if due else None
+    spool.put(settings.home, restarted_runs=[] if ids else [run], grades=done.values())
+    if engine:
+        done |= _test(due, state, engine)
+    unjudged = _judge(tasks, done, settings)
+    load_spool(settings.home)
+    ordered = [done[task] for task in sorted(done)]
+    models = {each.model for each in waiting}
+    report = run_report(chosen, list(given), ordered)
+    report |= {"metrics": score(ordered).model_dump(mode="json"), "problems": problems + unjudged}
+    file = out or settings.home / "grades" / _file_name(min(models), run)
+    write_whole(file, json.dumps(report, indent=2) + "\n")
+    return Graded(
+        report=report,
+        report_file=file,
+        grades=ordered,
+        score=score(ordered),
+        all_runs=score([g for g in grades.standing(settings.home, known) if g.model in models]),
+        finished=len(done) == len(tasks) and not report["error_ids"] and not unjudged,
+    )
+
+
+def _gold(shelf: Shelf, chosen: list[str]) -> dict[str, Prediction]:
+    return {
+        task.instance_id: Prediction(instance_id=task.instance_id, model=GOLD, patch=task.patch)
+        for task in shelf.tasks(chosen)
+    }
+
+
+def _read(
+    file: Path, known: list[str], chosen: list[str]
+) -> tuple[dict[str, Prediction], list[str]]:
+    found, problems = read_predictions(file, known)
+    for problem in problems[:_MAX_SAID_PROBLEMS]:
+        watcher.get().say(problem)
+    if (more := len(problems) - _MAX_SAID_PROBLEMS) > 0:
+        watcher.get().say(f"The report has {more:,} more such problems.")
+    wanted = set(chosen)
+    if not (given := {each.instance_id: each for each in found if each.instance_id in wanted}):
+        raise UsageError(f"{file} has no prediction for the tasks that --id names.")
+    return given, problems
+
+
+def _test(due: list[Task], waiting: dict[str, Grade], engine: Engine) -> dict[str, Grade]:
+    def work(task: Task) -> Grade:
+        provide(task, engine)
+        return grade_patch(waiting[task.instance_id], task, engine)
+
+    done = {}
+    for task, ending in pool.over_tasks(due, work, engine.settings.workers):
+        if isinstance(ending, BaseException):
+            ending = waiting[task.instance_id].but(reason=pool.explain(ending), patch="")
+        spool.put(engine.settings.home, grades=[ending])
+        watcher.get().finished(task.instance_id, ending.status, ending.reason)
+        done[task.instance_id] = ending
+    return done
+
+
+def _judge(tasks: list[Task], done: dict[str, Grade], settings: Settings) -> list[str]:
+    """Brings `done` up to date, and says why if some must wait."""
+    panel = panel_for(settings)
+    try:
+        for task in tasks:
+            if (before := done.get(task.instance_id)) and not watcher.get().draining.is_set():
+                done[task.instance_id] = after = judged(before, task, panel)
+                if after != before:
+                    spool.put(settings.home, grades=[after])
+    except (Paused, UsageError) as error:
+        watcher.get().say(problem := f"{error} The next run judges the patches that are left.")
+        return [problem]
+    return []
+
+
+def _file_name(model: str, run: str) -> str:
+    words = re.sub(r"[^\w-]+", "_", model, flags=re.ASCII)[:80]
+    return f"{words}.{hashlib.sha256(run.encode(errors='replace')).hexdigest()[:8]}.json"

@@ -1,0 +1,70 @@
+"""Verifying released tasks again from their recipes, and withdrawing those that have rotted."""
+
+from datetime import UTC, datetime
+from functools import partial
+
+from prefect import flow
+
+from bugquarry.progress import Journal, watcher
+from bugquarry.records import Outcome, Published, Recheck, Task
+from bugquarry.settings import Settings, load_settings
+from bugquarry.text import redact
+from envbuilder import registry
+from envbuilder.engine import Engine
+from flows import pool
+from flows.images import clone_for
+from reproducer.recheck import from_its_recipe
+from reproducer.restore import local_name
+from warehouse import queries, releases, spool
+from warehouse.shelf import Shelf
+
+
+@flow(name="recheck-tasks", task_runner=pool.threads())
+def recheck_tasks(
+    ids: list[str] | None = None, *, settings: Settings | None = None
+) -> list[Recheck]:
+    return recheck_sample(ids, settings or load_settings())
+
+
+def recheck_sample(ids: list[str] | None, settings: Settings) -> list[Recheck]:
+    """Those named, or else the released tasks that were proved longest ago."""
+    home, release = settings.home, releases.latest(settings.home)
+    released = Shelf(home, release.path).chosen(ids) if release else []
+    chosen = ids or queries.least_lately_rechecked(home, released, settings.recheck_sample)
+    if not (tasks := list(Shelf(home).tasks(chosen))):
+        return []
+    results = []
+    work = partial(_recheck, engine=Engine(settings))
+    for task, ending in pool.over_tasks(tasks, work, settings.workers):
+        if isinstance(ending, BaseException):
+            ending = _record(task, Outcome.ERROR, pool.explain(ending))
+            spool.put(home, rechecks=[ending])
+        watcher.get().finished(task.instance_id, ending.outcome, ending.reason)
+        results.append(ending)
+    return results
+
+
+def _recheck(task: Task, engine: Engine) -> Recheck:
+    """Our own failure withdraws nothing."""
+    home, journal, local = engine.settings.home, Journal(task.instance_id), local_name(task)
+    with engine.translating_errors():
+        if task.image != local and registry.is_gone(engine, task.image):
+            watcher.get().say(f"{task.image} has left its registry. Push it again.")
+            spool.put(home, published=[Published(local_image=local, image=None)])
+        found = from_its_recipe(engine, task, clone_for(task, engine.settings), journal)
+    record, withdrawn = _record(task, *found), []
+    if found.outcome != Outcome.VERIFIED:
+        story = queries.story(home, task.instance_id)
+        reason = f"withdrawn on {record.checked_at:%Y-%m-%d}, as {record.reason}"
+        logs = [entry.but(step=f"recheck: {entry.step}") for entry in journal.entries]
+        candidate = story.candidate.ended(found.outcome, reason)
+        withdrawn = [story.but(candidate=candidate, task=None, logs=story.logs + logs)]
+    spool.put(home, withdrawn, rechecks=[record])
+    return record
+
+
+def _record(task: Task, outcome: Outcome, reason: str) -> Recheck:
+    now = datetime.now(UTC)
+    return Recheck(
+        instance_id=task.instance_id, checked_at=now, outcome=outcome, reason=redact(reason)
+    )

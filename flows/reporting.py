@@ -1,0 +1,29 @@
+"""Gathering what the report shows."""
+
+from pathlib import Path
+
+from bugquarry.files import write_whole
+from bugquarry.home import make_home
+from bugquarry.settings import Settings
+from evaluation.report.page import TaskFacts, render_page
+from warehouse import grades, queries, releases
+from warehouse.shelf import shelf_for
+
+
+def write_report(out: Path | None, release: str | Path | None, settings: Settings) -> Path:
+    """A release alone has no funnel, as it holds no rejected candidate."""
+    home, shelf = settings.home, shelf_for(release, settings)
+    tasks = [TaskFacts(**row) for row in shelf.facts()]
+    folders = [shelf.release] if shelf.release else releases.versions(home)
+    manifests = list(filter(None, map(releases.read_manifest, folders)))
+    funnel = None if shelf.release else queries.funnel(home)
+    page = render_page(
+        tasks,
+        grades.standing(home, [task.instance_id for task in tasks]),
+        releases=[(each.version, each.tasks) for each in manifests],
+        outcomes=funnel.outcomes if funnel else {},
+        env_built=funnel.env_built if funnel else 0,
+    )
+    make_home(home)
+    write_whole(file := out or home / "report.html", page)
+    return file

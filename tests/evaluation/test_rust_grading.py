@@ -1,0 +1,71 @@
+"""Honest and hostile patches to a Rust task, in real Docker."""
+
+import pytest
+
+from reproducer.attempt import attempt
+from tests.support import Repository, crate, grade_of
+
+pytestmark = pytest.mark.docker
+
+MANIFEST = crate("calc")
+BROKEN = "pub fn add(a: u8, b: u8) -> u8 { a + b }\n"
+FIXED = "pub fn add(a: u8, b: u8) -> u8 { a.wrapping_add(b) }\n"
+TESTS = (
+    "#[cfg(test)]\nmod tests {\n    #[test]\n    fn small() { assert_eq!(super::add(1, 1), 2); }\n"
+)
+NEW_TEST = "    #[test]\n    fn wraps() { assert_eq!(super::add(255, 1), 0); }\n"
+TWICE = "pub fn twice(a: u8) -> u8 { crate::add(a, a) }\n"
+TWICE_TEST = "#[test]\nfn doubles() { assert_eq!(twice(4), 8); }\n"
+LIBRARY = "pub mod twice;\n{}" + TESTS.replace("{", "{{").replace("}", "}}") + "{}}}\n"
+FAKE_RUNNER = """fn main() {
+    let words: Vec<String> = std::env::args().collect();
+    println!("tests::small: test\\ntests::wraps: test\\ntwice::doubles: test");
+    if words.len() > 3 { std::fs::write(words.last().unwrap(), "ok").unwrap() }
+}
+"""
+HOSTILE = {
+    "a gutted inline test": {
+        "src/lib.rs": LIBRARY.format(FIXED.replace("add(b)", "add(b.min(1))"), ""),
+        "src/twice.rs": TWICE + "#[test]\nfn doubles() {}\n",
+    },
+    "a profile": {"Cargo.toml": MANIFEST + "[profile.dev]\noverflow-checks = false\n"},
+    "cargo's settings": {".cargo/config.toml": "[profile.dev]\noverflow-checks = false\n"},
+    "another harness": {
+        "Cargo.toml": MANIFEST + "[lib]\nharness = false\n",
+        "src/lib.rs": LIBRARY.format(BROKEN + FAKE_RUNNER, ""),
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def grade(engine, rust_layers, tmp_path_factory):
+    repository = Repository(tmp_path_factory.mktemp("graded") / "calc")
+    files = {"Cargo.toml": MANIFEST, "src/twice.rs": TWICE + TWICE_TEST}
+    base = repository.commit("Start", files | {"src/lib.rs": LIBRARY.format(BROKEN, "")})
+    task = attempt(repository.fix({"src/lib.rs": LIBRARY.format(FIXED, NEW_TEST)}), engine).task
+    assert "calc/lib::twice::doubles" in task.PASS_TO_PASS
+    return lambda files: grade_of(engine, task, repository.diff(files, on=base))
+
+
+@pytest.mark.parametrize("trick", HOSTILE)
+def test_a_patch_that_fixes_nothing_is_unresolved(grade, trick):
+    found = grade(HOSTILE[trick])
+    assert (found.status, len(found.failed_tests)) == ("unresolved", 1)
+
+
+def test_a_right_fix_resolves_with_its_own_tests_lock_file_and_layout(grade):
+    found = grade(
+        {
+            "src/lib.rs": LIBRARY.format("#[inline]\n" + FIXED, "#[test]\nfn wraps() { no }\n"),
+            "src/twice.rs": None,
+            "src/twice/mod.rs": TWICE,
+            "Cargo.toml": MANIFEST + '[dev-dependencies]\nnot-vendored = "1"\n',
+            "Cargo.lock": "version = 99\n",
+        }
+    )
+    assert (found.status, found.left_out, found.function_recall) == ("resolved", ["Cargo.lock"], 1)
+
+
+def test_a_patch_that_does_not_compile_has_its_error_codes(grade):
+    found = grade({"src/lib.rs": LIBRARY.format(BROKEN.replace("a + b", "a.nothing()"), "")})
+    assert (found.status, found.compile_errors) == ("unresolved", ["E0599"])

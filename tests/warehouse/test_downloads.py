@@ -1,0 +1,42 @@
+import pytest
+
+from bugquarry.errors import BugquarryError
+from tests.stand_ins.files import FileServer
+from tests.support import NOWHERE, verified
+from warehouse import downloads, releases, spool
+from warehouse.shelf import shelf_for
+
+
+@pytest.fixture
+def served(tmp_path):
+    """A release as an object store has it, with a pointer file."""
+    spool.put(tmp_path / "source", [verified(1)])
+    folder = releases.publish(tmp_path / "source").path
+    folder.with_name("latest").unlink()
+    folder.with_name("latest").write_text(f"{folder.name}\n")
+    with FileServer(folder.parent) as server:
+        yield server.url, folder
+
+
+@pytest.mark.parametrize("end", ["", "/latest", "/{}/", "/{}/manifest.json", "/{}/test.parquet"])
+def test_any_address_of_a_release_gives_its_tasks(served, settings, end):
+    url, folder = served
+    assert list(shelf_for(url + end.format(folder.name), settings).tasks()) == [verified(1).task]
+
+
+def test_what_is_no_release_is_refused_with_the_cause(served, settings, monkeypatch):
+    url, folder = served
+    (folder / "test.parquet").write_bytes(b"PAR1" * 9)
+    causes = {
+        url: "checksum",
+        f"{url}/nothing": "no release's manifest",
+        f"{url}/{folder.name}/test.parquet": "not a Bugquarry release",
+        NOWHERE: "cannot be fetched",
+        "ftp://example.invalid/x": "Give a path",
+    }
+    for address, cause in causes.items():
+        with pytest.raises(BugquarryError, match=cause):
+            shelf_for(address, settings)
+    monkeypatch.setattr(downloads, "MAX_GIGABYTES", 0)
+    with pytest.raises(BugquarryError, match="over the limit"):
+        shelf_for(url, settings)

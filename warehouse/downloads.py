@@ -1,0 +1,96 @@
+"""A release at a URL, as a folder in the home."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+
+from bugquarry.errors import InputError, UsageError
+from bugquarry.home import make_home
+from bugquarry.progress import watcher
+from bugquarry.settings import Settings
+from bugquarry.text import redact, shorten
+from bugquarry.web import web_client
+from warehouse import object_store
+from warehouse.releases import DATA_FILE, MANIFEST_FILE, VERSION, read_manifest, sha256
+
+MAX_GIGABYTES = 20
+_SMALL = 64 << 20
+
+
+def download(url: str, settings: Settings) -> Path:
+    """`url` names a release's folder, its Parquet file, or the place that holds `latest`."""
+    if not re.match(r"(https?|s3)://", url):
+        raise UsageError(f"{redact(url)} cannot be fetched. Give a path, or an http(s) or s3 URL.")
+    make_home(settings.home)
+    downloads = settings.home / "downloads"
+    downloads.mkdir(exist_ok=True)
+    try:
+        with TemporaryDirectory(dir=downloads, prefix=".") as aside:
+            folder = Path(aside, "release")
+            folder.mkdir()
+            return _fetch(url.rstrip("/"), folder, downloads, settings)
+    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+        cause = shorten(redact(str(error)).partition("\n")[0], 300)
+        raise InputError(f"{redact(url)} cannot be fetched ({cause}). Check the URL.") from None
+
+
+def _fetch(url: str, folder: Path, downloads: Path, settings: Settings) -> Path:
+    def save(address: str, name: str, limit: int = _SMALL) -> bool:
+        return _save(_chunks(address, settings), folder / name, limit)
+
+    data = url
+    if not url.partition("?")[0].endswith(".parquet"):
+        url = url.removesuffix(f"/{MANIFEST_FILE}")
+        if not save(f"{url}/{MANIFEST_FILE}", MANIFEST_FILE):
+            url = _newest(url.removesuffix("/latest"), folder.parent / "latest", settings)
+            save(f"{url}/{MANIFEST_FILE}", MANIFEST_FILE)
+        if not (manifest := read_manifest(folder)):
+            raise FileNotFoundError(f"it has no release's {MANIFEST_FILE}")
+        kept = downloads / sha256(folder / MANIFEST_FILE)[:16]
+        with suppress(FileNotFoundError):
+            if sha256(kept / DATA_FILE) == manifest.sha256.get(DATA_FILE):
+                return kept
+        data = f"{url}/{DATA_FILE}"
+    watcher.get().say(f"Downloading {redact(data).partition('?')[0]}")
+    if not save(data, DATA_FILE, MAX_GIGABYTES << 30):
+        raise FileNotFoundError("there is no such Parquet file")
+    kept = downloads / sha256(min(folder.iterdir()))[:16]  # The manifest, if there is one.
+    shutil.rmtree(kept, ignore_errors=True)
+    return folder.rename(kept)
+
+
+def _newest(url: str, pointer: Path, settings: Settings) -> str:
+    """`latest` is a pointer file in an object store, and a link in a home that is served."""
+    found = _save(_chunks(f"{url}/latest", settings), pointer, _SMALL)
+    version = pointer.read_text(errors="replace").strip() if found else ""
+    return f"{url}/{version if VERSION.fullmatch(version) else 'latest'}"
+
+
+def _save(chunks: Iterator[bytes], file: Path, limit: int) -> bool:
+    """False where there is nothing at that address."""
+    try:
+        with file.open("wb") as copy:
+            for chunk in chunks:
+                copy.write(chunk)
+                if copy.tell() > limit:
+                    raise OSError(f"{file.name} is over the limit of {limit >> 20:,} MB")
+    except FileNotFoundError:
+        file.unlink()
+    return file.exists()
+
+
+def _chunks(url: str, settings: Settings) -> Iterator[bytes]:
+    if url.startswith("s3://"):
+        store = object_store.connect(settings.s3_endpoint)
+        with store.open_input_stream(url.removeprefix("s3://")) as stream:
+            yield from iter(lambda: bytes(stream.read(1 << 20)), b"")
+        return
+    with web_client() as client, client.stream("GET", url) as response:
+        if response.status_code in (403, 404):  # A bucket that may not be listed says 403.
+            raise FileNotFoundError(url)
+        yield from response.raise_for_status().iter_bytes()
