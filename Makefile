@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test test-slow servers lint install
+.PHONY: demo test test-slow servers neighbours lint install
 
 demo: install
 	$(BIN)/bugquarry demo
@@ -18,6 +18,14 @@ test-slow: install
 # The real S3 and model servers that two of the slow tests need.
 servers:
 	micromamba create -y -q -p .tools/servers -c conda-forge seaweedfs "llama.cpp=*=cpu*"
+
+# The real harnesses that a release must work with, each in an environment of its own.
+neighbours: | $(UV)
+	micromamba create -y -q -p .tools/neighbours -c conda-forge python=3.12 docker-compose
+	for tool in "swebench~=5.0" "mini-swe-agent~=2.4" "harbor~=0.26.0"; do \
+		UV_SYSTEM_CERTS=1 UV_TOOL_DIR=.tools/neighbours/tools UV_TOOL_BIN_DIR=.tools/neighbours/bin \
+		$(UV) tool install --quiet --python .tools/neighbours/bin/python "$$tool" || exit 1; \
+	done
 
 lint: install
 	$(BIN)/ruff check

@@ -145,9 +145,10 @@ def copy_of_the_project(folder):
 
 
 def program(name):
-    """A server that a slow test needs. `make servers` installs them."""
-    if not (found := shutil.which(name) or shutil.which(name, path=ROOT / ".tools/servers/bin")):
-        pytest.skip(f"it needs {name}: run `make servers`")
+    """One that a slow test needs."""
+    folders = os.pathsep.join(map(str, ROOT.glob(".tools/*/bin")))
+    if not (found := shutil.which(name, path=folders) or shutil.which(name)):
+        pytest.skip(f"it needs {name}: see docs/development.md")
     return found
 
 

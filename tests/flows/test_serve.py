@@ -62,7 +62,7 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
     now = datetime.now(UTC)
     hours = [now - timedelta(hours=age) for age in (3, 2)]
     archive.publish(hours[0], [merge("acme/kit"), event("acme/double"), event("acme/gone")])
-    settings = github.settings | model.settings | {"archive_url": archive.url}
+    settings = github.settings | model.settings | {"archive_url": archive.url, "recheck_sample": 1}
     settings["clone_url"] = f"{tmp_path}/mirror/{{owner}}/{{name}}"
 
     def released():

@@ -1,0 +1,112 @@
+"""The demo's release, in the real SWE-bench harness, mini-swe-agent and Harbor."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from bugquarry.settings import Settings
+from envbuilder.engine import Engine
+from envbuilder.housekeeping import collect_garbage
+from tests.stand_ins.model import KEY, calls
+from tests.support import Command, program
+from warehouse.shelf import Shelf
+
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
+
+QUIET = {
+    "HF_HUB_OFFLINE": "1",
+    "HARBOR_TELEMETRY": "0",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "MSWEA_COST_TRACKING": "ignore_errors",
+}
+HARMLESS = "diff --git a/NOTES b/NOTES\nnew file mode 100644\n--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+x\n"
+
+
+@pytest.fixture(scope="module")
+def demo(rust_layers, tmp_path_factory):
+    """The release, and its tasks."""
+    miner = Command(tmp_path_factory.mktemp("demo"))
+    release = Path(miner.json("demo")["release"]["path"])
+    tasks = list(Shelf(miner.home, release).tasks())
+    assert {task.language for task in tasks} == {"python", "rust"}
+    yield release, tasks
+    collect_garbage(Engine(Settings(home=miner.home / "demo")), keep=set())
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(name, *arguments, **variables):
+        environment = os.environ | QUIET | {"HOME": str(tmp_path)} | variables
+        command = [name if "/" in str(name) else program(name), *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+def test_swe_benchs_verdicts_equal_ours(demo, run, bugquarry, tmp_path):
+    release, tasks = demo
+    wrong = tmp_path / "wrong.json"
+    rows = ({"instance_id": t.instance_id, "model_name_or_path": "wrong"} for t in tasks)
+    wrong.write_text(json.dumps([row | {"model_patch": HARMLESS} for row in rows]))
+    for name, given, outcome in (
+        ("gold", ["--gold"], "resolved"),
+        ("wrong", [wrong], "unresolved"),
+    ):
+        flag = ["-p"] * (name == "wrong")
+        run("swebench", "eval", release, *flag, *given, "--run-id", "it", "-j", 2)
+        theirs = json.loads((tmp_path / f"{name}.it.json").read_text())
+        ours = bugquarry.json("grade", *given, "--release", release)
+        assert theirs[f"{outcome}_ids"] == [task.instance_id for task in tasks]
+        shared = ours.keys() - {"metrics", "problems"}
+        assert {key: ours[key] for key in shared} == {key: theirs[key] for key in shared}
+
+
+def test_mini_swe_agent_solves_a_task_that_we_then_grade(demo, run, bugquarry, model, tmp_path):
+    release, tasks = demo
+    (task,) = (task for task in tasks if "range(1, max_steps)" in task.patch)
+    commands = [
+        "python -m pytest -q tests/test_agent.py",
+        "sed -i 's/range(1, max_steps)/range(0, max_steps)/' src/pocketagent/agent.py",
+        "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git diff",
+    ]
+    model.turns = [calls("bash", command=command) for command in commands]
+    chosen = ("--subset", release, "--split", "test", "--filter", task.instance_id)
+    scripted = {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": KEY}
+    run("mini-extra", "swebench", *chosen, "-m", "openai/scripted", "-o", "out", **scripted)
+    assert "1 passed" in model.told()[0]
+    report = bugquarry.json("grade", tmp_path / "out/preds.json", "--release", release)
+    assert (report["resolved_ids"], report["metrics"]["tokens"]) == ([task.instance_id], 3300)
+
+
+def test_in_harbor_the_gold_solution_earns_1_and_doing_nothing_0(demo, run, bugquarry, tmp_path):
+    """Harbor cuts a network off with images from a registry, so the trials are `--online`."""
+    release, tasks = demo
+    ids = list({task.language: task.instance_id for task in tasks}.values())
+    export = ("export", "harbor", "--release", release, *(w for n in ids for w in ("--id", n)))
+    folder, _ = bugquarry.json(
+        *export, "--out", tmp_path / "closed", "--allow-host", "models.example"
+    )
+    load = (
+        "import sys; from harbor.models.task.task import Task; it = Task(sys.argv[1]).config;"
+        "print(it.environment.network_mode.value, it.agent.allowed_hosts)"
+    )
+    python = Path(program("harbor")).resolve().with_name("python")
+    assert shlex.split(run(python, "-c", load, folder)) == ["no-network", "[models.example]"]
+
+    bugquarry(*export, "--out", tmp_path / "open", "--online")
+    plugin = tmp_path / ".docker/cli-plugins/docker-compose"
+    plugin.parent.mkdir(parents=True)
+    plugin.symlink_to(program("docker-compose"))
+    for agent, reward in (("oracle", 1), ("nop", 0)):
+        run("harbor", "run", "--path", "open", "--agent", agent, "--jobs-dir", agent, "--yes")
+        trials = [json.loads(f.read_text()) for f in tmp_path.glob(f"{agent}/*/*/result.json")]
+        assert [t["exception_info"] for t in trials] == [None] * 2
+        assert [t["verifier_result"]["rewards"] for t in trials] == [{"reward": reward}] * 2
