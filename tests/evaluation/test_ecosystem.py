@@ -23,7 +23,7 @@ QUIET = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "MSWEA_COST_TRACKING": "ignore_errors",
 }
-HARMLESS = "diff --git a/NOTES b/NOTES\nnew file mode 100644\n--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+x\n"
+HARMLESS = "--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+x\n"
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,18 @@ def test_mini_swe_agent_solves_a_task_that_we_then_grade(demo, run, bugquarry, m
     model.turns = [calls("bash", command=command) for command in commands]
     chosen = ("--subset", release, "--split", "test", "--filter", task.instance_id)
     scripted = {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": KEY}
-    run("mini-extra", "swebench", *chosen, "-m", "openai/scripted", "-o", "out", **scripted)
+    offline = ("-c", "swebench.yaml", "-c", 'environment.run_args=["--rm","--network=none"]')
+    run(
+        "mini-extra",
+        "swebench",
+        *chosen,
+        *offline,
+        "-m",
+        "openai/scripted",
+        "-o",
+        "out",
+        **scripted,
+    )
     assert "1 passed" in model.told()[0]
     report = bugquarry.json("grade", tmp_path / "out/preds.json", "--release", release)
     assert (report["resolved_ids"], report["metrics"]["tokens"]) == ([task.instance_id], 3300)
