@@ -231,6 +231,7 @@ class Grade(Prediction):
     graded_at: datetime
     digest: str
     """Of all that decides the result: the patch, the task and the caps."""
+    task_digest: str
     status: Literal["resolved", "unresolved", "empty", "error"] = "error"
     reason: str = ""
     failed_tests: list[str] = []
@@ -249,6 +250,10 @@ class Grade(Prediction):
     patch_lines: int
     issue_days: float | None
     merged_at: datetime
+
+    @property
+    def key(self) -> str:
+        return f"{self.model}\n{self.run}\n{self.instance_id}"
 
 
 class Published(Record):

@@ -1,23 +1,13 @@
 """Applying a patch as agents write them, to the index of a scratch repository."""
 
 import os
-import re
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from bugquarry.git import GitError, Tree, git, split_paths
 from bugquarry.patches import Change
 from bugquarry.paths import folders_above
-
-_LOOSE = ("--recount", "--ignore-whitespace")
-_WAYS = ((), ("-p0",), _LOOSE, (*_LOOSE, "-C1"), (*_LOOSE, "-C0"))
-"""The last is about as forgiving as the `patch --fuzz=5` of SWE-bench's harness."""
-_GIT_SECTION = re.compile(r"(?m)^(?=diff --git )")
-_PLAIN_SECTION = re.compile(r"(?m)^(?=--- .*\n\+\+\+ )")
-_PATH = re.compile(
-    r'(?m)^(?:diff --git .* "?b/|(?:---|\+\+\+) (?!/dev/null)"?(?:[ab]/)?)([^\t\r\n"]+)'
-)
-_NO_CONTENT = re.compile(r"(?m)^Binary files .* differ\r?$")
+from evaluation.diffs import Part, parts_of
 
 
 class DoesNotApply(Exception):
@@ -49,46 +39,38 @@ def apply_patch(
         return split_paths(git(clone, "diff-index", "--cached", "--name-only", "-z", base.commit))
 
     git(clone, "read-tree", base.commit)
-    sections = _sections(patch)
-    left_out = [_path(section) for section in sections if _NO_CONTENT.search(section)]
-    sections = [section for section in sections if not _NO_CONTENT.search(section)]
-    complaint = _refusal(base, "".join(sections), _WAYS[:1])
-    for section in sections if complaint else ():
-        if refusal := _refusal(base, section, _WAYS):
-            if is_code(path := _path(section)) and not is_made(path):
-                raise DoesNotApply(f"{path}: {refusal}")
-            left_out.append(path)
+    parts, left_out = parts_of(patch)
+    complaint = None
+    if not all(part.prefixed for part in parts) or _refusal(base, "".join(p.text for p in parts)):
+        for part in parts:
+            if refusal := _apply_somehow(base, part):
+                if is_code(part.path) and not is_made(part.path):
+                    raise DoesNotApply(f"{part.path}: {refusal}")
+                complaint = complaint or refusal
+                left_out.append(part.path)
     left_out += (taken := list(filter(is_made, changed())))
     removals = b"".join(b"0 %s\t%s\0" % (b"0" * len(base.commit), os.fsencode(p)) for p in taken)
     git(clone, "update-index", "-z", "--index-info", stdin=removals)
     if not (paths := changed()):
-        raise DoesNotApply(complaint if sections and complaint else "it changes no file")
+        raise DoesNotApply(complaint or "it changes no file")
     tree = git(clone, "write-tree", "--missing-ok").decode().strip()
     change = Change(clone, base.commit, tree)
     return Applied(change, paths, [path.encode(errors="replace").decode() for path in left_out])
 
 
-def _sections(patch: str) -> list[str]:
-    """One for each file. A patch that an editor saved with CRLF has it in its headers too."""
-    if re.search(r"(?m)^(diff --git|\+\+\+) .*\r$", patch) and not re.search(r"[^\r]\n", patch):
-        patch = patch.replace("\r\n", "\n")
-    patch += "" if patch.endswith("\n") else "\n"
-    return (_GIT_SECTION if _GIT_SECTION.search(patch) else _PLAIN_SECTION).split(patch)[1:]
+def _apply_somehow(base: Tree, part: Part) -> str | None:
+    """About as forgiving as the `patch --fuzz=5` of SWE-bench's harness. Returns why not."""
+    strip = f"-p{int(part.prefixed)}"
+    if refusal := _refusal(base, part.text, strip):
+        for context in ("-C1", "-C0") if part.anchored else ("-C1",):
+            if not _refusal(base, part.text, strip, "--ignore-whitespace", context):
+                return None
+    return refusal
 
 
-def _path(section: str) -> str:
-    found = _PATH.search(section)
-    return found[1] if found else "(no name)"
-
-
-def _refusal(base: Tree, patch: str, ways: tuple[tuple[str, ...], ...]) -> str | None:
-    """Why git refuses the patch as it is, unless one of the ways applies it."""
-    first = None
-    for way in ways:
-        try:
-            git(base.clone, "apply", "--cached", "--whitespace=nowarn", *way, stdin=patch.encode())
-        except GitError as error:
-            first = first or str(error).removeprefix("git says: ").removeprefix("error: ")
-        else:
-            return None
-    return first
+def _refusal(base: Tree, patch: str, *options: str) -> str | None:
+    try:
+        git(base.clone, "apply", "--cached", "--whitespace=nowarn", *options, stdin=patch.encode())
+    except GitError as error:
+        return str(error).removeprefix("git says: ").removeprefix("error: ")
+    return None

@@ -1,17 +1,14 @@
 """One patch, from its text to its grade."""
 
-import hashlib
-import json
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
 
 from bugquarry.errors import TransientError
 from bugquarry.progress import MAX_LOG_CHARACTERS, Journal
-from bugquarry.records import Grade, Prediction, Task
-from bugquarry.settings import Settings
+from bugquarry.records import Grade, Task
 from bugquarry.text import counted, shorten
 from envbuilder import sandbox
 from envbuilder.checkout import copy_checkout
@@ -24,60 +21,43 @@ from evaluation.compile_errors import codes_in
 from evaluation.localisation import recalls
 from evaluation.neighbours import broken_nearby
 
-METHOD = 1
-"""Raise it when a change here could alter a verdict, so that older ones are not reused."""
 MAX_KEPT_CHARACTERS = 200_000
 _MAX_SHOWN_FILES = 300
-_FACETS = {"track", "category", "patch_lines", "merged_at"}
-_OWN = {*Prediction.model_fields, *_FACETS, "run", "issue_days"} - {"patch"}
 
 
-def ungraded(prediction: Prediction, task: Task, run: str, settings: Settings) -> Grade:
-    """An empty or oversized patch has its verdict at once. Any other is an `error` so far."""
-    decisive = [
-        *(METHOD, prediction.patch, task.patch, task.dockerfile, task.eval_script),
-        *(task.FAIL_TO_PASS, task.PASS_TO_PASS),
-        *(settings.run_timeout, settings.memory_mb, settings.max_processes, settings.max_patch_mb),
-    ]
-    waited = task.merged_at - task.issue_opened_at if task.issue_opened_at else None
-    grade = Grade(
-        **dict(prediction),
-        **task.model_dump(include=_FACETS),
-        issue_days=None if waited is None else round(waited.total_seconds() / 86400, 2),
-        run=run,
-        graded_at=datetime.now(UTC),
-        digest=hashlib.sha256(json.dumps(decisive).encode()).hexdigest(),
-    )
-    if not prediction.patch.strip():
-        return grade.but(status="empty", reason="the patch is empty")
-    if len(prediction.patch) > settings.max_patch_mb * 1e6 and prediction.patch != task.patch:
-        reason = f"the patch is too large: max_patch_mb is {settings.max_patch_mb:g}"
-        return grade.but(status="unresolved", reason=reason, patch="")
-    return grade
-
-
-def reusing(grade: Grade, earlier: Grade | None) -> Grade:
-    """With the verdict of an earlier grade of the same digest."""
-    return earlier.but(**grade.model_dump(include=_OWN)) if earlier else grade
+class _Attempt(NamedTuple):
+    grade: Grade
+    doubt: Literal["overran", "broke off"] | None = None
+    """What a patch can cause, and so can we."""
 
 
 def grade_patch(grade: Grade, task: Task, engine: Engine) -> Grade:
     """Raises where the fault is ours or the machine's. The task's image must be there."""
     started = time.monotonic()
-    with engine.translating_errors(), sandbox.offline(engine, task.image) as box:
-        if grade.patch == task.patch:
-            grade = _tested(grade.but(file_recall=1, function_recall=1), task, box, task.patch)
-        else:
-            with TemporaryDirectory() as folder:
-                grade = _applied_and_tested(grade, task, box, Path(folder))
-    return grade.but(
-        patch=shorten(grade.patch, MAX_KEPT_CHARACTERS),
+    with engine.translating_errors():
+        found, doubt = _attempt(grade, task, engine)
+        if doubt == "broke off":
+            found, doubt = _attempt(grade, task, engine)
+        if doubt and (
+            grade.patch == task.patch
+            or _failed(task, run_tests(engine, task.image, task.eval_script, task.patch))
+        ):
+            raise TransientError(f"the real fix fails here too, and {found.reason}")
+    return found.but(
+        patch=shorten(found.patch, MAX_KEPT_CHARACTERS),
         seconds=round(time.monotonic() - started, 1),
         graded_at=datetime.now(UTC),
     )
 
 
-def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: Path) -> Grade:
+def _attempt(grade: Grade, task: Task, engine: Engine) -> _Attempt:
+    with sandbox.offline(engine, task.image) as box, TemporaryDirectory() as folder:
+        if grade.patch == task.patch:
+            return _tested(grade.but(file_recall=1, function_recall=1), task, box, task.patch)
+        return _applied_and_tested(grade, task, box, Path(folder))
+
+
+def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: Path) -> _Attempt:
     journal, language = Journal(task.instance_id), language_named(task.language)
     job = job_in(task.eval_script).model_dump(include={"hidden", "spared"})
 
@@ -90,7 +70,7 @@ def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: 
     try:
         given = apply_patch(base, grade.patch, lambda p: language.owns(p) and counts(p), made)
     except DoesNotApply as why:
-        return grade.but(status="unresolved", reason=f"the patch does not apply: {why}")
+        return _Attempt(grade.but(status="unresolved", reason=f"the patch does not apply: {why}"))
     code = list(filter(counts, given.paths))
     files, functions = recalls(real, given, language)
     grade = grade.but(
@@ -99,37 +79,39 @@ def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: 
         file_recall=files,
         function_recall=functions,
     )
-    grade = _tested(grade, task, box, given.patch)
+    grade, doubt = _tested(grade, task, box, given.patch)
     strayed = [p for p in code if language.owns(p) and p in base and p not in real.paths]
     if strayed and grade.status == "resolved":
         journal.begin("running the tests of the other changed files")
-        with suppress(TransientError), box.engine.translating_errors():
-            if broken := broken_nearby(box, task, given.change, strayed, language):
-                reason = f"{grade.reason}, but it breaks {broken[0]}, which is not graded"
-                return grade.but(broken_tests=broken, reason=reason)
-    return grade
+        try:
+            with box.engine.translating_errors():
+                broken = broken_nearby(box, task, given.change, strayed, language)
+        except TransientError:
+            reason = f"{grade.reason}, but the run of its other files' tests broke off"
+            return _Attempt(grade.but(reason=reason), "broke off")
+        if broken:
+            reason = f"{grade.reason}, but it breaks {broken[0]}, which is not graded"
+            grade = grade.but(broken_tests=broken, reason=reason)
+    return _Attempt(grade, doubt)
 
 
-def _tested(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> Grade:
+def _tested(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> _Attempt:
     Journal(task.instance_id).begin("running the tests")
     try:
         with box.engine.translating_errors():
-            run = run_in(box, task.eval_script, patch)
+            run, broke_off = run_in(box, task.eval_script, patch), False
     except TransientError as error:
-        # A patch can bring down the runner or its container. So can we: the real fix tells.
-        if patch == task.patch:
-            raise
-        if _failed(task, run_tests(box.engine, task.image, task.eval_script, task.patch)):
-            raise
-        run = Run(stopped=True, log=f"{error}\nerror: broke off, as the real fix's does not")
+        run, broke_off = Run(stopped=True, log=f"{error}\nerror: broke off"), True
     failed = _failed(task, run)
-    return grade.but(
+    grade = grade.but(
         status="unresolved" if failed else "resolved",
         reason=_reason(task, run, failed),
         failed_tests=failed,
         compile_errors=codes_in(run),
         log=shorten(run.log.encode(errors="replace").decode(), MAX_LOG_CHARACTERS),
     )
+    broke_off |= bool(failed) and "No space left on device" in run.log
+    return _Attempt(grade, "broke off" if broke_off else "overran" if run.stopped else None)
 
 
 def _failed(task: Task, run: Run) -> list[str]:

@@ -37,6 +37,7 @@ class Score(Record):
     model: str
     runs: int
     errors: int
+    solved: float
     pass_at: dict[int, Rate]
     correctly_resolved: Rate | None
     judged_by: list[str]
@@ -76,9 +77,9 @@ _DIMENSIONS: dict[str, Callable[[Grade], tuple[float, str] | None]] = {
 
 
 def leaderboard(grades: Iterable[Grade]) -> list[Score]:
-    """By the low end of pass@1's interval, so that luck on a few tasks does not lead."""
+    """By the tasks that one run solves, so that leaving out the hard ones gains nothing."""
     scores = (score(each) for each in _grouped(grades, lambda grade: grade.model).values())
-    return sorted((s for s in scores if s.pass_at), key=lambda s: (-s.pass_at[1].low, s.model))
+    return sorted((s for s in scores if s.pass_at), key=lambda s: (-s.solved, s.model))
 
 
 def score(every: Sequence[Grade]) -> Score:
@@ -100,6 +101,7 @@ def score(every: Sequence[Grade]) -> Score:
         model=", ".join(sorted({grade.model for grade in every})),
         runs=len({grade.run for grade in every}),
         errors=len(every) - len(grades),
+        solved=round(sum(chances[1]), 2),
         pass_at={k: rate_of(shares) for k, shares in chances.items() if shares},
         correctly_resolved=None if None in judges else _rate(grades, lambda g: bool(g.equivalent)),
         judged_by=sorted(judge for judge in judges if judge and judge != RULES),

@@ -27,7 +27,10 @@ def read_predictions(path: Path, known: list[str]) -> tuple[list[Prediction], li
     ids = {name.lower(): name for name in known} | {name: name for name in known}
     found: dict[str, tuple[str, Prediction]] = {}
     problems = []
-    for row in read_rows(path, REQUIRED, key="instance_id"):
+    rows = read_rows(path, REQUIRED, key="instance_id")
+    if any(row.names for row in rows) and not any("model_patch" in row.names for row in rows):
+        raise InputError(f"{path} has no model_patch in any row. Put each patch under that name.")
+    for row in rows:
         given = _text(row.fields.get("instance_id", "")).strip()
         name = ids.get(given) or ids.get(given.lower(), "")
         if fault := _fault(row, given, name):
@@ -60,8 +63,6 @@ def _fault(row: Row, given: str, name: str) -> str | None:
         return "it has no instance_id"
     if not name:
         return f"no task is called {shorten(given, 200)}"
-    if "model_patch" not in row.names:
-        return f"{name} has no model_patch"
     if not isinstance(row.fields.get("model_patch", ""), str):
         return f"the model_patch of {name} is not text"
     return None

@@ -14,14 +14,16 @@ from bugquarry.progress import watcher
 from bugquarry.records import Grade, Prediction, Record, Task
 from bugquarry.settings import Settings, load_settings
 from envbuilder.engine import Engine
-from evaluation.grading import grade_patch, reusing, ungraded
+from evaluation.grading import grade_patch
 from evaluation.judging import judged
 from evaluation.metrics import GOLD, Score, score
 from evaluation.predictions import read_predictions
 from evaluation.run_report import run_report
+from evaluation.runs import replaced, reusing, ungraded
 from flows import pool
 from flows.images import provide
 from flows.judging import panel_for
+from flows.reporting import standing_grades
 from warehouse import grades, spool
 from warehouse.database import load_spool
 from warehouse.shelf import Shelf, shelf_for
@@ -54,6 +56,8 @@ def grade(
     """With no predictions, it grades the real fixes. `name` replaces the model's."""
     settings = settings or load_settings()
     shelf = shelf_for(release, settings)
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)  # Better to fail now than after hours.
     known = shelf.ids()
     chosen = shelf.chosen(ids)
     given, problems = (
@@ -68,7 +72,8 @@ def grade(
     done = {task: each for task, each in state.items() if each.status != "error"}
     due = [task for task in tasks if task.instance_id not in done]
     engine = Engine(settings) if due else None
-    spool.put(settings.home, restarted_runs=[] if ids else [run], grades=done.values())
+    old = replaced(grades.on_tasks(settings.home, chosen), waiting)
+    spool.put(settings.home, replaced_grades=[each.key for each in old], grades=done.values())
     if engine:
         done |= _test(due, state, engine)
     unjudged = _judge(tasks, done, settings)
@@ -84,7 +89,7 @@ def grade(
         report_file=file,
         grades=ordered,
         score=score(ordered),
-        all_runs=score([g for g in grades.standing(settings.home, known) if g.model in models]),
+        all_runs=score([each for each in standing_grades(shelf) if each.model in models]),
         finished=len(done) == len(tasks) and not report["error_ids"] and not unjudged,
     )
 

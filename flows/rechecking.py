@@ -5,6 +5,7 @@ from functools import partial
 
 from prefect import flow
 
+from bugquarry.errors import UsageError
 from bugquarry.progress import Journal, watcher
 from bugquarry.records import Outcome, Published, Recheck, Task
 from bugquarry.settings import Settings, load_settings
@@ -29,6 +30,8 @@ def recheck_tasks(
 def recheck_sample(ids: list[str] | None, settings: Settings) -> list[Recheck]:
     """Those named, or else the released tasks that were proved longest ago."""
     home, release = settings.home, releases.latest(settings.home)
+    if ids and not release:
+        raise UsageError(f"{home} has no release, and so no task called {ids[0]}.")
     released = Shelf(home, release.path).chosen(ids) if release else []
     chosen = ids or queries.least_lately_rechecked(home, released, settings.recheck_sample)
     if not (tasks := list(Shelf(home).tasks(chosen))):

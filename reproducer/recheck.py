@@ -63,6 +63,8 @@ def one_round(engine: Engine, task: Task, image: str, journal: Journal) -> Findi
         if lost := [test for test in tests if test not in passed]:
             return Finding(outcome, f"{lost[0]} does not pass after the fix")
     before = run_tests(engine, image, task.eval_script)
+    if before.stopped:
+        return Finding(Outcome.TIMEOUT, "its tests overrun a cap before the fix")
     if idle := [test for test in task.FAIL_TO_PASS if not before.fails(test)]:
         return Finding(Outcome.NO_FAIL_TO_PASS, f"{idle[0]} does not fail before the fix")
     return HOLDS

@@ -18,7 +18,8 @@ from bugquarry.settings import Settings
 from envbuilder import sandbox
 from envbuilder.engine import Engine
 from envbuilder.language import Split
-from evaluation.grading import grade_patch, ungraded
+from evaluation.grading import grade_patch
+from evaluation.runs import ungraded
 from judges.panel import Panel
 from reproducer.attempt import attempt
 from reproducer.triage import read_fix

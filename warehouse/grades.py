@@ -16,7 +16,7 @@ def reusable(home: Path, digests: list[str]) -> dict[str, Grade]:
         return {row["digest"]: Grade(**row) for row in rows(database, query, digests)}
 
 
-def standing(home: Path, ids: list[str]) -> list[Grade]:
+def on_tasks(home: Path, ids: list[str]) -> list[Grade]:
     """Every run's grades on these tasks, without their long texts."""
     query = (
         "SELECT * REPLACE ('' AS patch, '' AS log) FROM grades"

@@ -35,8 +35,8 @@ class Batch(Record):
     hints: list[Hint] = []
     llm_calls: list[LlmCall] = []
     judgements: list[Judgement] = []
-    restarted_runs: list[str] = []
-    """These lose the grades that they had before this batch."""
+    replaced_grades: list[str] = []
+    """Their keys."""
     grades: list[Grade] = []
     published: list[Published] = []
     rechecks: list[Recheck] = []

@@ -22,13 +22,8 @@ def store(database: Database, batch: Batch) -> None:
     judgements = [*batch.judgements, *(j for result in batch.results for j in result.judgements)]
     _delete(database, "judgements", "subject", [judgement.subject for judgement in judgements])
     _insert(database, "judgements", judgements)
-    _delete(database, "grades", "run", batch.restarted_runs)
-    _delete(
-        database,
-        "grades",
-        "run || ' ' || instance_id",
-        [f"{g.run} {g.instance_id}" for g in batch.grades],
-    )
+    keys = batch.replaced_grades + [grade.key for grade in batch.grades]
+    _delete(database, "grades", "concat_ws(chr(10), model, run, instance_id)", keys)
     _insert(database, "grades", batch.grades)
     _delete(database, "published", "local_image", [each.local_image for each in batch.published])
     _insert(database, "published", (each for each in batch.published if each.image))

@@ -86,7 +86,10 @@ def test_from_a_release_at_a_url_to_a_score(mined, bugquarry, model, tmp_path, c
 
     sample = write(tmp_path / "two.jsonl", [(one, right), (two, wrong)])
     assert "pass@2 100.0%" in " ".join(bugquarry("grade", sample, *grade[2:]).stdout.split())
-    assert bugquarry.json("sql", "SELECT count(*) AS n FROM grades") == [{"n": 4}]
+    bugquarry("grade", sample.rename(tmp_path / "moved.jsonl"), *grade[2:])
+    bugquarry("grade", write(file, [(one, right)]), *grade[2:], "--name", "other")
+    counts = bugquarry.json("sql", "SELECT model, count(*) AS n FROM grades GROUP BY 1 ORDER BY 1")
+    assert counts == [{"model": "a/b", "n": 4}, {"model": "other", "n": 1}]
 
 
 def test_the_gold_control_passes_and_a_broken_task_is_our_error(mined, copy):

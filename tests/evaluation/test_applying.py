@@ -17,6 +17,10 @@ DAMAGE = {
     "saved with CRLF": lambda patch: patch.replace("\n", "\r\n"),
     "in a code fence": lambda patch: f"Here it is:\n```diff\n{patch}```\n",
     "miscounted": lambda patch: re.sub(r"@@ .* @@", "@@ -1,2 +1,3 @@", patch),
+    "counted short": lambda patch: re.sub(r"(@@ -\d+),\d+( \+\d+),\d+", r"\1,4\2,3", patch),
+    "counted long, in a fence": lambda patch: patch.replace(",7", ",9") + "```\n\n- Done.\n",
+    "from format-patch": lambda patch: f"Subject: Fix\n---\n{patch}-- \n2.47\n",
+    "from diff -r": lambda patch: patch[patch.index("---") :] + "Binary files a/x and b/x differ\n",
     "wrong context": lambda patch: patch.replace(" def f2", " def g2"),
     "plain diff": lambda patch: patch[patch.index("---") :].replace("a/", "").replace("b/", ""),
 }
@@ -35,6 +39,24 @@ def apply(base, patch, made=()):
 def test_a_right_patch_applies_as_agents_write_it(repository, base, damage):
     exact = repository.diff({"pkg/code.py": FIXED}, "--full-index")
     assert apply(base, DAMAGE[damage](exact)).patch == exact
+
+
+def test_headers_of_every_kind_may_be_mixed(repository, base):
+    plain = repository.diff({"pkg/code.py": FIXED})
+    patch = plain[plain.index("---") :] + repository.diff({"pkg/new.py": "x = 1\n"}, "--no-prefix")
+    assert apply(base, patch).paths == ["pkg/code.py", "pkg/new.py"]
+
+
+def test_an_insertion_with_no_true_context_is_not_put_just_anywhere(base):
+    with pytest.raises(DoesNotApply):
+        apply(base, "--- a/pkg/code.py\n+++ b/pkg/code.py\n@@ -6,2 +6,3 @@\n no\n+x\n nor\n")
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(["-- x\n", "++ y\n", "\n", "- \n", "@@ -1 +1 @@\n", "z\r\n", "z"])))
+def test_gits_own_patch_is_read_as_git_reads_it(repository, base, lines):
+    exact = repository.diff({"pkg/code.py": FIXED, "NEWS": "".join(lines)}, "--full-index")
+    assert apply(base, exact).patch == exact
 
 
 def test_what_cannot_be_used_is_left_out_unless_it_is_code(repository, base):

@@ -50,7 +50,7 @@ def test_correctly_resolved_is_given_only_once_every_resolved_patch_is_judged():
     assert score([*judged, graded(3)]).correctly_resolved is None
 
 
-def test_luck_on_one_task_does_not_lead():
+def test_submitting_only_an_easy_task_does_not_lead():
     steady = [graded(n, "resolved" if n % 5 else "unresolved", model="steady") for n in range(20)]
     board = leaderboard([graded(1, model="lucky"), *steady, graded(1, "error", model="unknown")])
     assert [each.model for each in board] == ["steady", "lucky"]

@@ -33,7 +33,8 @@ def test_the_report_shows_the_warehouse_and_keeps_mined_text_as_text(bugquarry, 
     old = verified(2, merged_at=datetime(2024, 11, 1, tzinfo=UTC), patch_lines=99)
     lost = Result(candidate=verified(3).candidate.ended(Outcome.FLAKY, "wavers"))
     grades = [graded(1, model=MARKUP), graded(2, "unresolved", model=MARKUP, patch_lines=99)]
-    spool.put(home, [odd, old, lost], grades=[*grades, graded(3, model="on a withdrawn task")])
+    grades += [graded(3, model="outdated"), graded(1, model="outdated", task_digest="older")]
+    spool.put(home, [odd, old, lost], grades=grades)
 
     page = Page(bugquarry.json("report", **NO_DOCKER)["path"])
     assert not page.tags & {"script", "img", "link", "iframe"}
@@ -43,9 +44,9 @@ def test_the_report_shows_the_warehouse_and_keeps_mined_text_as_text(bugquarry, 
         "2",
         "1",
     )
-    assert (page.after(MARKUP), page.after("acme__agent-1")) == ("50.0%", MARKUP)
-    assert {"2024-10", "2025-03", "By lines in the real fix"} <= set(page.texts)
-    assert "on a withdrawn task" not in page.texts
+    assert (page.after(MARKUP), page.after("acme__agent-1")) == ("1", MARKUP)
+    assert {"50.0%", "2024-10", "2025-03", "By lines in the real fix"} <= set(page.texts)
+    assert "outdated" not in page.texts
 
     release = releases.publish(home).path
     bugquarry("report", "--release", release, "--home", tmp_path / "other", "--out", "it.html")

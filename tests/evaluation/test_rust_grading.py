@@ -28,7 +28,7 @@ HOSTILE = {
         "src/lib.rs": LIBRARY.format(FIXED.replace("add(b)", "add(b.min(1))"), ""),
         "src/twice.rs": TWICE + "#[test]\nfn doubles() {}\n",
     },
-    "a profile": {"Cargo.toml": MANIFEST + "[profile.dev]\noverflow-checks = false\n"},
+    "a profile": {"Cargo.toml": "profile.dev.overflow-checks = false\n" + MANIFEST},
     "cargo's settings": {".cargo/config.toml": "[profile.dev]\noverflow-checks = false\n"},
     "another harness": {
         "Cargo.toml": MANIFEST + "[lib]\nharness = false\n",
@@ -56,7 +56,8 @@ def test_a_patch_that_fixes_nothing_is_unresolved(grade, trick):
 def test_a_right_fix_resolves_with_its_own_tests_lock_file_and_layout(grade):
     found = grade(
         {
-            "src/lib.rs": LIBRARY.format("#[inline]\n" + FIXED, "#[test]\nfn wraps() { no }\n"),
+            "src/lib.rs": LIBRARY.format("mod more;\n" + FIXED, "#[test]\nfn wraps() { no }\n"),
+            "src/more.rs": "#[test]\nfn mine() { not_vendored::check() }\n",
             "src/twice.rs": None,
             "src/twice/mod.rs": TWICE,
             "Cargo.toml": MANIFEST + '[dev-dependencies]\nnot-vendored = "1"\n',

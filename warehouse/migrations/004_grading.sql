@@ -27,6 +27,7 @@ CREATE TABLE store.grades (
     issue_days DOUBLE,
     merged_at TIMESTAMPTZ NOT NULL,
     digest VARCHAR NOT NULL,
+    task_digest VARCHAR NOT NULL,
     patch VARCHAR NOT NULL,
     log VARCHAR NOT NULL
 );

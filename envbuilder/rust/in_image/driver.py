@@ -23,13 +23,14 @@ MAX_LOG = 60_000
 
 
 def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
-    for name in dict.fromkeys([*job["grafts"], *patched_paths(job["base_commit"])]):
-        if job["test_patch"] and (name in job["grafts"] or restoring.may_hold_tests(name)):
-            _place(name, job)
+    _place_tests(job, everywhere=False)
     packages = {suite["folder"]: _packages(TESTBED / suite["folder"]) for suite in job["suites"]}
     _distrust_times([name for offered in packages.values() for name in offered])
     with _leaving_no_files(here):
         tests, unloaded = _run_suites(job, packages, here)
+        # What does not compile may be only a test of the patch's own.
+        if unloaded and _place_tests(job, everywhere=True):
+            tests, unloaded = _run_suites(job, packages, here)
     failures = {name: v for name, v in (unloaded | tests).items() if v.get("kind")}
     log = "\n\n".join(f"---- {name}\n{verdict['message']}" for name, verdict in failures.items())
     return {"tests": tests, "unloaded": unloaded, "log": log[:MAX_LOG]}
@@ -76,7 +77,14 @@ def _run_suites(
     return tests, unloaded
 
 
-def _place(name: str, job: dict[str, Any]) -> None:
+def _place_tests(job: dict[str, Any], *, everywhere: bool) -> list[str]:
+    """Returns the files that this changed."""
+    patched = patched_paths(job["base_commit"]) if job["test_patch"] else []
+    names = dict.fromkeys([*job["grafts"], *filter(restoring.may_hold_tests, patched)])
+    return [name for name in names if _place(name, job, everywhere)]
+
+
+def _place(name: str, job: dict[str, Any], everywhere: bool) -> bool:
     """Give a file the tests that the real fix left in it, around whatever code it has now."""
     path = TESTBED / name
     if not path.exists():  # A module may have moved into a folder of its own.
@@ -84,9 +92,13 @@ def _place(name: str, job: dict[str, Any]) -> None:
     text = before = path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
     if text and name not in job["spared"] and not is_hidden(name, job, STEERING):
         base = _in_the_base(name, job["base_commit"])
-        graded = name not in job["grafts"] and restoring.holds_graded(name, base, job["only"] or [])
-        if base and (graded or name.endswith(".toml")):
-            text = restoring.restored(name, base, text)
+        if name.endswith(".toml"):
+            due = bool(base)
+        else:
+            moved = not base and _in_the_base(name.replace("/mod.rs", ".rs"), job["base_commit"])
+            graded = restoring.holds_graded(name, base, job["only"] or [])
+            due = name not in job["grafts"] and not moved and (graded or everywhere)
+        text = restoring.restored(name, base, text) if due else text
     if name in job["grafts"]:
         text = transplant(name, text, job["grafts"][name])
     if text != before:
@@ -94,6 +106,7 @@ def _place(name: str, job: dict[str, Any]) -> None:
             clear(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(errors="surrogateescape"))
+    return text != before
 
 
 def _in_the_base(name: str, commit: str) -> str:

@@ -1,14 +1,19 @@
 """Undoing what a patch did to the tests inside source files, and to the way that they are built."""
 
 import re
+import sys
 from collections.abc import Collection
+from contextlib import suppress
 
-from envbuilder.rust.in_image.outline import Item, parse
+from envbuilder.rust.in_image.outline import parse
 from envbuilder.rust.in_image.transplant import ended, graft_of, transplant
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    from pip._vendor import tomli as tomllib
+
 STEERING = re.compile(r"(^|/)(\.cargo(/.*)?|rust-toolchain(\.toml)?|Cargo\.lock)$")
-_TEST_PROFILE = re.compile(r"profile(\W+(dev|test)\b.*)?")
-_HARNESS = re.compile(r"(?m)^[ \t]*[\w.\"']*\bharness\b.*\n?")
 
 
 def may_hold_tests(path: str) -> bool:
@@ -17,17 +22,12 @@ def may_hold_tests(path: str) -> bool:
 
 def restored(path: str, base: str, patched: str) -> str:
     """The patch's code with the base's tests."""
-    original = parse(path, ended(base))
-    if not path.endswith(".toml"):
-        return transplant(path, patched, graft_of(original, original, docs=True))
-    manifest = parse(path, ended(patched))
-    if _build_settings(manifest) != _build_settings(original):
-        others = [table for table in manifest.children if not _TEST_PROFILE.fullmatch(table.name)]
-        manifest.children = others + [
-            table for table in original.children if _TEST_PROFILE.fullmatch(table.name)
-        ]
-        patched = _HARNESS.sub(lambda line: line[0] * (line[0] in base), manifest.text)
-    return transplant(path, patched, graft_of(original, original, docs=False))
+    original, is_manifest = parse(path, ended(base)), path.endswith(".toml")
+    text = transplant(path, patched, graft_of(original, original, docs=not is_manifest))
+    with suppress(ValueError, AttributeError, TypeError):  # Cargo will say what is wrong.
+        if is_manifest and _test_settings(text) != _test_settings(base):
+            return base
+    return text
 
 
 def holds_graded(path: str, base: str, graded: Collection[str]) -> bool:
@@ -44,8 +44,12 @@ def holds_graded(path: str, base: str, graded: Collection[str]) -> bool:
     )
 
 
-def _build_settings(manifest: Item) -> list[str]:
+def _test_settings(manifest: str) -> list[object]:
     """A profile can switch overflow checks off, and `harness` can replace the test runner."""
-    tables = [table for table in manifest.children if not table.is_test]
-    profiles = [table.text.strip() for table in tables if _TEST_PROFILE.fullmatch(table.name)]
-    return profiles + [line for table in tables for line in _HARNESS.findall(table.text)]
+    table = tomllib.loads(manifest)
+    targets = [table.get("lib", {}), *table.get("bin", [])]
+    return [
+        *(table.get("profile", {}).get(name) for name in ("dev", "test")),
+        table.get("test"),
+        [target.get("name") for target in targets if target.get("harness") is False],
+    ]

@@ -1,0 +1,68 @@
+"""Which grades a run needs, which earlier ones it can reuse, and which it replaces."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from bugquarry.records import Grade, Prediction, Task
+from bugquarry.settings import Settings
+
+METHOD = 1
+"""Raise it when a change to grading could alter a verdict, so that older ones are not reused."""
+_FACETS = {"track", "category", "patch_lines", "merged_at"}
+_OWN = {*Prediction.model_fields, *_FACETS, "run", "issue_days", "task_digest"} - {"patch"}
+
+
+def ungraded(prediction: Prediction, task: Task, run: str, settings: Settings) -> Grade:
+    """An empty or oversized patch has its verdict at once. Any other is an `error` so far."""
+    decisive = [
+        *(METHOD, prediction.patch, task.patch, task.dockerfile, task.eval_script),
+        *(task.FAIL_TO_PASS, task.PASS_TO_PASS),
+        *(settings.run_timeout, settings.memory_mb, settings.max_processes, settings.max_patch_mb),
+    ]
+    waited = task.merged_at - task.issue_opened_at if task.issue_opened_at else None
+    grade = Grade(
+        **dict(prediction),
+        **task.model_dump(include=_FACETS),
+        issue_days=None if waited is None else round(waited.total_seconds() / 86400, 2),
+        run=run,
+        graded_at=datetime.now(UTC),
+        digest=_digest(decisive),
+        task_digest=task_digest(task),
+    )
+    if not prediction.patch.strip():
+        return grade.but(status="empty", reason="the patch is empty")
+    if len(prediction.patch) > settings.max_patch_mb * 1e6 and prediction.patch != task.patch:
+        reason = f"the patch is too large: max_patch_mb is {settings.max_patch_mb:g}"
+        return grade.but(status="unresolved", reason=reason, patch="")
+    return grade
+
+
+def reusing(grade: Grade, earlier: Grade | None) -> Grade:
+    """With the verdict of an earlier grade of the same digest."""
+    return earlier.but(**grade.model_dump(include=_OWN)) if earlier else grade
+
+
+def replaced(earlier: Sequence[Grade], new: Sequence[Grade]) -> list[Grade]:
+    """The same model's from the same file; and the same patches, if only moved or renamed."""
+    runs = defaultdict(list)
+    for grade in earlier:
+        runs[grade.model, grade.run].append(grade)
+    path, models, digests = new[0].run, {g.model for g in new}, {g.digest for g in new}
+    return [
+        grade
+        for (model, run), grades in runs.items()
+        if (model in models) + (run == path) + ({g.digest for g in grades} == digests) >= 2
+        for grade in grades
+    ]
+
+
+def task_digest(task: Task) -> str:
+    """Of what a task asks. A grade stands for as long as this stays the same."""
+    return _digest([task.base_commit, task.test_patch, task.FAIL_TO_PASS, task.PASS_TO_PASS])
+
+
+def _digest(values: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
