@@ -71,10 +71,10 @@ def test_swe_benchs_verdicts_equal_ours(demo, run, bugquarry, tmp_path):
 
 def test_mini_swe_agent_solves_a_task_that_we_then_grade(demo, run, bugquarry, model, tmp_path):
     release, tasks = demo
-    (task,) = (task for task in tasks if "range(1, max_steps)" in task.patch)
+    (task,) = (task for task in tasks if task.pull_number == 6)
     commands = [
-        "python -m pytest -q tests/test_agent.py",
-        "sed -i 's/range(1, max_steps)/range(0, max_steps)/' src/pocketagent/agent.py",
+        "python -m pytest -q tests/test_parsing.py",
+        "sed -i 's/messages.-limit:./messages[:1] + messages[1:][1 - limit :]/' src/*/memory.py",
         "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git diff",
     ]
     model.turns = [calls("bash", command=command) for command in commands]
@@ -92,7 +92,7 @@ def test_mini_swe_agent_solves_a_task_that_we_then_grade(demo, run, bugquarry, m
         "out",
         **scripted,
     )
-    assert "1 passed" in model.told()[0]
+    assert " passed" in model.told()[0]
     report = bugquarry.json("grade", tmp_path / "out/preds.json", "--release", release)
     assert (report["resolved_ids"], report["metrics"]["tokens"]) == ([task.instance_id], 3300)
 
