@@ -1,6 +1,7 @@
 """Doubts about a task's fairness, by rule: do its tests need what only the fix could tell?"""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ class _Tests(NamedTuple):
 
     code: str
     strings: list[str]
+    names: set[str]
+    """Of the tests themselves, where nothing calls them."""
 
 
 def assess(fix: Fix, trial: Trial, statement: str) -> Fairness:
@@ -65,17 +68,19 @@ def _graded(fix: Fix, trial: Trial) -> _Tests:
         lines = enumerate(lines_of(edit.after))
         code += [line for at, line in lines if at in kept and not re.match(r"\s*(# |// )", line)]
         strings += [text for at, text in fix.language.literals(edit.after) if kept & set(at)]
-    return _Tests("".join(code), strings)
+    counts = Counter(re.findall(r"\w+", "".join(code)))
+    return _Tests("".join(code), strings, {name for name in graded if counts[name] == 1})
 
 
 def _interface(
     fix: Fix, edits: list[Edit], tests: _Tests, strings: list[str], statement: str, failure: str
 ) -> Iterator[str]:
     """A name is new if the base nowhere has the word, or if the tests fail for lack of it."""
-    base, used = fix.split.change.base, _words(tests.code)
+    base, used = fix.split.change.base, _words(tests.code) - tests.names
     untold = used - _words(statement)
     pairs = list(_changed_definitions(fix, edits))
-    keys = [text for text in strings if text in tests.strings and _KEY.fullmatch(text)]
+    said = {*tests.strings, *(text.removeprefix("--") for text in tests.strings)}
+    keys = [text for text in strings if text in said and _KEY.fullmatch(text)]
     keys = [key for key in keys if key not in statement]
     wanted = {name for each, _ in pairs for name in (each.name, *each.parameters)} & untold
     missed = _words(" ".join(re.findall(r"['`]([\w.:]+)['`]", "\n".join(_LACK.findall(failure)))))

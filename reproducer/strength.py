@@ -39,7 +39,7 @@ def _hunks(fix: Fix) -> list[tuple[Edit, Hunk]]:
     return [
         (edit, hunk)
         for edit in source_edits(fix.split)
-        if edit.path in code
+        if edit.path in code and "examples" not in edit.path.split("/")
         for hunk in edit.as_in_a_patch()
         if not (
             language.owns(edit.path)

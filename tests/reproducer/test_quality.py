@@ -66,9 +66,10 @@ def test_rust_names_and_hunks(engine, repository, rust_layers):
     code = f"pub struct Pot;\nimpl Pot {{\n%s}}\n{GAP}pub fn idle() -> u8 {{ %d }}\n"
     files = {"rust-toolchain.toml": '[toolchain]\nchannel = "1.85.1"\n', "Cargo.toml": crate("pot")}
     repository.commit("Start", files | {"src/lib.rs": code % ("", 0)})
-    test = "#[test]\nfn fills() { assert_eq!(Pot.fill(2), 2) }\n"
-    fixed = code % ("    pub fn fill(&self, by: u8) -> u8 { by }\n", 1) + test
-    task = attempt_with(engine, None, repository.fix({"src/lib.rs": fixed})).task
-    assert task.interface == ["Pot::fill(&self, by: u8) -> u8"]
+    test = '#[test]\nfn brims() { assert!(Pot.fill("--to-brim")) }\n'
+    methods = 'pub fn fill(&self, how: &str) -> bool { how.ends_with("to-brim") }\nfn brims() {}\n'
+    fix = {"src/lib.rs": code % (methods, 1) + test, "examples/pour.rs": "fn main() {}\n"}
+    task = attempt_with(engine, None, repository.fix(fix)).task
+    assert task.interface == ["Pot::fill(&self, how: &str) -> bool", '"to-brim"']
     assert {"needs_new_names", "no_pass_to_pass"} <= set(task.flags)
     assert task.test_strength == 0.5
