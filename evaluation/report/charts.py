@@ -15,7 +15,7 @@ class Bar(NamedTuple):
     label: str
     number: int
     length: float
-    """In percent of the longest."""
+    """In percent of the longest, or of the whole."""
 
 
 class Area(NamedTuple):
@@ -25,8 +25,8 @@ class Area(NamedTuple):
     y_ticks: list[tuple[float, int]]
 
 
-def bars(counts: Mapping[str, int]) -> list[Bar]:
-    longest = max([1, *counts.values()])
+def bars(counts: Mapping[str, int], whole: int = 1) -> list[Bar]:
+    longest = max([whole, *counts.values()])
     return [Bar(label, n, round(100 * n / longest, 1)) for label, n in counts.items()]
 
 

@@ -1,6 +1,7 @@
 """One page that needs nothing else: no script, no font and no picture from anywhere."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from statistics import median
@@ -27,7 +28,7 @@ _BREAKDOWNS = {
     "category": "By category",
     "patch_lines": "By lines in the real fix",
     "issue_age": "By how long the issue was open",
-    "merge_month": "By month of the merge",
+    "merge_month": f"By month of the merge (the latest {_MAX_COLUMNS} at most)",
 }
 
 
@@ -58,6 +59,7 @@ def render_page(
 ) -> str:
     scores = metrics.leaderboard(grades)
     agents = [score for score in scores if score.model != metrics.GOLD]
+    lost = Counter({str(name): n for name, n in outcomes.items() if name != Outcome.VERIFIED})
     page = render(
         "evaluation.report",
         "page.html.j2",
@@ -66,11 +68,9 @@ def render_page(
         total=len(tasks),
         headline=_headline(tasks, outcomes),
         funnel=_funnel(outcomes, env_built),
-        losses=charts.commonest(
-            o for o, n in outcomes.items() if o != "verified" for _ in range(n)
-        ),
+        losses=charts.bars(dict(lost.most_common()), sum(outcomes.values())),
         growth=charts.area(charts.by_month([task.merged_at for task in tasks])),
-        releases=charts.area(releases) if releases[1:] else None,
+        releases=charts.area(releases) if len({tasks for _, tasks in releases}) > 1 else None,
         size=(charts.WIDTH, charts.HEIGHT),
         statistics=_statistics(tasks),
         agents=agents,
