@@ -92,6 +92,7 @@ def _print_score(score: "Score") -> None:
     from cli import output
 
     judges = f", model-judged by {', '.join(score.judged_by)}" if score.judged_by else ""
+    judges += f"; {score.undecided:,} undecided count as wrong" if score.undecided else ""
     correct = score.correctly_resolved
     facts = {
         **{f"pass@{k}": f"{rate} on {rate.tasks:,}" for k, rate in score.pass_at.items()},

@@ -72,15 +72,17 @@ def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: 
     except DoesNotApply as why:
         return _Attempt(grade.but(status="unresolved", reason=f"the patch does not apply: {why}"))
     code = list(filter(counts, given.paths))
+    # New files are often scratch. They go last, where a judge's prompt may cut them.
+    old, new = ([path for path in code if (path in base) == known] for known in (True, False))
     files, functions = recalls(real, given, language)
     grade = grade.but(
-        patch=given.change.patch(code[:_MAX_SHOWN_FILES]),
+        patch="".join(given.change.patch(paths[:_MAX_SHOWN_FILES]) for paths in (old, new)),
         left_out=given.left_out[:_MAX_SHOWN_FILES],
         file_recall=files,
         function_recall=functions,
     )
     grade, doubt = _tested(grade, task, box, given.patch)
-    strayed = [p for p in code if language.owns(p) and p in base and p not in real.paths]
+    strayed = [path for path in old if language.owns(path) and path not in real.paths]
     if strayed and grade.status == "resolved":
         journal.begin("running the tests of the other changed files")
         try:

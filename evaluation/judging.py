@@ -19,5 +19,5 @@ def judged(grade: Grade, task: Task, panel: Panel) -> Grade:
         if not panel.model or (grade.judged_by == panel.name and grade.equivalent is not None):
             return grade
         found = panel.decide(EQUIVALENT, rivals, subject).judgements["equivalent"]
-    answer = None if found.answer is None else found.answer == "yes"
+    answer = {"yes": True, "no": False}.get(found.answer or "")
     return grade.but(equivalent=answer, judged_by=found.judged_by, judge_reason=found.reason)

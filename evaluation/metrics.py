@@ -41,6 +41,7 @@ class Score(Record):
     pass_at: dict[int, Rate]
     correctly_resolved: Rate | None
     judged_by: list[str]
+    undecided: int
     file_localisation: Rate | None
     function_localisation: Rate | None
     cost_usd: float | None
@@ -105,6 +106,7 @@ def score(every: Sequence[Grade]) -> Score:
         pass_at={k: rate_of(shares) for k, shares in chances.items() if shares},
         correctly_resolved=None if None in judges else _rate(grades, lambda g: bool(g.equivalent)),
         judged_by=sorted(judge for judge in judges if judge and judge != RULES),
+        undecided=sum(bool(g.judged_by) and g.equivalent is None for g in grades),
         file_localisation=_rate(grades, lambda grade: grade.file_recall == 1),
         function_localisation=_rate(with_functions, lambda grade: grade.function_recall == 1),
         cost_usd=round(fmean(costs), 4) if costs else None,

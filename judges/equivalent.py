@@ -12,10 +12,11 @@ class Rivals(NamedTuple):
 
 
 class Equivalent(Verdict):
-    is_equivalent: bool
+    is_equivalent: bool | None
 
     def answers(self) -> dict[str, str]:
-        return {"equivalent": yes_or_no(self.is_equivalent)}
+        unseen = self.is_equivalent is None
+        return {"equivalent": "unknown" if unseen else yes_or_no(bool(self.is_equivalent))}
 
 
 def _rule(it: Rivals) -> Equivalent:

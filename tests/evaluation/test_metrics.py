@@ -47,6 +47,7 @@ def test_our_errors_count_in_no_rate_and_an_empty_patch_does():
 def test_correctly_resolved_is_given_only_once_every_resolved_patch_is_judged():
     judged = [graded(1, equivalent=True, judged_by="j"), graded(2, equivalent=False, judged_by="j")]
     assert (score(judged).correctly_resolved.value, score(judged).judged_by) == (0.5, ["j"])
+    assert score([*judged, graded(3, judged_by="j")]).undecided == 1
     assert score([*judged, graded(3)]).correctly_resolved is None
 
 
