@@ -7,8 +7,8 @@ from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
 
-WIDTH, HEIGHT = 480, 170
-_MAX_BARS, _MAX_TICKS = 10, 6
+WIDTH, HEIGHT = 320, 170
+_MAX_BARS, _MAX_TICKS = 10, 4
 
 
 class Bar(NamedTuple):

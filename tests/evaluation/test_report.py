@@ -45,7 +45,7 @@ def test_the_report_shows_the_warehouse_and_keeps_mined_text_as_text(bugquarry, 
         "1",
     )
     assert (page.after(MARKUP), page.after("acme__agent-1")) == ("1", MARKUP)
-    assert {"50.0%", "2024-10", "2025-03", "By lines in the real fix"} <= set(page.texts)
+    assert {"50.0%", "2024-11", "2025-03", "By lines in the real fix"} <= set(page.texts)
     assert "outdated" not in page.texts
 
     release = releases.publish(home).path
