@@ -3,7 +3,6 @@
 Run it as `python -m benchmarks.judges FILE... --clone-url TEMPLATE`.
 """
 
-import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +11,8 @@ from typing import Annotated, Any, NamedTuple
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from bugquarry.errors import BugquarryError, InputError
+from benchmarks.measure import run
+from bugquarry.errors import InputError
 from bugquarry.records import Judgement, Record
 from bugquarry.settings import Settings
 from bugquarry.tables import read_rows
@@ -149,8 +149,4 @@ def main(
 
 
 if __name__ == "__main__":
-    try:
-        typer.run(main)
-    except BugquarryError as error:
-        output.complain(str(error))
-        sys.exit(error.exit_status)
+    run(main)

@@ -19,6 +19,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, redact
 from bugquarry.web import web_client
 from flows import admission
+from flows.disk import keep_budget
 from flows.inputs import NO_TOKEN, Ingestion, record_hour
 from flows.judging import panel_for
 from flows.sweeping import sweep_repo
@@ -39,7 +40,9 @@ def ingest(
     settings: Settings | None = None,
 ) -> Ingestion:
     """`since` and `until` backfill the archive's hours."""
-    return Ingester(settings or load_settings()).run(since, until)
+    done = Ingester(settings := settings or load_settings()).run(since, until)
+    keep_budget(settings)
+    return done
 
 
 class Ingester:

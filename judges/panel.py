@@ -3,16 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
-from bugquarry.model.replies import Errand, Unusable
+from bugquarry.model.replies import Errand, Respondent, Unusable
 from bugquarry.records import Judgement
 from bugquarry.templates import render
-
-if TYPE_CHECKING:  # The SDK takes a second to import, which a run with no model is spared.
-    from bugquarry.model.client import Model
 
 RULES = "rules"
 
@@ -50,7 +47,7 @@ class Ruling(NamedTuple, Generic[Found]):
 
 
 class Panel:
-    def __init__(self, model: "Model | None" = None) -> None:
+    def __init__(self, model: Respondent | None = None) -> None:
         self.model = model
         self.name = model.name if model else RULES
         self.agent = model if model and model.settings.has_agent else None
@@ -98,7 +95,9 @@ def yes_or_no(answer: bool) -> str:
     return "yes" if answer else "no"
 
 
-def _vote(model: "Model", errand: Errand, prompt: str, form: type[Found], draw: int) -> Found | str:
+def _vote(
+    model: Respondent, errand: Errand, prompt: str, form: type[Found], draw: int
+) -> Found | str:
     """A verdict, or why there is none."""
     try:
         return model.ask(errand, prompt, form, draw)

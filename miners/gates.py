@@ -9,7 +9,7 @@ from bugquarry.settings import Settings
 from bugquarry.text import counted
 from miners.clones import glimpse
 from miners.github.repos import Facts
-from miners.topics import AGENT_WORDS
+from miners.topics import suggests_agents
 
 _PROVIDERS = (
     r"openai|anthropic|litellm|ollama|groq|cohere|mistralai|dashscope|vertexai|llama_cpp"
@@ -59,7 +59,7 @@ def check_facts(facts: Facts, now: datetime, settings: Settings) -> Track:
             facts.megabytes > settings.max_repo_mb
         ),
         "its README and description mention no model or agent": (
-            track == "harness" and "\n" in (facts.readme or "") and not AGENT_WORDS.search(words)
+            track == "harness" and "\n" in (facts.readme or "") and not suggests_agents(words)
         ),
     }
     for reason, fails in gates.items():

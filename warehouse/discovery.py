@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bugquarry.records import ArchiveHour, Candidate, Repo
-from bugquarry.templates import render
+from bugquarry.text import resource
 from warehouse.database import open_warehouse, rows
 
 
@@ -21,7 +21,7 @@ def pool_sizes(home: Path) -> dict[str, int]:
 
 def due_for_lookup(home: Path, per_hour: int, refusal_days: float) -> list[Repo]:
     """The most promising, as far as this hour's budget goes."""
-    query = render("warehouse", "due_for_lookup.sql")
+    query = resource("warehouse", "due_for_lookup.sql")
     return [Repo(**row) for row in _ask(home, query, per_hour, refusal_days)]
 
 

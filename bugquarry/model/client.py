@@ -72,6 +72,9 @@ class Model:
             return Said(content=f"(No reply: {completion.problem}.)")
         return completion.said.model_copy(update={"content": completion.text})
 
+    def check_budget(self) -> None:
+        self.ledger.check()
+
     def _cache_file(self, messages: list[Message], sample: int) -> Path:
         content = json.dumps([self.endpoint.address, self.name, messages, sample])
         key = hashlib.sha256(content.encode()).hexdigest()

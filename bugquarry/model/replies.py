@@ -3,11 +3,15 @@
 import json
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from bugquarry.errors import BugquarryError
+from bugquarry.settings import Settings
+
+if TYPE_CHECKING:  # The SDK takes a second to import, which a run with no model is spared.
+    from bugquarry.model.endpoint import Said
 
 Reply = TypeVar("Reply", bound=BaseModel)
 _MAX_STARTS = 200
@@ -23,6 +27,19 @@ class Errand(NamedTuple):
     purpose: str
     subject: str
     instance_id: str | None = None
+
+
+class Respondent(Protocol):
+    """The model, or whoever passes calls on to it."""
+
+    name: str
+    settings: Settings
+
+    def ask(self, errand: Errand, prompt: str, form: type[Reply], sample: int = 0) -> Reply: ...
+
+    def act(self, errand: Errand, messages: list[Any], tools: list[Any]) -> "Said": ...
+
+    def check_budget(self) -> None: ...
 
 
 def schema_of(form: type[BaseModel]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """One event, in any of the feed's layouts. Keys tell the layout, never the date."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 
-class Repository(msgspec.Struct):
+class Repository(msgspec.Struct, gc=False):
     name: str | None = None
     owner: Any = None
     """Before 2015, with a bare `name`."""
@@ -14,31 +15,31 @@ class Repository(msgspec.Struct):
     description: str | None = None
 
 
-class _Side(msgspec.Struct):
+class _Side(msgspec.Struct, gc=False):
     repo: Repository | None = None
 
 
-class _PullRequest(msgspec.Struct):
+class _PullRequest(msgspec.Struct, gc=False):
     merged: bool | None = None
     title: str | None = None
     base: _Side | None = None
 
 
-class _Issue(msgspec.Struct):
+class _Issue(msgspec.Struct, gc=False):
     title: str | None = None
 
 
-class _Payload(msgspec.Struct):
+class _Payload(msgspec.Struct, gc=False):
     action: str | None = None
     pull_request: _PullRequest | int | None = None
     issue: _Issue | int | None = None
 
 
-class _Actor(msgspec.Struct):
+class _Actor(msgspec.Struct, gc=False):
     login: str | None = None
 
 
-class Event(msgspec.Struct):
+class Event(msgspec.Struct, gc=False):
     type: str
     actor: _Actor | str | None = None
     repo: Repository | None = None
@@ -88,8 +89,15 @@ class Event(msgspec.Struct):
 _DECODER = msgspec.json.Decoder(Event)
 
 
-def read_line(line: bytes) -> list[Event | None]:
-    """Nearly always one event. `None` stands for a part that cannot be read."""
+def read_lines(block: bytes) -> Sequence[Event | None]:
+    """`None` stands for a part that cannot be read."""
+    try:
+        return _DECODER.decode_lines(block)
+    except (ValueError, RecursionError):
+        return [event for line in block.split(b"\n") if line.strip() for event in _read_line(line)]
+
+
+def _read_line(line: bytes) -> list[Event | None]:
     try:
         return [_DECODER.decode(line)]
     except (ValueError, RecursionError):

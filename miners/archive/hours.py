@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from bugquarry.errors import InputError, TransientError
 from bugquarry.progress import watcher
 from bugquarry.records import ArchiveHour, Hint
 from bugquarry.text import counted
-from miners.archive.events import read_line
-from miners.archive.hints import Ranking
+from miners.archive.events import read_lines
+from miners.archive.hints import WEIGHTS, Ranking
 from miners.archive.lines import Lines
 
 HOUR = timedelta(hours=1)
@@ -96,14 +97,14 @@ def read_hour(hour: datetime, chunks: Iterable[bytes], cuts: Iterable[str] = ())
     """`cuts` holds, once the chunks have run out, whatever ended them early."""
     lines, ranking = Lines(chunks), Ranking()
     events = merges = bad = 0
-    for line in lines:
-        for event in read_line(line) if line.strip() else ():
-            if event is None:
-                bad += 1
-            else:
-                events += 1
-                merges += event.is_merge
-                ranking.add(event)
+    for event in chain.from_iterable(map(read_lines, lines)):
+        if event is None:
+            bad += 1
+            continue
+        events += 1
+        if event.type in WEIGHTS:
+            merges += event.is_merge
+            ranking.add(event)
     damage = next(iter(cuts), "") or lines.damage or ("" if events else "it holds no event")
     causes = [damage, f"{counted(bad, 'line')} cannot be read" if bad else ""]
     counts = ArchiveHour(

@@ -1,62 +1,95 @@
 """The lines of a gzip stream, as far as it can be read."""
 
-import zlib
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain, repeat
+from tempfile import TemporaryFile
+from typing import IO, cast
+
+from isal import isal_zlib
 
 MAX_LINE_BYTES = 16 << 20
-_GZIP = zlib.MAX_WBITS | 16
-_STEP = 1 << 16
-"""Compressed bytes at a time. They expand a thousandfold at most."""
+_GZIP = isal_zlib.MAX_WBITS | 16
+_STEP = 1 << 19
+"""Compressed bytes at a time: so many that the inflating thread seldom waits for the GIL."""
+_MAX_BLOCK = 8 << 20
+_Corrupt = cast(type[Exception], isal_zlib.error)  # Its stub calls it an instance.
 
 
 class Lines:
-    """Iterate once. Then `damage` says why the stream did not end as it should, if so."""
+    """Iterate once, for blocks of whole lines. Then `damage` says why the stream ended amiss."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._steps = (c[at : at + _STEP] for c in chunks for at in range(0, len(c), _STEP))
+        self._steps = _joined(chunks)
         self.damage = ""
 
     def __iter__(self) -> Iterator[bytes]:
-        rest = b""
-        for data in self._unpacked():
-            *lines, rest = (rest + data).split(b"\n")
-            yield from lines
-            if len(rest) > MAX_LINE_BYTES:
-                rest = b"[too long]"
-        if rest:
-            yield rest
+        rest, blocks = b"", self._unpacked()
+        with ThreadPoolExecutor(1) as inflater:
+            ahead = inflater.submit(next, blocks, None)
+            while (data := ahead.result()) is not None:
+                ahead = inflater.submit(next, blocks, None)
+                if start := data.find(b"\n") + 1:
+                    end = data.rfind(b"\n") + 1
+                    yield from (rest + data[:start], data[start:end])
+                    rest = data[end:]
+                else:
+                    rest = rest + data if len(rest) < MAX_LINE_BYTES else b"[too long]"
+        yield rest
 
     def _unpacked(self) -> Iterator[bytes]:
-        start = b""
-        while len(start) < 2 and (more := next(self._steps, b"")):
-            start += more
-        steps = chain([start], self._steps)
+        steps = chain([start := next(self._steps, b"")], self._steps)
         if not start.startswith(b"\x1f\x8b"):
             yield from steps  # Browsers unpack what they download.
             return
-        member = zlib.decompressobj(_GZIP)
-        for step in steps:
-            while step := step.lstrip(b"\0") if member.eof else step:
-                member = zlib.decompressobj(_GZIP) if member.eof else member
-                before = member.copy()
-                try:
-                    yield member.decompress(step)
-                except zlib.error:
-                    self.damage = "the gzip is corrupt"
-                    yield _salvage(before, step)
-                    return
-                step = member.unused_data
-        if not member.eof:
-            self.damage = "the gzip is cut short"
+        with TemporaryFile() as seen:
+            given = 0
+            try:
+                for data in _inflated(step for step in steps if seen.write(step)):
+                    given += len(data)
+                    yield data
+            except EOFError:
+                self.damage = "the gzip is cut short"
+            except _Corrupt:
+                self.damage = "the gzip is corrupt"
+                yield from _salvaged(seen, given)
 
 
-def _salvage(member: "zlib._Decompress", step: bytes) -> bytes:
-    """zlib drops all of a call's output at an error, so go up to it a byte at a time."""
+def _joined(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    step = b""
+    for chunk in chunks:
+        whole = len(step := step + chunk) // _STEP * _STEP
+        yield from (step[at : at + _STEP] for at in range(0, whole, _STEP))
+        step = step[whole:]
+    yield step
+
+
+def _inflated(steps: Iterable[bytes]) -> Iterator[bytes]:
+    member = isal_zlib.decompressobj(_GZIP)
+    for step in steps:
+        while step := step.lstrip(b"\0") if member.eof else step:
+            member = isal_zlib.decompressobj(_GZIP) if member.eof else member
+            while len(data := member.decompress(step, _MAX_BLOCK)) == _MAX_BLOCK and not member.eof:
+                yield data
+                step = member.unconsumed_tail
+            yield data
+            step = member.unused_data
+    if not member.eof:
+        raise EOFError
+
+
+def _salvaged(packed: IO[bytes], given: int) -> Iterator[bytes]:
+    """An error drops all of its step's output. So go there again, a byte at a time."""
+    size = packed.tell()
+    packed.seek(0)
+    sizes = chain(repeat(_STEP, (size - 1) // _STEP), repeat(1, _STEP))
     output = bytearray()
-    try:
-        for at in range(len(step)):
-            output += member.decompress(step[at : at + 1])
-    except zlib.error:
-        pass
-    return bytes(output)
+    with suppress(_Corrupt, EOFError):
+        for data in _inflated(map(packed.read, sizes)):
+            output += data[max(0, given) :]
+            given -= len(data)
+            if len(output) > _MAX_BLOCK:
+                yield bytes(output)
+                output.clear()
+    yield bytes(output)

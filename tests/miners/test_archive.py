@@ -89,6 +89,14 @@ def test_a_cut_file_gives_every_line_before_the_cut(data, actors, chunk):
     assert (hour.events + hour.bad_lines, hour.whole) == (sum(map(bool, arrived)), False)
 
 
+def test_a_large_file_that_turns_corrupt_gives_every_line_before_that():
+    text = lines(merge("a/b", f"{n * 7919**9:x}") for n in range(60_000))
+    packer = zlib.compressobj(1, wbits=31)
+    packed = packer.compress(text) + packer.flush(zlib.Z_FULL_FLUSH)
+    assert len(packed) > 1 << 20
+    assert counts(packed + b"\xff" * 99) == ("damaged", 60_000, 60_000, 0)
+
+
 @given(st.binary(max_size=200), st.booleans())
 def test_no_bytes_raise(data, packed):
     assert counts(b"\x1f\x8b" * packed + data)[0] == "damaged"
