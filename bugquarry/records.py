@@ -39,7 +39,7 @@ UNPROVED = (Outcome.ENV_FAILED, Outcome.NEEDS_TEST, Outcome.NO_FAIL_TO_PASS)
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed."""

@@ -1,5 +1,7 @@
 """Opening the warehouse: one process at a time, migrated, and with the spool loaded."""
 
+import errno
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -58,10 +60,9 @@ def load_spool(home: Path) -> None:
 
 
 def rows(database: Database, query: str, *parameters: Any) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = (
-        database.sql(query, params=parameters).to_arrow_table().to_pylist()
-    )
-    return found
+    result = database.execute(query, parameters)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
 def _lock(home: Path, timeout: float = -1) -> FileLock:
@@ -73,15 +74,25 @@ def _connect(file: Path | str) -> Iterator[Database]:
     try:
         database = duckdb.connect(file, config=_CONFIG)
     except duckdb.Error as error:
+        _check_disk(error)
         if "lock" in str(error).split(str(file))[0] or "different configuration" in str(error):
             raise _Held from None
         raise BugquarryError(
             f"{file} cannot be opened ({error}). Restore it from a backup, or use another --home."
         ) from None
-    with database:
-        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        _migrate(database, file)
-        yield database
+    try:
+        with database:
+            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            _migrate(database, file)
+            yield database
+    except duckdb.Error as error:
+        _check_disk(error)
+        raise
+
+
+def _check_disk(error: duckdb.Error) -> None:
+    if (cause := os.strerror(errno.ENOSPC)) in str(error):
+        raise OSError(errno.ENOSPC, cause) from None
 
 
 def _migrate(database: Database, file: Path | str) -> None:

@@ -14,16 +14,17 @@ from pydantic import ValidationError
 from bugquarry.errors import InputError
 from bugquarry.files import write_whole
 from bugquarry.records import Record
-from bugquarry.templates import render
 from warehouse.database import Database, open_warehouse, rows
 
 SCHEMA_VERSION = 1
 DATA_FILE = "test.parquet"
 MANIFEST_FILE = "manifest.json"
 VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
+_FRUGAL = "SET threads = 1; SET memory_limit = '400MB'"
+"""DuckDB would keep every block that it reads."""
 _DIFFERENCES = """
-    WITH new AS (SELECT instance_id, md5(t::VARCHAR) AS digest FROM tasks AS t),
-         old AS (SELECT instance_id, md5(t::VARCHAR) AS digest FROM released AS t)
+    WITH new AS (SELECT instance_id, hash(t) AS digest FROM tasks AS t),
+         old AS (SELECT instance_id, hash(t) AS digest FROM released AS t)
     SELECT instance_id,
            CASE WHEN old.digest IS NULL THEN 'added'
                 WHEN new.digest IS NULL THEN 'withdrawn' ELSE 'changed' END
@@ -62,8 +63,18 @@ def latest(home: Path) -> Release | None:
 
 def publish(home: Path, keep: int | None = None) -> Release | None:
     """The release that holds today's tasks, which is new only if a row has changed."""
+    try:
+        return _publish(home, keep, _FRUGAL)
+    except (duckdb.OutOfMemoryException, MemoryError, OSError) as error:
+        if "memory" not in f"{type(error)} {error}".lower():
+            raise
+        return _publish(home, keep, "SET threads = 1")  # Some run of rows is very large.
+
+
+def _publish(home: Path, keep: int | None, options: str) -> Release | None:
     releases = home / "releases"
     with open_warehouse(home) as database:
+        database.execute(options)
         release = latest(home)
         if release and not (home / "warehouse.duckdb").exists():
             return release  # A missing warehouse withdraws nothing.
@@ -114,14 +125,16 @@ def _differences(database: Database, previous: Release | None) -> dict[str, list
 def _write(
     database: Database, releases: Path, previous: Release | None, differences: dict[str, list[str]]
 ) -> Release:
+    from bugquarry.templates import render  # `status` has no time for these.
+    from warehouse.parquet import write_tasks
+
     aside = releases / ".building"
     for leftover in (aside, releases / ".old"):
         shutil.rmtree(leftover, ignore_errors=True)
     aside.mkdir(parents=True)
     now = datetime.now(UTC)
     day, serial = max([(f"{now:%Y-%m-%d}", 0), *map(_order, versions(releases.parent))])
-    tasks = database.sql("FROM tasks ORDER BY instance_id")
-    tasks.to_parquet(str(aside / DATA_FILE), compression="zstd", row_group_size=2048)
+    write_tasks(database, aside / DATA_FILE)
     repos = rows(
         database,
         "SELECT repo, count(*) AS tasks, max(license) AS license FROM tasks GROUP BY 1 ORDER BY 1",
