@@ -1,5 +1,12 @@
 """Errors that reach the user as a message. Each names its cause and the mend."""
 
+import errno
+
+FULL_DISK = (
+    "The disk is full. Free some space, as with `bugquarry images gc`, or lower disk_gb. "
+    "The next run goes on from here."
+)
+
 
 class BugquarryError(Exception):
     """The run cannot do what was asked."""
@@ -31,3 +38,10 @@ class CandidatePaused(Paused):
 
 class EngineError(BugquarryError):
     """Docker or the base image is missing, so no candidate can be built."""
+
+
+def described(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{place}{FULL_DISK}"
+    return f"{place}{error.strerror or error}. Check the path and its permissions."

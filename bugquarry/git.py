@@ -1,5 +1,6 @@
 """Reading a git repository, bare or not, without changing it or running its hooks."""
 
+import errno
 import os
 import re
 import subprocess
@@ -54,6 +55,8 @@ def git(
     except subprocess.TimeoutExpired:
         raise GitError(f"git gave no answer in {timeout:.0f} s") from None
     if done.returncode not in accept:
+        if b"No space left on device" in done.stderr and b"remote:" not in done.stderr:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         lines = decode(done.stderr).strip().splitlines() or [f"status {done.returncode}"]
         cause = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
         raise GitError(f"git says: {redact(cause.removeprefix('fatal: '))}")

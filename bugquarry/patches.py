@@ -16,12 +16,6 @@ from bugquarry.records import Candidate
 _SECTION = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 
 
-class FileChange(NamedTuple):
-    path: str
-    lines: int | None
-    """Lines added and removed; `None` for a binary file."""
-
-
 class Change:
     """What a fix did to its base."""
 
@@ -35,13 +29,22 @@ class Change:
         return cls(Path(candidate.clone), candidate.base_commit, candidate.fix_commit)
 
     @cached_property
-    def files(self) -> list[FileChange]:
+    def paths(self) -> list[str]:
         """Every changed file. A rename counts as its two paths."""
-        rows = (row.split("\t", 2) for row in split_paths(self._diff("--numstat", "-z")))
-        return [
-            FileChange(path, None if added == "-" else int(added) + int(removed))
-            for added, removed, path in rows
-        ]
+        return split_paths(self._diff("--name-only", "-z"))
+
+    def line_count(self) -> int:
+        """Lines added and removed. A binary file has none."""
+        counts = (row.split("\t")[:2] for row in split_paths(self._diff("--numstat", "-z")))
+        return sum(int(count) for pair in counts for count in pair if count != "-")
+
+    def size(self) -> int:
+        """The bytes of the changed files, each on its larger side. This reads no file."""
+        entries = split_paths(self._diff("--raw", "-z"))[::2]
+        blobs = "".join(f"{blob}\n" for entry in entries for blob in entry.split()[2:4])
+        said = git(self.clone, "cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode())
+        sizes = [int(line) if line.isdigit() else 0 for line in said.splitlines()]
+        return sum(map(max, sizes[::2], sizes[1::2]))
 
     @cached_property
     def renames(self) -> dict[str, str]:

@@ -55,6 +55,12 @@ def _image_repository(name: str) -> str:
     return name
 
 
+def _scheduler_address(address: str) -> str:
+    if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d+", address):
+        raise ValueError("it must be like tcp://host:8786")
+    return address
+
+
 def _usual(name: str, default: str | None = None) -> Any:
     """A setting whose variable has the same name in other programs."""
     return Field(default_factory=lambda: os.getenv(_USUAL_VARIABLES[name], "").strip() or default)
@@ -84,6 +90,8 @@ class Settings(BaseSettings):
     registry: Annotated[str, AfterValidator(_image_repository)] | None = None
     recheck_sample: NonNegativeInt = 10
     s3_endpoint: _Url | None = _usual("s3_endpoint")
+    disk_gb: PositiveFloat = 50
+    dask_scheduler: Annotated[str, AfterValidator(_scheduler_address)] | None = None
 
     port: int = Field(4200, ge=1, le=65535)
     ui_password: _Secret | None = None

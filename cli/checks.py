@@ -72,7 +72,7 @@ def _disk(settings: Settings) -> str:
     free = shutil.disk_usage(folder).free / 1e9
     if free < MIN_FREE_GB:
         raise BugquarryError(f"Only {free:.0f} GB are free. Run `bugquarry images gc`.")
-    return f"{free:.0f} GB free at {folder}"
+    return f"{free:.0f} GB free at {folder}, and disk_gb is {settings.disk_gb:g}"
 
 
 def _warehouse(settings: Settings) -> str:

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -135,6 +134,7 @@ def shell(
     from envbuilder import sandbox
     from envbuilder.engine import Engine
     from envbuilder.recipe import TESTBED
+    from flows.origins import clone_for
     from reproducer.restore import restore_image
     from warehouse.queries import story
 
@@ -150,9 +150,7 @@ def shell(
         raise BugquarryError("shell needs the docker command on the PATH. Install Docker's client.")
     engine = Engine(settings)
     with engine.translating_errors():
-        image = restore_image(
-            engine, it.instance_id, it.repo, it.dockerfile, Path(it.clone), it.base_commit
-        )
+        image = restore_image(engine, it, it.dockerfile, lambda: clone_for(it, settings))
         with sandbox.offline(engine, image) as box:
             if task:
                 box.put({"fix.patch": task.patch.encode(), "eval.sh": task.eval_script.encode()})

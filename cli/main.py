@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from bugquarry.errors import BugquarryError
+from bugquarry.errors import BugquarryError, described
 from cli import grading, images, inspecting, mining, operating
 
 app = typer.Typer(
@@ -65,8 +65,7 @@ def main() -> None:
         if isinstance(error, BugquarryError):
             complain(str(error))
             sys.exit(error.exit_status)
-        place = f"{error.filename}: " if error.filename else ""
-        complain(f"{place}{error.strerror}. Check the path, its permissions and the free disk.")
+        complain(described(error))
         sys.exit(1)
 
 

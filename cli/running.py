@@ -1,15 +1,25 @@
 """What surrounds a flow that a command starts."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bugquarry.errors import FULL_DISK, BugquarryError
 from bugquarry.home import Work, alone_in
 from cli.progress import watching
 from flows.embedded import embedded_prefect
 
+_LAST_BYTES = 1 << 20
+
 
 @contextmanager
 def running_flows(home: Path, work: Work = "run") -> Iterator[None]:
-    with watching(), alone_in(home, work), embedded_prefect(home / "prefect" / work):
-        yield
+    with watching(), alone_in(home, work):
+        try:
+            with embedded_prefect(home / "prefect" / work):
+                yield
+        except Exception:  # Prefect reports a full disk as a server error, or as a failed start.
+            if shutil.disk_usage(home).free < _LAST_BYTES:
+                raise BugquarryError(FULL_DISK) from None
+            raise

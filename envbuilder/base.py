@@ -1,14 +1,11 @@
 """The Debian image under all others: pulled, or bootstrapped from the host's package mirror."""
 
-import os
 import platform
 import shutil
 import subprocess
-from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 
 from docker.errors import APIError
-from filelock import FileLock
 
 from bugquarry.errors import EngineError
 from bugquarry.progress import watcher
@@ -45,7 +42,7 @@ def ensure_base(engine: Engine, wanted: str) -> str:
                 ) from None
         if engine.has_image(wanted):
             return wanted
-    with FileLock(Path(gettempdir(), f"bugquarry-bootstrap-{os.getuid()}.lock")):
+    with engine.lock(BOOTSTRAPPED_TAG):
         if not engine.has_image(BOOTSTRAPPED_TAG):
             _bootstrap(engine)
     return BOOTSTRAPPED_TAG

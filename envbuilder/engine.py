@@ -1,17 +1,20 @@
 """The connection to Docker."""
 
 import hashlib
-import threading
-from collections import defaultdict
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import gettempdir
 
 import docker
 import requests
 from docker.errors import APIError, DockerException, ImageNotFound
+from filelock import FileLock
 
 from bugquarry.errors import EngineError, TransientError
 from bugquarry.settings import Settings
+from bugquarry.usage import Usage
 
 OWNER_LABEL = "bugquarry.home"
 _DRIVERS_WITH_SLOW_COMMITS = {"btrfs", "fuse-overlayfs", "vfs", "zfs"}
@@ -25,7 +28,9 @@ class Engine:
         self.settings = settings
         self.owner = hashlib.sha256(bytes(settings.home)).hexdigest()[:12]
         self.labels = {OWNER_LABEL: self.owner}
-        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.ours = {"label": f"{OWNER_LABEL}={self.owner}"}
+        """A filter for Docker's lists."""
+        self.usage = Usage(settings.home)
         try:
             self.api = docker.from_env(
                 timeout=10, max_pool_size=max(10, settings.workers * _CONNECTIONS_PER_WORKER)
@@ -44,9 +49,15 @@ class Engine:
             return False
         return True
 
-    def lock(self, name: str) -> threading.Lock:
-        """Keeps two workers from making the same thing at once."""
-        return self._locks[name]
+    def take_image(self, tag: str) -> bool:
+        """As `has_image`, for work that will use it. The disk budget then leaves it alone."""
+        self.usage.use(tag)
+        return self.has_image(tag)
+
+    def lock(self, name: str) -> FileLock:
+        """Keeps two workers, of any process, from making the same thing at once."""
+        digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:24]
+        return FileLock(Path(gettempdir(), f"bugquarry-locks-{os.getuid()}", digest))
 
     @contextmanager
     def translating_errors(self) -> Iterator[None]:

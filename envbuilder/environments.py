@@ -99,7 +99,7 @@ class Environments:
     ) -> Environment:
         """`held` are those that the plan has already. A `ValueError` says what is not allowed."""
         change = self.split.change
-        code = change.patch([file.path for file in change.files if self.language.owns(file.path)])
+        code = change.patch(list(filter(self.language.owns, change.paths)))
         for amendment in amendments:
             if quoted_lines(code, " ".join([amendment.script, *amendment.variables.values()]))[0]:
                 raise ValueError("it holds lines of the fix, and solvers see the image")

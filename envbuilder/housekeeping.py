@@ -1,4 +1,4 @@
-"""Freeing disk. Only what carries this home's label is ever removed."""
+"""Freeing disk. Only what this home built or pulled is ever removed."""
 
 import re
 from collections.abc import Iterable
@@ -9,8 +9,15 @@ from docker.errors import APIError
 from bugquarry.records import Task
 from envbuilder.engine import OWNER_LABEL, Engine
 from envbuilder.recipe import parse
+from envbuilder.registry import PULLED
 
 _OUR_NAME = re.compile(r"bugquarry/.*|.*:.*-[0-9a-f]{16}")
+
+
+def is_ours(engine: Engine, name: str, labels: dict[str, str] | None) -> bool:
+    """An image that a user built on one of ours inherits the label, but not the name."""
+    built = (labels or {}).get(OWNER_LABEL) == engine.owner and _OUR_NAME.fullmatch(name)
+    return bool(built) or engine.usage.note(name) == PULLED
 
 
 def discard(engine: Engine, tags: Iterable[str]) -> list[str]:
@@ -18,9 +25,9 @@ def discard(engine: Engine, tags: Iterable[str]) -> list[str]:
     removed = []
     for tag in tags:
         with suppress(APIError):
-            labels = engine.api.inspect_image(tag)["Config"]["Labels"] or {}
-            if labels.get(OWNER_LABEL) == engine.owner:
+            if is_ours(engine, tag, engine.api.inspect_image(tag)["Config"]["Labels"]):
                 engine.api.remove_image(tag)
+                engine.usage.forget(tag)
                 removed.append(tag)
     return removed
 
@@ -35,10 +42,10 @@ def discard_volume(engine: Engine, name: str) -> bool:
 
 def remove_unstarted(engine: Engine) -> None:
     """A run that is killed between creating a container and starting it leaves that behind."""
-    ours = {"label": f"{OWNER_LABEL}={engine.owner}", "status": "created"}
-    for container in engine.api.containers(all=True, filters=ours):
-        with suppress(APIError):
-            engine.api.remove_container(container["Id"], v=True)
+    with engine.lock(f"starting {engine.owner}"):
+        for each in engine.api.containers(all=True, filters=engine.ours | {"status": "created"}):
+            with suppress(APIError):
+                engine.api.remove_container(each["Id"], v=True)
 
 
 def images_behind(task: Task) -> set[str]:
@@ -50,10 +57,8 @@ def images_behind(task: Task) -> set[str]:
 def collect_garbage(engine: Engine, keep: set[str]) -> tuple[list[str], list[str]]:
     """Remove the download caches, and every image not in `keep`. Returns both lists."""
     remove_unstarted(engine)
-    ours = {"label": f"{OWNER_LABEL}={engine.owner}"}
-    images = sorted(engine.api.images(filters=ours), key=lambda image: -image["Created"])
-    tags = [tag for image in images for tag in image["RepoTags"] or []]
-    # An image that a user built on one of ours inherits the label, but not the name.
-    removed = discard(engine, (t for t in tags if _OUR_NAME.fullmatch(t) and t not in keep))
-    volumes = (volume["Name"] for volume in engine.api.volumes(filters=ours)["Volumes"] or [])
-    return removed, [name for name in volumes if discard_volume(engine, name)]
+    images = sorted(engine.api.images(), key=lambda image: -image["Created"])
+    tags = [tag for image in images for tag in image["RepoTags"] or [] if tag not in keep]
+    removed = discard(engine, tags)
+    volumes = engine.api.volumes(filters=engine.ours)["Volumes"] or []
+    return removed, [each["Name"] for each in volumes if discard_volume(engine, each["Name"])]

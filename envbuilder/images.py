@@ -2,9 +2,6 @@
 
 import hashlib
 import re
-from contextlib import suppress
-
-from docker.errors import APIError
 
 from bugquarry.errors import BugquarryError, TransientError
 from bugquarry.git import Tree
@@ -13,6 +10,7 @@ from envbuilder import layers, sandbox
 from envbuilder.base import ensure_base
 from envbuilder.checkout import send_checkout
 from envbuilder.engine import Engine
+from envbuilder.housekeeping import discard_volume
 from envbuilder.recipe import Layer, Recipe
 
 _OUTAGE = re.compile(
@@ -61,7 +59,7 @@ class ImageBuilder:
         """Make whichever layers are missing, and return the image's tag."""
         tag = recipe.tag(name)
         with self.engine.lock(tag):
-            if not self.engine.has_image(tag):
+            if not self.engine.take_image(tag):
                 *below, layer = recipe.layers
                 if below:
                     parent = self.build(recipe.but(layers=tuple(below)))
@@ -83,10 +81,11 @@ class ImageBuilder:
                 send_checkout(box, self.tree)
             done = box.run(layer.script, self.engine.settings.install_timeout, layer.variables)
             self.journal.record(f"build {layer.name}", done.output)
+            megabytes = box.cache_megabytes() if cache and done.status is not None else 0
+            if megabytes:
+                self.engine.usage.use(cache, str(megabytes))
             if done.status != 0:
                 raise failure(f"The {layer.name} layer", done.output)
             (layers.graft if grafted else layers.commit)(box, parent, layer, tag)
-            overfull = cache and box.cache_megabytes() > self.engine.settings.cache_mb
-        if overfull:
-            with suppress(APIError):  # Another worker is using it, and will try in its turn.
-                self.engine.api.remove_volume(self.cache)
+        if megabytes > self.engine.settings.cache_mb:
+            discard_volume(self.engine, self.cache)  # Or another worker will, in its turn.

@@ -70,6 +70,10 @@ class Language(Protocol[Plan]):
     """The files that change how tests run, wherever they lie. The runner restores them."""
     compiles: bool
     """Whether the runs on one side of a fix share a container, so as to build only once."""
+    inline_tests: bool
+    """Whether a source file may hold tests."""
+    comment: re.Pattern[str]
+    """The rest of a line, from where a comment may start."""
 
     def owns(self, path: str) -> bool:
         """Whether this is source code of the language."""
@@ -117,6 +121,9 @@ class Language(Protocol[Plan]):
 
     def literals(self, text: str) -> list[tuple[range, str]]:
         """A source file's strings, documentation aside, each with its lines."""
+
+    def may_lift(self, statement: str) -> bool:
+        """False where `lift` would find nothing, whatever the fix."""
 
     def lift(self, statement: str, split: Split) -> list[str]:
         """A test file for each runnable snippet in an issue."""

@@ -8,6 +8,8 @@ from bugquarry.errors import UsageError
 from bugquarry.text import redact, shorten
 from envbuilder.engine import Engine
 
+PULLED = "pulled"
+"""The note that makes an image this home's to remove, though another built it."""
 _LONGEST_NAME = 111
 """A tag has 128 characters at most."""
 
@@ -45,7 +47,9 @@ def push(engine: Engine, image: str, name: str) -> None:
 def pull(engine: Engine, name: str) -> bool:
     with suppress(APIError):
         engine.api.pull(name)
-    return engine.has_image(name)
+    if arrived := engine.has_image(name):
+        engine.usage.use(name, PULLED)
+    return arrived
 
 
 def is_gone(engine: Engine, name: str) -> bool:

@@ -16,8 +16,9 @@ import requests
 from docker.errors import DockerException
 from docker.types import Mount, Ulimit
 
-from bugquarry.errors import UsageError
+from bugquarry.errors import TransientError, UsageError
 from bugquarry.settings import Settings
+from bugquarry.text import resource
 from envbuilder.engine import Engine
 
 SCRATCH = "/run/bugquarry"
@@ -26,6 +27,7 @@ SCRATCH = "/run/bugquarry"
 CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
 MAX_OUTPUT_BYTES = 32 << 20
 MAX_FILE_BYTES = 20 << 30
+MIN_FREE_BYTES = 500 << 20
 _CACHE = "/var/cache/bugquarry"
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
 _CA_VARIABLES = (
@@ -40,7 +42,7 @@ _CA_VARIABLES = (
 
 class Exit(NamedTuple):
     status: int | None
-    """`None` where a cap on time or output ended the container."""
+    """`None` where a cap ended the container."""
     output: str
 
 
@@ -71,14 +73,34 @@ class Sandbox:
 
     def run(self, script: str, timeout: float, variables: Mapping[str, str] | None = None) -> Exit:
         """Run a bash script that stops at its first failing command."""
-        api = self.engine.api
         self.put({"step.sh": script.encode(errors="surrogateescape")})
+        command = ["bash", "-e", f"{SCRATCH}/step.sh"]
+        done = self._execute(command, timeout, self.variables | dict(variables or {}))
+        if done.status and (cap := self._broken_cap()):
+            self.remove()
+            return Exit(None, f"{done.output}\nerror: stopped at {cap}")
+        return done
+
+    def disk_is_full(self) -> bool:
+        free = self.run("echo $(( $(stat -fc '%a * %S' /) ))", 60).output.strip()
+        return not free.isdigit() or int(free) < MIN_FREE_BYTES
+
+    def _broken_cap(self) -> str | None:
+        """Raises where Docker ended the container, as that failure is not the script's."""
+        found = self._execute(["sh", "-c", resource("envbuilder", "caps.sh")], 60, {})
+        if found.status and not self.is_running():
+            raise TransientError("The container was stopped while it ran.")
+        settings = self.engine.settings
+        if found.output.strip() == "memory":
+            return f"the memory limit of {settings.memory_mb} MB"
+        if found.status != 0 or found.output.strip() == "processes":
+            return f"the limit of {settings.max_processes} processes"
+        return None
+
+    def _execute(self, command: list[str], timeout: float, variables: dict[str, str]) -> Exit:
+        api = self.engine.api
         # Variables given here, unlike the container's own, stay out of a committed image.
-        run = api.exec_create(
-            self.container,
-            ["bash", "-e", f"{SCRATCH}/step.sh"],
-            environment=self.variables | dict(variables or {}),
-        )
+        run = api.exec_create(self.container, command, environment=variables)
         broken_caps: list[str] = []
 
         def stop(cap: str) -> None:
@@ -102,7 +124,9 @@ class Sandbox:
         text = output.decode(errors="replace")
         if broken_caps:
             return Exit(None, f"{text}\nerror: stopped at {broken_caps[0]}")
-        return Exit(api.exec_inspect(run["Id"])["ExitCode"], text)
+        if (ended := api.exec_inspect(run["Id"]))["Running"]:
+            raise TransientError("The connection to Docker broke off.")
+        return Exit(ended["ExitCode"], text)
 
     def set_online(self, online: bool) -> None:
         """For an installer. One on the host's network cannot leave it."""
@@ -151,6 +175,7 @@ def installer(
     """
     mounts = [Mount(folder, None) for folder in volumes]
     if cache:
+        engine.usage.use(cache)
         mounts.append(Mount(_CACHE, cache, labels=engine.labels))
     with _started(engine, image, engine.settings.install_network, mounts) as sandbox:
         sandbox.variables = _mirror_variables(engine.settings)
@@ -205,20 +230,21 @@ def _started(engine: Engine, image: str, network: str, mounts: list[Mount]) -> I
         cap_add=CAPABILITIES,
         security_opt=["no-new-privileges"],
     )
-    created = api.create_container(
-        image,
-        entrypoint=[""],
-        command=["cat"],
-        user="root",
-        stdin_open=True,
-        labels=engine.labels,
-        host_config=host,
-        use_config_proxy=False,
-    )
-    sandbox = Sandbox(engine, created["Id"])
     with ExitStack() as stack:
-        stack.callback(sandbox.remove)
-        leash: Any = api.attach_socket(sandbox.container, params={"stdin": 1, "stream": 1})
-        stack.callback(leash._response.close)
-        api.start(sandbox.container)
+        with engine.lock(f"starting {engine.owner}"):
+            created = api.create_container(
+                image,
+                entrypoint=[""],
+                command=["cat"],
+                user="root",
+                stdin_open=True,
+                labels=engine.labels,
+                host_config=host,
+                use_config_proxy=False,
+            )
+            sandbox = Sandbox(engine, created["Id"])
+            stack.callback(sandbox.remove)
+            leash: Any = api.attach_socket(sandbox.container, params={"stdin": 1, "stream": 1})
+            stack.callback(leash._response.close)
+            api.start(sandbox.container)
         yield sandbox

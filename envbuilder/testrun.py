@@ -154,7 +154,8 @@ class Run(Record):
 
     def summary(self) -> str:
         counts = (f"{len(self.having(s))} {s}" for s in ("passed", "failed", "skipped"))
-        return ", ".join([*counts, *(f"{file} did not load" for file in self.unloaded)])
+        seconds = f"{sum(verdict.seconds for verdict in self.tests.values()):.1f} s in tests"
+        return ", ".join([*counts, seconds, *(f"{file} did not load" for file in self.unloaded)])
 
 
 def eval_script(job: Job, driver: Driver) -> str:
@@ -192,6 +193,8 @@ def run_in(box: sandbox.Sandbox, script: str, patch: str = "") -> Run:
     )
     if done.status is None:
         return Run(stopped=True, log=done.output[-2000:])
+    if "No space left on device" in done.output and box.disk_is_full():
+        raise TransientError("Docker's disk is full. Free some space, or lower disk_gb.")
     try:
         return Run.model_validate_json(done.output.splitlines()[-2])
     except (ValidationError, IndexError):

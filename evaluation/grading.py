@@ -112,7 +112,6 @@ def _tested(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> _Atte
         compile_errors=codes_in(run),
         log=shorten(run.log.encode(errors="replace").decode(), MAX_LOG_CHARACTERS),
     )
-    broke_off |= bool(failed) and "No space left on device" in run.log
     return _Attempt(grade, "broke off" if broke_off else "overran" if run.stopped else None)
 
 

@@ -18,17 +18,12 @@ from bugquarry.progress import watcher
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.settings import Settings
 from bugquarry.text import counted, redact
-from envbuilder.base import base_recipe, ensure_base
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import remove_unstarted
 from flows import pool
-from flows.judging import panel_for
-from judges.panel import Panel
+from flows.crew import Seat, Site
+from flows.intake import sorted_by_rules
 from reproducer.attempt import attempt
 from warehouse import spool
 from warehouse.database import load_spool
-
-_reproduce = pool.titled.with_options(name="reproduce")
 
 
 @dataclass
@@ -53,40 +48,35 @@ class _Errored(BugquarryError):
         self.candidate = candidate
 
 
-def build_candidates(due: list[Candidate], settings: Settings) -> Progress:
+def build_candidates(
+    due: list[Candidate], settings: Settings, *, build_all: bool = False
+) -> Progress:
     progress = Progress()
+    step = partial(_reproduce, settings=settings, build_all=build_all)
     try:
-        engine = Engine(settings)
-        with engine.translating_errors():
-            remove_unstarted(engine)
-            ensure_base(engine, base_recipe(settings).base)
-    except (EngineError, TransientError) as error:
-        return Progress(blocker=error)
-    panel = panel_for(settings)
-    watcher.get().queued(len(due))
-    queue = (c for c in pool.interleaved(due, lambda c: c.repo) if not progress.blocker)
-    for candidate, ending in pool.completed(
-        queue,
-        lambda c: _reproduce.submit(_title(c), partial(_attempt, c, engine, panel)),
-        settings.workers,
-    ):
-        if isinstance(ending, EngineError | UsageError):
-            progress.blocker = ending
-            continue
-        if isinstance(ending, _Pause):
-            progress.paused.append(ending.candidate)
-            progress.blocker = progress.blocker or ending.blocker
-            watcher.get().finished(candidate.instance_id, "paused", ending.candidate.reason)
-            continue
-        if isinstance(ending, _Errored):
-            ending = ending.candidate
-        elif isinstance(ending, BaseException):
-            failed = Result(candidate=candidate.ended(Outcome.ERROR, redact(str(ending))))
-            ending = _store(candidate, failed, settings)
-        progress.done.append(ending)
-        watcher.get().finished(ending.instance_id, ending.outcome, ending.reason)
-        load_spool(settings.home)
+        for candidate, ending in pool.over(
+            due, step, settings, name="reproduce", stop=lambda: bool(progress.blocker)
+        ):
+            _note(progress, candidate, ending, settings)
+    except (EngineError, TransientError, UsageError) as error:
+        progress.blocker = error
     return progress
+
+
+def _note(progress: Progress, candidate: Candidate, ending: Any, settings: Settings) -> None:
+    if isinstance(ending, _Pause):
+        progress.paused.append(ending.candidate)
+        progress.blocker = progress.blocker or ending.blocker
+        watcher.get().finished(candidate.instance_id, "paused", ending.candidate.reason)
+        return
+    if isinstance(ending, _Errored):
+        ending = ending.candidate
+    elif isinstance(ending, BaseException):
+        failed = Result(candidate=candidate.ended(Outcome.ERROR, pool.explain(ending)))
+        ending = _store(candidate, failed, settings)
+    progress.done.append(ending)
+    watcher.get().finished(ending.instance_id, ending.outcome, ending.reason)
+    load_spool(settings.home)
 
 
 @dataclass
@@ -95,14 +85,15 @@ class _Pause:
     blocker: Paused | None
 
 
-def _attempt(candidate: Candidate, engine: Engine, panel: Panel) -> Any:
+def _reproduce(candidate: Candidate, seat: Seat, settings: Settings, build_all: bool) -> Any:
     """In the UI, the run's state is named after the outcome. Only `error` is a failure."""
     try:
-        ended = _store(candidate, attempt(candidate, engine, panel), engine.settings)
+        result = _turned_away(candidate, settings, build_all)
+        ended = _store(candidate, result or seat.run(partial(_attempt, candidate)), settings)
     except Paused as pause:
         waiting = candidate.but(reason=str(pause))
         if candidate.outcome == Outcome.PENDING:
-            spool.put(engine.settings.home, [Result(candidate=waiting)])
+            spool.put(settings.home, [Result(candidate=waiting)])
         blocker = None if isinstance(pause, CandidatePaused) else pause
         return Completed(name="Waiting", message=str(pause), data=_Pause(waiting, blocker))
     if ended.outcome == Outcome.ERROR:
@@ -111,11 +102,19 @@ def _attempt(candidate: Candidate, engine: Engine, panel: Panel) -> Any:
     return Completed(name=name, message=redact(ended.reason), data=ended)
 
 
-def _title(candidate: Candidate) -> str:
-    number = candidate.pull_number
-    return (
-        f"{candidate.repo}#{number}" if number else f"{candidate.repo}@{candidate.fix_commit[:12]}"
-    )
+def _turned_away(candidate: Candidate, settings: Settings, build_all: bool) -> Result | None:
+    """One that has only been sifted meets the other rules now."""
+    if candidate.language or candidate.outcome != Outcome.PENDING:
+        return None
+    found = sorted_by_rules(candidate, settings)
+    if found.outcome == Outcome.PENDING or (build_all and found.outcome == Outcome.NEEDS_TEST):
+        return None
+    return Result(candidate=found)
+
+
+def _attempt(candidate: Candidate, site: Site) -> Result:
+    result = attempt(candidate.but(clone=str(site.clone())), site.engine, site.panel)
+    return result.but(candidate=result.candidate.but(clone=candidate.clone))
 
 
 def _store(before: Candidate, result: Result, settings: Settings) -> Candidate:

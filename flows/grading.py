@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from prefect import flow
@@ -13,6 +15,7 @@ from bugquarry.files import write_whole
 from bugquarry.progress import watcher
 from bugquarry.records import Grade, Prediction, Record, Task
 from bugquarry.settings import Settings, load_settings
+from bugquarry.usage import holding
 from envbuilder.engine import Engine
 from evaluation.grading import grade_patch
 from evaluation.judging import judged
@@ -21,9 +24,10 @@ from evaluation.predictions import read_predictions
 from evaluation.run_report import run_report
 from evaluation.runs import replaced, reusing, ungraded
 from flows import pool
-from flows.images import provide
+from flows.crew import Seat, Site
 from flows.judging import panel_for
 from flows.reporting import standing_grades
+from reproducer.restore import ensure_image
 from warehouse import grades, spool
 from warehouse.database import load_spool
 from warehouse.shelf import Shelf, shelf_for
@@ -43,6 +47,7 @@ class Graded(Record):
 
 
 @flow(name="grade", task_runner=pool.threads())
+@holding()
 def grade(
     predictions: Path | None = None,
     *,
@@ -57,7 +62,8 @@ def grade(
     settings = settings or load_settings()
     shelf = shelf_for(release, settings)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)  # Better to fail now than after hours.
+        out.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=out.parent).close()  # Better to fail now than after hours.
     known = shelf.ids()
     chosen = shelf.chosen(ids)
     given, problems = (
@@ -71,11 +77,11 @@ def grade(
     state = {each.instance_id: reusing(each, earlier.get(each.digest)) for each in waiting}
     done = {task: each for task, each in state.items() if each.status != "error"}
     due = [task for task in tasks if task.instance_id not in done]
-    engine = Engine(settings) if due else None
+    if due and not settings.dask_scheduler:
+        Engine(settings)  # Without Docker, no earlier grade is replaced.
     old = replaced(grades.on_tasks(settings.home, chosen), waiting)
     spool.put(settings.home, replaced_grades=[each.key for each in old], grades=done.values())
-    if engine:
-        done |= _test(due, state, engine)
+    done |= _test(due, state, settings)
     unjudged = _judge(tasks, done, settings)
     load_spool(settings.home)
     ordered = [done[task] for task in sorted(done)]
@@ -115,19 +121,23 @@ def _read(
     return given, problems
 
 
-def _test(due: list[Task], waiting: dict[str, Grade], engine: Engine) -> dict[str, Grade]:
-    def work(task: Task) -> Grade:
-        provide(task, engine)
-        return grade_patch(waiting[task.instance_id], task, engine)
+def _test(due: list[Task], waiting: dict[str, Grade], settings: Settings) -> dict[str, Grade]:
+    def step(task: Task, seat: Seat) -> Grade:
+        return seat.run(partial(_grade, waiting[task.instance_id], task))
 
     done = {}
-    for task, ending in pool.over_tasks(due, work, engine.settings.workers):
+    for task, ending in pool.over(due, step, settings):
         if isinstance(ending, BaseException):
             ending = waiting[task.instance_id].but(reason=pool.explain(ending), patch="")
-        spool.put(engine.settings.home, grades=[ending])
+        spool.put(settings.home, grades=[ending])
         watcher.get().finished(task.instance_id, ending.status, ending.reason)
         done[task.instance_id] = ending
     return done
+
+
+def _grade(waiting: Grade, task: Task, site: Site) -> Grade:
+    ensure_image(site.engine, task, site.clone)
+    return grade_patch(waiting, task, site.engine)
 
 
 def _judge(tasks: list[Task], done: dict[str, Grade], settings: Settings) -> list[str]:

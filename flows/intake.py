@@ -1,15 +1,21 @@
 """Recording the candidates that are new, and choosing those that a run is to build."""
 
+from itertools import islice
+
 from bugquarry.errors import InputError
 from bugquarry.progress import watcher
 from bugquarry.records import Candidate, Outcome, Result, instance_id
 from bugquarry.settings import Settings
+from flows.origins import clone_for
 from miners.sources import Findings
+from reproducer.sifting import sift
 from reproducer.triage import triage
 from warehouse import discovery, queries, spool
 
 UNFINISHED = (Outcome.PENDING, Outcome.ERROR)
-_BATCH = 200
+_SORTED_AT_ONCE = 200
+"""More are only sifted, and each meets the other rules in its turn to be built."""
+_BATCH = 5000
 
 
 def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> list[Candidate]:
@@ -24,14 +30,9 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
         for name, candidate in found.items()
         if _is_due(candidate, current.get(name), retry, listed=name in findings.listed)
     ]
-    for start in range(0, len(fresh), _BATCH):
-        if watcher.get().draining.is_set():
-            break
-        if len(fresh) > _BATCH:
-            watcher.get().say(f"Sorted {start:,} of {len(fresh):,} new candidates")
-        batch = [
-            sorted_by_rules(candidate, settings) for candidate in fresh[start : start + _BATCH]
-        ]
+    many = len(fresh) > _SORTED_AT_ONCE
+    sorting = sift(fresh, settings) if many else (sorted_by_rules(c, settings) for c in fresh)
+    while batch := list(islice(sorting, _BATCH)):
         current |= {candidate.instance_id: candidate for candidate in batch}
         spool.put(home, [Result(candidate=candidate) for candidate in batch])
     return [_to_build(found[n], current[n], retry, findings) for n in found if n in current]
@@ -112,8 +113,11 @@ def _is_due(found: Candidate, known: Candidate | None, retry: list[Outcome], lis
 
 
 def sorted_by_rules(candidate: Candidate, settings: Settings) -> Candidate:
+    if candidate.outcome != Outcome.PENDING:
+        return candidate
     try:
-        return triage(candidate, settings) if candidate.outcome == Outcome.PENDING else candidate
+        found = triage(candidate.but(clone=str(clone_for(candidate, settings))), settings)
+        return found.but(clone=candidate.clone)
     except Exception as error:  # Whatever one commit holds, the others go on.
         reason = str(error) if isinstance(error, InputError) else f"a bug in Bugquarry: {error!r}"
         watcher.get().say(f"{candidate.instance_id} cannot be read: {reason}")

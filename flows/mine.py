@@ -12,7 +12,7 @@ from bugquarry.progress import watcher
 from bugquarry.records import UNPROVED, Outcome, Record
 from bugquarry.settings import Settings, load_settings
 from flows import artifacts, pool
-from flows.building import Progress, build_candidates
+from flows.building import build_candidates
 from flows.intake import UNFINISHED, take_in
 from flows.publishing import publish
 from miners.sources import Findings, Scope, find
@@ -60,7 +60,7 @@ def mine(
         or (candidate.outcome == Outcome.NEEDS_TEST and build_all and not candidate.env_built)
         or (candidate.outcome in UNPROVED and settings.has_agent and not candidate.tried_by)
     ]
-    progress = build_candidates(due, settings) if build and due else Progress()
+    progress = build_candidates(due if build else [], settings, build_all=build_all)
     if problem := progress.problem(len(due)):
         findings.complain(problem, whole_source=True)
     candidates |= {candidate.instance_id: candidate for candidate in progress.done}

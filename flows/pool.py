@@ -1,81 +1,69 @@
-"""Running Prefect tasks a few at a time, so that a run can stop between them."""
+"""Running one Prefect task for each item, a few at a time, so that a run can stop between them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import signal
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice, zip_longest
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect.futures import PrefectFuture
+from prefect.exceptions import TerminationSignal
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from bugquarry.errors import BugquarryError, EngineError, TransientError, UsageError
 from bugquarry.progress import watcher
-from bugquarry.records import Task
+from bugquarry.records import Candidate, Task
+from bugquarry.settings import Settings
 from bugquarry.text import redact
+from bugquarry.usage import holding
+from flows.crew import Crew, Seat, WorkerLost, crew_for
+from flows.disk import Budget, keep_budget
 
-Item = TypeVar("Item")
+Item = TypeVar("Item", Candidate, Task)
+MAX_LOST_WORKERS = 3
+"""An item that has lost so many may be what kills them."""
 
 
 def threads() -> TaskRunner[Any]:
-    """No cap of its own: `completed` holds the number of workers."""
-    return ThreadPoolTaskRunner(max_workers=256)
+    """No cap of its own: the crew says how many items run at once."""
+    return ThreadPoolTaskRunner(max_workers=4096)
 
 
-def completed(
-    items: Iterable[Item], submit: Callable[[Item], PrefectFuture[Any]], workers: int
+def over(
+    items: Sequence[Item],
+    step: Callable[[Item, Seat], Any],
+    settings: Settings,
+    *,
+    name: str = "work",
+    stop: Callable[[], bool] = lambda: False,
 ) -> Iterator[tuple[Item, Any]]:
-    """Each item with its result or its exception. Once draining, nothing new is started."""
-    waiting = iter(items)
-    finished: SimpleQueue[Any] = SimpleQueue()
-    running: dict[Any, Item] = {}
-    while True:
-        room = 0 if watcher.get().draining.is_set() else workers - len(running)
-        for item in islice(waiting, room):
-            future = submit(item)
-            running[future] = item
-            future.add_done_callback(finished.put)
-        if not running:
-            return
-        future = finished.get()
-        yield running.pop(future), future.result(raise_on_failure=False)
+    """Each item with its step's result or exception. Once draining, nothing new is started.
 
-
-def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
-    return isinstance(state.data, TransientError)
-
-
-@task(
-    name="work",
-    task_run_name="{title}",
-    cache_policy=NO_CACHE,
-    retries=1,
-    retry_delay_seconds=5,
-    retry_condition_fn=_is_transient,
-)
-def titled(title: str, work: Callable[[], Any]) -> Any:
-    """Given records, Prefect would draw an arrow between runs that merely share a value."""
-    return work()
-
-
-def over_tasks(
-    tasks: Sequence[Task], work: Callable[[Task], Any], workers: int
-) -> Iterator[tuple[Task, Any]]:
-    """As `completed`. An error that all would meet is raised, once running work has ended."""
-    watcher.get().queued(len(tasks))
-    blockers: list[Exception] = []
-    queue = (row for row in interleaved(tasks, lambda row: row.repo) if not blockers)
-    for row, ending in completed(
-        queue, lambda row: titled.submit(row.instance_id, partial(work, row)), workers
-    ):
-        if isinstance(ending, EngineError | UsageError):
-            blockers.append(ending)
-        else:
-            yield row, ending
+    An error that all would meet is raised, once running work has ended.
+    """
+    if not items:
+        return
+    blockers: list[BaseException] = []
+    titled, budget = _titled.with_options(name=name), Budget(settings)
+    with crew_for(settings) as crew:
+        budget.keep_if_due()
+        watcher.get().queued(len(items))
+        for item, ending in _completed(
+            items,
+            crew,
+            lambda item, seat: titled.submit(_title(item), partial(step, item, seat)),
+            lambda: bool(blockers) or stop() or watcher.get().draining.is_set(),
+        ):
+            if isinstance(ending, EngineError | UsageError | OSError):
+                blockers.append(ending)
+            else:
+                yield item, ending
+                budget.keep_if_due()
     if blockers:
         raise blockers[0]
+    keep_budget(settings)
 
 
 def explain(error: BaseException) -> str:
@@ -83,9 +71,63 @@ def explain(error: BaseException) -> str:
     return redact(str(error) if known else f"a bug in Bugquarry: {error!r}")
 
 
-def interleaved(items: Iterable[Item], key: Callable[[Item], str]) -> list[Item]:
-    """Take from each group in turn, so that workers seldom wait for the same environment."""
-    groups: dict[str, list[Item]] = {}
+def _completed(
+    items: Sequence[Item], crew: Crew, submit: Callable[[Item, Seat], Any], stop: Callable[[], bool]
+) -> Iterator[tuple[Item, Any]]:
+    """Repositories take turns, so that workers seldom wait for the same environment."""
+    waiting: dict[str, deque[Item]] = {}
     for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return [item for item in chain(*zip_longest(*groups.values())) if item is not None]
+        waiting.setdefault(item.repo, deque()).append(item)
+    finished: SimpleQueue[Any] = SimpleQueue()
+    running: dict[Any, tuple[Item, str]] = {}
+    losses: Counter[str] = Counter()
+    while True:
+        busy = [machine for _, machine in running.values()]
+        places = ((repo, crew.place(repo, busy)) for repo in ([] if stop() else waiting))
+        repo, machine = next((place for place in places if place[1]), ("", None))
+        if machine:
+            item = (queue := waiting.pop(repo)).popleft()
+            waiting |= {repo: queue} if queue else {}
+            running[future := submit(item, Seat(crew, machine, item))] = item, machine
+            future.add_done_callback(finished.put)
+        elif running:
+            item, _ = running.pop(future := _next(finished))
+            ending = future.result(raise_on_failure=False)
+            losses[item.instance_id] += (lost := isinstance(ending, WorkerLost))
+            if lost and losses[item.instance_id] < MAX_LOST_WORKERS:
+                watcher.get().say(f"{item.instance_id}: {ending} It starts again.")
+                waiting.setdefault(item.repo, deque()).appendleft(item)
+            else:
+                yield item, ending
+        else:
+            return
+
+
+def _next(finished: SimpleQueue[Any]) -> Any:
+    try:
+        return finished.get()
+    except TerminationSignal:  # Prefect would wait for running work. Our containers end with us.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+
+
+def _title(item: Candidate | Task) -> str:
+    number = item.pull_number
+    return f"{item.repo}#{number}" if number else f"{item.repo}@{item.fix_commit[:12]}"
+
+
+def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
+    return isinstance(state.data, TransientError)
+
+
+@task(
+    task_run_name="{title}",
+    cache_policy=NO_CACHE,
+    retries=1,
+    retry_delay_seconds=5,
+    retry_condition_fn=_is_transient,
+)
+def _titled(title: str, work: Callable[[], Any]) -> Any:
+    """Given records, Prefect would draw an arrow between runs that merely share a value."""
+    with holding():
+        return work()

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 from prefect import flow
 
@@ -11,10 +12,9 @@ from bugquarry.records import Outcome, Published, Recheck, Task
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import redact
 from envbuilder import registry
-from envbuilder.engine import Engine
 from flows import pool
-from flows.images import clone_for
-from reproducer.recheck import from_its_recipe
+from flows.crew import Seat, Site
+from reproducer.recheck import Finding, from_its_recipe
 from reproducer.restore import local_name
 from warehouse import queries, releases, spool
 from warehouse.shelf import Shelf
@@ -34,11 +34,8 @@ def recheck_sample(ids: list[str] | None, settings: Settings) -> list[Recheck]:
         raise UsageError(f"{home} has no release, and so no task called {ids[0]}.")
     released = Shelf(home, release.path).chosen(ids) if release else []
     chosen = ids or queries.least_lately_rechecked(home, released, settings.recheck_sample)
-    if not (tasks := list(Shelf(home).tasks(chosen))):
-        return []
-    results = []
-    work = partial(_recheck, engine=Engine(settings))
-    for task, ending in pool.over_tasks(tasks, work, settings.workers):
+    tasks, results = list(Shelf(home).tasks(chosen)), []
+    for task, ending in pool.over(tasks, partial(_recheck, home=home), settings):
         if isinstance(ending, BaseException):
             ending = _record(task, Outcome.ERROR, pool.explain(ending))
             spool.put(home, rechecks=[ending])
@@ -47,14 +44,21 @@ def recheck_sample(ids: list[str] | None, settings: Settings) -> list[Recheck]:
     return results
 
 
-def _recheck(task: Task, engine: Engine) -> Recheck:
+def _examine(task: Task, site: Site) -> tuple[Finding, Journal]:
+    journal = Journal(task.instance_id)
+    return from_its_recipe(site.engine, task, site.clone(), journal), journal
+
+
+def _has_left(image: str, site: Site) -> bool:
+    return registry.is_gone(site.engine, image)
+
+
+def _recheck(task: Task, seat: Seat, home: Path) -> Recheck:
     """Our own failure withdraws nothing."""
-    home, journal, local = engine.settings.home, Journal(task.instance_id), local_name(task)
-    with engine.translating_errors():
-        if task.image != local and registry.is_gone(engine, task.image):
-            watcher.get().say(f"{task.image} has left its registry. Push it again.")
-            spool.put(home, published=[Published(local_image=local, image=None)])
-        found = from_its_recipe(engine, task, clone_for(task, engine.settings), journal)
+    if task.image != (local := local_name(task)) and seat.run(partial(_has_left, task.image)):
+        watcher.get().say(f"{task.image} has left its registry. Push it again.")
+        spool.put(home, published=[Published(local_image=local, image=None)])
+    found, journal = seat.run(partial(_examine, task))
     record, withdrawn = _record(task, *found), []
     if found.outcome != Outcome.VERIFIED:
         story = queries.story(home, task.instance_id)

@@ -12,7 +12,7 @@ from prefect import State, flow, get_run_logger
 from prefect.exceptions import FailedRun
 from prefect.states import Completed, Failed
 
-from bugquarry.errors import BugquarryError, Paused
+from bugquarry.errors import BugquarryError, Paused, described
 from bugquarry.home import Busy, Work, alone_in
 from bugquarry.progress import Watcher, watcher
 from bugquarry.records import Outcome
@@ -20,6 +20,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, printable, redact
 from flows import artifacts, pool
 from flows.building import build_candidates
+from flows.disk import keep_budget
 from flows.images import push_missing
 from flows.ingest import Ingester
 from flows.publishing import publish
@@ -28,6 +29,7 @@ from warehouse import queries
 from warehouse.shelf import Shelf
 
 CANDIDATES_PER_RUN = 100
+CANDIDATES_PER_CLUSTER_RUN = 1000
 
 
 class _RunLog(Watcher):
@@ -75,8 +77,10 @@ def reproduce() -> State[Any]:
     """Judge, build and verify the candidates that wait."""
 
     def work(settings: Settings) -> State[Any]:
-        due = queries.queue(settings.home, CANDIDATES_PER_RUN, has_agent=settings.has_agent)
+        most = CANDIDATES_PER_CLUSTER_RUN if settings.dask_scheduler else CANDIDATES_PER_RUN
+        due = queries.queue(settings.home, most, has_agent=settings.has_agent)
         if not due:
+            keep_budget(settings)
             return Completed(name="Idle", message="No candidate waits.")
         progress = build_candidates(due, settings)
         artifacts.show_funnel(settings.home)
@@ -140,3 +144,5 @@ def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
         return Completed(name="Waiting", message=redact(str(pause)))
     except BugquarryError as error:
         return Failed(message=redact(str(error)))
+    except OSError as error:
+        return Failed(message=redact(described(error)))

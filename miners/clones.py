@@ -17,6 +17,7 @@ from bugquarry.git import GitError, Tree, git, resolve_commit
 from bugquarry.progress import watcher
 from bugquarry.settings import Settings
 from bugquarry.text import redact
+from bugquarry.usage import Usage
 
 REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*/(?!\.+(?:/|$))[A-Za-z0-9_.-]+?"
 _GITHUB = re.compile(
@@ -157,6 +158,7 @@ def _mirror(url: str, repo: str, settings: Settings, commits: list[str] | None =
     """Fetch into a bare clone under the home. The URL may hold a password, so it is not saved."""
     address = hashlib.sha256(redact(url).encode()).hexdigest()[:8]
     path = settings.home / "clones" / f"{repo.replace('/', '__')}-{address}.git"
+    Usage(settings.home).use(path)
     path.mkdir(parents=True, exist_ok=True)
 
     def lacking() -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import NamedTuple
 
 from bugquarry.errors import InputError
@@ -11,6 +12,7 @@ from bugquarry.records import Candidate, instance_id
 from miners import messages
 from miners.clones import Clone
 
+_BRANCH_COMMITS = 50
 _SYNC_MERGE = re.compile(
     r"Merge (remote-tracking )?branch '(\w+/)?(main|master|trunk|develop)'|Merge branch '.*' of "
 )
@@ -36,7 +38,8 @@ def find_fixes(
         raise InputError(f"{clone.path} is a shallow clone, with its history cut off. {mend}")
     if not resolve_commit(clone.path, "HEAD"):
         raise InputError(f"{clone.path} is empty: its HEAD has no commits. Name a full clone.")
-    landed = list(_landed(read_log(clone, "HEAD")))
+    landed = list(_landed(log := read_log(clone, "HEAD")))
+    places = {commit.sha: place for place, commit in enumerate(log)}
     # A number belongs to its oldest commit, so that no id moves as the history grows.
     owners = {messages.pull_number(commit.message): commit.sha for commit in landed}
     fixes: list[Candidate] = []
@@ -44,17 +47,25 @@ def find_fixes(
         number = messages.pull_number(commit.message)
         number = number if owners[number] == commit.sha else None
         if (not pulls or number in pulls) and (not since or commit.date >= since):
-            fixes.append(candidate_of(clone, commit.parents[0], commit, number))
+            branch = list(islice(_merged_by(commit, log, places), _BRANCH_COMMITS))
+            fixes.append(candidate_of(clone, commit.parents[0], commit, number, branch))
             if len(fixes) == limit:
                 break
     return fixes
 
 
-def candidate_of(clone: Clone, base: str, fix: Commit, pull_number: int | None) -> Candidate:
-    said = [fix.message]
-    if len(fix.parents) > 1:
-        branch = read_log(clone, "--max-count=50", "--no-merges", f"{fix.parents[0]}..{fix.sha}")
-        said += [commit.message for commit in reversed(branch)]
+def candidate_of(
+    clone: Clone,
+    base: str,
+    fix: Commit,
+    pull_number: int | None,
+    branch: list[Commit] | None = None,
+) -> Candidate:
+    """`branch` is what a merge brought in, newest first, if the caller knows it."""
+    if branch is None and fix.parents[1:]:
+        newest = f"--max-count={_BRANCH_COMMITS}"
+        branch = read_log(clone, newest, "--no-merges", f"{fix.parents[0]}..{fix.sha}")
+    said = [fix.message, *(commit.message for commit in reversed(branch or []))]
     words = messages.statement(fix.message) or "\n\n".join(map(messages.statement, said)).strip()
     issues = {number for text in said for number in messages.issue_numbers(text)}
     return Candidate(
@@ -80,6 +91,19 @@ def read_log(clone: Clone, *selection: str) -> list[Commit]:
         Commit(sha, parents.split(), datetime.fromtimestamp(int(seconds or 0), UTC), text.strip())
         for sha, parents, seconds, text in rows
     ]
+
+
+def _merged_by(merge: Commit, log: list[Commit], places: dict[str, int]) -> Iterator[Commit]:
+    """As `git log --no-merges MERGE^..MERGE^2`. In `log`, each commit is before its parents."""
+    own = {places[parent] for parent in merge.parents[1:]}
+    older = {places[merge.parents[0]]}
+    while own := own - older:
+        commit = log[place := min(own | older)]
+        side = own if place in own else older
+        side.remove(place)
+        side.update(places[parent] for parent in commit.parents)
+        if side is own and not commit.parents[1:]:
+            yield commit
 
 
 def _landed(log: list[Commit]) -> Iterator[Commit]:

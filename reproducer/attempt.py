@@ -4,6 +4,7 @@ import time
 import traceback
 
 from bugquarry.errors import EngineError, InputError, Paused, TransientError, UsageError
+from bugquarry.model.loop import put_away
 from bugquarry.progress import Journal
 from bugquarry.records import UNPROVED, Candidate, Outcome, Result
 from envbuilder import recipe
@@ -36,11 +37,13 @@ def attempt(candidate: Candidate, engine: Engine, panel: Panel | None = None) ->
         raise
     except Rejected as rejected:
         result = Result(candidate=candidate.ended(rejected.outcome, rejected.reason))
-    except InputError as error:
+    except (InputError, OSError) as error:
         result = Result(candidate=candidate.ended(Outcome.ERROR, str(error)))
     except Exception as error:
         journal.record("error", traceback.format_exc())
         result = Result(candidate=candidate.ended(Outcome.ERROR, f"a bug in Bugquarry: {error!r}"))
+    if result.candidate.outcome != Outcome.ERROR:
+        put_away(engine.settings.home, candidate.instance_id)
     timed = result.candidate.but(seconds=round(time.monotonic() - started, 1))
     return result.but(candidate=timed, logs=journal.entries)
 
@@ -81,7 +84,7 @@ def _reproduce(environments: Environments, fix: Fix, panel: Panel) -> Result:
     snippets = fix.language.lift(candidate.problem_statement, fix.split)
     to_write = bool(panel.agent or snippets or kept_for(environments))
     if panel.agent and not fix.job:
-        panel.agent.ledger.check()
+        panel.agent.check_budget()
     ground = prepare(environments, fix, panel, to_write=to_write)
     candidate = _on(ground, candidate, fix)
     if not ground.environment:

@@ -1,10 +1,10 @@
 """Getting a fix an environment that works: by rules, by a known repair, or from the model."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from bugquarry.files import write_whole
 from bugquarry.model.loop import Conversation, Stalled
-from bugquarry.model.replies import Errand
+from bugquarry.model.replies import Errand, Respondent
 from bugquarry.records import Outcome
 from envbuilder.environments import Environment, Environments
 from envbuilder.images import StepFailed, gist
@@ -13,9 +13,6 @@ from judges.panel import Panel
 from reproducer.triage import Fix
 from reproducer.trials import best_trial, trial_in
 from reproducer.verify import Trial
-
-if TYPE_CHECKING:
-    from bugquarry.model.client import Model
 
 MAX_FAILED_REPAIRS = 2
 
@@ -67,7 +64,7 @@ def prepare(environments: Environments, fix: Fix, panel: Panel, *, to_write: boo
 
 
 def _by_the_model(
-    environments: Environments, model: "Model", log: str, check: Check
+    environments: Environments, model: Respondent, log: str, check: Check
 ) -> Environment:
     """An error that has beaten the model a few times is not paid for again."""
     name, commit = environments.candidate.instance_id, environments.candidate.fix_commit

@@ -4,7 +4,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bugquarry.files import write_whole
-from bugquarry.records import Judgement, Record
+from bugquarry.records import Candidate, Judgement, Record
 from envbuilder.amendment import Amendment
 from envbuilder.environments import Environments
 
@@ -25,6 +25,13 @@ def kept_for(environments: Environments) -> Kept | None:
         return Kept.model_validate_json(_file(environments).read_bytes())
     except (OSError, ValueError):
         return None
+
+
+def note_patterns(candidate: Candidate) -> list[str]:
+    """Globs for all the files under the home that an attempt reads or writes."""
+    name, repo = quote(candidate.instance_id, safe=""), candidate.repo.replace("/", "__")
+    kept = f"tests/{name}-{candidate.fix_commit[:12]}.json"
+    return [kept, f"transcripts/{name}/*", f"environments/{repo}/**/*"]
 
 
 def _file(environments: Environments) -> Path:

@@ -9,7 +9,7 @@ from bugquarry.edits import Edit
 from bugquarry.paths import folders_above
 from envbuilder.language import Language, Split
 
-_MAY_BE_TESTS = re.compile(r"(?i)test|fixture|snap|cassette|benches|\.(std(err|out)|trycmd)$")
+MAY_BE_TESTS = re.compile(r"(?i)test|fixture|snap|cassette|benches|\.(std(err|out)|trycmd)$")
 """Asking a language about every file of a repository would take too long."""
 
 
@@ -33,11 +33,11 @@ def places_of_tests(split: Split, language: Language[Any]) -> list[str]:
 
     @cache
     def is_all_tests(folder: str) -> bool:
-        likely = folder not in mixed and _MAY_BE_TESTS.search(folder.rpartition("/")[2])
+        likely = folder not in mixed and MAY_BE_TESTS.search(folder.rpartition("/")[2])
         return bool(likely) and language.is_test(f"{folder}/any file", tree)
 
     places = {path for path in split.test_paths if path not in code}
-    for path in filter(_MAY_BE_TESTS.search, tree.paths):
+    for path in filter(MAY_BE_TESTS.search, tree.paths):
         if folder := next(filter(is_all_tests, reversed(folders_above(path))), None):
             places.add(folder)
         elif path not in code and language.is_test(path, tree):

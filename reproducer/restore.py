@@ -7,7 +7,7 @@ from typing import Literal
 from bugquarry.errors import InputError
 from bugquarry.git import Tree, resolve_commit
 from bugquarry.progress import Journal
-from bugquarry.records import Task
+from bugquarry.records import Candidate, Task
 from envbuilder import recipe, registry
 from envbuilder.engine import Engine
 from envbuilder.images import ImageBuilder
@@ -17,17 +17,15 @@ def ensure_image(
     engine: Engine, task: Task, clone: Callable[[], Path]
 ) -> Literal["present", "pulled", "built"]:
     """How the image that the row names came to be here."""
-    if engine.has_image(task.image):
+    if engine.take_image(task.image):
         return "present"
     local = local_name(task)
     if not registry.is_name_of(task.image, local):
         raise InputError(f"its Dockerfile gives {local}, not {task.image}: the row was edited")
-    if not (present := engine.has_image(local)):
+    if not (present := engine.take_image(local)):
         if task.image != local and _pulled(engine, task):
             return "pulled"
-        restore_image(
-            engine, task.instance_id, task.repo, task.dockerfile, clone(), task.base_commit
-        )
+        restore_image(engine, task, task.dockerfile, clone)
     registry.add_name(engine, local, task.image)
     return "present" if present else "built"
 
@@ -42,14 +40,14 @@ def local_name(task: Task) -> str:
 
 
 def restore_image(
-    engine: Engine, instance_id: str, repo: str, dockerfile: str, clone: Path, base_commit: str
+    engine: Engine, fix: Candidate | Task, dockerfile: str, clone: Callable[[], Path]
 ) -> str:
     """Build whichever layers are missing, and return the image's tag."""
-    parsed = recipe.parse(dockerfile)
-    base = Tree(clone, base_commit)
-    if not engine.has_image(parsed.tag(instance_id)):
-        check_commit(base)
-    return ImageBuilder(engine, repo, base, Journal(instance_id)).build(parsed, instance_id)
+    parsed, name = recipe.parse(dockerfile), fix.instance_id
+    if engine.take_image(tag := parsed.tag(name)):
+        return tag
+    check_commit(base := Tree(clone(), fix.base_commit))
+    return ImageBuilder(engine, fix.repo, base, Journal(name)).build(parsed, name)
 
 
 def check_commit(tree: Tree) -> None:

@@ -22,6 +22,9 @@ _NOT_CODE = {
     r"|^(?!(.*/)?(\w*prompts?|templates?)/).*\.(mdx?|rst|adoc|ipynb)$",
 }
 _OTHER_CODE = re.compile(r"\.(go|java|kt|swift|rb|php|cs|c|cc|cpp|h|hpp|[cm]?jsx?|tsx?|vue)$")
+NO_TEST = "it ships no test"
+_FILES_PER_PATCH = 10
+"""Files of over so many times `max_patch_mb` are not even compared."""
 
 
 class Fix(NamedTuple):
@@ -53,7 +56,7 @@ def triage(candidate: Candidate, settings: Settings) -> Candidate:
 
 
 def needs_test(candidate: Candidate, fix: Fix) -> Candidate:
-    reason = "no test uses the test files that changed" if fix.test_patch else "it ships no test"
+    reason = "no test uses the test files that changed" if fix.test_patch else NO_TEST
     return candidate.ended(Outcome.NEEDS_TEST, reason)
 
 
@@ -62,10 +65,10 @@ def read_fix(candidate: Candidate, settings: Settings) -> Fix:
 
 
 def fix_of(change: Change, settings: Settings) -> Fix:
-    paths = [file.path for file in change.files]
-    if len(paths) > settings.max_patch_files:
-        limit = f"max_patch_files is {settings.max_patch_files}"
-        raise Rejected(Outcome.FILTERED, f"it changes {counted(len(paths), 'file')}, and {limit}")
+    too_large = f"its patch is too large: max_patch_mb is {settings.max_patch_mb:g}"
+    check_file_count(paths := change.paths, settings)
+    if change.size() > _FILES_PER_PATCH * settings.max_patch_mb * 1e6:
+        raise Rejected(Outcome.FILTERED, too_large)
     tests = [path for path in paths if _is_test(path, change)]
     whole = Split(change, [path for path in paths if path not in tests], tests)
     language = _language(whole, code_paths(whole))
@@ -75,8 +78,7 @@ def fix_of(change: Change, settings: Settings) -> Fix:
         raise Rejected(Outcome.FILTERED, f"it changes only {also}whitespace or comments")
     patch, test_patch = patches(split)
     if len(patch) + len(test_patch) > settings.max_patch_mb * 1e6:
-        limit = f"max_patch_mb is {settings.max_patch_mb:g}"
-        raise Rejected(Outcome.FILTERED, f"its patch is too large: {limit}")
+        raise Rejected(Outcome.FILTERED, too_large)
     if (lines := measure(patch).lines) < settings.min_patch_lines:
         limit = f"min_patch_lines is {settings.min_patch_lines}"
         raise Rejected(Outcome.FILTERED, f"it changes {counted(lines, 'line')}, and {limit}")
@@ -89,12 +91,18 @@ def fix_of(change: Change, settings: Settings) -> Fix:
     return Fix(language, split, patch, test_patch, job if job.suites else None)
 
 
+def check_file_count(paths: list[str], settings: Settings) -> None:
+    if len(paths) > settings.max_patch_files:
+        limit = f"max_patch_files is {settings.max_patch_files}"
+        raise Rejected(Outcome.FILTERED, f"it changes {counted(len(paths), 'file')}, and {limit}")
+
+
 def _is_test(path: str, change: Change) -> bool:
     """Code is judged by its own language, and data by those of the changed code."""
     tree = change.fix if path in change.fix else change.base
     judges = (
         [each for each in languages() if each.owns(path)]
-        or [each for each in languages() if any(each.owns(file.path) for file in change.files)]
+        or [each for each in languages() if any(map(each.owns, change.paths))]
         or languages()
     )
     return any(language.is_test(path, tree) for language in judges)
@@ -111,13 +119,17 @@ def _means_the_same(path: str, split: Split, language: Language[Any]) -> bool:
 
 def code_paths(split: Split) -> list[str]:
     """The changed files that can alter what the project does."""
+    return code_among(split.source_paths, with_tests=bool(split.test_paths))
+
+
+def code_among(paths: list[str], *, with_tests: bool) -> list[str]:
     kinds = {
         path: next((kind for kind, sign in _NOT_CODE.items() if re.search(sign, path)), None)
-        for path in split.source_paths
+        for path in paths
     }
     if code := [path for path, kind in kinds.items() if kind is None]:
         return code
-    changed = sorted({*filter(None, kinds.values()), *(["tests"] if split.test_paths else [])})
+    changed = sorted({*filter(None, kinds.values()), *(["tests"] if with_tests else [])})
     reason = f"it changes only {' and '.join(changed)}" if changed else "it changes nothing"
     raise Rejected(Outcome.FILTERED, reason)
 

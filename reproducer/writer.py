@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from bugquarry.edits import Edit, lines_of
 from bugquarry.model.loop import Conversation, Done, Stalled, Stopped, Tool
-from bugquarry.model.replies import Errand
+from bugquarry.model.replies import Errand, Respondent
 from bugquarry.templates import render
 from envbuilder import sandbox
 from envbuilder.amendment import Amendment
@@ -20,9 +20,6 @@ from judges.panel import Panel
 from reproducer.drafts import Drafts, Proved, Refused, Unproved
 from reproducer.kept import Kept, keep
 from reproducer.labels import case_of
-
-if TYPE_CHECKING:
-    from bugquarry.model.client import Model
 
 _LINES_AROUND = (200, 80, 40, 20, 10)
 
@@ -39,7 +36,7 @@ class Draft(BaseModel):
     test: str = Field(description="The whole text of the test file")
 
 
-def write_test(drafts: Drafts, model: "Model", panel: Panel) -> Proved:
+def write_test(drafts: Drafts, model: Respondent, panel: Panel) -> Proved:
     """Raises `Unproved`."""
     name = drafts.environments.candidate.instance_id
     conversation = Conversation(model, Errand("synthesis", name, name), drafts.environments.journal)

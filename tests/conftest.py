@@ -1,8 +1,9 @@
 import os
 import re
+from pathlib import Path
+from tempfile import gettempdir
 
 import pytest
-from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 
 from bugquarry.errors import EngineError
@@ -83,24 +84,21 @@ def clean_up(tmp_path):
         collect_garbage(Engine(Settings(home=prefect.parents[2])), keep=set())
 
 
-def build_for_everyone(tmp_path_factory, stack):
+def build_for_everyone(stack):
     """These layers belong to no test's home, so no test's clean-up removes them."""
-    keeper = Engine(Settings(home="/nonexistent/bugquarry-tests"))
-    with FileLock(tmp_path_factory.getbasetemp().parent / f"{stack[-1].name}.lock"):
-        ImageBuilder(keeper, "", None, Journal("")).build(
-            base_recipe(keeper.settings).adding(*stack)
-        )
+    keeper = Engine(Settings(home=Path(gettempdir(), "bugquarry-tests")))
+    ImageBuilder(keeper, "", None, Journal("")).build(base_recipe(keeper.settings).adding(*stack))
 
 
 @pytest.fixture(scope="session")
-def shared_layers(tmp_path_factory):
+def shared_layers():
     plan = Plan(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[], local={})
-    build_for_everyone(tmp_path_factory, layers.tools(plan))
+    build_for_everyone(layers.tools(plan))
 
 
 @pytest.fixture(scope="session")
-def rust_layers(tmp_path_factory, shared_layers):
-    build_for_everyone(tmp_path_factory, [rust.tools(), rust.toolchain("1.85.1")])
+def rust_layers(shared_layers):
+    build_for_everyone([rust.tools(), rust.toolchain("1.85.1")])
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ from bugquarry.home import make_home
 from bugquarry.progress import watcher
 from bugquarry.settings import Settings
 from bugquarry.text import redact, shorten
+from bugquarry.usage import Usage
 from bugquarry.web import web_client
 from warehouse import object_store
 from warehouse.releases import DATA_FILE, MANIFEST_FILE, VERSION, read_manifest, sha256
@@ -33,7 +34,9 @@ def download(url: str, settings: Settings) -> Path:
         with TemporaryDirectory(dir=downloads, prefix=".") as aside:
             folder = Path(aside, "release")
             folder.mkdir()
-            return _fetch(url.rstrip("/"), folder, downloads, settings)
+            kept = _fetch(url.rstrip("/"), folder, downloads, settings)
+        Usage(settings.home).use(kept)
+        return kept
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
         cause = shorten(redact(str(error)).partition("\n")[0], 300)
         raise InputError(f"{redact(url)} cannot be fetched ({cause}). Check the URL.") from None

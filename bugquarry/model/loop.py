@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -11,13 +12,12 @@ from pydantic import BaseModel
 
 from bugquarry.errors import CandidatePaused
 from bugquarry.files import write_whole
-from bugquarry.model.replies import Errand, Unusable, parse_reply
+from bugquarry.model.replies import Errand, Respondent, Unusable, parse_reply
 from bugquarry.progress import Journal
 from bugquarry.templates import render
 from bugquarry.text import redact, shorten
 
 if TYPE_CHECKING:
-    from bugquarry.model.client import Model
     from bugquarry.model.endpoint import Call
 
 MAX_IDLE_REPLIES = 3
@@ -67,14 +67,14 @@ def _give_up(form: GiveUp) -> str:
 class Conversation:
     """Each `run` goes on from the last, with steps and time of its own.
 
-    One that was broken off is played again from its transcript, so that no reply is paid for twice.
+    Until it has ended and `put_away` has been called, the next one on its errand plays it again
+    from its transcript, so that no reply is paid for twice.
     """
 
-    def __init__(self, model: "Model", errand: Errand, journal: Journal) -> None:
+    def __init__(self, model: Respondent, errand: Errand, journal: Journal) -> None:
         self.model, self.errand, self.journal = model, errand, journal
         self.settings = model.settings
-        folder = self.settings.home / "transcripts" / quote(errand.subject, safe="")
-        self.transcript = folder / f"{errand.purpose}.json"
+        self.transcript = _folder(self.settings.home, errand.subject) / f"{errand.purpose}.json"
         self.messages: list[dict[str, Any]] = []
         self._replay = self._unfinished_replies()
         self._add("system", render("bugquarry.model", "system.md.j2", schema=None))
@@ -100,6 +100,7 @@ class Conversation:
         for step in range(1, steps + 1):
             self.journal.begin(f"{self.errand.purpose}, step {step}")
             calls = self._ask(tools)
+            self.journal.begin(f"{self.errand.purpose}, step {step}: using the reply")
             idle = 0 if calls else idle + 1
             if idle == MAX_IDLE_REPLIES:
                 raise Stopped(f"{idle} of the model's replies in a row called no tool")
@@ -155,15 +156,28 @@ class Conversation:
 
     def _save(self, *, ended: bool) -> None:
         messages = self.messages + self._replay
-        whole = {"model": self.model.name, "ended": ended, "messages": messages}
+        whole = {"model": self.model.name, "ended": ended, "current": True, "messages": messages}
         write_whole(self.transcript, json.dumps(whole, indent=1))
 
     def _unfinished_replies(self) -> list[dict[str, Any]]:
         with suppress(OSError, ValueError, LookupError, TypeError):
             saved = json.loads(self.transcript.read_bytes())
-            if saved["model"] == self.model.name and not saved["ended"]:
+            if saved["model"] == self.model.name and (saved.get("current") or not saved["ended"]):
                 return [each for each in saved["messages"] if each["role"] == "assistant"]
         return []
+
+
+def put_away(home: Path, subject: str) -> None:
+    """The work has its result, so a later conversation starts afresh."""
+    for file in _folder(home, subject).glob("*.json"):
+        with suppress(ValueError, TypeError):
+            write_whole(
+                file, json.dumps(json.loads(file.read_bytes()) | {"current": False}, indent=1)
+            )
+
+
+def _folder(home: Path, subject: str) -> Path:
+    return home / "transcripts" / quote(subject, safe="")
 
 
 def _answer(call: "Call", tools: Sequence[Tool[Found]]) -> str | Done[Found]:

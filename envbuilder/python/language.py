@@ -34,6 +34,8 @@ class Python:
     )
     steering = STEERING
     compiles = False
+    inline_tests = False
+    comment = re.compile("#.*")
 
     is_test = staticmethod(layout.is_test)
     select_tests = staticmethod(selection.select_tests)
@@ -43,6 +45,7 @@ class Python:
     same_program = staticmethod(outline.same_program)
     definitions = staticmethod(outline.definitions)
     literals = staticmethod(outline.literals)
+    may_lift = staticmethod(snippets.may_lift)
     lift = staticmethod(snippets.lift)
     place_test = staticmethod(selection.place_test)
     cheats = staticmethod(cheating.cheats)

@@ -21,6 +21,11 @@ _IMPORT = re.compile(r"\s*(>>> )?(import \w|from [\w.]+ import )")
 _LOADING = re.compile(r'File "([^"\n]+\.py)", line \d+, in <module>')
 
 
+def may_lift(statement: str) -> bool:
+    fenced, outside = code_blocks(statement, _TAGS)
+    return bool(fenced or any(_unfenced(outside)) or _LOADING.search(statement))
+
+
 def lift(statement: str, split: Split) -> list[str]:
     """Each block, and all of them in a row; then the import that a traceback shows to fail."""
     fenced, outside = code_blocks(statement, _TAGS)

@@ -1,5 +1,6 @@
 """Rust, as `envbuilder.language.Language` asks for it."""
 
+import re
 from collections.abc import Sequence
 
 from envbuilder.images import ImageBuilder
@@ -21,6 +22,8 @@ class Rust:
     )
     steering = STEERING
     compiles = True
+    inline_tests = True
+    comment = re.compile("//.*")
 
     is_test = staticmethod(layout.is_test)
     divide = staticmethod(splitting.divide)
@@ -39,6 +42,9 @@ class Rust:
 
     def owns(self, path: str) -> bool:
         return path.endswith(".rs")
+
+    def may_lift(self, statement: str) -> bool:
+        return "```" in statement or "~~~" in statement
 
     def resolve(
         self, plan: Plan, split: Split, images: ImageBuilder, known: Sequence[Plan]

@@ -77,7 +77,7 @@ def _for_tests_only(change: Change, path: str) -> set[str]:
         cargo.table(cargo.read_toml(tree, path), "workspace", "dependencies")
         for tree in (change.base, change.fix)
     )
-    changed = [cargo.read_toml(change.fix, f.path) for f in change.files if "Cargo.toml" in f.path]
+    changed = [cargo.read_toml(change.fix, path) for path in change.paths if "Cargo.toml" in path]
     dev, other = ({n for each in changed for n in _names(each, kind)} for kind in (_DEV, _NOT_DEV))
     return (new.keys() - old.keys()) & dev - other
 

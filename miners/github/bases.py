@@ -28,7 +28,7 @@ def base_and_fix(pull: Pull, clone: Clone, fetch_head: Callable[[], None]) -> tu
         if base := next((b for b in bases if _patch_id(clone, b, merge) == wanted), None):
             return base, merge
     for base in bases:
-        if sum(file.lines or 0 for file in Change(clone.path, base, merge).files) == pull.lines:
+        if Change(clone.path, base, merge).line_count() == pull.lines:
             return base, merge
     if fork:
         return fork, pull.head_commit

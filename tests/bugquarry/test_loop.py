@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from bugquarry.errors import Paused
 from bugquarry.model.client import Model
-from bugquarry.model.loop import Conversation, Done, Stalled, Stopped, Tool
+from bugquarry.model.loop import Conversation, Done, Stalled, Stopped, Tool, put_away
 from bugquarry.model.replies import Errand
 from bugquarry.progress import Journal
 from bugquarry.settings import Settings
@@ -83,5 +83,8 @@ def test_the_daily_cap_pauses_and_going_on_pays_for_no_step_twice(model, start):
     assert len(model.requests) == 2
     assert start().run("Guess, in other words.", TOOLS) == "won"
     assert len(model.requests) == 3
-    with pytest.raises(Stopped, match="gave up"):  # One that has ended is not played again.
+    again = start()
+    assert again.run("Guess.", TOOLS) == "won"
+    put_away(again.settings.home, again.errand.subject)
+    with pytest.raises(Stopped, match="gave up"):
         start().run("Guess.", TOOLS)

@@ -17,7 +17,7 @@ def test_the_two_halves_of_any_split_give_the_fix(tmp_path_factory, before, afte
     base = repository.commit("Base", before)
     fix = repository.commit("Fix", dict.fromkeys(before) | after)
     change = Change(repository.path, base, fix)
-    paths = {file.path for file in change.files}
+    paths = set(change.paths)
     halves = [change.patch(sorted(half)).encode() for half in (paths & tests, paths - tests)]
     for order in (halves, halves[::-1]):
         repository.git("reset", "--quiet", "--hard", base)

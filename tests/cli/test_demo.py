@@ -85,3 +85,14 @@ def test_the_demo_runs_when_installed_elsewhere(tmp_path, clean_up, origin):
     shutil.rmtree(copy.path)
     installed = Command(tmp_path / "cwd", [tmp_path / "env/bin/bugquarry"])
     assert installed.json("demo")["outcomes"] == FUNNEL
+
+
+def test_a_long_history_is_sifted_first_and_sorted_when_it_is_built(bugquarry, repository):
+    repository.commit("Start", {"a.py": "x = 0\n"})
+    repository.commit("Comment", {"a.py": "x = 0  # Why.\n"})
+    repository.commit("Mend", {"a.py": "x = 1\n"})
+    for number in range(200):
+        repository.commit("Explain", {"README.md": str(number)})
+    sifted = bugquarry.json("mine", repository.path, "--no-build")["outcomes"]
+    assert sifted == {"pending": 1, "filtered": 200, "needs_test": 1}
+    assert bugquarry.json("mine", repository.path)["outcomes"] == {"filtered": 201, "needs_test": 1}

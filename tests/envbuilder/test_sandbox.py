@@ -27,7 +27,9 @@ def test_memory_is_capped(engine, image):
     small = Engine(engine.settings.model_copy(update={"memory_mb": 64}))
     with sandbox.offline(small, image) as box:
         assert box.run("python3 -c 'b\"x\" * (16 << 20)'", 60).status == 0
-        assert box.run("python3 -c 'b\"x\" * (256 << 20)'", 60).status == 137
+        done = box.run("python3 -c 'b\"x\" * (256 << 20)'", 60)
+    assert done.status is None
+    assert done.output.endswith("the memory limit of 64 MB")
 
 
 @pytest.mark.parametrize("grafting", [False, True])

@@ -1,6 +1,7 @@
 import pytest
 
 from bugquarry.settings import Settings
+from reproducer.sifting import sift
 from reproducer.triage import read_fix, triage
 
 TEST = "def test_a():\n    assert f()\n"
@@ -45,9 +46,29 @@ FIXED = {"app/core.py": "def f():\n    return 1\n"}
 )
 def test_outcomes_by_rule(repository, settings, files, outcome, reason):
     repository.commit("Start", BASE)
-    candidate = triage(repository.fix(files), settings)
+    candidate = triage(fix := repository.fix(files), settings)
     assert candidate.outcome == outcome
     assert reason in candidate.reason
+    assert list(sift([fix], settings)) in ([candidate], [fix])
+
+
+def test_sifting_decides_what_paths_and_changed_lines_show(repository, settings):
+    repository.commit("Start", BASE)
+    changes = [{"README.md": "x"}, FIXED, {"app/a\nb é.py": "x"}, {"tests/test_a.py": TEST}, {}]
+    changes += [{"app/core.py": f"{FIXED['app/core.py']}# {word}\n"} for word in ("a", "b")]
+    fixes = [repository.fix(files) for files in changes]
+    fixes.append(repository.fix({"app/x.py": "x"}).but(problem_statement="```\nimport app\n```"))
+    assert [each.outcome for each in sift(fixes, settings)] == [
+        *("filtered", "needs_test", "pending", "pending", "filtered"),
+        *("pending", "pending", "pending"),
+    ]
+
+
+def test_a_huge_file_is_refused_unread(repository):
+    repository.commit("Start", BASE | {"app/table.py": "x = 1\n" * 2000})
+    fix = repository.fix({"app/table.py": "x = 1\n" * 2000 + "y = 2\n"})
+    assert "too large" in triage(fix, Settings(max_patch_mb=0.001)).reason
+    assert triage(fix, Settings(max_patch_mb=0.002)).outcome == "needs_test"
 
 
 @pytest.mark.parametrize("limit", [{"max_patch_files": 1}, {"max_patch_mb": 1e-5}])

@@ -9,5 +9,5 @@ class FileServer(StandIn):
         self.folder = folder
 
     def answer(self, request):
-        file = self.folder / request.path.lstrip("/")
+        file = self.folder / request.path.partition("?")[0].lstrip("/")
         return Response(200, file.read_bytes()) if file.is_file() else Response(404)

@@ -1,0 +1,75 @@
+"""A home's images and download caches, each with the disk that it alone takes."""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from docker.errors import APIError, NotFound
+
+from bugquarry.usage import Evictable
+from envbuilder.engine import Engine
+from envbuilder.housekeeping import discard, discard_volume, is_ours
+
+_Layers = tuple[str, ...]
+
+
+def footprint(engine: Engine) -> list[Evictable]:
+    """An image comes before those that it is built on, which were used whenever it was."""
+    return _images(engine) + _caches(engine)
+
+
+def _images(engine: Engine) -> list[Evictable]:
+    images = _by_layers(engine)
+    above: dict[_Layers, set[_Layers]] = defaultdict(set)
+    used_at: dict[_Layers, float] = {}
+
+    def remove(layers: _Layers, names: list[str]) -> bool:
+        def without(rest: list[str]) -> bool:
+            if not rest:
+                return discard(engine, names) == names
+            return engine.usage.remove(rest[0], partial(without, rest[1:]))
+
+        if gone := not above[layers] and without(names):
+            for others in above.values():
+                others.discard(layers)
+        return gone
+
+    found = []
+    for layers in sorted(images, key=len, reverse=True):
+        image, names = images[layers], images[layers]["RepoTags"] or []
+        own = (engine.usage.used_at(name, image["Created"]) for name in names)
+        used_at[layers] = max([image["Created"], *own, *(used_at[each] for each in above[layers])])
+        below = next((layers[:n] for n in range(len(layers))[::-1] if layers[:n] in images), ())
+        above[below].add(layers)
+        if names and all(is_ours(engine, name, image["Labels"]) for name in names):
+            size = image["Size"] - (images[below]["Size"] if below else 0)
+            found.append(Evictable(names[0], size, used_at[layers], partial(remove, layers, names)))
+    return found
+
+
+def _by_layers(engine: Engine) -> dict[_Layers, dict[str, Any]]:
+    """Everyone's images, as removing one frees nothing while another is built on it.
+
+    A step that wrote nothing may add no layer. Its image counts as above the older one.
+    """
+    images: dict[_Layers, dict[str, Any]] = {}
+    for image in sorted(engine.api.images(), key=lambda image: image["Created"]):
+        with suppress(NotFound):
+            layers = tuple(engine.api.inspect_image(image["Id"])["RootFS"].get("Layers", ()))
+            while layers in images or not layers:
+                layers += ("",)
+            images[layers] = image
+    return images
+
+
+def _caches(engine: Engine) -> list[Evictable]:
+    """Docker would walk every container to measure them, so the install that fills one does."""
+    usage, found = engine.usage, []
+    with suppress(APIError):
+        for volume in engine.api.volumes(filters=engine.ours)["Volumes"] or []:
+            name = volume["Name"]
+            remove = partial(usage.remove, name, partial(discard_volume, engine, name))
+            size = int(usage.note(name) or 0) << 20
+            found.append(Evictable(name, size, usage.used_at(name, 0), remove))
+    return found

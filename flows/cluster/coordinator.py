@@ -1,0 +1,203 @@
+"""Placing each repository on one worker, and answering the jobs that run there.
+
+A job's Prefect task stays here. Sent to a worker, it would carry the flow's parameters and
+Prefect's login to a machine that runs strangers' code, and need a route back to the server.
+"""
+
+import asyncio
+import pickle
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from prefect_dask.client import PrefectDaskClient
+
+from bugquarry.errors import BugquarryError, EngineError
+from bugquarry.progress import watcher
+from bugquarry.settings import Settings
+from flows.cluster import line, shipping, worker
+from flows.cluster.notes import Notes
+from flows.crew import Found, Item, Site, WorkerLost
+from flows.judging import panel_for
+from flows.origins import clone_for, commits_of
+
+PATIENCE = 60
+"""Seconds to wait for a first worker, and for an answer from one."""
+_SURVEY_SECONDS = 5
+
+
+@contextmanager
+def connected(settings: Settings) -> Iterator["Cluster"]:
+    try:
+        client: Any = PrefectDaskClient(settings.dask_scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise _no_scheduler(settings, error) from None
+    with client:
+        yield Cluster(client, settings)
+
+
+def _no_scheduler(settings: Settings, error: Exception) -> EngineError:
+    mend = "Start it, or correct dask_scheduler."
+    return EngineError(f"No Dask scheduler answers at {settings.dask_scheduler} ({error}). {mend}")
+
+
+class Cluster:
+    def __init__(self, client: Any, settings: Settings) -> None:
+        self.client = client
+        self.settings = settings
+        self.model = panel_for(settings).model
+        self.threads: dict[str, int] = {}
+        """By address, the workers that are fit."""
+        self.homes: dict[str, str] = {}
+        """Each repository's worker."""
+        self.problems: dict[str, str] = {}
+        self._surveyed_at = 0.0
+
+    def place(self, repo: str, busy: Sequence[str]) -> str | None:
+        self._survey(wait=not busy)
+        threads = self.threads.copy()
+        free = {name: count - busy.count(name) for name, count in threads.items()}
+        if not any(room > 0 for room in free.values()):
+            return None
+        if self.homes.get(repo) not in threads:
+            self.homes[repo] = max(free, key=lambda name: free[name] / threads[name])
+        return self.homes[repo] if free[self.homes[repo]] > 0 else None
+
+    def run(self, machine: str, item: Item, work: Callable[[Site], Found]) -> Found:
+        key, notes = f"{item.instance_id}-{uuid.uuid4().hex}", Notes(self.settings.home, item)
+        sent = self.settings.model_dump(include=worker.SENT_SETTINGS)
+        order = worker.Order(key, item, work, sent, notes.changes())
+        with self._losing(machine):
+            job = self.client.submit(worker.run, order, key=key, workers=[machine])
+        try:
+            with TemporaryFile() as pack:
+                ending: Found = self._attend(job, machine, _Desk(self, item, pack), notes)
+        finally:
+            job.release()
+        if isinstance(ending, EngineError):
+            raise self._lost(machine, f"The worker {machine} is unfit: {ending}")
+        if isinstance(ending, Exception):
+            raise ending
+        return ending
+
+    def _attend(self, job: Any, machine: str, desk: "_Desk", notes: Notes) -> Any:
+        answer = None
+        while not job.done():
+            with self._losing(machine):
+                asked = self._on(machine, line.exchange, job.key, answer)
+            answer = None
+            if asked:
+                number, packed = asked
+                question: line.Question = pickle.loads(packed)
+                notes.write(question.notes)
+                if question.method == "end":
+                    return question.arguments[0]
+                answer = number, pickle.dumps(desk.answer(question))
+        cause = job.exception() if job.status == "error" else job.status
+        raise self._lost(machine, f"The worker {machine} did not run the job ({cause}).")
+
+    def _on(self, machine: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        found = self.client.run(function, *arguments, workers=[machine], callback_timeout=PATIENCE)
+        return found[machine]
+
+    @contextmanager
+    def _losing(self, machine: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception:  # Dask has many ways to say that a connection is gone.
+            raise self._lost(machine, f"The worker {machine} was lost.") from None
+
+    def _lost(self, machine: str, message: str) -> WorkerLost:
+        """It gets no more work until a survey finds it fit."""
+        self.threads.pop(machine, None)
+        return WorkerLost(message)
+
+    def _survey(self, *, wait: bool) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            if time.monotonic() > self._surveyed_at + _SURVEY_SECONDS:
+                self._take_in_workers()
+                self._surveyed_at = time.monotonic()
+            if self.threads or not wait:
+                return
+            if self.problems or time.monotonic() > deadline:
+                cause = next(iter(self.problems.values()), "Start one with `dask worker`.")
+                raise EngineError(f"{self.settings.dask_scheduler} has no fit worker. {cause}")
+            time.sleep(1)
+
+    def _take_in_workers(self) -> None:
+        try:
+            offered = self.client.nthreads(callback_timeout=PATIENCE)
+        except Exception as error:
+            raise _no_scheduler(self.settings, error) from None
+        for name in self.threads.keys() - offered.keys():
+            self.threads.pop(name, None)
+        for name in offered.keys() - self.threads.keys() - self.problems.keys():
+            with suppress(OSError, KeyError):  # It has gone again.
+                if problem := self._examine(name):
+                    self.problems[name] = f"The worker {name} is left out: {problem}"
+                    watcher.get().say(self.problems[name])
+                else:
+                    self.threads[name] = offered[name]
+
+    def _examine(self, name: str) -> str | None:
+        async def report() -> bytes:
+            """Sent by value, so that a worker without Bugquarry can say so."""
+
+            def made() -> bytes:
+                from flows.cluster import worker
+
+                return pickle.dumps(worker.report())
+
+            return await asyncio.to_thread(made)
+
+        ours = version("bugquarry")
+        try:
+            found: worker.Report = pickle.loads(self._on(name, report))
+        except ImportError:
+            return f"Install bugquarry[cluster] {ours} there."
+        if found.version != ours:
+            return f"It has Bugquarry {found.version}. Install {ours} there."
+        for repo in found.repos:
+            if self.homes.get(repo) not in self.threads:
+                self.homes[repo] = name
+        return found.problem
+
+
+class _Desk:
+    """What a job may ask for."""
+
+    def __init__(self, cluster: Cluster, item: Item, pack: IO[bytes]) -> None:
+        self.cluster = cluster
+        self.item = item
+        self._pack = pack
+
+    def answer(self, question: line.Question) -> Any:
+        try:
+            return getattr(self, question.method)(*question.arguments)
+        except BugquarryError as error:
+            return line.portable(error)
+
+    def say(self, message: str) -> None:
+        watcher.get().say(message)
+
+    def working(self, activity: str) -> None:
+        watcher.get().working(self.item.instance_id, activity)
+
+    def model(self, method: str, *arguments: Any) -> Any:
+        return getattr(self.cluster.model, method)(*arguments)
+
+    def pack(self, held: list[str]) -> tuple[bytes, bytes]:
+        clone = clone_for(self.item, self.cluster.settings)
+        self._pack.seek(0)
+        self._pack.truncate()
+        refs = shipping.pack(clone, commits_of(self.item), held, self._pack)
+        self._pack.seek(0)
+        return refs
+
+    def read(self) -> bytes:
+        return self._pack.read(shipping.CHUNK_BYTES)

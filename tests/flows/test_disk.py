@@ -1,0 +1,140 @@
+"""The disk budget, on real images, a real warehouse and Prefect's own database."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+
+import duckdb
+import pytest
+
+from bugquarry.progress import Journal
+from bugquarry.records import LogEntry
+from bugquarry.settings import Settings
+from bugquarry.usage import Usage, holding
+from envbuilder.base import base_recipe
+from envbuilder.engine import Engine
+from envbuilder.housekeeping import collect_garbage
+from envbuilder.images import ImageBuilder
+from envbuilder.recipe import Layer
+from flows.disk import keep_budget
+from flows.origins import clone_for
+from miners.clones import open_repo
+from tests.stand_ins.files import FileServer
+from tests.support import graded, verified
+from warehouse import queries, spool
+from warehouse.database import FILE_NAME, load_spool
+
+MB = 1e-3
+
+
+def keep(home, gigabytes):
+    keep_budget(Settings(home=home, disk_gb=gigabytes))
+
+
+def folder_of(path, megabytes, age):
+    path.mkdir(parents=True)
+    (path / "data").write_bytes(b"x" * megabytes * 10**6)
+    os.utime(path, (time.time() - age,) * 2)
+    return path
+
+
+@pytest.mark.docker
+def test_the_least_recently_used_images_go_and_nothing_else(engine, tmp_path):
+    def build(engine, *names):
+        script = "mkdir -p /opt/{0}; head -c 10000000 /dev/urandom >/opt/{0}/data # {1}"
+        layers = (Layer(name=n, script=script.format(n, tmp_path), folders=["/opt"]) for n in names)
+        builder = ImageBuilder(engine, "a/b", None, Journal(""))
+        return builder.build(base_recipe(engine.settings).adding(*layers))
+
+    def left():
+        return [tag for tag in (shared, old, held, new, other, named) if engine.has_image(tag)]
+
+    home, stranger = engine.settings.home, Engine(Settings(home=tmp_path))
+    other, named = build(stranger, "other"), build(engine, "named")
+    engine.api.tag(named, "someones-own-name")
+    try:
+        shared = build(engine, "dependencies")
+        with holding():
+            held = build(engine, "dependencies", "held")
+        new, old = (build(engine, "dependencies", name) for name in ("new", "old"))
+        engine.take_image(new)
+        with holding():
+            engine.take_image(held)
+            os.utime(max(Usage(home).folder.iterdir(), key=os.path.getmtime), (0, 0))
+            keep(home, 45 * MB)
+            assert len(left()) == 6
+            keep(home, 35 * MB)
+            assert left() == [shared, held, new, other, named]
+            keep(home, 1e-9)
+            assert left() == [shared, held, other, named]
+        keep(home, 1e-9)
+        assert left() == [other, named]
+        assert engine.api.volumes(filters=engine.ours)["Volumes"] in (None, [])
+    finally:
+        engine.api.remove_image("someones-own-name")
+        collect_garbage(stranger, set())
+
+
+def test_folders_go_by_age_unless_they_cannot_be_fetched_again(tmp_path):
+    home, day = tmp_path / "home", 86400
+    ages = {"clones/local__a": 9, "clones/b__c": 3, "downloads/d": 2, "clones/e__f": 1}
+    folders = [folder_of(home / name, 1, age * day) for name, age in ages.items()]
+    folders += [folder_of(home / "clones/just__used", 1, 60), folder_of(tmp_path / "own", 9, day)]
+    (home / "clones/link").symlink_to(folders[-1])
+    keep(home, 3.5 * MB)
+    assert [each.exists() for each in folders] == [True, False, False, True, True, True]
+    keep(home, 1e-9)
+    assert [each.exists() for each in folders] == [True, False, False, False, True, True]
+
+
+def test_an_evicted_clone_is_fetched_again(repository, tmp_path):
+    repository.commit("Start", {"a.py": "x = 0\n"})
+    fix = repository.fix({"a.py": "x = 1\n"}).but(repo="acme/project")
+    repository.git("update-server-info")
+    with FileServer(tmp_path) as server:
+        settings = Settings(home=tmp_path / "home", clone_url=f"{server.url}/{{name}}/.git")
+        clone = open_repo(fix.repo, settings).path
+        for stamp in Usage(settings.home).folder.iterdir():
+            os.utime(stamp, (0, 0))
+        keep(settings.home, 1e-9)
+        assert not clone.exists()
+        assert clone_for(fix.but(clone=str(clone)), settings) == clone
+    assert (clone / "objects").is_dir()
+
+
+def test_old_logs_go_once_records_pass_their_share_and_outcomes_stay(tmp_path):
+    logs = [LogEntry(step="run", text="x" * 10**6)]
+    spool.put(tmp_path, [verified(n).but(logs=logs) for n in (1, 2)], grades=[graded(1, log="y")])
+    load_spool(tmp_path)
+    with duckdb.connect(tmp_path / FILE_NAME) as database:
+        database.execute("UPDATE store.candidates SET stored_at = stored_at - to_days(pull_number)")
+    query = "SELECT instance_id FROM logs UNION ALL SELECT log FROM grades ORDER BY 1"
+    keep(tmp_path, 25 * MB)
+    assert len(queries.ask(tmp_path, query).rows) == 3
+    keep(tmp_path, 15 * MB)
+    assert queries.ask(tmp_path, query).rows == [("acme__agent-1",), ("y",)]
+    keep(tmp_path, 1e-9)
+    assert queries.ask(tmp_path, query).rows == [("",)]
+    assert queries.funnel(tmp_path).tasks == 2
+
+
+def test_prefects_old_runs_go_and_its_database_still_serves(bugquarry, repository):
+    def runs():
+        with closing(sqlite3.connect(file)) as database:
+            tables = ("flow_run", "flow_run_state")
+            return [len(database.execute(f"SELECT * FROM {t}").fetchall()) for t in tables]
+
+    repository.commit("Start", {"a.py": ""})
+    file = bugquarry.home / "prefect/run/prefect.db"
+    bugquarry("mine", repository.path)
+    keep(bugquarry.home, 1e-9)
+    assert (one := runs())[0] == 1
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE flow_run SET created = datetime('now', '-9 days')")
+    keep(bugquarry.home, 50)
+    assert runs() == one
+    keep(bugquarry.home, 1e-9)
+    assert runs() == [0, 0]
+    bugquarry("mine", repository.path)
+    assert runs() == one
