@@ -1,0 +1,44 @@
+"""Finding the fixes in a long history: `python -m benchmarks.history CLONE`."""
+
+import os
+from bisect import bisect_left
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from benchmarks.measure import Ratio, best_seconds, run, show
+from bugquarry.git import git
+from bugquarry.settings import Settings
+from flows.intake import take_in
+from miners.sources import Scope, find
+from warehouse import queries
+
+
+def main(clone: Path, commits: int = 10_000) -> None:
+    """What `mine --no-build` does with the clone's first commits, start-up aside."""
+
+    def count(commit: str) -> int:
+        return int(git(clone, "rev-list", "--count", commit))
+
+    line = git(clone, "rev-list", "--first-parent", "--reverse", "HEAD").decode().split()
+    tip = line[min(bisect_left(line, commits, key=count), len(line) - 1)]
+    with TemporaryDirectory() as folder:
+        cut, funnels = Path(folder, "cut.git"), []
+        git(Path(folder), "clone", "--quiet", "--bare", "--shared", str(clone.resolve()), cut.name)
+        git(cut, "update-ref", "HEAD", tip)
+
+        def ours() -> None:
+            settings = Settings(home=Path(mkdtemp(dir=folder)))
+            take_in(find([str(cut)], None, Scope(), settings), [], settings)
+            funnels.append(queries.funnel(settings.home))
+
+        def baseline() -> None:
+            with Path(os.devnull).open("wb") as nowhere:
+                git(cut, "log", "-p", stdout=nowhere)
+
+        mine, theirs = best_seconds(ours, baseline)
+    outcomes = {str(outcome): number for outcome, number in funnels[0].outcomes.items()}
+    show([Ratio(f"{count(tip):,} commits", mine, theirs)], outcomes)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,119 @@
+"""Verifying one repository's fixes: `python -m benchmarks.verifying CLONE HOME`."""
+
+import re
+import time
+from collections import defaultdict
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from benchmarks.measure import Ratio, run, show
+from bugquarry.errors import InputError
+from bugquarry.progress import Watcher, watcher
+from bugquarry.records import Candidate, Outcome, Result
+from bugquarry.settings import Settings, load_settings
+from cli import output
+from envbuilder.engine import Engine
+from envbuilder.footprint import footprint
+from envbuilder.housekeeping import collect_garbage
+from miners.clones import open_source
+from miners.history import find_fixes
+from reproducer.attempt import attempt
+from reproducer.triage import Rejected, read_fix
+from warehouse import releases, spool
+
+_TOOLS = "(base|python|cargo|rust)"
+"""Other pipelines pull an image with these, so they count on neither side."""
+
+
+class Stopwatch(Watcher):
+    """The seconds of each kind of step, of one attempt after another."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self.results: list[Result] = []
+        self._step, self._since = "", 0.0
+
+    def attempt(self, candidate: Candidate, engine: Engine) -> None:
+        watcher.set(self)
+        self.results.append(result := attempt(candidate, engine))
+        self.working("", "")
+        it = result.candidate
+        output.complain(f"{it.instance_id}: {it.outcome} in {it.seconds:.0f} s")
+
+    def working(self, instance_id: str, activity: str) -> None:
+        now = time.monotonic()
+        if self._step and not re.match(f"building the {_TOOLS} |looking for", self._step):
+            self.seconds[self._step.partition(",")[0]] += now - self._since
+        self._step, self._since = activity, now
+
+    @property
+    def verified(self) -> int:
+        return sum(result.candidate.outcome == Outcome.VERIFIED for result in self.results)
+
+    @property
+    def in_tests(self) -> float:
+        logs = (entry.text for result in self.results for entry in result.logs)
+        return sum(float(m[1]) for text in logs if (m := re.match(r".* ([\d.]+) s in tests", text)))
+
+
+def main(
+    clone: Path,
+    home: Annotated[Path, typer.Argument(help="A new folder. It keeps the tasks and a release.")],
+    fixes: int = 20,
+) -> None:
+    """The newest fixes that ship tests, one at a time. The baseline shares nothing among them."""
+    if home.exists():
+        raise InputError(f"{home} exists, and its environments would be borrowed. Name a new one.")
+    settings = load_settings(home=home, strength_budget=0).model_copy(update={"model": None})
+    history = find_fixes(open_source(str(clone), settings))
+    if not (chosen := list(islice((c for c in history if _ships_a_test(c, settings)), fixes))):
+        raise InputError(f"{clone} has no fix that ships a test.")
+    clean, clean_gigabytes = Stopwatch(), 0.0
+    for candidate in chosen:
+        with TemporaryDirectory() as folder:
+            engine = Engine(settings.model_copy(update={"home": Path(folder)}))
+            clean.attempt(candidate, engine)
+            clean_gigabytes += _gigabytes(engine, caches=False)
+            collect_garbage(engine, keep=set(filter(_is_tool, (t.name for t in footprint(engine)))))
+    shared, engine = Stopwatch(), Engine(settings)
+    for candidate in chosen:
+        shared.attempt(candidate, engine)
+    spool.put(settings.home, shared.results)
+    releases.publish(settings.home)
+    total, clean_total = (sum(side.seconds.values()) for side in (shared, clean))
+    show(
+        [
+            Ratio(f"time for {len(chosen)} fixes", total, clean_total),
+            Ratio("disk", _gigabytes(engine, caches=True), clean_gigabytes, "GB"),
+        ],
+        {
+            "Verified": f"{shared.verified}, and {clean.verified} in the baseline",
+            "Inside the tests themselves": f"{shared.in_tests / total:.0%}",
+            **{step: f"{part / total:.0%}" for step, part in shared.seconds.items()},
+        },
+    )
+
+
+def _ships_a_test(candidate: Candidate, settings: Settings) -> bool:
+    try:
+        return bool(read_fix(candidate, settings).job)
+    except (Rejected, InputError):
+        return False
+
+
+def _is_tool(name: str) -> bool:
+    return bool(re.match(f"bugquarry/{_TOOLS}:", name))
+
+
+def _gigabytes(engine: Engine, *, caches: bool) -> float:
+    things = (each for each in footprint(engine) if caches or each.name.startswith("bugquarry/"))
+    return sum(each.size for each in things if not _is_tool(each.name)) / 1e9
+
+
+if __name__ == "__main__":
+    run(main)
