@@ -37,11 +37,20 @@ class CandidatePaused(Paused):
 
 
 class EngineError(BugquarryError):
-    """Docker or the base image is missing, so no candidate can be built."""
+    """Docker, its disk or the base image fails, so no candidate can be built."""
 
 
-def described(error: OSError) -> str:
-    place = f"{error.filename}: " if error.filename else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"{place}{FULL_DISK}"
-    return f"{place}{error.strerror or error}. Check the path and its permissions."
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def is_about_space(message: object) -> bool:
+    return "no space left on device" in str(message).lower()
+
+
+def explained(error: BaseException) -> str:
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        other = f"{error.strerror or error}. Check the path and its permissions."
+        return place + (FULL_DISK if is_full_disk(error) else other)
+    return str(error) if isinstance(error, BugquarryError) else f"a bug in Bugquarry: {error!r}"

@@ -63,6 +63,12 @@ def git(
     return done.stdout or b""
 
 
+def init_bare(folder: Path, commit: str) -> None:
+    """A repository that can hold this commit, whichever hash it has."""
+    hashing = "sha256" if len(commit) == 64 else "sha1"
+    git(folder, "init", "--quiet", "--bare", f"--object-format={hashing}")
+
+
 def split_paths(output: bytes) -> list[str]:
     """The fields of git's `-z` output."""
     return [os.fsdecode(field) for field in output.split(b"\0") if field]

@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import NamedTuple, Self
 
 from bugquarry.edits import Edit, Hunk, hunks_in, lines_of
-from bugquarry.git import Tree, git, split_paths
+from bugquarry.git import Tree, git, init_bare, split_paths
 from bugquarry.records import Candidate
 
 _SECTION = re.compile(rb"^(?=diff --git )", re.MULTILINE)
@@ -101,8 +101,7 @@ class Change:
         with TemporaryDirectory() as folder:
             scratch = Path(folder)
             objects = git(self.clone, "rev-parse", "--git-path", "objects").decode().strip()
-            hashing = "sha256" if len(start.commit) == 64 else "sha1"
-            git(scratch, "init", "--quiet", "--bare", f"--object-format={hashing}")
+            init_bare(scratch, start.commit)
             (scratch / "objects/info/alternates").write_bytes(bytes(self.clone / objects) + b"\n")
             git(scratch, "read-tree", start.commit)
             for path, text in texts.items():

@@ -33,7 +33,10 @@ class Usage:
         if note is not None:
             stamp.write_text(note)
         stamp.touch()
-        file.close() if held is None else held.setdefault(stamp, file)
+        if held is None:
+            file.close()
+        else:
+            held[stamp] = file
 
     def used_at(self, thing: object, otherwise: float) -> float:
         try:

@@ -12,7 +12,7 @@ from bugquarry.settings import BOOTSTRAP, Settings
 from bugquarry.text import counted
 from envbuilder.base import BOOTSTRAPPED_TAG, can_bootstrap
 from envbuilder.engine import Engine
-from envbuilder.sandbox import ca_bundle
+from envbuilder.mirrors import ca_bundle
 from miners.github.client import GitHub, needed
 from warehouse.queries import funnel
 

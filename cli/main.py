@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from bugquarry.errors import BugquarryError, described
+from bugquarry.errors import BugquarryError, explained
 from cli import grading, images, inspecting, mining, operating
 
 app = typer.Typer(
@@ -62,11 +62,8 @@ def main() -> None:
     except (BugquarryError, OSError) as error:
         from cli.output import complain
 
-        if isinstance(error, BugquarryError):
-            complain(str(error))
-            sys.exit(error.exit_status)
-        complain(described(error))
-        sys.exit(1)
+        complain(explained(error))
+        sys.exit(getattr(error, "exit_status", 1))
 
 
 if __name__ == "__main__":

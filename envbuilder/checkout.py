@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bugquarry.errors import TransientError
-from bugquarry.git import GitError, Tree, git, split_paths
+from bugquarry.git import GitError, Tree, git, init_bare, split_paths
 from bugquarry.templates import render
 from envbuilder.recipe import CHECKOUT_FOLDER, TESTBED
 from envbuilder.sandbox import SCRATCH, Sandbox
@@ -59,8 +59,7 @@ def copy_checkout(sandbox: Sandbox, commit: str, folder: Path) -> tuple[Tree, li
     )
     if done.status != 0:
         raise TransientError(f"The image's checkout cannot be read: {done.output[-300:]}")
-    hashing = "sha256" if len(commit) == 64 else "sha1"
-    git(folder, "init", "--quiet", "--bare", f"--object-format={hashing}")
+    init_bare(folder, commit)
     sandbox.get("objects.pack", folder / "objects/pack/base.pack")
     git(folder, "index-pack", "objects/pack/base.pack")
     (folder / "shallow").write_text(f"{commit}\n")

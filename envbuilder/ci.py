@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from bugquarry.git import Tree
+from envbuilder.loose import table
 from envbuilder.shell_reading import Command, ShellReader
 
 MAX_YAML_CHARACTERS = 300_000
@@ -89,22 +90,22 @@ def _usable(variables: dict[str, str]) -> Iterator[tuple[str, str]]:
 def _jobs(tree: Tree) -> Iterator[CiJob]:
     for path in filter(_WORKFLOW.fullmatch, tree.paths):
         workflow = _load(tree, path)
-        for name, job in _table(workflow.get("jobs")).items():
-            yield _github_job(tree, f"{posixpath.basename(path)} {name}", workflow, _table(job))
+        for name, job in table(workflow.get("jobs")).items():
+            yield _github_job(tree, f"{posixpath.basename(path)} {name}", workflow, table(job))
     for path in filter(tree.__contains__, _OTHER_CI):
         config = _load(tree, path)
         for name, job in [(path, config), *config.items()]:
             reader = ShellReader(tree)
             for key in ("before_install", "install", "before_script", "script"):
-                reader.read("\n".join(_strings(_table(job).get(key) or config.get(key))))
-            variables = _texts(config.get("variables")) | _texts(_table(job).get("variables"))
+                reader.read("\n".join(_strings(table(job).get(key) or config.get(key))))
+            variables = _texts(config.get("variables")) | _texts(table(job).get("variables"))
             inputs = {"python-version": _strings(config.get("python"))}
             yield CiJob(name, reader.commands, variables | reader.variables, inputs)
 
 
 def _github_job(tree: Tree, title: str, workflow: dict[str, Any], job: dict[str, Any]) -> CiJob:
     found = CiJob(f"{title} {' '.join(_strings(job.get('runs-on')))}")
-    matrix = _table(_table(job.get("strategy")).get("matrix"))
+    matrix = table(table(job.get("strategy")).get("matrix"))
     scope = {f"matrix.{key}": _strings(values) for key, values in matrix.items()}
     for row in _items(matrix.get("include")):
         for key, value in _texts(row).items():
@@ -113,14 +114,14 @@ def _github_job(tree: Tree, title: str, workflow: dict[str, Any], job: dict[str,
     def fill(text: str) -> str:
         return _EXPRESSION.sub(lambda match: (scope.get(match[1]) or ["$UNKNOWN"])[0], text)
 
-    def set_variables(table: Any) -> None:
-        for name, value in _texts(table).items():
+    def set_variables(given: Any) -> None:
+        for name, value in _texts(given).items():
             found.variables[name] = fill(value)
             scope[f"env.{name}"] = [fill(value)]
 
     set_variables(workflow.get("env"))
     set_variables(job.get("env"))
-    defaults = _texts(_table(job.get("defaults") or workflow.get("defaults")).get("run"))
+    defaults = _texts(table(job.get("defaults") or workflow.get("defaults")).get("run"))
     reader = ShellReader(tree)
     for step in _steps(tree, job.get("steps")):
         set_variables(step.get("env"))
@@ -139,26 +140,22 @@ def _github_job(tree: Tree, title: str, workflow: dict[str, Any], job: dict[str,
 
 def _steps(tree: Tree, steps: Any) -> Iterator[dict[str, Any]]:
     """A job's steps, with those of the repository's own actions in their place."""
-    for step in map(_table, _items(steps)):
+    for step in map(table, _items(steps)):
         yield step
         action = _texts(step).get("uses", "")
         if action.startswith("./"):
             for name in ("action.yml", "action.yaml"):
                 definition = _load(tree, posixpath.normpath(f"{action}/{name}"))
-                yield from map(_table, _items(_table(definition.get("runs")).get("steps")))
+                yield from map(table, _items(table(definition.get("runs")).get("steps")))
 
 
 def _load(tree: Tree, path: str) -> dict[str, Any]:
     """Every scalar stays text, so that Python 3.10 does not become 3.1."""
     text = tree.read(path) if path in tree else ""
     try:
-        return _table(yaml.load(text, yaml.BaseLoader)) if len(text) < MAX_YAML_CHARACTERS else {}
+        return table(yaml.load(text, yaml.BaseLoader)) if len(text) < MAX_YAML_CHARACTERS else {}
     except (yaml.YAMLError, RecursionError):
         return {}
-
-
-def _table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _items(value: Any) -> list[Any]:
@@ -170,4 +167,4 @@ def _strings(value: Any) -> list[str]:
 
 
 def _texts(value: Any) -> dict[str, str]:
-    return {key: text for key, text in _table(value).items() if isinstance(text, str)}
+    return {key: text for key, text in table(value).items() if isinstance(text, str)}

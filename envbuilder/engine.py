@@ -12,7 +12,7 @@ import requests
 from docker.errors import APIError, DockerException, ImageNotFound
 from filelock import FileLock
 
-from bugquarry.errors import EngineError, TransientError
+from bugquarry.errors import FULL_DISK, EngineError, TransientError, is_about_space
 from bugquarry.settings import Settings
 from bugquarry.usage import Usage
 
@@ -69,6 +69,8 @@ class Engine:
                 self.api.ping()
             except (DockerException, requests.RequestException):
                 raise _unreachable(error) from None
+            if is_about_space(error):
+                raise EngineError(FULL_DISK) from None
             cause = error.explanation if isinstance(error, APIError) else error
             raise TransientError(f"Docker failed: {cause}") from None
 

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
 
+from docker.errors import DockerException
+
 from bugquarry.errors import TransientError
 from envbuilder.recipe import TESTBED, Layer
 from envbuilder.sandbox import SCRATCH, Sandbox, add_file
@@ -58,7 +60,7 @@ def graft(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
     rest, _ = api.get_archive(sandbox.container, f"{SCRATCH}/layer.tar")
     for message in api.load_image(chain([unterminated], rest)) or ():
         if "error" in message:
-            raise TransientError(f"Docker refused the {layer.name} layer: {message['error']}")
+            raise DockerException(f"it refused the {layer.name} layer: {message['error']}")
 
 
 def _config(sandbox: Sandbox, parent: dict[str, Any], layer: Layer) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import io
 import os
 import shutil
-import ssl
 import tarfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,9 +15,9 @@ import requests
 from docker.errors import DockerException
 from docker.types import Mount, Ulimit
 
-from bugquarry.errors import TransientError, UsageError
-from bugquarry.settings import Settings
+from bugquarry.errors import FULL_DISK, EngineError, TransientError, is_about_space
 from bugquarry.text import resource
+from envbuilder import mirrors
 from envbuilder.engine import Engine
 
 SCRATCH = "/run/bugquarry"
@@ -29,15 +28,7 @@ MAX_OUTPUT_BYTES = 32 << 20
 MAX_FILE_BYTES = 20 << 30
 MIN_FREE_BYTES = 500 << 20
 _CACHE = "/var/cache/bugquarry"
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
-_CA_VARIABLES = (
-    "SSL_CERT_FILE",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "PIP_CERT",
-    "GIT_SSL_CAINFO",
-    "CARGO_HTTP_CAINFO",
-)
+_APT_CONFIG = f'Acquire::https::CaInfo "{SCRATCH}/ca.pem";\n'.encode()
 
 
 class Exit(NamedTuple):
@@ -79,9 +70,12 @@ class Sandbox:
         if done.status and (cap := self._broken_cap()):
             self.remove()
             return Exit(None, f"{done.output}\nerror: stopped at {cap}")
+        if done.status is not None and is_about_space(done.output) and self._disk_is_full():
+            raise EngineError(FULL_DISK)
         return done
 
-    def disk_is_full(self) -> bool:
+    def _disk_is_full(self) -> bool:
+        """A script may say so of /dev/full, or for no reason."""
         free = self.run("echo $(( $(stat -fc '%a * %S' /) ))", 60).output.strip()
         return not free.isdigit() or int(free) < MIN_FREE_BYTES
 
@@ -178,39 +172,14 @@ def installer(
         engine.usage.use(cache)
         mounts.append(Mount(_CACHE, cache, labels=engine.labels))
     with _started(engine, image, engine.settings.install_network, mounts) as sandbox:
-        sandbox.variables = _mirror_variables(engine.settings)
+        sandbox.variables = mirrors.variables(engine.settings)
         downloads = _CACHE if cache else SCRATCH
         sandbox.variables |= {"BUGQUARRY_CACHE": downloads, "UV_CACHE_DIR": f"{downloads}/uv"}
-        if bundle := ca_bundle(engine.settings):
+        if bundle := mirrors.ca_bundle(engine.settings):
             sandbox.put({"ca.pem": bundle, "apt.conf": _APT_CONFIG})
-            sandbox.variables |= dict.fromkeys(_CA_VARIABLES, f"{SCRATCH}/ca.pem")
+            sandbox.variables |= dict.fromkeys(mirrors.CA_VARIABLES, f"{SCRATCH}/ca.pem")
             sandbox.variables["APT_CONFIG"] = f"{SCRATCH}/apt.conf"
         yield sandbox
-
-
-_APT_CONFIG = f'Acquire::https::CaInfo "{SCRATCH}/ca.pem";\n'.encode()
-
-
-def ca_bundle(settings: Settings) -> Path | None:
-    """The certificates that the host trusts, which a company's mirror or proxy will need."""
-    if settings.ca_bundle:
-        if not settings.ca_bundle.is_file():
-            raise UsageError(f"ca_bundle names {settings.ca_bundle}, which is no file.")
-        return settings.ca_bundle
-    usual = [*map(os.environ.get, _CA_VARIABLES), ssl.get_default_verify_paths().cafile]
-    return next((Path(path) for path in usual if path and Path(path).is_file()), None)
-
-
-def _mirror_variables(settings: Settings) -> dict[str, str]:
-    names = [*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES)]
-    variables = {name: os.environ[name] for name in names if name in os.environ}
-    variables["BUGQUARRY_CONDA_CHANNEL"] = settings.conda_channel
-    if settings.cargo_index:
-        variables["BUGQUARRY_CARGO_INDEX"] = settings.cargo_index.removeprefix("sparse+")
-    index = settings.python_index or os.getenv("UV_DEFAULT_INDEX") or os.getenv("PIP_INDEX_URL")
-    if index:
-        variables |= {"UV_DEFAULT_INDEX": index, "PIP_INDEX_URL": index}
-    return variables
 
 
 @contextmanager

@@ -193,8 +193,6 @@ def run_in(box: sandbox.Sandbox, script: str, patch: str = "") -> Run:
     )
     if done.status is None:
         return Run(stopped=True, log=done.output[-2000:])
-    if "No space left on device" in done.output and box.disk_is_full():
-        raise TransientError("Docker's disk is full. Free some space, or lower disk_gb.")
     try:
         return Run.model_validate_json(done.output.splitlines()[-2])
     except (ValidationError, IndexError):

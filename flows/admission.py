@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from bugquarry.errors import BugquarryError, CandidatePaused, Paused, UsageError
+from bugquarry.errors import BugquarryError, CandidatePaused, Paused, UsageError, explained
 from bugquarry.records import Judgement, Profile, Repo
 from bugquarry.settings import Settings
 from flows.inputs import waiting
@@ -77,8 +77,7 @@ class _Door:
         except UsageError:
             raise
         except Exception as error:  # Whatever one repository holds, the others go on.
-            ours = isinstance(error, BugquarryError)
-            return _put_off(repo, str(error) if ours else f"a bug in Bugquarry: {error!r}"), []
+            return _put_off(repo, explained(error)), []
         return repo.but(
             status="tracked", reason="it passes the gates", track=track, judged_by=RULES
         ), []

@@ -18,7 +18,7 @@ from bugquarry.progress import watcher
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.settings import Settings
 from bugquarry.text import counted, redact
-from flows import pool
+from flows import dispatch
 from flows.crew import Seat, Site
 from flows.intake import sorted_by_rules
 from reproducer.attempt import attempt
@@ -54,7 +54,7 @@ def build_candidates(
     progress = Progress()
     step = partial(_reproduce, settings=settings, build_all=build_all)
     try:
-        for candidate, ending in pool.over(
+        for candidate, ending in dispatch.over(
             due, step, settings, name="reproduce", stop=lambda: bool(progress.blocker)
         ):
             _note(progress, candidate, ending, settings)
@@ -72,7 +72,7 @@ def _note(progress: Progress, candidate: Candidate, ending: Any, settings: Setti
     if isinstance(ending, _Errored):
         ending = ending.candidate
     elif isinstance(ending, BaseException):
-        failed = Result(candidate=candidate.ended(Outcome.ERROR, pool.explain(ending)))
+        failed = Result(candidate=candidate.ended(Outcome.ERROR, dispatch.explain(ending)))
         ending = _store(candidate, failed, settings)
     progress.done.append(ending)
     watcher.get().finished(ending.instance_id, ending.outcome, ending.reason)

@@ -10,13 +10,15 @@ from pathlib import Path
 
 from bugquarry.errors import EngineError, TransientError
 from bugquarry.home import Busy, alone_in
+from bugquarry.model.loop import is_current
 from bugquarry.progress import watcher
 from bugquarry.settings import Settings
 from bugquarry.text import counted
 from bugquarry.usage import Evictable, Usage
 from envbuilder.engine import Engine
 from envbuilder.footprint import footprint
-from flows.history import history_by_day
+from flows.prefect_history import history_by_day
+from miners.clones import UNFETCHABLE
 from warehouse.logs import logs_by_day
 
 RECORDS_SHARE = 0.1
@@ -81,9 +83,8 @@ def _folders(home: Path, *patterns: str) -> list[Evictable]:
 
 
 def _remove(folder: Path, used_at: float) -> bool:
-    """The clone of a plain git URL stays, as that URL is not saved."""
-    unfetchable = folder.parent.name == "clones" and folder.name.startswith("local__")
-    if unfetchable or time.time() - used_at < _GRACE:
+    """A transcript that is to be played again stays, as its replies are paid for."""
+    if time.time() - used_at < _GRACE or (folder / UNFETCHABLE).exists() or is_current(folder):
         return False
     shutil.rmtree(folder.rename(folder.with_name(f".{uuid.uuid4().hex}")), ignore_errors=True)
     return True

@@ -16,15 +16,14 @@ from bugquarry.progress import watcher
 from bugquarry.records import Grade, Prediction, Record, Task
 from bugquarry.settings import Settings, load_settings
 from bugquarry.usage import holding
-from envbuilder.engine import Engine
 from evaluation.grading import grade_patch
 from evaluation.judging import judged
 from evaluation.metrics import GOLD, Score, score
 from evaluation.predictions import read_predictions
 from evaluation.run_report import run_report
 from evaluation.runs import replaced, reusing, ungraded
-from flows import pool
-from flows.crew import Seat, Site
+from flows import dispatch
+from flows.crew import Seat, Site, crew_for
 from flows.judging import panel_for
 from flows.reporting import standing_grades
 from reproducer.restore import ensure_image
@@ -46,7 +45,7 @@ class Graded(Record):
     finished: bool
 
 
-@flow(name="grade", task_runner=pool.threads())
+@flow(name="grade", task_runner=dispatch.threads())
 @holding()
 def grade(
     predictions: Path | None = None,
@@ -77,8 +76,9 @@ def grade(
     state = {each.instance_id: reusing(each, earlier.get(each.digest)) for each in waiting}
     done = {task: each for task, each in state.items() if each.status != "error"}
     due = [task for task in tasks if task.instance_id not in done]
-    if due and not settings.dask_scheduler:
-        Engine(settings)  # Without Docker, no earlier grade is replaced.
+    if due:
+        with crew_for(settings) as crew:  # With no machine to grade on, no grade is replaced.
+            crew.place(due[0].repo, [])
     old = replaced(grades.on_tasks(settings.home, chosen), waiting)
     spool.put(settings.home, replaced_grades=[each.key for each in old], grades=done.values())
     done |= _test(due, state, settings)
@@ -126,9 +126,9 @@ def _test(due: list[Task], waiting: dict[str, Grade], settings: Settings) -> dic
         return seat.run(partial(_grade, waiting[task.instance_id], task))
 
     done = {}
-    for task, ending in pool.over(due, step, settings):
+    for task, ending in dispatch.over(due, step, settings):
         if isinstance(ending, BaseException):
-            ending = waiting[task.instance_id].but(reason=pool.explain(ending), patch="")
+            ending = waiting[task.instance_id].but(reason=dispatch.explain(ending), patch="")
         spool.put(settings.home, grades=[ending])
         watcher.get().finished(task.instance_id, ending.status, ending.reason)
         done[task.instance_id] = ending

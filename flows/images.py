@@ -12,7 +12,7 @@ from bugquarry.progress import Journal, watcher
 from bugquarry.records import Published, Record, Task
 from bugquarry.settings import Settings, load_settings
 from envbuilder import registry
-from flows import pool
+from flows import dispatch
 from flows.crew import Seat, Site
 from reproducer.recheck import HOLDS, one_round
 from reproducer.restore import ensure_image, local_name
@@ -27,7 +27,7 @@ class Restored(Record):
     problem: str | None = None
 
 
-@flow(name="build-images", task_runner=pool.threads())
+@flow(name="build-images", task_runner=dispatch.threads())
 def build_images(
     release: Path | str,
     ids: list[str] | None = None,
@@ -42,7 +42,7 @@ def build_images(
     )
 
 
-@flow(name="push-images", task_runner=pool.threads())
+@flow(name="push-images", task_runner=dispatch.threads())
 def push_images(
     ids: list[str] | None = None, *, settings: Settings | None = None
 ) -> list[Restored]:
@@ -67,9 +67,9 @@ def _for_each(
 ) -> list[Restored]:
     unknown = sorted(set(named or []) - {row.instance_id for row in tasks})
     results = [Restored(instance_id=name, problem="there is no such task") for name in unknown]
-    for row, ending in pool.over(tasks, step, settings):
+    for row, ending in dispatch.over(tasks, step, settings):
         if isinstance(ending, BaseException):
-            ending = Restored(instance_id=row.instance_id, problem=pool.explain(ending))
+            ending = Restored(instance_id=row.instance_id, problem=dispatch.explain(ending))
         watcher.get().finished(row.instance_id, ending.state, ending.problem or "")
         results.append(ending)
     return results

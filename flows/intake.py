@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from bugquarry.errors import InputError
+from bugquarry.errors import explained, is_full_disk
 from bugquarry.progress import watcher
 from bugquarry.records import Candidate, Outcome, Result, instance_id
 from bugquarry.settings import Settings
@@ -119,6 +119,7 @@ def sorted_by_rules(candidate: Candidate, settings: Settings) -> Candidate:
         found = triage(candidate.but(clone=str(clone_for(candidate, settings))), settings)
         return found.but(clone=candidate.clone)
     except Exception as error:  # Whatever one commit holds, the others go on.
-        reason = str(error) if isinstance(error, InputError) else f"a bug in Bugquarry: {error!r}"
-        watcher.get().say(f"{candidate.instance_id} cannot be read: {reason}")
+        if is_full_disk(error):
+            raise
+        watcher.get().say(f"{candidate.instance_id} cannot be read: {(reason := explained(error))}")
         return candidate.ended(Outcome.ERROR, reason)

@@ -11,7 +11,7 @@ from bugquarry.errors import BugquarryError
 from bugquarry.progress import watcher
 from bugquarry.records import UNPROVED, Outcome, Record
 from bugquarry.settings import Settings, load_settings
-from flows import artifacts, pool
+from flows import artifacts, dispatch
 from flows.building import build_candidates
 from flows.intake import UNFINISHED, take_in
 from flows.publishing import publish
@@ -31,7 +31,7 @@ class Summary(Record):
     finished: bool
 
 
-@flow(name="mine", task_runner=pool.threads())
+@flow(name="mine", task_runner=dispatch.threads())
 def mine(
     sources: list[str] | None = None,
     pairs: Path | None = None,

@@ -12,7 +12,7 @@ from bugquarry.records import Outcome, Published, Recheck, Task
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import redact
 from envbuilder import registry
-from flows import pool
+from flows import dispatch
 from flows.crew import Seat, Site
 from reproducer.recheck import Finding, from_its_recipe
 from reproducer.restore import local_name
@@ -20,7 +20,7 @@ from warehouse import queries, releases, spool
 from warehouse.shelf import Shelf
 
 
-@flow(name="recheck-tasks", task_runner=pool.threads())
+@flow(name="recheck-tasks", task_runner=dispatch.threads())
 def recheck_tasks(
     ids: list[str] | None = None, *, settings: Settings | None = None
 ) -> list[Recheck]:
@@ -35,9 +35,9 @@ def recheck_sample(ids: list[str] | None, settings: Settings) -> list[Recheck]:
     released = Shelf(home, release.path).chosen(ids) if release else []
     chosen = ids or queries.least_lately_rechecked(home, released, settings.recheck_sample)
     tasks, results = list(Shelf(home).tasks(chosen)), []
-    for task, ending in pool.over(tasks, partial(_recheck, home=home), settings):
+    for task, ending in dispatch.over(tasks, partial(_recheck, home=home), settings):
         if isinstance(ending, BaseException):
-            ending = _record(task, Outcome.ERROR, pool.explain(ending))
+            ending = _record(task, Outcome.ERROR, dispatch.explain(ending))
             spool.put(home, rechecks=[ending])
         watcher.get().finished(task.instance_id, ending.outcome, ending.reason)
         results.append(ending)

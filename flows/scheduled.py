@@ -12,13 +12,13 @@ from prefect import State, flow, get_run_logger
 from prefect.exceptions import FailedRun
 from prefect.states import Completed, Failed
 
-from bugquarry.errors import BugquarryError, Paused, described
+from bugquarry.errors import BugquarryError, Paused, explained
 from bugquarry.home import Busy, Work, alone_in
 from bugquarry.progress import Watcher, watcher
 from bugquarry.records import Outcome
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, printable, redact
-from flows import artifacts, pool
+from flows import artifacts, dispatch
 from flows.building import build_candidates
 from flows.disk import keep_budget
 from flows.images import push_missing
@@ -72,7 +72,7 @@ def ingest(since: datetime | None = None, until: datetime | None = None) -> Stat
     return _run(work, "ingest")
 
 
-@flow(name="reproduce", flow_run_name=_named("reproduce"), task_runner=pool.threads())
+@flow(name="reproduce", flow_run_name=_named("reproduce"), task_runner=dispatch.threads())
 def reproduce() -> State[Any]:
     """Judge, build and verify the candidates that wait."""
 
@@ -93,7 +93,7 @@ def reproduce() -> State[Any]:
     return _run(work, "run")
 
 
-@flow(name="recheck", flow_run_name=_named("recheck"), task_runner=pool.threads())
+@flow(name="recheck", flow_run_name=_named("recheck"), task_runner=dispatch.threads())
 def recheck() -> State[Any]:
     """Verify a sample of the released tasks again. The next release drops those that fail."""
 
@@ -108,7 +108,7 @@ def recheck() -> State[Any]:
     return _run(work, "recheck")
 
 
-@flow(name="release", flow_run_name=_named("release"), task_runner=pool.threads())
+@flow(name="release", flow_run_name=_named("release"), task_runner=dispatch.threads())
 def release() -> State[Any]:
     """Publish the verified tasks, if any has changed."""
 
@@ -142,7 +142,5 @@ def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
         return Completed(name="Skipped", message=str(busy))
     except Paused as pause:
         return Completed(name="Waiting", message=redact(str(pause)))
-    except BugquarryError as error:
-        return Failed(message=redact(str(error)))
-    except OSError as error:
-        return Failed(message=redact(described(error)))
+    except (BugquarryError, OSError) as error:
+        return Failed(message=redact(explained(error)))

@@ -25,6 +25,8 @@ _GITHUB = re.compile(
     r"(?:/pull/(\d+)(?:[/#?].*)?)?/?"
 )
 _URL = re.compile(r"(https?|git|ssh)://.+|\w[\w.-]*@[\w.-]+:.+")
+UNFETCHABLE = "bugquarry.keep"
+"""This file marks the clone of a plain git URL, which is not saved."""
 _LOCK = "bugquarry.lock"
 _HEAD = "refs/bugquarry/head"
 _BRANCHES = (f"+HEAD:{_HEAD}", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
@@ -51,7 +53,8 @@ def open_source(source: str, settings: Settings) -> Clone:
         _check_repository(path)
         return Clone(_name_of(path), path)
     repo = repo or _local_name(re.split("[/:]", source.rstrip("/"))[-1])
-    return Clone(repo, _mirror(source, repo, settings))
+    ((clone := _mirror(source, repo, settings)) / UNFETCHABLE).touch()
+    return Clone(repo, clone)
 
 
 def open_repo(repo: str, settings: Settings, commits: Iterable[str] = ()) -> Clone:

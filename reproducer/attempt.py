@@ -3,7 +3,15 @@
 import time
 import traceback
 
-from bugquarry.errors import EngineError, InputError, Paused, TransientError, UsageError
+from bugquarry.errors import (
+    EngineError,
+    InputError,
+    Paused,
+    TransientError,
+    UsageError,
+    explained,
+    is_full_disk,
+)
 from bugquarry.model.loop import put_away
 from bugquarry.progress import Journal
 from bugquarry.records import UNPROVED, Candidate, Outcome, Result
@@ -37,11 +45,12 @@ def attempt(candidate: Candidate, engine: Engine, panel: Panel | None = None) ->
         raise
     except Rejected as rejected:
         result = Result(candidate=candidate.ended(rejected.outcome, rejected.reason))
-    except (InputError, OSError) as error:
-        result = Result(candidate=candidate.ended(Outcome.ERROR, str(error)))
     except Exception as error:
-        journal.record("error", traceback.format_exc())
-        result = Result(candidate=candidate.ended(Outcome.ERROR, f"a bug in Bugquarry: {error!r}"))
+        if is_full_disk(error):
+            raise
+        if not isinstance(error, InputError | OSError):
+            journal.record("error", traceback.format_exc())
+        result = Result(candidate=candidate.ended(Outcome.ERROR, explained(error)))
     if result.candidate.outcome != Outcome.ERROR:
         put_away(engine.settings.home, candidate.instance_id)
     timed = result.candidate.but(seconds=round(time.monotonic() - started, 1))

@@ -70,7 +70,8 @@ def _by_the_model(
     name, commit = environments.candidate.instance_id, environments.candidate.fix_commit
     failures = environments.catalogue.unrepaired(model.name, gist(log))
     if len({file.name for file in failures.glob("*")} - {commit}) >= MAX_FAILED_REPAIRS:
-        raise Stalled(f"it did on this error before (to try again, delete {failures})")
+        place = f"{failures.relative_to(model.settings.home)} in the home"
+        raise Stalled(f"it did on this error before (to try again, delete {place})")
     conversation = Conversation(model, Errand("repair", name, name), environments.journal)
     try:
         return repair(environments, conversation, log, check)

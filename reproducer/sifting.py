@@ -17,7 +17,8 @@ from reproducer.parts import MAY_BE_TESTS
 from reproducer.triage import NO_TEST, Rejected, check_file_count, code_among
 
 _AT_ONCE = 1000
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\b(?!u['\"])\w+")
+"""Formatters drop a string's `u`, and change the case of a number."""
 _HEADING = re.compile(rb"(?m)^([0-9a-f]{40,64})\n")
 
 
@@ -35,7 +36,7 @@ def sift(candidates: Sequence[Candidate], settings: Settings) -> Iterator[Candid
 
 def _ended(clone: Path, batch: list[Candidate], settings: Settings) -> Iterator[Candidate]:
     untested: defaultdict[Language[Any], list[Candidate]] = defaultdict(list)
-    known = languages()
+    known, code_of = languages(), {}
     for candidate, paths in zip(batch, _paths(clone, batch), strict=True):
         try:
             check_file_count(paths, settings)
@@ -48,21 +49,23 @@ def _ended(clone: Path, batch: list[Candidate], settings: Settings) -> Iterator[
         owner = next((each for each in known if all(map(each.owns, code))), None)
         if owner and not (owner.inline_tests or settings.has_agent or settings.min_patch_lines):
             untested[owner].append(candidate)
+            code_of[candidate.fix_commit] = code
     for language, group in untested.items():
         patches = _HEADING.split(_diffs(clone, group, "-p", "-U0"))[2::2]
         for candidate, patch in zip(group, patches, strict=True):
             small = len(patch) < settings.max_patch_mb * 1e5 and b"\nBinary files " not in patch
             hopeless = not language.may_lift(candidate.problem_statement)
-            if small and hopeless and _changes_code(patch, language):
+            if small and hopeless and _changes_code(patch, code_of[candidate.fix_commit], language):
                 yield candidate.ended(Outcome.NEEDS_TEST, NO_TEST).but(language=language.name)
 
 
-def _changes_code(patch: bytes, language: Language[Any]) -> bool:
-    """Whether some file has gained or lost a word outside its comments."""
+def _changes_code(patch: bytes, paths: list[str], language: Language[Any]) -> bool:
+    """Whether one of these files has gained or lost a word outside its comments."""
+    endings = tuple(f" b/{path}" for path in paths)
     for section in patch.decode(errors="replace").split("\ndiff --git "):
         header, _, hunks = section.partition("\n@@ ")
-        if language.owns(header.partition("\n")[0]):
-            code = language.comment.sub("", hunks)
+        if header.partition("\n")[0].endswith(endings):
+            code = language.comment.sub("", hunks).lower()
             removed, added = (
                 _WORD.findall("".join(re.findall(rf"\n[{sign}].*", code))) for sign in "-+"
             )
@@ -75,7 +78,12 @@ def _paths(clone: Path, batch: list[Candidate]) -> list[list[str]]:
     found: list[list[str]] = []
     fields = iter(_diffs(clone, batch, "--raw", "-z").split(b"\0")[:-1])
     for field in fields:
-        found[-1].append(os.fsdecode(next(fields))) if field[:1] == b":" else found.append([])
+        if field[:1] == b":":
+            found[-1].append(os.fsdecode(next(fields)))
+        else:
+            found.append([])
+    if len(found) < len(batch):
+        raise GitError("a commit is missing")
     return found
 
 

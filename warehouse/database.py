@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 from filelock import FileLock, Timeout
 
-from bugquarry.errors import BugquarryError
+from bugquarry.errors import BugquarryError, is_about_space
 from bugquarry.progress import watcher
 from warehouse import spool
 from warehouse.storing import store
@@ -27,7 +27,7 @@ _CONFIG: dict[str, Any] = {
 }
 
 
-class _Held(Exception):
+class Held(Exception):
     """Another program, such as a DuckDB shell, has the file open."""
 
 
@@ -43,7 +43,7 @@ def open_warehouse(home: Path) -> Iterator[Database]:
         try:
             database = stack.enter_context(_connect(file))
             _load(database, home, remove=True)
-        except _Held:
+        except Held:
             watcher.get().say(f"Another program holds {file}. New results wait in the spool.")
             folder = stack.enter_context(TemporaryDirectory())
             for part in home.glob(f"{FILE_NAME}*"):
@@ -55,8 +55,16 @@ def open_warehouse(home: Path) -> Iterator[Database]:
 
 def load_spool(home: Path) -> None:
     """Load what waits, unless the warehouse is in use. It can wait."""
-    with suppress(_Held, Timeout), _lock(home, 2), _connect(home / FILE_NAME) as database:
+    with suppress(Held, Timeout), open_itself(home, patience=2):
+        pass
+
+
+@contextmanager
+def open_itself(home: Path, patience: float = -1) -> Iterator[Database]:
+    """Never a copy, for work that writes. Raises `Held`."""
+    with _lock(home, patience), _connect(home / FILE_NAME) as database:
         _load(database, home, remove=True)
+        yield database
 
 
 def rows(database: Database, query: str, *parameters: Any) -> list[dict[str, Any]]:
@@ -76,7 +84,7 @@ def _connect(file: Path | str) -> Iterator[Database]:
     except duckdb.Error as error:
         _check_disk(error)
         if "lock" in str(error).split(str(file))[0] or "different configuration" in str(error):
-            raise _Held from None
+            raise Held from None
         raise BugquarryError(
             f"{file} cannot be opened ({error}). Restore it from a backup, or use another --home."
         ) from None
@@ -91,8 +99,8 @@ def _connect(file: Path | str) -> Iterator[Database]:
 
 
 def _check_disk(error: duckdb.Error) -> None:
-    if (cause := os.strerror(errno.ENOSPC)) in str(error):
-        raise OSError(errno.ENOSPC, cause) from None
+    if is_about_space(error):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
 
 
 def _migrate(database: Database, file: Path | str) -> None:

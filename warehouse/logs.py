@@ -1,11 +1,12 @@
 """The logs of candidates and grades, a day at a time, for the disk budget."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from bugquarry.usage import Evictable
-from warehouse.database import FILE_NAME, open_warehouse, rows
+from warehouse.database import FILE_NAME, Held, open_itself, rows
 
 _BY_DAY = """
     SELECT max(written_at) AS until, sum(size)::BIGINT AS size FROM (
@@ -17,10 +18,10 @@ _BY_DAY = """
 
 
 def logs_by_day(home: Path) -> list[Evictable]:
-    if not (home / FILE_NAME).exists():
-        return []
-    with open_warehouse(home) as database:
-        days = [(day["until"], day["size"]) for day in rows(database, _BY_DAY)]
+    days = []
+    if (home / FILE_NAME).exists():
+        with suppress(Held), open_itself(home) as database:
+            days = [(day["until"], day["size"]) for day in rows(database, _BY_DAY)]
     return [
         Evictable(f"logs of {end:%Y-%m-%d}", size, end.timestamp(), partial(_forget, home, end))
         for end, size in days
@@ -29,11 +30,12 @@ def logs_by_day(home: Path) -> list[Evictable]:
 
 def _forget(home: Path, until: datetime) -> bool:
     """Outcomes and reasons stay. The file does not shrink, but its space is used again."""
-    with open_warehouse(home) as database:
+    with suppress(Held), open_itself(home) as database:
         database.execute(
             "DELETE FROM store.logs WHERE instance_id IN"
             " (SELECT instance_id FROM store.candidates WHERE stored_at <= ?)",
             [until],
         )
         database.execute("UPDATE store.grades SET log = '' WHERE graded_at <= ?", [until])
-    return True
+        return True
+    return False

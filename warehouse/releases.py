@@ -22,9 +22,11 @@ MANIFEST_FILE = "manifest.json"
 VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 _FRUGAL = "SET threads = 1; SET memory_limit = '400MB'"
 """DuckDB would keep every block that it reads."""
-_DIFFERENCES = """
-    WITH new AS (SELECT instance_id, hash(t) AS digest FROM tasks AS t),
-         old AS (SELECT instance_id, hash(t) AS digest FROM released AS t)
+_DIGEST = "hash(t, len(FAIL_TO_PASS), len(flags))"
+"""A row's own hash does not see where one list ends and the next begins."""
+_DIFFERENCES = f"""
+    WITH new AS (SELECT instance_id, {_DIGEST} AS digest FROM tasks AS t),
+         old AS (SELECT instance_id, {_DIGEST} AS digest FROM released AS t)
     SELECT instance_id,
            CASE WHEN old.digest IS NULL THEN 'added'
                 WHEN new.digest IS NULL THEN 'withdrawn' ELSE 'changed' END

@@ -176,6 +176,11 @@ def put_away(home: Path, subject: str) -> None:
             )
 
 
+def is_current(folder: Path) -> bool:
+    """Whether it holds a transcript that has not been put away."""
+    return any(b'\n "current": true' in file.read_bytes() for file in folder.glob("*.json"))
+
+
 def _folder(home: Path, subject: str) -> Path:
     return home / "transcripts" / quote(subject, safe="")
 

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from bugquarry.git import Tree
 from bugquarry.paths import join
 from bugquarry.records import Record
+from envbuilder.loose import read_toml, strings, table
 from envbuilder.python import requirements
 
 
@@ -25,16 +26,16 @@ class Project(Record):
 
 
 def read_project(tree: Tree, root: str) -> Project:
-    toml = requirements.read_toml(tree, join(root, "pyproject.toml"))
-    standard, poetry = _at(toml, "project"), _at(toml, "tool", "poetry")
+    toml = read_toml(tree, join(root, "pyproject.toml"))
+    standard, poetry = table(toml, "project"), table(toml, "tool", "poetry")
     if "dependencies" in poetry and "dependencies" not in standard:
         project = _poetry(poetry)
     elif standard:
         project = Project(
             requires_python=str(standard.get("requires-python", "")),
-            requires=_lines(standard.get("dependencies")),
-            extras=_named_lines(_at(standard, "optional-dependencies")),
-            dynamic=any("dependencies" in key for key in _lines(standard.get("dynamic"))),
+            requires=strings(standard.get("dependencies")),
+            extras=_named_lines(table(standard, "optional-dependencies")),
+            dynamic=any("dependencies" in key for key in strings(standard.get("dynamic"))),
         )
     else:
         project = _setuptools(tree, root)
@@ -42,7 +43,7 @@ def read_project(tree: Tree, root: str) -> Project:
     return project.but(
         name=canonicalize_name(str(name)) if name else None,
         groups=_groups(toml),
-        overrides=_lines(_at(toml, "tool", "uv").get("override-dependencies")),
+        overrides=strings(table(toml, "tool", "uv").get("override-dependencies")),
     )
 
 
@@ -69,20 +70,22 @@ def read_ini(tree: Tree, path: str) -> dict[str, dict[str, str]]:
 
 
 def _poetry(poetry: dict[str, Any]) -> Project:
-    table = dict(_at(poetry, "dependencies"))
-    python = requirements.poetry_specifier(str(table.pop("python", "")))
-    optional = {name for name in table if _at(table, name).get("optional")}
+    entries = dict(table(poetry, "dependencies"))
+    python = requirements.poetry_specifier(str(entries.pop("python", "")))
+    optional = {name for name in entries if table(entries, name).get("optional")}
     extras = {
-        extra: _poetry_lines({n: table[n] for n in table if canonicalize_name(n) in wanted})
-        for extra, names in _named_lines(_at(poetry, "extras")).items()
+        extra: _poetry_lines({n: entries[n] for n in entries if canonicalize_name(n) in wanted})
+        for extra, names in _named_lines(table(poetry, "extras")).items()
         for wanted in [set(map(requirements.name_of, names))]
     }
-    requires = _poetry_lines({name: table[name] for name in table if name not in optional})
+    requires = _poetry_lines({name: entries[name] for name in entries if name not in optional})
     return Project(requires_python=python, requires=requires, extras=extras)
 
 
-def _poetry_lines(table: dict[str, Any]) -> list[str]:
-    return [line for name, value in table.items() for line in requirements.from_poetry(name, value)]
+def _poetry_lines(entries: dict[str, Any]) -> list[str]:
+    return [
+        line for name, value in entries.items() for line in requirements.from_poetry(name, value)
+    ]
 
 
 def _setuptools(tree: Tree, root: str) -> Project:
@@ -106,17 +109,17 @@ def _setuptools(tree: Tree, root: str) -> Project:
 
 
 def _groups(toml: dict[str, Any]) -> dict[str, list[str]]:
-    tool = _at(toml, "tool")
-    standard = _at(toml, "dependency-groups")
-    poetry, hatch = _at(tool, "poetry", "group"), _at(tool, "hatch", "envs")
+    tool = table(toml, "tool")
+    standard = table(toml, "dependency-groups")
+    poetry, hatch = table(tool, "poetry", "group"), table(tool, "hatch", "envs")
     found = [
         *((name, _group(standard, name, set())) for name in standard),
-        *((name, _poetry_lines(_at(poetry, name, "dependencies"))) for name in poetry),
-        *_named_lines(_at(tool, "pdm", "dev-dependencies")).items(),
-        *((name, _lines(_at(hatch, name).get("dependencies"))) for name in hatch),
-        ("dev", _poetry_lines(_at(tool, "poetry", "dev-dependencies"))),
-        ("dev", _lines(_at(tool, "uv").get("dev-dependencies"))),
-        ("dev", _lines(_at(tool, "rye").get("dev-dependencies"))),
+        *((name, _poetry_lines(table(poetry, name, "dependencies"))) for name in poetry),
+        *_named_lines(table(tool, "pdm", "dev-dependencies")).items(),
+        *((name, strings(table(hatch, name).get("dependencies"))) for name in hatch),
+        ("dev", _poetry_lines(table(tool, "poetry", "dev-dependencies"))),
+        ("dev", strings(table(tool, "uv").get("dev-dependencies"))),
+        ("dev", strings(table(tool, "rye").get("dev-dependencies"))),
     ]
     groups: dict[str, list[str]] = {}
     for name, lines in found:
@@ -125,25 +128,15 @@ def _groups(toml: dict[str, Any]) -> dict[str, list[str]]:
     return groups
 
 
-def _group(table: dict[str, Any], name: str, seen: set[str]) -> list[str]:
+def _group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
     seen.add(name)
-    entries = table.get(name)
-    lines = _lines(entries)
+    entries = groups.get(name)
+    lines = strings(entries)
     for entry in entries if isinstance(entries, list) else []:
         if isinstance(entry, dict) and (inner := str(entry.get("include-group"))) not in seen:
-            lines += _group(table, inner, seen)
+            lines += _group(groups, inner, seen)
     return lines
 
 
-def _at(table: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table if isinstance(table, dict) else {}
-
-
-def _lines(value: Any) -> list[str]:
-    return [line for line in value if isinstance(line, str)] if isinstance(value, list) else []
-
-
-def _named_lines(table: dict[str, Any]) -> dict[str, list[str]]:
-    return {canonicalize_name(name): _lines(lines) for name, lines in table.items()}
+def _named_lines(entries: dict[str, Any]) -> dict[str, list[str]]:
+    return {canonicalize_name(name): strings(lines) for name, lines in entries.items()}

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -66,13 +65,6 @@ def read_file(tree: Tree, path: str, seen: set[str] | None = None) -> list[str]:
         elif requirement := parse(line):
             lines.append(str(requirement))
     return lines
-
-
-def read_toml(tree: Tree, path: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(tree.read(path)) if path in tree else {}
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return {}
 
 
 def locked(tree: Tree, root: str) -> list[str]:

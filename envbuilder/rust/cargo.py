@@ -2,13 +2,13 @@
 
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
+from envbuilder.loose import Table, read_toml, strings, table
 
 DEPENDENCY_TABLES = (
     "dependencies",
@@ -18,7 +18,6 @@ DEPENDENCY_TABLES = (
     "build_dependencies",
 )
 MAX_PACKAGES = 1000
-Table = dict[str, Any]
 
 
 class Target(NamedTuple):
@@ -50,25 +49,8 @@ class Package(NamedTuple):
         return sorted({*declared, *optional} - (hidden - declared.keys()) - {"default"})
 
 
-def read_toml(tree: Tree, path: str) -> Table:
-    try:
-        return tomllib.loads(tree.read(path)) if path in tree else {}
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return {}
-
-
 def manifest_in(tree: Tree, folder: str) -> Table:
     return read_toml(tree, join(folder, "Cargo.toml"))
-
-
-def table(value: Any, *keys: str) -> Table:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def strings(value: Any) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
 def package_in(tree: Tree, folder: str) -> Package | None:

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
 from bugquarry.records import Record
+from envbuilder import loose
 from envbuilder.ci import CiJob, read_ci
 from envbuilder.language import Split
 from envbuilder.rust import cargo, toolchains
@@ -125,7 +126,7 @@ def _feature_sets(package: Package, switches: dict[str, bool], job: CiJob) -> li
 def _implied(package: Package, feature: str) -> set[str]:
     found = [feature]
     for name in found:  # It grows as we go.
-        more = cargo.strings(cargo.table(package.manifest, "features").get(name))
+        more = loose.strings(loose.table(package.manifest, "features").get(name))
         found += [each for each in more if each not in found]
     return set(found)
 
@@ -135,7 +136,7 @@ def _cfgs(tree: Tree, workspace: str, job: CiJob) -> set[str]:
     flags = [job.variables.get("RUSTFLAGS", "")]
     for folder in folders_above(join(workspace, "Cargo.toml")):
         for name in (".cargo/config", ".cargo/config.toml"):
-            given = cargo.table(cargo.read_toml(tree, join(folder, name)), "build").get("rustflags")
-            flags += [given] if isinstance(given, str) else cargo.strings(given)
+            given = loose.table(loose.read_toml(tree, join(folder, name)), "build").get("rustflags")
+            flags += [given] if isinstance(given, str) else loose.strings(given)
     found = re.findall(r'--cfg[= ]+(\w+(?:="\w+")?)', " ".join(flags))
     return {cfg for cfg in found if not ELSEWHERE.fullmatch(cfg)}

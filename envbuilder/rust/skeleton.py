@@ -11,8 +11,9 @@ import tomli_w
 from bugquarry.git import Tree
 from bugquarry.paths import join
 from bugquarry.records import Record
+from envbuilder.loose import Table, table
 from envbuilder.rust import cargo
-from envbuilder.rust.cargo import DEPENDENCY_TABLES, Table, table
+from envbuilder.rust.cargo import DEPENDENCY_TABLES
 
 _TABLES = (*DEPENDENCY_TABLES, "target", "features", "patch", "replace", "profile")
 _ABOUT = ("name", "version", "edition", "resolver", "links", "workspace")

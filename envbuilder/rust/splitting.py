@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from bugquarry.git import Tree
 from bugquarry.patches import Change
+from envbuilder import loose
 from envbuilder.language import Halves, Split
 from envbuilder.rust import cargo
 from envbuilder.rust.in_image import restoring
@@ -66,7 +67,7 @@ def _would_break_the_base(change: Change, path: str) -> bool:
 
 def _promotes_a_dependency(change: Change, path: str) -> bool:
     """The base's tests would lose a dev-dependency that only the fix gives back."""
-    old, new = (cargo.read_toml(tree, path) for tree in (change.base, change.fix))
+    old, new = (loose.read_toml(tree, path) for tree in (change.base, change.fix))
     gone = _names(old, _DEV) - _names(new, _DEV) - _names(old, _NOT_DEV)
     return bool(gone & _names(new, _NOT_DEV))
 
@@ -74,15 +75,15 @@ def _promotes_a_dependency(change: Change, path: str) -> bool:
 def _for_tests_only(change: Change, path: str) -> set[str]:
     """The new entries of `[workspace.dependencies]` that only dev-dependencies refer to."""
     old, new = (
-        cargo.table(cargo.read_toml(tree, path), "workspace", "dependencies")
+        loose.table(loose.read_toml(tree, path), "workspace", "dependencies")
         for tree in (change.base, change.fix)
     )
-    changed = [cargo.read_toml(change.fix, path) for path in change.paths if "Cargo.toml" in path]
+    changed = [loose.read_toml(change.fix, path) for path in change.paths if "Cargo.toml" in path]
     dev, other = ({n for each in changed for n in _names(each, kind)} for kind in (_DEV, _NOT_DEV))
     return (new.keys() - old.keys()) & dev - other
 
 
-def _names(manifest: cargo.Table, tables: Sequence[str]) -> set[str]:
+def _names(manifest: loose.Table, tables: Sequence[str]) -> set[str]:
     return {name for name, _ in cargo.dependencies(manifest, tables)}
 
 

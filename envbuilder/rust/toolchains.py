@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
-from envbuilder.rust import cargo
+from envbuilder import loose
 
 OLDEST = 21
 """Before it, Cargo has no target runners."""
@@ -59,6 +59,6 @@ def _channel(tree: Tree, folder: str) -> str:
     for above in folders_above(join(folder, "Cargo.toml")):
         for path in (join(above, "rust-toolchain"), join(above, "rust-toolchain.toml")):
             if path in tree:
-                named = cargo.table(cargo.read_toml(tree, path), "toolchain").get("channel")
+                named = loose.table(loose.read_toml(tree, path), "toolchain").get("channel")
                 return str(named or tree.read(path)).strip()
     return "stable"

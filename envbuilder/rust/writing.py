@@ -9,9 +9,10 @@ from tree_sitter import Node
 from bugquarry.edits import Edit, lines_of
 from bugquarry.git import Tree
 from bugquarry.paths import join
+from envbuilder import loose
 from envbuilder.fences import code_blocks
 from envbuilder.language import Placed, Split
-from envbuilder.rust import cargo, layout
+from envbuilder.rust import layout
 from envbuilder.rust.items import tests_in
 from envbuilder.rust.reading import above, definitions, literals, nodes_of, span, text_of
 from envbuilder.rust.selection import select
@@ -29,7 +30,7 @@ def lift(statement: str, split: Split) -> list[str]:
     if not blocks or not (packages := select(split).tested()):
         return []
     package = packages[0]
-    crate = str(cargo.table(package.manifest, "lib").get("name", package.name)).replace("-", "_")
+    crate = str(loose.table(package.manifest, "lib").get("name", package.name)).replace("-", "_")
     tests = []
     for block in blocks:
         if _MAIN.search(block):
@@ -37,7 +38,7 @@ def lift(statement: str, split: Split) -> list[str]:
         elif not any(tests_in(layout.outline(block))):
             block = f"#[test]\nfn {_TEST}() {{\n{textwrap.indent(block, '    ')}\n}}"
         if re.search(rf"\b{re.escape(crate)}::|extern crate {re.escape(crate)}\b", block):
-            old = "edition" not in cargo.table(package.manifest, "package")
+            old = "edition" not in loose.table(package.manifest, "package")
             linked = f"#[macro_use]\nextern crate {crate};\n\n"
             tests.append((linked if old and "extern crate" not in block else "") + block + "\n")
     return [test for test in tests if not next(nodes_of(test)).has_error]
@@ -52,7 +53,7 @@ def place_test(split: Split, text: str) -> Placed:
     fix, package = split.change.fix, select(split).tested()[0]
     name = f"issue_{fix.commit[:8]}"
     path, manifest = join(package.folder, f"tests/{name}.rs"), join(package.folder, "Cargo.toml")
-    files, about = {path: text}, cargo.table(package.manifest, "package")
+    files, about = {path: text}, loose.table(package.manifest, "package")
     is_found = "test" not in package.manifest or about.get("edition", "2015") != "2015"
     if not about.get("autotests", is_found):
         declared = f'\n[[test]]\nname = "{name}"\npath = "tests/{name}.rs"\n'

@@ -79,7 +79,8 @@ class Cluster:
         finally:
             job.release()
         if isinstance(ending, EngineError):
-            raise self._lost(machine, f"The worker {machine} is unfit: {ending}")
+            self.problems[machine] = f"The worker {machine} is left out: {ending}"
+            raise self._lost(machine, self.problems[machine])
         if isinstance(ending, Exception):
             raise ending
         return ending
@@ -124,7 +125,7 @@ class Cluster:
                 self._surveyed_at = time.monotonic()
             if self.threads or not wait:
                 return
-            if self.problems or time.monotonic() > deadline:
+            if (self.problems and not self.homes) or time.monotonic() > deadline:
                 cause = next(iter(self.problems.values()), "Start one with `dask worker`.")
                 raise EngineError(f"{self.settings.dask_scheduler} has no fit worker. {cause}")
             time.sleep(1)

@@ -80,5 +80,6 @@ def portable(error: Exception) -> Exception:
         if kind is Unusable or kind.__module__ == errors.__name__:
             plain: Exception = kind(str(error))
             return plain
-    known = isinstance(error, OSError)
-    return errors.BugquarryError(str(error) if known else f"a bug in Bugquarry: {error!r}")
+    if errors.is_full_disk(error):  # Its own, so the work may go elsewhere.
+        return errors.EngineError(errors.FULL_DISK)
+    return errors.BugquarryError(errors.explained(error))

@@ -1,5 +1,6 @@
 """The files under the home that an attempt reads and writes. They travel with its job."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from bugquarry.files import write_whole
 from bugquarry.records import Candidate
 from flows.crew import Item
 from reproducer.kept import note_patterns
+
+_ON_ITS_WAY = 60
 
 
 class Notes:
@@ -18,11 +21,19 @@ class Notes:
     def changes(self) -> dict[str, str]:
         """By path, each that is new or changed since the last call."""
         changed = {}
-        for file in (each for pattern in self.patterns for each in self.home.glob(pattern)):
-            with suppress(FileNotFoundError, IsADirectoryError):
-                if not file.name.startswith(".") and self._is_news(file):
-                    changed[str(file.relative_to(self.home))] = file.read_text(encoding="utf-8")
+        for name, file in self._files().items():
+            with suppress(FileNotFoundError):
+                if self._is_news(file):
+                    changed[name] = file.read_text(encoding="utf-8")
         return changed
+
+    def mirror(self, texts: dict[str, str]) -> None:
+        """What the coordinator lacks was deleted there, unless another job has just made it."""
+        for name, file in self._files().items():
+            with suppress(FileNotFoundError):
+                if name not in texts and time.time() - file.stat().st_mtime > _ON_ITS_WAY:
+                    file.unlink()
+        self.write(texts)
 
     def write(self, texts: dict[str, str]) -> None:
         for name, text in texts.items():
@@ -30,6 +41,11 @@ class Notes:
             if not file.is_file() or file.read_text(encoding="utf-8") != text:
                 write_whole(file, text)
             self._is_news(file)
+
+    def _files(self) -> dict[str, Path]:
+        found = (each for pattern in self.patterns for each in self.home.glob(pattern))
+        whole = (file for file in found if file.is_file() and not file.name.startswith("."))
+        return {str(file.relative_to(self.home)): file for file in whole}
 
     def _is_news(self, file: Path) -> bool:
         status, before = file.stat(), self._seen.get(file)

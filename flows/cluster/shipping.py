@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from filelock import FileLock
 
-from bugquarry.git import Tree, git, resolve_commit
+from bugquarry.git import Tree, git, init_bare, resolve_commit
 from bugquarry.usage import Usage
 from reproducer.restore import check_commit
 
@@ -19,14 +19,17 @@ def pack(clone: Path, wanted: list[str], held: list[str], into: IO[bytes]) -> tu
     for commit in wanted:
         check_commit(Tree(clone, commit))
     known = git(clone, "rev-list", "--ignore-missing", "--no-walk", "--stdin", stdin=_lines(held))
-    revisions = _lines([*wanted, "--not"]) + known
-    options = ("--revs", "--include-tag", "--missing=allow-any", "--quiet", "--stdout")
-    git(clone, "pack-objects", *options, stdin=revisions, stdout=into)
     merged = (f"--merged={commit}" for commit in wanted)
-    form = "--format=update %(refname) %(objectname)"
+    tags = git(
+        clone, "for-each-ref", "--format=update %(refname) %(objectname)", *merged, "refs/tags"
+    )
+    tagged = [line.split()[-1].decode() for line in tags.splitlines()]
+    options = ("--revs", "--missing=allow-any", "--quiet", "--stdout")
+    revisions = _lines([*wanted, *tagged, "--not"]) + known
+    git(clone, "pack-objects", *options, stdin=revisions, stdout=into)
     shallow = clone / git(clone, "rev-parse", "--git-path", "shallow").decode().strip()
     cuts = shallow.read_bytes() if shallow.exists() else b""
-    return git(clone, "for-each-ref", form, *merged, "refs/tags"), cuts
+    return tags, cuts
 
 
 def receive(home: Path, repo: str, commits: list[str], ask: Callable[..., Any]) -> Path:
@@ -34,8 +37,7 @@ def receive(home: Path, repo: str, commits: list[str], ask: Callable[..., Any]) 
     Usage(home).use(clone := home / "clones" / f"sent-{repo.replace('/', '__')}.git")
     clone.mkdir(parents=True, exist_ok=True)
     with FileLock(clone / "bugquarry.lock"):
-        hashing = "sha256" if len(commits[0]) == 64 else "sha1"
-        git(clone, "init", "--quiet", "--bare", f"--object-format={hashing}")
+        init_bare(clone, commits[0])
         if not all(resolve_commit(clone, commit) for commit in commits):
             held = git(clone, "for-each-ref", "--format=%(objectname)", _RECEIVED).decode().split()
             tags, cuts = ask("pack", held)

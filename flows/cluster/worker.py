@@ -100,7 +100,7 @@ class _Job(Watcher):
 
     def _work(self) -> Any:
         make_home(home := self.settings.home)
-        self.notes.write(self.order.notes)
+        self.notes.mirror(self.order.notes)
         (home / "repos").mkdir(exist_ok=True)
         (home / "repos" / self.order.item.repo.replace("/", "+")).touch()
         panel = Panel(_RemoteModel(self.settings, self.ask) if self.settings.model else None)

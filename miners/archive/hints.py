@@ -60,7 +60,7 @@ class Ranking:
         scores = (
             (round(math.log2(1 + weight) * (_ON_TOPIC if name in self._on_topic else 1), 3), name)
             for name, weight in self._activity.items()
-            if name not in self._elsewhere
+            if name not in self._elsewhere and _NAME(name)
         )
         best = heapq.nlargest(HINTS_PER_HOUR, scores)
-        return [Hint(hour=hour, repo=name, score=score) for score, name in best if _NAME(name)]
+        return [Hint(hour=hour, repo=name, score=score) for score, name in best]

@@ -9,7 +9,7 @@ import yaml
 from bugquarry.settings import Settings
 from envbuilder.base import ensure_base
 from envbuilder.engine import Engine
-from envbuilder.sandbox import ca_bundle
+from envbuilder.mirrors import ca_bundle
 from flows.serving import SCHEDULES
 from tests.support import NOWHERE, ROOT, copy_of_the_project, free_port, variables
 from tests.ui import Ui, until

@@ -4,10 +4,14 @@ import os
 import sqlite3
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import duckdb
 import pytest
 
+from bugquarry.git import resolve_commit
+from bugquarry.model.loop import Conversation, put_away
+from bugquarry.model.replies import Errand
 from bugquarry.progress import Journal
 from bugquarry.records import LogEntry
 from bugquarry.settings import Settings
@@ -19,7 +23,7 @@ from envbuilder.images import ImageBuilder
 from envbuilder.recipe import Layer
 from flows.disk import keep_budget
 from flows.origins import clone_for
-from miners.clones import open_repo
+from miners.clones import UNFETCHABLE, open_repo
 from tests.stand_ins.files import FileServer
 from tests.support import graded, verified
 from warehouse import queries, spool
@@ -80,6 +84,8 @@ def test_folders_go_by_age_unless_they_cannot_be_fetched_again(tmp_path):
     home, day = tmp_path / "home", 86400
     ages = {"clones/local__a": 9, "clones/b__c": 3, "downloads/d": 2, "clones/e__f": 1}
     folders = [folder_of(home / name, 1, age * day) for name, age in ages.items()]
+    (folders[0] / UNFETCHABLE).touch()
+    os.utime(folders[0], (0, 0))
     folders += [folder_of(home / "clones/just__used", 1, 60), folder_of(tmp_path / "own", 9, day)]
     (home / "clones/link").symlink_to(folders[-1])
     keep(home, 3.5 * MB)
@@ -99,8 +105,19 @@ def test_an_evicted_clone_is_fetched_again(repository, tmp_path):
             os.utime(stamp, (0, 0))
         keep(settings.home, 1e-9)
         assert not clone.exists()
+        clone.mkdir()  # As a fetch that failed leaves it.
         assert clone_for(fix.but(clone=str(clone)), settings) == clone
-    assert (clone / "objects").is_dir()
+    assert resolve_commit(clone, fix.fix_commit)
+
+
+def test_a_transcript_stays_until_it_is_put_away(tmp_path):
+    model = SimpleNamespace(name="m", settings=Settings(home=tmp_path))
+    file = Conversation(model, Errand("repair", "a-1"), Journal("a-1")).transcript
+    for stays in (True, False):
+        os.utime(file.parent, (0, 0))
+        keep(tmp_path, 1e-9)
+        assert file.exists() == stays
+        put_away(tmp_path, "a-1")
 
 
 def test_old_logs_go_once_records_pass_their_share_and_outcomes_stay(tmp_path):

@@ -8,6 +8,7 @@ TEST = "def test_a():\n    assert f()\n"
 BASE = {
     "app/core.py": "def f():\n    if x:\n        a()\n    b()\n",
     "app/__init__.py": "",
+    "app/bits.py": "x = 0xFF\n",
     "app/test_runner.py": "def run(): ...\n",
     "tests/test_core.py": TEST,
     "tests/test_data.py": "def test_b():\n    open('answers.json')\n",
@@ -39,6 +40,8 @@ FIXED = {"app/core.py": "def f():\n    return 1\n"}
         ({"app/test_generation/make.py": "x = 1\n"}, "needs_test", "it ships no test"),
         ({"fixtures/a.json": "1", "tests/test_a.py": TEST}, "filtered", "only tests"),
         ({"app/core.py": "# Why.\n" + BASE["app/core.py"]}, "filtered", "comments"),
+        ({"app/bits.py": "x = 0xff\n"}, "filtered", "whitespace"),
+        ({"app/__init__.py": "# Why.\n", "docs/conf.py": "x"}, "filtered", "comments"),
         ({"app/core.py": "x = " + "+".join("1" * 1200)}, "needs_test", "no test"),
         ({"web/app.ts": "x"}, "unsupported_language", ".ts"),
         (FIXED | {"tests/test_core.py": TEST * 2}, "pending", "waiting"),
@@ -62,6 +65,12 @@ def test_sifting_decides_what_paths_and_changed_lines_show(repository, settings)
         *("filtered", "needs_test", "pending", "pending", "filtered"),
         *("pending", "pending", "pending"),
     ]
+
+
+def test_sifting_leaves_a_missing_commit_for_triage_to_name(repository, settings):
+    repository.commit("Start", BASE)
+    fixes = [repository.fix({}).but(fix_commit="1" * 40), repository.fix(FIXED)]
+    assert list(sift(fixes, settings)) == fixes
 
 
 def test_a_huge_file_is_refused_unread(repository):

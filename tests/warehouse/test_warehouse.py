@@ -109,6 +109,12 @@ def test_only_a_changed_row_makes_a_release(home):
     assert not first.path.exists()
 
 
+def test_a_test_that_changes_lists_makes_a_release(home):
+    for split in (1, 2):
+        spool.put(home, [verified(1, FAIL_TO_PASS=[*"abc"[:split]], PASS_TO_PASS=[*"abc"[split:]])])
+        assert releases.publish(home).new
+
+
 def test_a_release_holds_the_documented_columns(home):
     spool.put(home, [verified(1)])
     folder = releases.publish(home).path

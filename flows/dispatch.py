@@ -12,7 +12,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.exceptions import TerminationSignal
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from bugquarry.errors import BugquarryError, EngineError, TransientError, UsageError
+from bugquarry.errors import EngineError, TransientError, UsageError, explained
 from bugquarry.progress import watcher
 from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
@@ -67,14 +67,12 @@ def over(
 
 
 def explain(error: BaseException) -> str:
-    known = isinstance(error, BugquarryError)
-    return redact(str(error) if known else f"a bug in Bugquarry: {error!r}")
+    return redact(explained(error))
 
 
 def _completed(
     items: Sequence[Item], crew: Crew, submit: Callable[[Item, Seat], Any], stop: Callable[[], bool]
 ) -> Iterator[tuple[Item, Any]]:
-    """Repositories take turns, so that workers seldom wait for the same environment."""
     waiting: dict[str, deque[Item]] = {}
     for item in items:
         waiting.setdefault(item.repo, deque()).append(item)
@@ -83,11 +81,8 @@ def _completed(
     losses: Counter[str] = Counter()
     while True:
         busy = [machine for _, machine in running.values()]
-        places = ((repo, crew.place(repo, busy)) for repo in ([] if stop() else waiting))
-        repo, machine = next((place for place in places if place[1]), ("", None))
-        if machine:
-            item = (queue := waiting.pop(repo)).popleft()
-            waiting |= {repo: queue} if queue else {}
+        if not stop() and (placed := _take_turn(waiting, crew, busy)):
+            item, machine = placed
             running[future := submit(item, Seat(crew, machine, item))] = item, machine
             future.add_done_callback(finished.put)
         elif running:
@@ -101,6 +96,19 @@ def _completed(
                 yield item, ending
         else:
             return
+
+
+def _take_turn(
+    waiting: dict[str, deque[Item]], crew: Crew, busy: list[str]
+) -> tuple[Item, str] | None:
+    """Repositories take turns, so that workers seldom wait for the same environment."""
+    for repo in waiting:
+        if machine := crew.place(repo, busy):
+            item = (queue := waiting.pop(repo)).popleft()
+            if queue:
+                waiting[repo] = queue
+            return item, machine
+    return None
 
 
 def _next(finished: SimpleQueue[Any]) -> Any:

@@ -13,8 +13,8 @@ from pathlib import Path
 from bugquarry.usage import Evictable
 
 _TABLES = ("log", "events", "event_resources", "artifact", "task_run", "flow_run")
-_MAY_STILL_RUN = timedelta(days=4)
-"""A daily schedule's runs are made three days ahead."""
+_MAY_STILL_RUN = timedelta(days=5)
+"""From a day's start. A daily schedule's runs are made three days ahead."""
 
 
 def history_by_day(home: Path) -> list[Evictable]:
@@ -46,7 +46,7 @@ def _days_in(file: Path) -> list[Evictable]:
 
 
 def _forget(file: Path, day: datetime) -> bool:
-    if datetime.now(UTC) - day > _MAY_STILL_RUN + timedelta(days=1):
+    if datetime.now(UTC) - day > _MAY_STILL_RUN:
         with suppress(sqlite3.Error), closing(sqlite3.connect(file, timeout=30)) as database:
             database.execute("PRAGMA foreign_keys = ON")
             for table in _TABLES:
