@@ -108,7 +108,8 @@ class Change:
                 listed = git(scratch, "--literal-pathspecs", "ls-tree", start.commit, "--", path)
                 data = text.encode(errors="surrogateescape")
                 blob = git(scratch, "hash-object", "-w", "--stdin", stdin=data).strip()
-                entry = b"%s %s\t%s\0" % (listed[:6] or b"100644", blob, os.fsencode(path))
+                mode = listed[:6] if listed and data else b"100644"  # A link cannot be empty.
+                entry = b"%s %s\t%s\0" % (mode, blob, os.fsencode(path))
                 git(scratch, "update-index", "-z", "--add", "--index-info", stdin=entry)
             tree = git(scratch, "write-tree", "--missing-ok").decode().strip()
             change = Change(scratch, self.base.commit, tree)

@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from threading import Event
 
 from bugquarry.records import LogEntry
-from bugquarry.text import redact, shorten
+from bugquarry.text import redact, shorten, storable
 
 MAX_LOG_CHARACTERS = 30_000
 
@@ -45,5 +45,5 @@ class Journal:
         watcher.get().working(self.instance_id, activity)
 
     def record(self, step: str, text: str) -> None:
-        safe = redact(text).encode(errors="replace").decode()
-        self.entries.append(LogEntry(step=step, text=shorten(safe, MAX_LOG_CHARACTERS)))
+        safe = shorten(storable(redact(text)), MAX_LOG_CHARACTERS)
+        self.entries.append(LogEntry(step=storable(step), text=safe))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
-from bugquarry.text import redact
+from bugquarry.text import redact, storable
 
 Address = Annotated[str, PlainSerializer(redact, when_used="json")]
 """A path or URL. It may hold a password, which is never written out."""
@@ -147,7 +147,7 @@ class Candidate(Record):
     issue_opened_at: datetime | None = None
 
     def ended(self, outcome: Outcome, reason: str) -> Self:
-        return self.but(outcome=outcome, reason=reason)
+        return self.but(outcome=outcome, reason=storable(reason))
 
 
 def instance_id(repo: str, pull_number: int | None, fix_commit: str) -> str:

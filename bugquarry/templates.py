@@ -5,12 +5,12 @@ import shlex
 
 import jinja2
 
-from bugquarry.text import resource, shorten
+from bugquarry.text import resource, shorten, storable
 
 
 def _quoted(text: str, label: str) -> str:
     """The closing tag holds the text's own hash, so the text cannot contain it."""
-    text = text.encode(errors="replace").decode()
+    text = storable(text)
     tag = f"{label}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
     return f"<{tag}>\n{text}\n</{tag}>"
 

@@ -38,6 +38,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("", text)
 
 
+def storable(text: str) -> str:
+    """Bytes that are not UTF-8 read as surrogates, which neither JSON nor DuckDB takes."""
+    return text.encode(errors="replace").decode()
+
+
 def shorten(text: str, limit: int) -> str:
     """Cut the middle out of a long text: causes stand at the start and at the end."""
     if len(text) <= limit:

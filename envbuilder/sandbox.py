@@ -5,6 +5,7 @@ import os
 import shutil
 import tarfile
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -82,7 +83,7 @@ class Sandbox:
     def _broken_cap(self) -> str | None:
         """Raises where Docker ended the container, as that failure is not the script's."""
         found = self._execute(["sh", "-c", resource("envbuilder", "caps.sh")], 60, {})
-        if found.status and not self.is_running():
+        if found.status and self._stops():
             raise TransientError("The container was stopped while it ran.")
         settings = self.engine.settings
         if found.output.strip() == "memory":
@@ -90,6 +91,13 @@ class Sandbox:
         if found.status != 0 or found.output.strip() == "processes":
             return f"the limit of {settings.max_processes} processes"
         return None
+
+    def _stops(self) -> bool:
+        """For a moment, Docker still lists a killed container as running."""
+        deadline = time.monotonic() + 5
+        while (running := self.is_running()) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return not running
 
     def _execute(self, command: list[str], timeout: float, variables: dict[str, str]) -> Exit:
         api = self.engine.api

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from bugquarry.git import GitError, Tree, git, split_paths
 from bugquarry.patches import Change
 from bugquarry.paths import folders_above
+from bugquarry.text import storable
 from evaluation.diffs import Part, parts_of
 
 
@@ -55,7 +56,7 @@ def apply_patch(
         raise DoesNotApply(complaint or "it changes no file")
     tree = git(clone, "write-tree", "--missing-ok").decode().strip()
     change = Change(clone, base.commit, tree)
-    return Applied(change, paths, [path.encode(errors="replace").decode() for path in left_out])
+    return Applied(change, paths, list(map(storable, left_out)))
 
 
 def _apply_somehow(base: Tree, part: Part) -> str | None:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from bugquarry.errors import TransientError
 from bugquarry.progress import MAX_LOG_CHARACTERS, Journal
 from bugquarry.records import Grade, Task
-from bugquarry.text import counted, shorten
+from bugquarry.text import counted, shorten, storable
 from envbuilder import sandbox
 from envbuilder.checkout import copy_checkout
 from envbuilder.engine import Engine
@@ -110,7 +110,7 @@ def _tested(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> _Atte
         reason=_reason(task, run, failed),
         failed_tests=failed,
         compile_errors=codes_in(run),
-        log=shorten(run.log.encode(errors="replace").decode(), MAX_LOG_CHARACTERS),
+        log=shorten(storable(run.log), MAX_LOG_CHARACTERS),
     )
     return _Attempt(grade, "broke off" if broke_off else "overran" if run.stopped else None)
 

@@ -11,7 +11,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from bugquarry.errors import InputError
 from bugquarry.records import Prediction
 from bugquarry.tables import MAX_MEGABYTES, Row, read_rows
-from bugquarry.text import printable, shorten
+from bugquarry.text import printable, shorten, storable
 
 REQUIRED = ("instance_id", "model_patch")
 
@@ -69,7 +69,7 @@ def _fault(row: Row, given: str, name: str) -> str | None:
 
 
 def _text(value: Any) -> str:
-    return str(value).encode(errors="replace").decode()
+    return storable(str(value))
 
 
 def _trajectory(predictions: Path, name: str) -> dict[str, Any]:

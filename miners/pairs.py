@@ -12,7 +12,7 @@ from bugquarry.errors import InputError
 from bugquarry.git import resolve_commit
 from bugquarry.records import Candidate, Outcome, Record, instance_id
 from bugquarry.tables import read_rows
-from bugquarry.text import shorten
+from bugquarry.text import shorten, storable
 from miners import messages
 from miners.clones import REPO_NAME, Clone, github_name
 from miners.history import candidate_of, read_log
@@ -52,7 +52,7 @@ def _moment(value: Any) -> datetime:
 
 
 def _text(value: Any) -> str:
-    return str(value).encode(errors="replace").decode()
+    return storable(str(value))
 
 
 class Pair(Record):

@@ -15,7 +15,7 @@ from bugquarry.files import write_whole
 from bugquarry.model.replies import Errand, Respondent, Unusable, parse_reply
 from bugquarry.progress import Journal
 from bugquarry.templates import render
-from bugquarry.text import redact, shorten
+from bugquarry.text import redact, shorten, storable
 
 if TYPE_CHECKING:
     from bugquarry.model.endpoint import Call
@@ -150,7 +150,7 @@ class Conversation:
         return ending
 
     def _add(self, role: str, text: str, **more: Any) -> None:
-        content = redact(text).encode(errors="replace").decode()
+        content = storable(redact(text))
         self.messages.append({"role": role, "content": content, **more})
         self._save(ended=False)
 

@@ -1,5 +1,6 @@
 """A job on a Dask worker, with that machine's Docker, mirrors and home."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
@@ -48,6 +49,8 @@ class Report(NamedTuple):
 
 
 def report() -> Report:
+    # Dask would log a line for each of the coordinator's polls.
+    logging.getLogger("distributed.worker").addFilter(_is_news)
     try:
         with (engine := Engine(settings := load_settings())).translating_errors():
             remove_unstarted(engine)
@@ -55,6 +58,10 @@ def report() -> Report:
         return Report(version("bugquarry"), [], str(error))
     marks = settings.home.glob("repos/*")
     return Report(version("bugquarry"), [mark.name.replace("+", "/") for mark in marks])
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return "out-of-band function" not in str(record.msg)
 
 
 def run(order: Order) -> None:

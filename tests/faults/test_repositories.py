@@ -1,0 +1,96 @@
+"""Repositories that misbehave. Each ends within its cap, with a reason."""
+
+import threading
+
+import pytest
+
+from bugquarry.errors import EngineError, TransientError
+from envbuilder import sandbox
+from envbuilder.base import base_recipe, ensure_base
+from tests.faults.scenario import CODE, TEST, assert_no_container
+from tests.support import attempt_with, manifest
+
+pytestmark = pytest.mark.docker
+
+CAPS = {"memory_mb": 300, "max_processes": 100, "install_timeout": 30, "run_timeout": 60}
+VICES = {
+    "memory": "hoard = [b'x' * (1 << 20) for _ in iter(int, 1)]",
+    "forks": "import os, time\nwhile True:\n try: os.fork()\n except OSError: time.sleep(1)",
+    "output": "import os\nwhile True: os.write(1, b'x' * (1 << 20))",
+    "time": "import time\ntime.sleep(9999)",
+}
+START = {"pyproject.toml": manifest("calc"), "calc.py": CODE.format(*"--")}
+START["test_old.py"] = "def test_old():\n    import calc\n"
+FIX = {"calc.py": CODE.format(*"+-"), "test_a.py": TEST.format("add", 5)}
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(engine):
+    yield
+    assert_no_container(engine.settings.home)
+
+
+@pytest.mark.parametrize(
+    ("vice", "reasons"),
+    [
+        ("memory", ["status -9", "memory limit"]),
+        ("forks", ["time runs out", "limit of 100 processes", "memory limit"]),
+        ("output", ["time runs out"]),
+        ("time", ["time runs out"]),
+    ],
+)
+def test_in_a_test(engine, repository, vice, reasons):
+    repository.commit("Start", START)
+    test = f"import calc\n\ndef test_it():\n    exec({VICES[vice]!r})\n"
+    found = attempt_with(engine, None, repository.fix(FIX | {"test_a.py": test}), **CAPS).candidate
+    assert found.outcome in ("timeout", "no_fail_to_pass")
+    assert any(reason in found.reason for reason in reasons), found.reason
+
+
+@pytest.mark.parametrize("vice", VICES)
+def test_in_an_install_script(engine, repository, vice):
+    backend = '[build-system]\nrequires = []\nbuild-backend = "vice"\nbackend-path = ["."]\n'
+    project = manifest("calc").partition("[build-system]")[0] + backend
+    repository.commit("Start", START | {"pyproject.toml": project, "vice.py": VICES[vice]})
+    result = attempt_with(engine, None, repository.fix(FIX), **CAPS)
+    if result.task:  # The install was killed, and the checkout serves without it.
+        assert vice in ("memory", "output")
+    else:
+        assert result.candidate.outcome == "env_failed"
+        assert "stopped at the" in result.candidate.reason
+
+
+def test_links_out_of_the_tree_and_odd_names(engine, repository, tmp_path):
+    (secret := tmp_path / "secret").write_text("of the host")
+    for name in ("requirements.txt", "LICENSE", "out"):
+        (repository.path / name).symlink_to(tmp_path if name == "out" else secret)
+    odd = ["-rf", "a b\tc", "line\nbreak", "$(touch x)", "'\"", "é\\*", ":(top)x", "caf\udce9"]
+    odd += [f"tests/{name}" for name in odd]
+    repository.commit("Start", START | dict.fromkeys(odd, "old\n"))
+    (repository.path / "later").symlink_to("../secret")
+    check = "\ndef test_alone():\n    assert not __import__('os').path.exists('out/secret')\n"
+    changes = dict.fromkeys(odd, "new\n") | {"test_$(a) b.py": TEST.format("add", 5) + check}
+    result = attempt_with(engine, None, repository.fix(FIX | changes))
+    assert result.task, result.candidate.reason
+    assert "test_$(a)%20b.py::test_it" in result.task.FAIL_TO_PASS
+    assert "test_$(a)%20b.py::test_alone" in result.task.PASS_TO_PASS
+    assert "of the host" not in result.model_dump_json()
+    assert secret.read_text() == "of the host"
+
+
+def test_a_full_disk_is_never_taken_for_a_failing_test(engine, repository, monkeypatch):
+    repository.commit("Start", START)
+    test = "import calc\n\ndef test_it():\n    open('/dev/full', 'wb', buffering=0).write(b'x')\n"
+    fix = repository.fix(FIX | {"test_a.py": test})
+    assert attempt_with(engine, None, fix).candidate.outcome == "no_fail_to_pass"
+    monkeypatch.setattr(sandbox, "MIN_FREE_BYTES", 1 << 60)
+    with pytest.raises(EngineError, match="disk is full"):
+        attempt_with(engine, None, fix)
+
+
+def test_a_container_that_docker_stops_is_no_failure_of_its_script(engine):
+    image = ensure_base(engine, base_recipe(engine.settings).base)
+    with sandbox.offline(engine, image) as box:
+        threading.Timer(2, engine.api.kill, [box.container]).start()
+        with pytest.raises(TransientError), engine.translating_errors():
+            box.run("sleep 60", 90)
