@@ -73,7 +73,7 @@ def _json(text: str, key: str) -> Iterator[Row]:
         json.JSONDecoder(strict=False, object_pairs_hook=_Object),
         re.compile(r"(?m)^[ \t]*(?:#|//).*|([^\s,\ufeff])"),
     )
-    at, line = 0, 1
+    at, line, told_up_to = 0, 1, 0
     while found := start.search(text, at):
         line += text.count("\n", at, found.start())
         at = found.end()
@@ -83,9 +83,15 @@ def _json(text: str, key: str) -> Iterator[Row]:
             value, at = decoder.raw_decode(text, found.start())
         except (ValueError, RecursionError) as error:
             at = text.find("\n", at) % (len(text) + 1)
-            yield Row(f"line {line}", {}, f"it is not valid JSON ({getattr(error, 'msg', error)})")
+            if found.start() >= told_up_to:
+                fault = line
+                if isinstance(error, json.JSONDecodeError) and not text[found.end() : at].strip():
+                    fault, told_up_to = error.lineno, error.pos + 1
+                yield Row(f"line {fault}", {}, _complaint(error))
             continue
-        if isinstance(value, list):
+        if found.start() < told_up_to and not isinstance(value, dict):
+            pass  # A piece of a broken value that spreads over lines. Its whole rows still count.
+        elif isinstance(value, list):
             yield from (_row(f"line {line}, item {n}", item) for n, item in enumerate(value, 1))
         elif key and isinstance(value, _Object) and _is_keyed(value, key):
             for name, item in value.pairs:
@@ -93,6 +99,15 @@ def _json(text: str, key: str) -> Iterator[Row]:
         else:
             yield _row(f"line {line}", value)
         line += text.count("\n", found.start(), at)
+
+
+def _complaint(error: Exception) -> str:
+    cause = getattr(error, "msg", str(error))
+    if isinstance(error, json.JSONDecodeError) and (
+        cause.startswith("Unterminated") or error.pos == len(error.doc)
+    ):
+        cause = "the file looks cut off"
+    return f"it is not valid JSON ({cause})"
 
 
 def _is_keyed(value: _Object, key: str) -> bool:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bugquarry.errors import UsageError
+from bugquarry.errors import InputError, UsageError
 from cli.options import AsJson, CloneUrl, Home, OnlyIds, Release, Workers, settings_from
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ def grade(
 
     if gold == bool(predictions):
         raise UsageError("Give either a file of predictions or --gold.")
+    if predictions and not predictions.exists():
+        raise InputError(f"{predictions} does not exist. Check the path.")
     if out and (out.is_dir() or (predictions and out.resolve() == predictions.resolve())):
         raise UsageError(f"--out cannot be {out}. Name a file for the report.")
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
@@ -148,6 +150,8 @@ def harbor(
     from evaluation.harbor import export as export_task
     from warehouse.shelf import shelf_for
 
+    if out.is_file():
+        raise UsageError(f"--out cannot be the file {out}. Name a folder for the tasks.")
     if online and hosts:
         raise UsageError("Give either --online or --allow-host.")
     if odd := [host for host in hosts or [] if not re.fullmatch(r"(\*\.)?[\w.-]+", host)]:

@@ -42,11 +42,12 @@ def apply_patch(
     git(clone, "read-tree", base.commit)
     parts, left_out = parts_of(patch)
     complaint = None
-    if not all(part.prefixed for part in parts) or _refusal(base, "".join(p.text for p in parts)):
+    whole = "".join(part.text for part in parts)
+    if not all(part.prefixed for part in parts) or _try_to_apply(base, whole):
         for part in parts:
             if refusal := _apply_somehow(base, part):
                 if is_code(part.path) and not is_made(part.path):
-                    raise DoesNotApply(f"{part.path}: {refusal}")
+                    raise DoesNotApply(f"{part.path}: " + refusal.removeprefix(f"{part.path}: "))
                 complaint = complaint or refusal
                 left_out.append(part.path)
     left_out += (taken := list(filter(is_made, changed())))
@@ -62,14 +63,15 @@ def apply_patch(
 def _apply_somehow(base: Tree, part: Part) -> str | None:
     """About as forgiving as the `patch --fuzz=5` of SWE-bench's harness. Returns why not."""
     strip = f"-p{int(part.prefixed)}"
-    if refusal := _refusal(base, part.text, strip):
+    if refusal := _try_to_apply(base, part.text, strip):
         for context in ("-C1", "-C0") if part.anchored else ("-C1",):
-            if not _refusal(base, part.text, strip, "--ignore-whitespace", context):
+            if not _try_to_apply(base, part.text, strip, "--ignore-whitespace", context):
                 return None
     return refusal
 
 
-def _refusal(base: Tree, patch: str, *options: str) -> str | None:
+def _try_to_apply(base: Tree, patch: str, *options: str) -> str | None:
+    """Returns why not."""
     try:
         git(base.clone, "apply", "--cached", "--whitespace=nowarn", *options, stdin=patch.encode())
     except GitError as error:

@@ -8,6 +8,7 @@ _PLAIN_HEADER = re.compile(r"(?m)^(?=--- .*\n\+\+\+ .*\n@@ )")
 _HUNK = re.compile(
     r"(?m)^@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@.*\n((?:[-+ \\].*\n|\n)*)"
 )
+_MORE_CHANGES = re.compile(r"(?:(?!```|@@).*\n)*?[-+]")
 _NAME = re.compile(r'(?m)^(?:---|\+\+\+) (?!/dev/null)"?([^\t\r\n"]+)')
 _GIT_NAME = re.compile(r'diff --git .* "?([^\r\n"]+)')
 _NO_CONTENT = re.compile(r'(?m)^Binary files .* and "?(?:b/)?(.*?)"? differ\r?$')
@@ -30,9 +31,10 @@ def parts_of(patch: str) -> tuple[list[Part], list[str]]:
         patch = patch.replace("\r\n", "\n")  # An editor saved it: git's own headers have no CR.
     texts = []
     for section in _GIT_HEADER.split(patch.removesuffix("\n") + "\n"):
-        head, *plain = _PLAIN_HEADER.split(section)
-        own = [head + "".join(plain[:1])] if head.startswith("diff --git ") else plain[:1]
-        texts += own + plain[1:]
+        opening, *files = _PLAIN_HEADER.split(section)
+        if opening.startswith("diff --git "):  # It heads the first file. Any other is prose.
+            files[:1] = [opening + "".join(files[:1])]
+        texts += files
     usable = (text for text in texts if _HUNK.search(text) or not _NO_CONTENT.search(text))
     return list(map(_part, usable)), _NO_CONTENT.findall(patch)
 
@@ -51,11 +53,14 @@ def _part(text: str) -> Part:
 def _counted(hunk: re.Match[str]) -> str:
     """Git would take the lines past a short count for prose, and drop them without a word."""
     lines = re.findall(r".*\n", hunk[5])
-    old, new, end = int(hunk[2] or 1), int(hunk[4] or 1), 0
-    while end < len(lines) and (old > 0 or new > 0 or lines[end][0] == "\\"):
-        old, new = old - (lines[end][0] not in "+\\"), new - (lines[end][0] not in "-\\")
+    old_due, new_due, end = int(hunk[2] or 1), int(hunk[4] or 1), 0
+    while end < len(lines) and (old_due > 0 or new_due > 0 or lines[end][0] == "\\"):
+        old_due -= lines[end][0] not in "+\\"
+        new_due -= lines[end][0] not in "-\\"
         end += 1
-    if (old, new) == (0, 0) and lines[end : end + 1] in ([], ["\n"], ["-- \n"]):
+    if max(old_due, new_due) > 0 and (rest := _MORE_CHANGES.match(hunk.string, hunk.end())):
+        return f"{hunk[0]}{rest[0]}\n"  # A line has lost its mark. Git refuses that.
+    if (old_due, new_due) == (0, 0) and lines[end : end + 1] in ([], ["\n"], ["-- \n"]):
         lines = lines[:end]
     else:
         lines = re.findall(r".*\n", hunk[5].rstrip("\n") + "\n")

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
@@ -14,6 +15,7 @@ from bugquarry.tables import MAX_MEGABYTES, Row, read_rows
 from bugquarry.text import printable, shorten, storable
 
 REQUIRED = ("instance_id", "model_patch")
+_MODEL = "model_name_or_path"
 
 
 class _Spending(BaseModel, allow_inf_nan=False):
@@ -30,6 +32,8 @@ def read_predictions(path: Path, known: list[str]) -> tuple[list[Prediction], li
     rows = read_rows(path, REQUIRED, key="instance_id")
     if any(row.names for row in rows) and not any("model_patch" in row.names for row in rows):
         raise InputError(f"{path} has no model_patch in any row. Put each patch under that name.")
+    models = [row.fields[_MODEL] for row in rows if _MODEL in row.fields]
+    usual = mode(map(str, models)) if models else path.stem
     for row in rows:
         given = _text(row.fields.get("instance_id", "")).strip()
         name = ids.get(given) or ids.get(given.lower(), "")
@@ -41,12 +45,14 @@ def read_predictions(path: Path, known: list[str]) -> tuple[list[Prediction], li
                 f"{path}, {row.place} repeats {name}, and is graded in place of {found[name][0]}. "
                 "Give each model and each sample a file of its own."
             )
+        if "model_patch" not in row.names:
+            problems.append(f"{path}, {row.place} has no model_patch, and is graded as empty.")
         try:
             spending = _Spending.model_validate(_trajectory(path, name) | row.fields)
         except ValidationError as error:
             spending, field = _Spending(), error.errors()[0]["loc"][0]
             problems.append(f"{path}, {row.place} is graded without costs: {field} is no amount.")
-        model = " ".join(printable(_text(row.fields.get("model_name_or_path", path.stem))).split())
+        model = " ".join(printable(_text(row.fields.get(_MODEL, usual))).split())
         patch = _text(row.fields.get("model_patch", ""))
         prediction = Prediction(instance_id=name, model=model[:200], patch=patch, **dict(spending))
         found[name] = row.place, prediction

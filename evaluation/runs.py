@@ -45,18 +45,19 @@ def reusing(grade: Grade, earlier: Grade | None) -> Grade:
     return earlier.but(**grade.model_dump(include=_OWN)) if earlier else grade
 
 
-def replaced(earlier: Sequence[Grade], new: Sequence[Grade]) -> list[Grade]:
-    """The same model's from the same file; and the same patches, if only moved or renamed."""
+def replaced(earlier: Sequence[Grade], new: Sequence[Grade], *, whole: bool) -> list[Grade]:
+    """Those of the same run. Only the `whole` of a file shows that it was moved or renamed."""
     runs = defaultdict(list)
     for grade in earlier:
         runs[grade.model, grade.run].append(grade)
     path, models, digests = new[0].run, {g.model for g in new}, {g.digest for g in new}
-    return [
-        grade
-        for (model, run), grades in runs.items()
-        if (model in models) + (run == path) + ({g.digest for g in grades} == digests) >= 2
-        for grade in grades
-    ]
+    found = []
+    for (model, run), grades in runs.items():
+        same_model, same_file = model in models, run == path
+        same_patches = whole and {grade.digest for grade in grades} == digests
+        if (same_model and same_file) or (same_patches and (same_model or same_file)):
+            found += grades
+    return found
 
 
 def task_digest(task: Task) -> str:

@@ -15,6 +15,7 @@ from bugquarry.files import write_whole
 from bugquarry.progress import watcher
 from bugquarry.records import Grade, Prediction, Record, Task
 from bugquarry.settings import Settings, load_settings
+from bugquarry.text import counted
 from bugquarry.usage import holding
 from evaluation.grading import grade_patch
 from evaluation.judging import judged
@@ -63,29 +64,29 @@ def grade(
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=out.parent).close()  # Better to fail now than after hours.
-    known = shelf.ids()
+    if name and not predictions:
+        raise UsageError(f"The real fixes are always graded as {GOLD}. Leave out --name.")
     chosen = shelf.chosen(ids)
     given, problems = (
-        _read(predictions, known, chosen) if predictions else (_gold(shelf, chosen), [])
+        _read(predictions, shelf.ids(), chosen) if predictions else (_gold(shelf, chosen), [])
     )
+    given = {key: each.but(model=name or each.model) for key, each in given.items()}
     tasks = list(shelf.tasks(given))
     run = str(predictions.resolve()) if predictions else GOLD
-    named = {task: each.but(model=name or each.model) for task, each in given.items()}
-    waiting = [ungraded(named[task.instance_id], task, run, settings) for task in tasks]
-    earlier = {} if fresh else grades.reusable(settings.home, [each.digest for each in waiting])
-    state = {each.instance_id: reusing(each, earlier.get(each.digest)) for each in waiting}
-    done = {task: each for task, each in state.items() if each.status != "error"}
-    due = [task for task in tasks if task.instance_id not in done]
-    if due:
+    blank = {t.instance_id: ungraded(given[t.instance_id], t, run, settings) for t in tasks}
+    known = _known(list(blank.values()), settings)
+    done = {key: g for key, g in (blank if fresh else known).items() if g.status != "error"}
+    if due := [task for task in tasks if task.instance_id not in done]:
         with crew_for(settings) as crew:  # With no machine to grade on, no grade is replaced.
             crew.place(due[0].repo, [])
-    old = replaced(grades.on_tasks(settings.home, chosen), waiting)
-    spool.put(settings.home, replaced_grades=[each.key for each in old], grades=done.values())
-    done |= _test(due, state, settings)
+    if reused := sum(blank[key].status == "error" for key in done):
+        watcher.get().say(f"Reusing {counted(reused, 'result')}. With --fresh, all run again.")
+    _replace_run(list(known.values()), chosen, settings, whole=not ids)
+    done |= _test(due, blank, settings)
     unjudged = _judge(tasks, done, settings)
     load_spool(settings.home)
-    ordered = [done[task] for task in sorted(done)]
-    models = {each.model for each in waiting}
+    ordered = [done[key] for key in sorted(done)]
+    models = {each.model for each in given.values()}
     report = run_report(chosen, list(given), ordered)
     report |= {"metrics": score(ordered).model_dump(mode="json"), "problems": problems + unjudged}
     file = out or settings.home / "grades" / _file_name(min(models), run)
@@ -119,6 +120,23 @@ def _read(
     if not (given := {each.instance_id: each for each in found if each.instance_id in wanted}):
         raise UsageError(f"{file} has no prediction for the tasks that --id names.")
     return given, problems
+
+
+def _known(blank: list[Grade], settings: Settings) -> dict[str, Grade]:
+    """Each with its earlier verdict, if it has one. A failing control may be the machine's."""
+    earlier = grades.reusable(settings.home, [each.digest for each in blank])
+    if blank[0].run == GOLD:
+        earlier = {key: each for key, each in earlier.items() if each.status == "resolved"}
+    return {each.instance_id: reusing(each, earlier.get(each.digest)) for each in blank}
+
+
+def _replace_run(new: list[Grade], chosen: list[str], settings: Settings, *, whole: bool) -> None:
+    """An earlier verdict that still holds stays until a fresh one arrives."""
+    old = replaced(grades.on_tasks(settings.home, chosen), new, whole=whole)
+    for model, run in sorted({(g.model, g.run) for g in old} - {(g.model, g.run) for g in new}):
+        watcher.get().say(f"These are the very patches of {model} from {run}, and take its place.")
+    settled = [each for each in new if each.status != "error"]
+    spool.put(settings.home, replaced_grades=[each.key for each in old], grades=settled)
 
 
 def _test(due: list[Task], waiting: dict[str, Grade], settings: Settings) -> dict[str, Grade]:

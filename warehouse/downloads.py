@@ -62,7 +62,7 @@ def _fetch(url: str, folder: Path, downloads: Path, settings: Settings) -> Path:
     watcher.get().say(f"Downloading {redact(data).partition('?')[0]}")
     if not save(data, DATA_FILE, MAX_GIGABYTES << 30):
         raise FileNotFoundError("there is no such Parquet file")
-    kept = downloads / sha256(min(folder.iterdir()))[:16]  # The manifest, if there is one.
+    kept = downloads / sha256(folder / (DATA_FILE if data == url else MANIFEST_FILE))[:16]
     shutil.rmtree(kept, ignore_errors=True)
     return folder.rename(kept)
 

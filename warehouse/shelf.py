@@ -35,7 +35,9 @@ class Shelf(NamedTuple):
         """These, which must all be here; or else all."""
         known = self.ids()
         if unknown := sorted(set(ids or []) - set(known)):
-            raise UsageError(f"{self.release or self.home} has no task called {unknown[0]}.")
+            near = [name for name in known if name.endswith(unknown[0])] or known
+            mend = f" Give a whole id, such as {near[0]}." if near else ""
+            raise UsageError(f"{self.release or self.home} has no task called {unknown[0]}.{mend}")
         return sorted(set(ids)) if ids else known
 
     def tasks(self, ids: Iterable[str] | None = None) -> Iterator[Task]:
@@ -62,7 +64,10 @@ def shelf_for(release: str | Path | None, settings: Settings) -> Shelf:
         from warehouse.downloads import download
 
         release = download(str(release), settings)
-    shelf = Shelf(settings.home, Path(release).expanduser().resolve() if release else None)
+    place = Path(release).expanduser() if release else None
+    if place and (place / "latest").is_dir():
+        place /= "latest"
+    shelf = Shelf(settings.home, place and place.resolve())
     if not shelf.ids():
         demo = settings.home / "demo"
         mend = f"For the demo's, add --home {demo}" if demo.is_dir() else "Name a --release."

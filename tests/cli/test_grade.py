@@ -73,7 +73,7 @@ def test_from_a_release_at_a_url_to_a_score(mined, bugquarry, model, tmp_path, c
         assert "correctly" not in done.stdout
         assert [r.path for r in server.requests].count("/latest/test.parquet") == 1
 
-    grade = ("grade", file, "--release", miner.home / "releases/latest")
+    grade = ("grade", file, "--release", miner.home / "releases")
     model.exceptions["Equivalent", "a - - b"] = {"is_equivalent": False}
     metrics = bugquarry.json(*grade, **NO_DOCKER, **variables(**model.settings))["metrics"]
     assert (metrics["pass_at"]["1"]["value"], metrics["correctly_resolved"]["value"]) == (0.5, 0)
@@ -86,10 +86,12 @@ def test_from_a_release_at_a_url_to_a_score(mined, bugquarry, model, tmp_path, c
 
     sample = write(tmp_path / "two.jsonl", [(one, right), (two, wrong)])
     assert "pass@2 100.0%" in " ".join(bugquarry("grade", sample, *grade[2:]).stdout.split())
-    bugquarry("grade", sample.rename(tmp_path / "moved.jsonl"), *grade[2:])
+    moved = bugquarry("grade", sample.rename(tmp_path / "moved.jsonl"), *grade[2:])
+    assert "Reusing 2 results" in moved.stderr and "take its place" in moved.stderr
+    bugquarry("grade", write(sample, [(one, right), (two, "")]), *grade[2:], "--id", one)
     bugquarry("grade", write(file, [(one, right)]), *grade[2:], "--name", "other")
     counts = bugquarry.json("sql", "SELECT model, count(*) AS n FROM grades GROUP BY 1 ORDER BY 1")
-    assert counts == [{"model": "a/b", "n": 4}, {"model": "other", "n": 1}]
+    assert counts == [{"model": "a/b", "n": 5}, {"model": "other", "n": 1}]
 
 
 def test_the_gold_control_passes_and_a_broken_task_is_our_error(mined, copy):
@@ -101,6 +103,12 @@ def test_the_gold_control_passes_and_a_broken_task_is_our_error(mined, copy):
     assert copy.json("grade", file, status=1)["error_ids"] == [second.instance_id]
     gold = copy.json("grade", "--gold", "--id", first.instance_id)
     assert (gold["resolved_instances"], gold["total_instances"]) == (1, 1)
+    with copy.start("grade", "--gold", "--id", first.instance_id, "--fresh") as again:
+        next(line for line in again.stderr if "running the tests" in line)
+        again.kill()
+    assert copy.json("sql", "SELECT resolved FROM grades WHERE run = 'gold'") == [
+        {"resolved": True}
+    ]
 
 
 def test_a_task_that_has_rotted_leaves_the_next_release_with_the_reason(mined, copy):

@@ -35,6 +35,12 @@ def apply(base, patch, made=()):
     return apply_patch(base, patch, Python().owns, made)
 
 
+def test_a_hunk_is_never_cut_short_at_a_line_that_lost_its_mark(repository, base):
+    patch = repository.diff({"pkg/code.py": FIXED.replace("x = 3", "x = -3")})
+    with pytest.raises(DoesNotApply, match="corrupt patch"):
+        apply(base, patch.replace(" def f3", "def f3"))
+
+
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_right_patch_applies_as_agents_write_it(repository, base, damage):
     exact = repository.diff({"pkg/code.py": FIXED}, "--full-index")

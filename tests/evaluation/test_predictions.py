@@ -56,6 +56,20 @@ def test_a_key_serves_as_the_id_and_the_files_name_as_the_models(file):
     assert "cost is no amount" in problem
 
 
+def test_a_row_that_lacks_a_field_is_named_or_takes_the_others_model(file):
+    file.write_text(json.dumps([row(KNOWN[0]), {"instance_id": KNOWN[1], "patch": "diff"}]))
+    found, (problem,) = read_predictions(file, KNOWN)
+    assert [each.model for each in found] == ["m", "m"]
+    assert "item 2 has no model_patch" in problem
+
+
+def test_a_cut_off_file_has_one_fault_where_it_ends(file):
+    file.write_text(LAYOUTS["list"]([row(name) for name in KNOWN])[:-9])
+    (found,), (problem,) = read_predictions(file, KNOWN)
+    assert found.instance_id == KNOWN[0]
+    assert "line 10" in problem and "cut off" in problem
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
