@@ -13,7 +13,7 @@ from bugquarry.errors import BugquarryError
 from cli import output
 
 BUGQUARRY = (sys.executable, "-m", "cli.main")
-ROUNDS = 3
+ROUNDS = 5
 _LAUNCHER = """import resource, subprocess, sys, time
 started = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)

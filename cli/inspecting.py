@@ -15,10 +15,12 @@ def status(home: Home = None, as_json: AsJson = False) -> None:
     from bugquarry.text import counted
     from cli import output
     from warehouse import discovery, queries, releases
+    from warehouse.database import kept_open
 
     folder = settings_from(home=home).home
-    funnel, release = queries.funnel(folder), releases.latest(folder)
-    pool, hours = discovery.pool_sizes(folder), discovery.hours(folder)
+    with kept_open(folder):
+        funnel, release = queries.funnel(folder), releases.latest(folder)
+        pool, hours = discovery.pool_sizes(folder), discovery.hours(folder)
     last = next((hour for hour in reversed(hours) if hour.events), None)
     if as_json:
         output.print_json(

@@ -1,5 +1,7 @@
 """The `bugquarry` command."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -57,6 +59,9 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Mined text may not fit the terminal's encoding.
+    # A short command would spend a tenth of its time searching its imports for garbage.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="bugquarry")
     except (BugquarryError, OSError) as error:

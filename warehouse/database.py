@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +26,7 @@ _CONFIG: dict[str, Any] = {
     "storage_compatibility_version": "v1.4.0",
     "autoinstall_known_extensions": False,
 }
+_kept: ContextVar[tuple[Path, Database] | None] = ContextVar("kept", default=None)
 
 
 class Held(Exception):
@@ -34,6 +36,9 @@ class Held(Exception):
 @contextmanager
 def open_warehouse(home: Path) -> Iterator[Database]:
     """All that is recorded. While a shell holds the file, that is a copy plus the spool."""
+    if (kept := _kept.get()) and kept[0] == home:
+        yield kept[1]
+        return
     file = home / FILE_NAME
     with ExitStack() as stack:
         if not file.exists() and not spool.waiting(home):
@@ -51,6 +56,17 @@ def open_warehouse(home: Path) -> Iterator[Database]:
             database = stack.enter_context(_connect(Path(folder, FILE_NAME)))
             _load(database, home, remove=False)
         yield database
+
+
+@contextmanager
+def kept_open(home: Path) -> Iterator[None]:
+    """The questions asked meanwhile see one state, and the file is opened once."""
+    with open_warehouse(home) as database:
+        token = _kept.set((home, database))
+        try:
+            yield
+        finally:
+            _kept.reset(token)
 
 
 def load_spool(home: Path) -> None:

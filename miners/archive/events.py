@@ -46,55 +46,46 @@ class Event(msgspec.Struct, gc=False):
     repository: Repository | None = None
     payload: _Payload | None = None
 
-    @property
-    def name(self) -> str:
-        if old := self.repository:
-            return f"{old.owner}/{old.name}"
-        return (self.repo and self.repo.name) or ""
 
-    @property
-    def login(self) -> str:
-        return (self.actor.login if isinstance(self.actor, _Actor) else self.actor) or ""
+class Sign(msgspec.Struct, gc=False):
+    """What an event says of its repository."""
 
-    @property
-    def action(self) -> str | None:
-        return self.payload.action if self.payload else None
+    name: str
+    login: str
+    is_merge: bool
+    """In late 2025, a merge looked like any other `closed`, and is not counted."""
+    language: str | None
+    """Events have carried neither this nor a description since October 2025."""
+    text: str
 
-    @property
-    def is_merge(self) -> bool:
-        """In late 2025, a merge looked like any other `closed`, and is not counted."""
-        if self.type != "PullRequestEvent":
-            return False
-        pull = self._pull
-        return self.action == "merged" or (self.action == "closed" and bool(pull and pull.merged))
 
-    @property
-    def details(self) -> Repository | None:
-        """Language and description, which events have not carried since October 2025."""
-        pull = self._pull
-        return self.repository or (pull.base.repo if pull and pull.base else None)
-
-    @property
-    def title(self) -> str:
-        issue = self.payload.issue if self.payload else None
-        titled = issue if isinstance(issue, _Issue) else self._pull
-        return (titled and titled.title) or ""
-
-    @property
-    def _pull(self) -> _PullRequest | None:
-        pull = self.payload.pull_request if self.payload else None
-        return pull if isinstance(pull, _PullRequest) else None
+def sign_in(event: Event) -> Sign:
+    actor, details, title, is_merge = event.actor, event.repository, None, False
+    name = f"{details.owner}/{details.name}" if details else event.repo.name if event.repo else ""
+    login = actor.login if isinstance(actor, _Actor) else actor
+    if payload := event.payload:
+        merged = False
+        if isinstance(pull := payload.pull_request, _PullRequest):
+            title, merged = pull.title, bool(pull.merged)
+            details = details or (pull.base.repo if pull.base else None)
+        if isinstance(payload.issue, _Issue):
+            title = payload.issue.title
+        if event.type == "PullRequestEvent":
+            is_merge = payload.action == "merged" or (payload.action == "closed" and merged)
+    language, about = (details.language, details.description) if details else (None, None)
+    return Sign(name or "", login or "", is_merge, language, f"{name} {title or ''} {about or ''}")
 
 
 _DECODER = msgspec.json.Decoder(Event)
 
 
-def read_lines(block: bytes) -> Sequence[Event | None]:
+def read_lines(block: bytes | memoryview) -> Sequence[Event | None]:
     """`None` stands for a part that cannot be read."""
     try:
         return _DECODER.decode_lines(block)
     except (ValueError, RecursionError):
-        return [event for line in block.split(b"\n") if line.strip() for event in _read_line(line)]
+        lines = filter(bytes.strip, bytes(block).split(b"\n"))
+        return [event for line in lines for event in _read_line(line)]
 
 
 def _read_line(line: bytes) -> list[Event | None]:

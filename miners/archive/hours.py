@@ -96,14 +96,13 @@ def hour_of(path: Path) -> datetime:
 def read_hour(hour: datetime, chunks: Iterable[bytes], cuts: Iterable[str] = ()) -> Reading:
     """`cuts` holds, once the chunks have run out, whatever ended them early."""
     lines, ranking = Lines(chunks), Ranking()
-    events = merges = bad = 0
+    events = bad = 0
     for event in chain.from_iterable(map(read_lines, lines)):
         if event is None:
             bad += 1
             continue
         events += 1
         if event.type in WEIGHTS:
-            merges += event.is_merge
             ranking.add(event)
     damage = next(iter(cuts), "") or lines.damage or ("" if events else "it holds no event")
     causes = [damage, f"{counted(bad, 'line')} cannot be read" if bad else ""]
@@ -111,7 +110,7 @@ def read_hour(hour: datetime, chunks: Iterable[bytes], cuts: Iterable[str] = ())
         hour=hour,
         status="damaged" if damage or bad else "read",
         events=events,
-        merged_prs=merges,
+        merged_prs=ranking.merges,
         bad_lines=bad,
         whole=not damage,
         reason="; ".join(filter(None, causes)),

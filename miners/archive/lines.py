@@ -1,20 +1,21 @@
 """The lines of a gzip stream, as far as it can be read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, repeat
 from tempfile import TemporaryFile
+from threading import Event
 from typing import IO, cast
 
-from isal import isal_zlib
+from isal import igzip_lib
 
 MAX_LINE_BYTES = 16 << 20
-_GZIP = isal_zlib.MAX_WBITS | 16
-_STEP = 1 << 19
-"""Compressed bytes at a time: so many that the inflating thread seldom waits for the GIL."""
-_MAX_BLOCK = 8 << 20
-_Corrupt = cast(type[Exception], isal_zlib.error)  # Its stub calls it an instance.
+_STEP = 1 << 18
+"""Compressed bytes at a time."""
+_MAX_BLOCK = 2 << 20
+"""Larger ones would each be fresh pages of memory, which is slow."""
+_Corrupt = cast(type[Exception], igzip_lib.IsalError)  # Its stub calls it an instance.
 
 
 class Lines:
@@ -22,17 +23,21 @@ class Lines:
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._steps = _joined(chunks)
+        self._under_way = Event()
         self.damage = ""
 
-    def __iter__(self) -> Iterator[bytes]:
+    def __iter__(self) -> Iterator[bytes | memoryview]:
         rest, blocks = b"", self._unpacked()
         with ThreadPoolExecutor(1) as inflater:
             ahead = inflater.submit(next, blocks, None)
             while (data := ahead.result()) is not None:
+                self._under_way.clear()
                 ahead = inflater.submit(next, blocks, None)
+                ahead.add_done_callback(lambda _: self._under_way.set())
+                self._under_way.wait()  # Decoding holds the GIL, and inflating needs it to begin.
                 if start := data.find(b"\n") + 1:
                     end = data.rfind(b"\n") + 1
-                    yield from (rest + data[:start], data[start:end])
+                    yield from (rest + data[:start], memoryview(data)[start:end])
                     rest = data[end:]
                 else:
                     rest = rest + data if len(rest) < MAX_LINE_BYTES else b"[too long]"
@@ -46,7 +51,7 @@ class Lines:
         with TemporaryFile() as seen:
             given = 0
             try:
-                for data in _inflated(step for step in steps if seen.write(step)):
+                for data in _inflated(filter(seen.write, steps), self._under_way.set):
                     given += len(data)
                     yield data
             except EOFError:
@@ -65,15 +70,15 @@ def _joined(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield step
 
 
-def _inflated(steps: Iterable[bytes]) -> Iterator[bytes]:
-    member = isal_zlib.decompressobj(_GZIP)
+def _inflated(steps: Iterable[bytes], begin: Callable[[], None] = lambda: None) -> Iterator[bytes]:
+    member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
     for step in steps:
         while step := step.lstrip(b"\0") if member.eof else step:
-            member = isal_zlib.decompressobj(_GZIP) if member.eof else member
-            while len(data := member.decompress(step, _MAX_BLOCK)) == _MAX_BLOCK and not member.eof:
-                yield data
-                step = member.unconsumed_tail
-            yield data
+            member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP) if member.eof else member
+            while step or not (member.needs_input or member.eof):
+                begin()
+                yield member.decompress(step, _MAX_BLOCK)
+                step = b""
             step = member.unused_data
     if not member.eof:
         raise EOFError
