@@ -52,12 +52,14 @@ class Usage:
 
     def remove(self, thing: object, how: Callable[[], bool]) -> bool:
         """Unless it is held. Whoever wants it meanwhile waits, and finds it gone."""
+        # Locking makes a stamp, which must not pass for a use.
+        stamped = (stamp := self._stamp(thing)).exists()
         try:
-            file = self._locked(stamp := self._stamp(thing), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            file = self._locked(stamp, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
         with file:
-            if gone := how():
+            if (gone := how()) or not stamped:
                 stamp.unlink(missing_ok=True)
         return gone
 

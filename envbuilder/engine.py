@@ -35,10 +35,11 @@ class Engine:
             self.api = docker.from_env(
                 timeout=10, max_pool_size=max(10, settings.workers * _CONNECTIONS_PER_WORKER)
             ).api
+            # An engine that is deleting layers tells its version at once, but the rest late.
+            self.api.timeout = int(max(settings.install_timeout, settings.run_timeout)) + 600
             self.info = self.api.info()
         except (DockerException, requests.RequestException) as error:
             raise _unreachable(error) from None
-        self.api.timeout = int(max(settings.install_timeout, settings.run_timeout)) + 600
         containerd = "io.containerd.snapshotter" in str(self.info.get("DriverStatus"))
         self.commits_slowly = self.info["Driver"] in _DRIVERS_WITH_SLOW_COMMITS and not containerd
 

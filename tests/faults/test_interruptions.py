@@ -9,7 +9,7 @@ import pytest
 
 from bugquarry.settings import Settings
 from envbuilder.engine import Engine
-from tests.faults.scenario import assert_no_container, assert_sound, wait_for
+from tests.faults.scenario import assert_sound, wait_for
 from tests.stand_ins.relay import DockerRelay
 from tests.ui import until
 from warehouse import queries
@@ -30,7 +30,7 @@ def test_one_run_through_signals_and_a_docker_that_goes_away(miner, author, undi
             wait_for(miner, run, sign)
             fault(run)
             run.communicate()
-        assert_no_container(miner.home)
+        until(lambda: not engine.api.containers(filters=engine.ours))
         return run.returncode, log_of(miner)
 
     def twice(run):

@@ -42,7 +42,7 @@ def test_a_repair_builds_from_clean_spares_the_source_and_serves_other_fixes(eng
     assert SCRIPT in task.dockerfile and TRIED not in task.dockerfile
 
     assert discard(engine, [task.image])
-    restore_image(engine, task.instance_id, task.repo, task.dockerfile, kit.path, task.base_commit)
+    restore_image(engine, task, task.dockerfile, lambda: kit.path)
     assert one_round(engine, task, task.image, Journal("")) == HOLDS
 
     second = kit.fix({"kit/__init__.py": CODE % (1, 1), "tests/test_b.py": TEST % "B"})
