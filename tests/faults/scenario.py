@@ -19,6 +19,7 @@ def project(folder):
     """One fix ships its test, and the model must write the other's."""
     repository = Repository(folder / "calc")
     start = {"pyproject.toml": manifest("calc"), "calc.py": CODE.format(*"--")}
+    start["NOTE"] = str(folder)  # So that tests which run side by side share no task image.
     repository.commit("Start", start | {"test_old.py": "def test_old():\n    import calc\n"})
     repository.git("tag", "v1.2")
     tested = {"calc.py": CODE.format(*"+-") + "X = 1\n" * 9, "test_a.py": TEST.format("add", 5)}

@@ -44,7 +44,7 @@ def test_one_run_through_signals_and_a_docker_that_goes_away(miner, author, undi
         until(lambda: engine.api.containers(filters=engine.ours))
         relay.cut()
 
-    status, log = interrupted("building the dependencies layer", cut, **relay.variables)
+    status, log = interrupted("building the task layer", cut, **relay.variables)
     assert (status, queries.funnel(miner.home).outcomes) == (1, {"pending": 2})
     assert "Docker is not reachable" in log
     assert interrupted("smoke test", twice)[0] == 130
