@@ -73,7 +73,7 @@ def test_ingesting(bugquarry, archive, github, author, tmp_path, sign):
     for number in range(3):
         name = f"acme/kit{number}"
         clone = Repository(tmp_path / "mirror" / name)
-        files = {"README.md": "An agent\n", "kit.py": "import openai\n", "test_kit.py": ""}
+        files = {"README.md": f"{name}, an agent\n", "kit.py": "import openai\n", "test_kit.py": ""}
         clone.commit("Start", files)
         fix = {"kit.py": "import openai\nx = 1\n", "test_kit.py": "def test_x(): ...\n"}
         github.host(name, clone).fix(2, clone.commit("Mend", fix))
