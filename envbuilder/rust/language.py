@@ -49,7 +49,7 @@ class Rust:
     def resolve(
         self, plan: Plan, split: Split, images: ImageBuilder, known: Sequence[Plan]
     ) -> Plan:
-        return resolve(plan, split, images)
+        return resolve(plan, split, images, known)
 
     def layers(self, plan: Plan, split: Split, amendments: str = "") -> list[Layer]:
         task = layers.task(plan, split.change.base, split.change.fix, amendments)

@@ -21,7 +21,7 @@ _BUILD_FOLDERS = ("/opt/cargo", "/opt/vendor", "/opt/target")
 
 def shared(plan: Plan) -> list[Layer]:
     system = [system_layer(tuple(plan.system_packages))] if plan.system_packages else []
-    return [tools(), toolchain(plan.toolchain), *system, dependencies(plan)]
+    return [tools(), toolchain(plan.toolchain), *system, *plan.beneath, dependencies(plan)]
 
 
 def tools() -> Layer:
@@ -88,6 +88,7 @@ def _crates(plan: Plan, withheld: list[str]) -> str:
         workspace=plan.workspace,
         builds=[(plan.folders[name], flags(features)) for name, features in plan.features.items()],
         own=plan.own,
+        stacked=bool(plan.beneath),
         withheld=withheld,
         # Where `[patch]` points a dependency at the project, it cannot compile against a skeleton.
         patched=any("[patch" in m or "[replace" in m for m in plan.sides[0].manifests.values())

@@ -9,6 +9,7 @@ from bugquarry.records import Record
 from envbuilder import loose
 from envbuilder.ci import CiJob, read_ci
 from envbuilder.language import Split
+from envbuilder.recipe import Layer
 from envbuilder.rust import cargo, toolchains
 from envbuilder.rust.cargo import Package
 from envbuilder.rust.selection import ELSEWHERE, select
@@ -45,11 +46,17 @@ class Plan(Record):
     toolchain: str = ""
     sides: list[Skeleton] = []
     """The fix's dependencies, and then the base's if they differ."""
+    beneath: list[Layer] = []
+    """Other fixes' dependencies, to which this one adds only what they lack."""
 
     @property
     def has_copies(self) -> bool:
         """Whether a dependency pulls in a published release of the project."""
-        return any(name in self.own for side in self.sides for name, _ in pins(side.lock))
+        return any(name in self.own for name, _ in self.vendored)
+
+    @property
+    def vendored(self) -> set[tuple[str, str]]:
+        return {pin for side in self.sides for pin in pins(side.lock)}
 
 
 def make_plan(split: Split) -> Plan:
@@ -86,17 +93,28 @@ def make_plan(split: Split) -> Plan:
 def borrow(plan: Plan, lender: Plan) -> Plan | None:
     """The lender must have compiled what the plan needs, and hold nothing later than its base."""
     distance = abs(toolchains.minor_of(lender.toolchain) - plan.wish.minor)
-    vendored = {pin for side in lender.sides for pin in pins(side.lock)}
     borrowed = lender.but(own=sorted({*plan.own, *lender.own}))
     fits = (
         (lender.wish == plan.wish or (distance <= BORROW_WITHIN and not plan.wish.pinned))
         and (lender.workspace, lender.cfgs) == (plan.workspace, plan.cfgs)
         and lender.wish.nightly >= plan.wish.nightly
         and all(_serves(lender.features.get(name), own) for name, own in plan.features.items())
-        and vendored.issuperset(plan.locked)
+        and lender.vendored.issuperset(plan.locked)
+        and not (lender.beneath and set(plan.own) - set(lender.own))
         and (lender.base_time <= plan.base_time or not borrowed.has_copies)
     )
     return borrowed if fits and borrowed.has_copies == lender.has_copies else None
+
+
+def can_build_on(plan: Plan, lender: Plan) -> bool:
+    """Whether Cargo would reuse much of what the lender compiled, and none of it is the project."""
+    alike = {"toolchain", "system_packages", "cfgs", "variables", "workspace", "own"}
+    return (
+        plan.model_dump(include=alike) == lender.model_dump(include=alike)
+        and plan.wish.nightly == lender.wish.nightly
+        and not (plan.has_copies or lender.has_copies)
+        and 2 * len(plan.vendored & lender.vendored) > len(plan.vendored)
+    )
 
 
 def _serves(theirs: list[str] | None, ours: list[str]) -> bool:

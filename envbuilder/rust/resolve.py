@@ -1,6 +1,7 @@
 """Pinning a plan's toolchain and crates, in a sandbox."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
 from bugquarry.errors import TransientError
@@ -12,14 +13,15 @@ from envbuilder.base import base_recipe
 from envbuilder.images import ImageBuilder, StepFailed, failure
 from envbuilder.language import Split
 from envbuilder.rust import layers, toolchains
-from envbuilder.rust.plan import Plan
+from envbuilder.rust.plan import Plan, can_build_on
 from envbuilder.rust.skeleton import Skeleton, files_of, skeleton_of
 
+MAX_LAYERS_BENEATH = 3
 _RESULT = "=== result ==="
 _offers: dict[tuple[str, date], list[str]] = {}
 
 
-def resolve(plan: Plan, split: Split, images: ImageBuilder) -> Plan:
+def resolve(plan: Plan, split: Split, images: ImageBuilder, known: Sequence[Plan]) -> Plan:
     if not plan.folders:
         raise StepFailed(
             "Finding the crate", "error: no Cargo.toml with a package is above the fix"
@@ -34,7 +36,19 @@ def resolve(plan: Plan, split: Split, images: ImageBuilder) -> Plan:
     sides = [fix] if base == fix or plan.workspace not in base.manifests else [fix, base]
     locks = _locks(plan, sides, images, image)
     sides = [side.but(lock=lock) for side, lock in zip(sides, locks, strict=True)]
-    return plan.but(toolchain=toolchain, sides=sides)
+    return _stacked(plan.but(toolchain=toolchain, sides=sides, beneath=[]), known, images)
+
+
+def _stacked(plan: Plan, known: Sequence[Plan], images: ImageBuilder) -> Plan:
+    """On the nearest dependencies that are of use and still built, if there are any."""
+    base = base_recipe(images.engine.settings)
+    for lender in known:
+        built = base.adding(*(stack := layers.shared(lender))).tag()
+        if can_build_on(plan, lender) and images.engine.has_image(built):
+            if layers.shared(same := plan.but(beneath=lender.beneath)) == stack:
+                return same
+            return plan.but(beneath=[*lender.beneath, stack[-1]][:MAX_LAYERS_BENEATH])
+    return plan
 
 
 def _offered(images: ImageBuilder, image: str) -> list[str]:

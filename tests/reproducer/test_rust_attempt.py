@@ -157,3 +157,20 @@ def test_a_dependency_may_be_patched_to_use_the_project(engine, tmp_path):
     repository.commit("Start", {"Cargo.toml": manifest, "src/lib.rs": library + BROKEN + OLD_TEST})
     result = attempt(repository.fix({"src/lib.rs": library + FIXED + OLD_TEST + NEW_TEST}), engine)
     assert result.task.FAIL_TO_PASS == ["cfg-if/lib::sum"]
+
+
+def test_a_fix_that_cannot_borrow_compiles_only_the_crates_that_are_new(engine, tmp_path):
+    repository = Repository(tmp_path / "stacked")
+    needs = '[features]\nwide = ["ryu"]\n[dependencies]\nitoa = "1"\n'
+    manifest = crate("calc", tail=needs + 'ryu = { version = "1", optional = true }\n')
+    repository.commit("Start", {"Cargo.toml": manifest, "src/lib.rs": BROKEN + OLD_TEST})
+    first = attempt(repository.fix({"src/lib.rs": FIXED + OLD_TEST + NEW_TEST}), engine).task
+    gated = '#[cfg(feature = "wide")]\n#[test]\nfn one() { assert_eq!(calc::ONE, 1); }\n'
+    library = "pub const ONE: u8 = 1;\n" + FIXED + OLD_TEST + NEW_TEST
+    second = attempt(repository.fix({"src/lib.rs": library, "tests/a.rs": gated}), engine).task
+    below, above = (recipe.parse(task.dockerfile).layers for task in (first, second))
+    assert above[:-2] == below[:-1]
+    script = "stat -c %Y /opt/target/debug/deps/libitoa-*.rlib"
+    assert shell(engine, first.image, script) == shell(engine, second.image, script)
+    output = shell(engine, second.image, "cargo test -v --lib --features wide")
+    assert "Fresh itoa" in output and "Fresh ryu" in output
