@@ -12,13 +12,16 @@ import typer
 
 from benchmarks.measure import Ratio, run, show
 from bugquarry.errors import InputError
-from bugquarry.progress import Watcher, watcher
+from bugquarry.git import Tree
+from bugquarry.progress import Journal, Watcher, watcher
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.settings import Settings, load_settings
 from cli import output
+from envbuilder.base import base_recipe
 from envbuilder.engine import Engine
 from envbuilder.footprint import footprint
 from envbuilder.housekeeping import collect_garbage
+from envbuilder.images import ImageBuilder
 from miners.clones import open_source
 from miners.history import find_fixes
 from reproducer.attempt import attempt
@@ -40,10 +43,13 @@ class Stopwatch(Watcher):
 
     def attempt(self, candidate: Candidate, engine: Engine) -> None:
         watcher.set(self)
+        before = dict(self.seconds)
         self.results.append(result := attempt(candidate, engine))
         self.working("", "")
         it = result.candidate
-        output.complain(f"{it.instance_id}: {it.outcome} in {it.seconds:.0f} s")
+        spent = {step: part - before.get(step, 0) for step, part in self.seconds.items()}
+        steps = ", ".join(f"{step} {part:.0f}" for step, part in spent.items() if part >= 1)
+        output.complain(f"{it.instance_id}: {it.outcome} in {sum(spent.values()):.0f} s: {steps}")
 
     def working(self, instance_id: str, activity: str) -> None:
         now = time.monotonic()
@@ -73,15 +79,19 @@ def main(
     history = find_fixes(open_source(str(clone), settings))
     if not (chosen := list(islice((c for c in history if _ships_a_test(c, settings)), fixes))):
         raise InputError(f"{clone} has no fix that ships a test.")
-    clean, clean_gigabytes = Stopwatch(), 0.0
-    for candidate in chosen:
+    engine = Engine(settings)
+    base = base_recipe(settings)
+    ImageBuilder(engine, "", Tree(clone, "HEAD"), Journal("")).build(base)
+    clean, shared, clean_gigabytes = Stopwatch(), Stopwatch(), 0.0
+    for candidate in chosen:  # They take turns, so that a busy moment favours neither.
         with TemporaryDirectory() as folder:
-            engine = Engine(settings.model_copy(update={"home": Path(folder)}))
-            clean.attempt(candidate, engine)
-            clean_gigabytes += _gigabytes(engine, caches=False)
-            collect_garbage(engine, keep=set(filter(_is_tool, (t.name for t in footprint(engine)))))
-    shared, engine = Stopwatch(), Engine(settings)
-    for candidate in chosen:
+            # On a base of another name, it has no layer in common with ours.
+            apart = Engine(
+                settings.model_copy(update={"home": Path(folder), "base_image": base.tag()})
+            )
+            clean.attempt(candidate, apart)
+            clean_gigabytes += _gigabytes(apart, caches=False)
+            collect_garbage(apart, keep=set(filter(_is_tool, (t.name for t in footprint(apart)))))
         shared.attempt(candidate, engine)
     spool.put(settings.home, shared.results)
     releases.publish(settings.home)
