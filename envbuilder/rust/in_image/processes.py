@@ -39,6 +39,7 @@ def run_process(
     output = Tail(process.stdout, keep=4 << 20)
     seconds, since = 0.0, time.monotonic()
     while process.poll() is None and (limit is None or seconds < limit):
+        output.reader.join(_POLL_SECONDS)  # It wakes at the end, where `wait` would oversleep.
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_POLL_SECONDS)
         now = time.monotonic()
