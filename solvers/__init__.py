@@ -1,0 +1,1 @@
+"""Repair agents: the agent, tracing for Rust, and skills distilled from its failures."""

@@ -1,0 +1,99 @@
+//! `#[traced(NUMBER MODE [ARGUMENTS] [RETURN TYPE])]` puts a function's body inside a frame.
+//!
+//! functions.py has read the signature. This must build with Rust 1.31, and with no other crate.
+
+extern crate proc_macro;
+
+use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
+
+const ENTER: &str = "let __frame = bugquarry_trace::enter(NUMBER, |__arguments| { ARGUMENTS });";
+
+#[proc_macro_attribute]
+pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
+    let order: Vec<TokenTree> = order.into_iter().collect();
+    let mut head = flattened(function);
+    let block = head.pop().expect("a function ends with its body");
+    let (attributes, statements) = inner_attributes(inside(&block));
+    let is_async = head.iter().any(|token| token.to_string() == "async");
+
+    // In a closure or an async block, `return` and `?` come back to us with their value.
+    let run = match order[1].to_string().as_str() {
+        "call" => "__frame.call(move || -> RETURNS BODY)",
+        "future" if is_async => {
+            "__frame.follow(async move {
+                if false { let __type: RETURNS = loop {}; return __type; }
+                BODY
+            }).await"
+        }
+        // A macro such as async_trait has been here first, and has boxed the future.
+        "future" if block.to_string().contains("async") && head.iter().any(is_pinned) => {
+            "__frame.follow_boxed(BODY)"
+        }
+        "inline" => "let __result: RETURNS = BODY; __frame.returned(__result)",
+        _ => "BODY",
+    };
+    let arguments = inside(&order[2]).into_iter().map(|name| {
+        let text = format!("__arguments.add({:?}, &NAME);", name.to_string());
+        filled(text.parse().unwrap(), &[("NAME", name.into())])
+    });
+    let values = [
+        ("NUMBER", order[0].clone().into()),
+        ("ARGUMENTS", arguments.collect()),
+        ("RETURNS", inside(&order[3])),
+        ("BODY", braced(statements, &block).into()),
+    ];
+    let frame = filled(format!("{} {}", ENTER, run).parse().unwrap(), &values);
+    head.push(braced(attributes.into_iter().chain(frame).collect(), &block));
+    head.into_iter().collect()
+}
+
+fn is_pinned(token: &TokenTree) -> bool {
+    token.to_string() == "Pin"
+}
+
+/// What came through `macro_rules!` is wrapped in groups with no brackets.
+fn flattened(tokens: TokenStream) -> Vec<TokenTree> {
+    let mut tokens: Vec<TokenTree> = tokens.into_iter().collect();
+    if let Some(TokenTree::Group(last)) = tokens.last().cloned() {
+        if last.delimiter() == Delimiter::None {
+            tokens.pop();
+            tokens.extend(flattened(last.stream()));
+        }
+    }
+    tokens
+}
+
+fn inner_attributes(body: TokenStream) -> (TokenStream, TokenStream) {
+    let tokens: Vec<TokenTree> = body.into_iter().collect();
+    let is_one = |three: &&[TokenTree]| {
+        three.len() == 3 && three[0].to_string() == "#" && three[1].to_string() == "!"
+    };
+    let (attributes, rest) = tokens.split_at(3 * tokens.chunks(3).take_while(is_one).count());
+    (attributes.iter().cloned().collect(), rest.iter().cloned().collect())
+}
+
+fn filled(template: TokenStream, values: &[(&str, TokenStream)]) -> TokenStream {
+    let fill = |token: TokenTree| match token {
+        TokenTree::Group(group) => {
+            TokenTree::from(Group::new(group.delimiter(), filled(group.stream(), values))).into()
+        }
+        token => match values.iter().find(|value| value.0 == token.to_string()) {
+            Some(value) => value.1.clone(),
+            None => token.into(),
+        },
+    };
+    template.into_iter().map(fill).collect()
+}
+
+fn inside(token: &TokenTree) -> TokenStream {
+    match token {
+        TokenTree::Group(group) => group.stream(),
+        _ => panic!("brackets are missing"),
+    }
+}
+
+fn braced(tokens: TokenStream, like: &TokenTree) -> TokenTree {
+    let mut group = Group::new(Delimiter::Brace, tokens);
+    group.set_span(like.span());
+    group.into()
+}
