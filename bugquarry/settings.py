@@ -128,6 +128,8 @@ class Settings(BaseSettings):
     agent_steps: NonNegativeInt = 20
     agent_timeout: PositiveFloat = 1800
     test_rounds: PositiveInt = 3
+    solve_steps: PositiveInt = 60
+    solve_cap: NonNegativeFloat = 4
 
     base_image: str = Field(DEFAULT_BASE_IMAGE, pattern=r"^[\w][\w./:@-]*$")
     debian_mirror: Address | None = None
@@ -154,6 +156,12 @@ class Settings(BaseSettings):
     def has_agent(self) -> bool:
         """Whether a model may repair environments and write tests."""
         return bool(self.model and self.agent_steps)
+
+    def needed_model(self) -> str:
+        if not self.model:
+            mend = "Set BUGQUARRY_MODEL, and OPENAI_BASE_URL or OPENAI_API_KEY for its server."
+            raise UsageError(f"This needs a model. {mend}")
+        return self.model
 
 
 def load_settings(**flags: Any) -> Settings:

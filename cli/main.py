@@ -8,7 +8,7 @@ import sys
 import typer
 
 from bugquarry.errors import BugquarryError, explained
-from cli import grading, images, inspecting, mining, operating
+from cli import grading, images, inspecting, mining, operating, solving
 
 app = typer.Typer(
     help="Turn merged bug fixes into verified benchmark tasks.",
@@ -32,6 +32,9 @@ for command in (
     operating.recheck,
     grading.grade,
     grading.report,
+    solving.solve,
+    solving.trace,
+    solving.distill,
     inspecting.doctor,
 ):
     app.command()(command)

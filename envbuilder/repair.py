@@ -69,7 +69,7 @@ def repair(
         log=log,
         room=environments.engine.settings.prompt_characters,
     )
-    with Workshop(as_far_as_it_built) as workshop:
+    with Workshop(as_far_as_it_built, environments.engine.settings) as workshop:
         tools = [Tool("run", Attempt, run), Tool("build", Amendment, build)]
         return conversation.run(prompt, tools)
 

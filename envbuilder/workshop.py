@@ -1,14 +1,17 @@
 """A sandbox in which a model tries commands. Nothing that it does there enters an image."""
 
-import shlex
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from pydantic import BaseModel, Field
 
+from bugquarry.settings import Settings
+from bugquarry.templates import render
 from bugquarry.text import printable, shorten
+from envbuilder.engine import Engine
 from envbuilder.recipe import TESTBED
-from envbuilder.sandbox import SCRATCH, Sandbox
+from envbuilder.sandbox import SCRATCH, Exit, Sandbox, offline
+from envbuilder.testrun import Driver, Job, eval_script
 
 MAX_OUTPUT_CHARACTERS = 8000
 MAX_SECONDS = 300
@@ -22,13 +25,28 @@ class Command(BaseModel):
     )
 
 
+@contextmanager
+def checkout(
+    engine: Engine, image: str, driver: Driver, base_commit: str, patch: str = ""
+) -> Iterator[Sandbox]:
+    """An offline sandbox as the runner has it: with the stand-in provider, but no hidden test."""
+    script = eval_script(Job(base_commit=base_commit, suites=[], test_timeout=1), driver)
+    with offline(engine, image) as box:
+        box.put({"patch": patch.encode(), "eval.sh": script.encode()})
+        box.run(render("envbuilder", "workshop.sh.j2", patched=bool(patch), setup=SETUP), 120)
+        yield box
+
+
 class Workshop(ExitStack):
     """It starts its sandbox at the first command, and another after `close`."""
 
-    def __init__(self, start: Callable[[], AbstractContextManager[Sandbox]]) -> None:
+    def __init__(
+        self, start: Callable[[], AbstractContextManager[Sandbox]], settings: Settings
+    ) -> None:
         super().__init__()
         self._start = start
         self._box: Sandbox | None = None
+        self.seconds = min(MAX_SECONDS, settings.run_timeout)
 
     def box(self) -> Sandbox:
         if not self._box:
@@ -37,21 +55,23 @@ class Workshop(ExitStack):
         return self._box
 
     def run(self, form: Command) -> str:
+        done = self.execute(form.command)
+        endings = {
+            124: f"Stopped after {self.seconds:g} s.",
+            None: "Stopped. The sandbox starts afresh.",
+        }
+        return f"{endings.get(done.status, f'Exit status {done.status}.')}\n{done.output}"
+
+    def execute(self, script: str) -> Exit:
         box = self.box()
-        seconds = min(MAX_SECONDS, box.engine.settings.run_timeout)
-        box.put({"command.sh": form.command.encode(errors="replace")})
+        box.put({"command.sh": script.encode(errors="replace")})
         # Through a file, as what the command leaves running would hold a pipe open.
-        command = shlex.join(["timeout", "-k1", f"{seconds:g}", "bash", f"{SCRATCH}/command.sh"])
+        command = f"timeout -k1 {self.seconds:g} bash {SCRATCH}/command.sh"
         done = box.run(
             f"set +e; cd {TESTBED}; . {SETUP} 2>/dev/null\n{command} </dev/null >{SCRATCH}/out 2>&1"
             f"\nstatus=$?; head -c 9000000 {SCRATCH}/out; exit $status",
-            seconds + 30,
+            self.seconds + 30,
         )
         if done.status is None or not box.is_running():
             self.close()
-        endings = {
-            124: f"Stopped after {seconds:g} s.",
-            None: "Stopped. The sandbox starts afresh.",
-        }
-        output = shorten(printable(done.output), MAX_OUTPUT_CHARACTERS)
-        return f"{endings.get(done.status, f'Exit status {done.status}.')}\n{output}"
+        return Exit(done.status, shorten(printable(done.output), MAX_OUTPUT_CHARACTERS))

@@ -141,7 +141,7 @@ def _replace_run(new: list[Grade], chosen: list[str], settings: Settings, *, who
 
 def _test(due: list[Task], waiting: dict[str, Grade], settings: Settings) -> dict[str, Grade]:
     def step(task: Task, seat: Seat) -> Grade:
-        return seat.run(partial(_grade, waiting[task.instance_id], task))
+        return seat.run(partial(grade_at, waiting[task.instance_id], task))
 
     done = {}
     for task, ending in dispatch.over(due, step, settings):
@@ -153,7 +153,7 @@ def _test(due: list[Task], waiting: dict[str, Grade], settings: Settings) -> dic
     return done
 
 
-def _grade(waiting: Grade, task: Task, site: Site) -> Grade:
+def grade_at(waiting: Grade, task: Task, site: Site) -> Grade:
     ensure_image(site.engine, task, site.clone)
     return grade_patch(waiting, task, site.engine)
 

@@ -1,8 +1,5 @@
 """The model writes a test; when that stalls, it revises test and environment together."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -11,11 +8,9 @@ from bugquarry.edits import Edit, lines_of
 from bugquarry.model.loop import Conversation, Done, Stalled, Stopped, Tool
 from bugquarry.model.replies import Errand, Respondent
 from bugquarry.templates import render
-from envbuilder import sandbox
 from envbuilder.amendment import Amendment
 from envbuilder.repair import try_amendment
-from envbuilder.testrun import Job, eval_script
-from envbuilder.workshop import SETUP, Command, Workshop
+from envbuilder.workshop import Command, Workshop, checkout
 from judges.panel import Panel
 from reproducer.drafts import Drafts, Proved, Refused, Unproved
 from reproducer.kept import Kept, keep
@@ -40,7 +35,7 @@ def write_test(drafts: Drafts, model: Respondent, panel: Panel) -> Proved:
     """Raises `Unproved`."""
     name = drafts.environments.candidate.instance_id
     conversation = Conversation(model, Errand("synthesis", name, name), drafts.environments.journal)
-    before, after = (Workshop(partial(_side, drafts, patch)) for patch in ("", drafts.fix.patch))
+    before, after = _side(drafts, ""), _side(drafts, drafts.fix.patch)
     with before, after:
         return _Writer(drafts, panel, before, after).write(conversation)
 
@@ -139,16 +134,12 @@ def _move_on(form: _Need) -> str:
     raise Stalled("it asked for another environment", answer="Very well.")
 
 
-@contextmanager
-def _side(drafts: Drafts, patch: str) -> Iterator[sandbox.Sandbox]:
-    """As the runner has it: with the stand-in provider."""
-    job = Job(base_commit=drafts.fix.split.change.base.commit, suites=[], test_timeout=1)
-    with sandbox.offline(drafts.environments.engine, drafts.environment.image) as box:
-        box.put(
-            {"patch": patch.encode(), "eval.sh": eval_script(job, drafts.language.driver).encode()}
-        )
-        box.run(render("reproducer", "side.sh.j2", patched=bool(patch), setup=SETUP), 120)
-        yield box
+def _side(drafts: Drafts, patch: str) -> Workshop:
+    engine, base = drafts.environments.engine, drafts.fix.split.change.base.commit
+    return Workshop(
+        lambda: checkout(engine, drafts.environment.image, drafts.language.driver, base, patch),
+        engine.settings,
+    )
 
 
 def _excerpts(edits: list[Edit], room: int) -> str:

@@ -69,8 +69,10 @@ class Model:
         if not completion.said:
             raise Unusable(str(completion.problem))
         if completion.problem:
-            return Said(content=f"(No reply: {completion.problem}.)")
-        return completion.said.model_copy(update={"content": completion.text})
+            return Said(content=f"(No reply: {completion.problem}.)", usage=completion.usage)
+        return completion.said.model_copy(
+            update={"content": completion.text, "usage": completion.usage}
+        )
 
     def check_budget(self) -> None:
         self.ledger.check()
@@ -124,7 +126,7 @@ class Model:
             written = len(completion.text) + sum(len(c.function.arguments) for c in calls or ())
             guess = Usage(prompt_tokens=size // 3, completion_tokens=written // 3)
             usage, problem = completion.usage or guess, completion.problem
-            return completion
+            return completion._replace(usage=usage.model_copy(update={"cost": self._cost(usage)}))
         except Unavailable as error:
             usage, problem = most if error.billed else None, str(error)
             raise

@@ -74,6 +74,8 @@ class Said(BaseModel):
     refusal: str | None = None
     tool_calls: list[Call] | None = None
     reasoning_content: str | None = None
+    usage: Usage | None = None
+    """With the cost. It is ours, not the server's."""
 
 
 class _Choice(BaseModel):

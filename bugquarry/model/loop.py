@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from pydantic import BaseModel
@@ -71,19 +71,25 @@ class Conversation:
     from its transcript, so that no reply is paid for twice.
     """
 
-    def __init__(self, model: Respondent, errand: Errand, journal: Journal) -> None:
+    cap, limit = "candidate_cap", "agent_steps"
+    """The settings to name, where money or steps run out."""
+
+    def __init__(
+        self, model: Respondent, errand: Errand, journal: Journal, system: str | None = None
+    ) -> None:
         self.model, self.errand, self.journal = model, errand, journal
         self.settings = model.settings
         self.transcript = _folder(self.settings.home, errand.subject) / f"{errand.purpose}.json"
         self.messages: list[dict[str, Any]] = []
+        """A reply also has its `usage`, which is not sent back."""
         self._replay = self._unfinished_replies()
-        self._add("system", render("bugquarry.model", "system.md.j2", schema=None))
+        self._add("system", system or render("bugquarry.model", "system.md.j2", schema=None))
 
     def run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
         try:
             found = self._run(prompt, [*tools, Tool("give_up", GiveUp, _give_up)])
         except CandidatePaused:
-            raise Stopped(f"it reached candidate_cap (${self.settings.candidate_cap:g})") from None
+            raise Stopped(f"it reached {self.cap} (${self.settings.candidate_cap:g})") from None
         except Unusable as error:
             self._save(ended=True)
             raise Stopped(str(error)) from None
@@ -92,6 +98,9 @@ class Conversation:
             raise
         self._save(ended=True)
         return found
+
+    def spent(self, what: Literal["cost", "prompt_tokens", "completion_tokens"]) -> Any:
+        return sum(each["usage"][what] for each in self.messages if "usage" in each)
 
     def _run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
         steps, idle = self.settings.agent_steps, 0
@@ -112,7 +121,7 @@ class Conversation:
                 self._add("user", "Call a tool. If a reply was cut off, make the next shorter.")
             elif steps - step == _WARN_AT:
                 self._add("user", f"You have {_WARN_AT} replies left. Finish now.")
-        raise Stalled(f"it reached agent_steps ({steps})")
+        raise Stalled(f"it reached {self.limit} ({steps})")
 
     def _ask(self, tools: Sequence[Tool[Found]]) -> "list[Call]":
         from bugquarry.model.endpoint import Said
@@ -120,11 +129,14 @@ class Conversation:
         if self._replay:
             said = Said.model_validate(self._replay.pop(0))
         else:
-            said = self.model.act(self.errand, self.messages, [tool.offer() for tool in tools])
+            sent = [{k: v for k, v in each.items() if k != "usage"} for each in self.messages]
+            said = self.model.act(self.errand, sent, [tool.offer() for tool in tools])
         calls = (said.tool_calls or [])[:MAX_CALLS_PER_STEP]
         for number, call in enumerate(calls):
             call.id = call.id or f"call_{len(self.messages)}_{number}"
-        more: dict[str, Any] = said.model_dump(include={"reasoning_content"}, exclude_none=True)
+        more: dict[str, Any] = said.model_dump(
+            include={"reasoning_content", "usage"}, exclude_none=True
+        )
         more |= {"tool_calls": [call.model_dump() for call in calls]} if calls else {}
         self._add("assistant", str(said.content or ("" if calls else "(nothing)")), **more)
         return calls

@@ -8,6 +8,7 @@ from bugquarry.files import write_whole
 from bugquarry.records import Candidate
 from flows.crew import Item
 from reproducer.kept import note_patterns
+from solvers.runs import transcripts_of
 
 _ON_ITS_WAY = 60
 
@@ -15,7 +16,7 @@ _ON_ITS_WAY = 60
 class Notes:
     def __init__(self, home: Path, item: Item) -> None:
         self.home = home
-        self.patterns = note_patterns(item) if isinstance(item, Candidate) else []
+        self.patterns = note_patterns(item) if isinstance(item, Candidate) else transcripts_of(item)
         self._seen: dict[Path, tuple[int, int]] = {}
 
     def changes(self) -> dict[str, str]:

@@ -1,0 +1,124 @@
+"""The solving flow: tasks to predictions and trajectories."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from prefect import flow
+
+from bugquarry.errors import Paused
+from bugquarry.model.loop import put_away
+from bugquarry.progress import watcher
+from bugquarry.records import Record, Task
+from bugquarry.settings import Settings, load_settings
+from bugquarry.text import counted
+from bugquarry.usage import holding
+from evaluation.metrics import Rate, rate_of
+from flows import dispatch
+from flows.crew import Seat, Site
+from reproducer.restore import ensure_image
+from solvers.agent import solve_task
+from solvers.records import Strategy, Trajectory
+from solvers.runs import RunFolder, name_of
+from solvers.skills import read_skill
+from warehouse.database import load_spool
+from warehouse.shelf import shelf_for
+
+
+class Solved(Record):
+    name: str
+    predictions: Path
+    tasks: int
+    attempted: int
+    patched: int
+    reproduction_rate: Rate | None
+    cost_usd: float
+    problems: list[str]
+    finished: bool
+
+
+@flow(name="solve", task_runner=dispatch.threads())
+@holding()
+def solve(
+    *,
+    release: Path | str | None = None,
+    ids: list[str] | None = None,
+    limit: int | None = None,
+    out: Path | None = None,
+    skill: Path | None = None,
+    workspace: bool = True,
+    trace: bool = True,
+    settings: Settings | None = None,
+) -> Solved:
+    """A task that has its trajectory in `out` is not attempted again."""
+    settings = settings or load_settings()
+    model = settings.needed_model()
+    strategy = Strategy(skill=read_skill(skill) if skill else "", workspace=workspace, trace=trace)
+    shelf = shelf_for(release, settings)
+    tasks = list(shelf.tasks(shelf.chosen(ids)[:limit]))
+    out = out or settings.home / "solutions" / folder_name(name_of(model, strategy))
+    return solve_into(RunFolder(out, model, strategy), tasks, settings)
+
+
+def folder_name(name: str) -> str:
+    return re.sub(r"[^\w+-]+", "_", name, flags=re.ASCII)[-200:]
+
+
+def solve_into(run: RunFolder, tasks: Sequence[Task], settings: Settings) -> Solved:
+    due = [task for task in tasks if not run.read(task)]
+    if earlier := len(tasks) - len(due):
+        watcher.get().say(f"Keeping {counted(earlier, 'earlier attempt')} in {run.path}.")
+    try:
+        problems = _attempt_all(run, due, settings)
+    finally:
+        run.write_predictions()
+        load_spool(settings.home)
+    found = [each.but(messages=[]) for each in map(run.read, tasks) if each]
+    shown = [bool(each.reproduction and each.reproduction.reproduced) for each in found]
+    return Solved(
+        name=run.name,
+        predictions=run.predictions,
+        tasks=len(tasks),
+        attempted=len(found),
+        patched=sum(bool(each.model_patch) for each in found),
+        reproduction_rate=rate_of(shown) if shown else None,
+        cost_usd=round(sum(each.cost_usd for each in found), 6),
+        problems=problems,
+        finished=len(found) == len(tasks),
+    )
+
+
+def _attempt_all(run: RunFolder, due: list[Task], settings: Settings) -> list[str]:
+    """Returns why some have no trajectory."""
+    limits = {"agent_steps": settings.solve_steps, "candidate_cap": settings.solve_cap}
+    failures: dict[str, BaseException] = {}
+
+    def step(task: Task, seat: Seat) -> tuple[str, str]:
+        trajectory = seat.run(partial(_attempt, task, run.strategy, run.subject(task)))
+        run.write(trajectory)
+        put_away(settings.home, run.subject(task))
+        return "patched" if trajectory.model_patch else "no patch", _told(trajectory)
+
+    def is_paused() -> bool:
+        return any(isinstance(each, Paused) for each in failures.values())
+
+    limited = settings.model_copy(update=limits)
+    for task, ending in dispatch.over(due, step, limited, name="solve", stop=is_paused):
+        if isinstance(ending, BaseException):
+            failures[task.instance_id] = ending
+            ending = "paused" if isinstance(ending, Paused) else "error", dispatch.explain(ending)
+        watcher.get().finished(task.instance_id, *ending)
+    return [f"{name}: {dispatch.explain(error)}" for name, error in failures.items()]
+
+
+def _attempt(task: Task, strategy: Strategy, subject: str, site: Site) -> Trajectory:
+    assert site.panel.model
+    site.panel.model.check_budget()
+    ensure_image(site.engine, task, site.clone)
+    return solve_task(task, strategy, site.engine, site.panel.model, subject)
+
+
+def _told(it: Trajectory) -> str:
+    shown = "reproduced" if it.reproduction and it.reproduction.reproduced else "not reproduced"
+    return f"{it.ending}; {shown}; {counted(it.steps, 'step')}, ${it.cost_usd:.2f}"

@@ -1,0 +1,106 @@
+"""The repair agent: one task, from its statement to a patch."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from bugquarry.git import Tree
+from bugquarry.model.loop import Conversation, Done, Stalled, Tool
+from bugquarry.model.replies import Errand, Respondent
+from bugquarry.progress import Journal
+from bugquarry.records import Task
+from bugquarry.templates import render
+from bugquarry.text import storable
+from envbuilder.checkout import copy_checkout
+from envbuilder.engine import Engine
+from envbuilder.workshop import Command
+from evaluation.runs import task_digest
+from solvers import editing
+from solvers.desk import REPRO, Desk
+from solvers.forger import Forger, Trace
+from solvers.records import Problem, Strategy, Trajectory
+from solvers.reproduction import run_again
+
+REPORTED = "it reported"
+
+
+class Shell(Command):
+    """Run bash in /testbed, offline. Files last; variables and the working folder do not."""
+
+
+class Report(BaseModel):
+    """End the work. What you have changed in /testbed is your patch."""
+
+    summary: str = Field(description="The cause and the change, in a few sentences")
+    reproduction: str | None = Field(
+        None, description="The bash command that fails without the fix and passes with it"
+    )
+
+
+def solve_task(
+    task: Task, strategy: Strategy, engine: Engine, model: Respondent, subject: str
+) -> Trajectory:
+    """However the agent ends, what it has changed by then is its patch."""
+    started, journal = time.monotonic(), Journal(task.instance_id)
+    system = render("solvers", "system.md.j2", skill=strategy.skill)
+    conversation = Conversation(model, Errand("solve", subject), journal, system)
+    conversation.cap, conversation.limit = "solve_cap", "solve_steps"
+    with TemporaryDirectory() as folder:
+        journal.begin("starting its sandbox")
+        with Desk(engine, Problem.of(task)) as desk:
+            base, _ = copy_checkout(desk.box(), task.base_commit, Path(folder))
+            try:
+                report, ending = _work(conversation, desk, base, strategy), REPORTED
+            except Stalled as stalled:
+                report, ending = Report(summary=""), str(stalled)
+        reproduction = None
+        if command := storable(report.reproduction or "").strip():
+            journal.begin("running its reproduction again")
+            reproduction = run_again(command, desk.work, task, base, engine)
+    return Trajectory(
+        instance_id=task.instance_id,
+        model_patch=desk.work.patch,
+        ending=storable(ending),
+        summary=storable(report.summary),
+        reproduction=reproduction,
+        steps=sum(each["role"] == "assistant" for each in conversation.messages),
+        cost_usd=round(conversation.spent("cost"), 6),
+        input_tokens=conversation.spent("prompt_tokens"),
+        output_tokens=conversation.spent("completion_tokens"),
+        seconds=round(time.monotonic() - started, 1),
+        task_digest=task_digest(task),
+        messages=conversation.messages,
+    )
+
+
+def _work(conversation: Conversation, desk: Desk, base: Tree, strategy: Strategy) -> Report:
+    def saving(use: Callable[[Any], str]) -> Callable[[Any], str]:
+        return lambda form: use(form) + desk.save()
+
+    tools: list[Tool[Report]] = [
+        Tool("shell", Shell, saving(desk.run)),
+        Tool("view", editing.View, partial(editing.view, desk)),
+        Tool("edit", editing.Edit, saving(partial(editing.edit, desk))),
+        Tool("create", editing.Create, saving(partial(editing.create, desk))),
+        Tool("report", Report, Done),
+    ]
+    forger = Forger(desk, base) if desk.problem.language == "rust" else None
+    if forger and strategy.trace:
+        tools.append(Tool("trace", Trace, saving(forger.trace)))
+    settings = conversation.settings
+    prompt = render(
+        "solvers",
+        "solve.md.j2",
+        it=desk.problem,
+        repro=REPRO,
+        project=forger.set_up_project() if forger and strategy.workspace else None,
+        traces=bool(forger and strategy.trace),
+        steps=settings.agent_steps,
+        room=settings.prompt_characters,
+    )
+    return conversation.run(prompt, tools)

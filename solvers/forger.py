@@ -1,0 +1,78 @@
+"""The RustForger strategy: a separate project for the reproduction, and the trace tool."""
+
+import json
+import shlex
+from importlib.resources import files
+
+from pydantic import BaseModel, Field
+
+from bugquarry.git import Tree
+from bugquarry.paths import join
+from bugquarry.text import printable, resource, shorten
+from envbuilder.recipe import TESTBED
+from envbuilder.sandbox import SCRATCH
+from envbuilder.workshop import MAX_OUTPUT_CHARACTERS
+from solvers.desk import REPRO, Desk, fetch
+from solvers.repro_project import project_files, targets_in
+
+_MAX_CALLS = 60
+_TRACER = f"{SCRATCH}/tracer"
+_NEEDED = {
+    "bugquarry": ["errors.py"],
+    "envbuilder.rust.in_image": ["outline.py", "cfg.py"],
+    "solvers.trace": [each.name for each in files("solvers.trace").iterdir() if each.is_file()],
+}
+
+
+class Trace(BaseModel):
+    """Run a command, and see each call of some of the checkout's functions, as a tree with its arguments and result. No file is changed."""  # noqa: E501
+
+    functions: list[str] = Field(
+        min_length=1, description=f"From {TESTBED}, like src/lib.rs:parse or src/a.rs:Parser::new"
+    )
+    command: str = Field(description=f"Bash, in {TESTBED}. It must build and run through cargo")
+
+
+class Forger:
+    def __init__(self, desk: Desk, base: Tree) -> None:
+        self.desk, self.base = desk, base
+        built = desk.execute('echo "$BUGQUARRY_FEATURES"').output.strip()
+        self.targets = targets_in(base, json.loads(built or "{}"))
+        self.root = join(TESTBED, self.targets.root).rstrip("/")
+
+    def set_up_project(self) -> dict[str, str]:
+        """Returns its files."""
+        project = project_files(self.base, self.targets)
+        self.desk.box().put({f"project/{name}": text.encode() for name, text in project.items()})
+        lock = shlex.quote(f"{self.root}/Cargo.lock")
+        self.desk.execute(f"cp -r {SCRATCH}/project/. {lock} {REPRO}; mkdir {REPRO}/tests")
+        self.desk.save()
+        return project
+
+    def trace(self, form: Trace) -> str:
+        order = {
+            "folder": self.root,
+            "functions": [f"{TESTBED}/{f}" if _is_relative(f) else f for f in form.functions],
+            "command": form.command,
+            "cwd": TESTBED,
+            "max_calls": _MAX_CALLS,
+            "timeout": self.desk.seconds * 0.8,
+        }
+        sent = {
+            f"tracer/{package.replace('.', '/')}/{name}": resource(package, name).encode()
+            for package, names in _NEEDED.items()
+            for name in names
+        }
+        self.desk.box().put(sent | {"tracer/order.json": json.dumps(order).encode()})
+        done = self.desk.execute(
+            f"cd {_TRACER}; /usr/bin/python3 -Es -m solvers.trace order.json >{SCRATCH}/tree"
+        )
+        if done.status != 0:
+            return f"The trace broke off.\n{done.output}"
+        tree = printable(fetch(self.desk.box(), "tree").decode(errors="replace"))
+        said = shorten(done.output, MAX_OUTPUT_CHARACTERS // 2)
+        return f"{said}\n{shorten(tree, 2 * MAX_OUTPUT_CHARACTERS)}".strip()
+
+
+def _is_relative(wish: str) -> bool:
+    return ".rs" in wish and not wish.startswith("/")
