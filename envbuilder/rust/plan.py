@@ -34,6 +34,8 @@ class Plan(Record):
     folders: dict[str, str]
     """The packages whose tests run."""
     features: Features
+    implied: dict[str, Features] = {}
+    """By package, all that each feature switches on."""
     other_features: list[Features] = []
     """What to try next, if the tests do not compile or do not exist."""
     cfgs: list[str] = []
@@ -83,6 +85,9 @@ def make_plan(split: Split) -> Plan:
         own=sorted({package.name for package in crates if package}),
         folders={package.name: package.folder for package in packages},
         features=first,
+        implied={
+            p.name: {f: sorted(_implied(p, f)) for f in ["default", *p.features]} for p in packages
+        },
         other_features=others,
         cfgs=sorted(cfg for cfg in needed | _cfgs(fix, workspace, job) if " " not in cfg),
         system_packages=list(filter(_FOR_BUILDING.fullmatch, job.system_packages())),
@@ -98,7 +103,7 @@ def borrow(plan: Plan, lender: Plan) -> Plan | None:
         (lender.wish == plan.wish or (distance <= BORROW_WITHIN and not plan.wish.pinned))
         and (lender.workspace, lender.cfgs) == (plan.workspace, plan.cfgs)
         and lender.wish.nightly >= plan.wish.nightly
-        and all(_serves(lender.features.get(name), own) for name, own in plan.features.items())
+        and all(_serves(lender, plan, package) for package in plan.features)
         and lender.vendored.issuperset(plan.locked)
         and not (lender.beneath and set(plan.own) - set(lender.own))
         and (lender.base_time <= plan.base_time or not borrowed.has_copies)
@@ -117,12 +122,12 @@ def can_build_on(plan: Plan, lender: Plan) -> bool:
     )
 
 
-def _serves(theirs: list[str] | None, ours: list[str]) -> bool:
-    return (
-        theirs is not None
-        and set(theirs) >= set(ours)
-        and ("default" in theirs) == ("default" in ours)
-    )
+def _serves(lender: Plan, plan: Plan, package: str) -> bool:
+    if (theirs := lender.features.get(package)) is None:
+        return False
+    ours, implied = plan.features[package], plan.implied.get(package, {})
+    switched_on = {each for feature in theirs for each in implied.get(feature, [feature])}
+    return switched_on >= set(ours) and ("default" in theirs) == ("default" in ours)
 
 
 def _feature_sets(package: Package, switches: dict[str, bool], job: CiJob) -> list[list[str]]:

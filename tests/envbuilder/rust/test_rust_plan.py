@@ -125,6 +125,7 @@ def test_an_environment_is_borrowed_only_where_it_fits(fix_with):
     assert not borrow(plan, lender.but(toolchain="1.70.0"))
     assert not borrow(plan.but(locked=[("libc", "1.0.0")]), lender)
     assert not borrow(plan.but(features={"core": ["default", "zip"]}), lender)
+    assert borrow(plan.but(features={"core": ["default", "std"]}), lender)
     assert not borrow(plan, copying.but(base_time=plan.base_time.replace(year=2026)))
 
 
