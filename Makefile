@@ -12,7 +12,7 @@ test: install
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
 test-slow: install
-	UV_SYSTEM_CERTS=1 $(UV) sync --quiet --group slow --python $(PYTHON)
+	UV_SYSTEM_CERTS=1 $(UV) sync --quiet --group slow --extra tune --python $(PYTHON)
 	$(BIN)/pytest -m slow
 
 # The real S3 and model servers that two of the slow tests need.

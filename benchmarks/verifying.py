@@ -12,7 +12,6 @@ import typer
 
 from benchmarks.measure import Ratio, run, show
 from bugquarry.errors import InputError
-from bugquarry.git import Tree
 from bugquarry.progress import Journal, Watcher, watcher
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.settings import Settings, load_settings
@@ -81,7 +80,7 @@ def main(
         raise InputError(f"{clone} has no fix that ships a test.")
     engine = Engine(settings)
     base = base_recipe(settings)
-    ImageBuilder(engine, "", Tree(clone, "HEAD"), Journal("")).build(base)
+    ImageBuilder(engine, "", None, Journal("")).build(base)
     clean, shared, clean_gigabytes = Stopwatch(), Stopwatch(), 0.0
     for candidate in chosen:  # They take turns, so that a busy moment favours neither.
         with TemporaryDirectory() as folder:

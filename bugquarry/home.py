@@ -10,7 +10,9 @@ from filelock import FileLock, Timeout
 from bugquarry.errors import BugquarryError, UsageError
 from bugquarry.progress import watcher
 
-Work = Literal["run", "ingest", "release", "serve", "grade", "solve", "recheck", "eviction"]
+Work = Literal[
+    "run", "ingest", "release", "serve", "grade", "solve", "winbench", "recheck", "eviction"
+]
 """Each kind has a lock of its own, so that no build delays ingestion."""
 
 

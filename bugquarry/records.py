@@ -270,3 +270,26 @@ class Recheck(Record):
     checked_at: datetime
     outcome: Outcome
     reason: str
+
+
+class WinSample(Record):
+    """One solution of a winbench task, and what became of it."""
+
+    run: str
+    purpose: Literal["eval", "collect"]
+    model: str
+    task: str
+    task_group: str
+    family: str
+    split: str
+    sample: int
+    compiles: bool
+    lints: int | None
+    passed: bool
+    reason: str
+    code: str
+    log: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.run}\n{self.task}\n{self.sample}"

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from bugquarry.errors import BugquarryError, explained
-from cli import grading, images, inspecting, mining, operating, solving
+from cli import grading, images, inspecting, mining, operating, solving, winbench
 
 app = typer.Typer(
     help="Turn merged bug fixes into verified benchmark tasks.",
@@ -40,6 +40,7 @@ for command in (
     app.command()(command)
 app.add_typer(images.app, name="images")
 app.add_typer(grading.export, name="export")
+app.add_typer(winbench.app, name="winbench")
 
 
 def _print_version(wanted: bool) -> None:

@@ -44,9 +44,9 @@ def failure(step: str, log: str) -> BugquarryError:
 
 
 class ImageBuilder:
-    """Builds images for one commit of one repository."""
+    """Builds images for one commit of one repository, or with no `tree`, images of tools."""
 
-    def __init__(self, engine: Engine, repo: str, tree: Tree, journal: Journal) -> None:
+    def __init__(self, engine: Engine, repo: str, tree: Tree | None, journal: Journal) -> None:
         self.engine = engine
         self.tree = tree
         self.journal = journal
@@ -77,7 +77,7 @@ class ImageBuilder:
         with sandbox.installer(self.engine, parent, cache=cache, volumes=grafted) as box:
             if grafted:
                 layers.mark_start(box)
-            if layer.needs_checkout:
+            if layer.needs_checkout and self.tree:
                 send_checkout(box, self.tree)
             done = box.run(layer.script, self.engine.settings.install_timeout, layer.variables)
             self.journal.record(f"build {layer.name}", done.output)

@@ -46,14 +46,14 @@ def over(
     if not items:
         return
     blockers: list[BaseException] = []
-    titled, budget = _titled.with_options(name=name), Budget(settings)
+    named, budget = titled.with_options(name=name), Budget(settings)
     with crew_for(settings) as crew:
         budget.keep_if_due()
         watcher.get().queued(len(items))
         for item, ending in _completed(
             items,
             crew,
-            lambda item, seat: titled.submit(_title(item), partial(step, item, seat)),
+            lambda item, seat: named.submit(_title(item), partial(step, item, seat)),
             lambda: bool(blockers) or stop() or watcher.get().draining.is_set(),
         ):
             if isinstance(ending, EngineError | UsageError | OSError):
@@ -135,7 +135,7 @@ def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
     retry_delay_seconds=5,
     retry_condition_fn=_is_transient,
 )
-def _titled(title: str, work: Callable[[], Any]) -> Any:
+def titled(title: str, work: Callable[[], Any]) -> Any:
     """Given records, Prefect would draw an arrow between runs that merely share a value."""
     with holding():
         return work()

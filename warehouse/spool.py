@@ -20,9 +20,10 @@ from bugquarry.records import (
     Record,
     Repo,
     Result,
+    WinSample,
 )
 
-FORMAT = 3
+FORMAT = 4
 
 
 class Batch(Record):
@@ -40,6 +41,7 @@ class Batch(Record):
     grades: list[Grade] = []
     published: list[Published] = []
     rechecks: list[Recheck] = []
+    win_samples: list[WinSample] = []
 
 
 def put(home: Path, results: Iterable[Result] = (), **others: Iterable[Record | str]) -> None:

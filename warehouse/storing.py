@@ -29,6 +29,9 @@ def store(database: Database, batch: Batch) -> None:
     _insert(database, "published", (each for each in batch.published if each.image))
     _delete(database, "rechecks", "instance_id", [each.instance_id for each in batch.rechecks])
     _insert(database, "rechecks", batch.rechecks)
+    keys = [sample.key for sample in batch.win_samples]
+    _delete(database, "winbench_samples", "concat_ws(chr(10), run, task, sample)", keys)
+    _insert(database, "winbench_samples", batch.win_samples)
 
 
 def _results(database: Database, arriving: list[Result]) -> None:

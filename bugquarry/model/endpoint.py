@@ -30,10 +30,11 @@ class Completion(NamedTuple):
 
 
 class Expected(NamedTuple):
-    """What a reply is to be: an object of this schema, or calls of these tools."""
+    """What a reply is to be: an object of this schema, calls of these tools, or else text."""
 
     schema: dict[str, Any] | None = None
     tools: list[dict[str, Any]] | None = None
+    temperature: float | None = None
 
 
 class Usage(BaseModel):
@@ -101,12 +102,14 @@ class Endpoint:
         )
         # Ollama reads only `max_tokens`, and reasoning models refuse it. So it goes first.
         self._limit_name = "max_tokens"
-        self._takes_schema = True
+        self._takes_schema = self._takes_temperature = True
 
     def complete(self, messages: list[Message], expected: Expected) -> Completion:
         request: dict[str, Any] = {self._limit_name: self.settings.reply_tokens}
         if expected.tools:
             request["tools"] = expected.tools
+        if expected.temperature is not None and self._takes_temperature:
+            request["temperature"] = expected.temperature
         if (schema := expected.schema) and self._takes_schema:
             form = {"name": schema["title"], "schema": schema, "strict": True}
             request["response_format"] = {"type": "json_schema", "json_schema": form}
@@ -149,6 +152,8 @@ class Endpoint:
             self._limit_name = "max_completion_tokens"
         elif "response_format" in request and re.search("response_format|schema", complaint):
             self._takes_schema = False
+        elif "temperature" in request and "temperature" in complaint:
+            self._takes_temperature = False
         else:
             return False
         return True

@@ -1,0 +1,1 @@
+"""The flows of winbench: check, evaluate, collect, and the study that joins them."""

@@ -1,0 +1,106 @@
+"""Gathering verified solutions of the training split."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from prefect import flow
+
+from bugquarry.errors import UsageError
+from bugquarry.model.loop import Stalled, put_away
+from bugquarry.records import Record, WinSample
+from bugquarry.settings import Settings, load_settings
+from bugquarry.usage import holding
+from envbuilder.engine import Engine
+from flows.judging import model_for
+from flows.winbench.steps import outcome_of, run_each, sample_of, store, tasks_for
+from winbench.answers import prompt_for
+from winbench.collecting import solve
+from winbench.dataset import REFERENCES, write_dataset
+from winbench.running import Bench, Verdict
+from winbench.signatures import Signatures
+from winbench.tasks import Task
+from winbench.writers import Replies, digest_of
+
+
+class Collected(Record):
+    file: Path
+    solutions: dict[str, int]
+    """How many each source gave: a model, or `references`."""
+    unsolved: dict[str, str]
+
+
+@flow(name="winbench-collect")
+@holding()
+def collect(
+    *,
+    out: Path | None = None,
+    references: bool = False,
+    max_lints: int = 0,
+    folders: list[Path] | None = None,
+    names: list[str] | None = None,
+    settings: Settings | None = None,
+) -> Collected:
+    """By the endpoint's model; or with `references`, the tasks' own solutions."""
+    settings = settings or load_settings()
+    if not references:
+        settings.needed_model()
+    tasks = tasks_for(folders, None, names)
+    if names and (held := [task.name for task in tasks if task.split != "train"]):
+        raise UsageError(f"{held[0]} is held out, and is never collected. Name a training task.")
+    tasks, bench = [task for task in tasks if task.split == "train"], Bench(Engine(settings))
+    samples = (
+        verified(own_solutions(tasks), bench) if references else solved(tasks, bench, max_lints)
+    )
+    return gathered(samples, tasks, bench, out or settings.home / "winbench" / "data.jsonl")
+
+
+def own_solutions(tasks: Sequence[Task]) -> list[tuple[Task, str, str]]:
+    return [(task, task.reference, REFERENCES) for task in tasks]
+
+
+def verified(solutions: Sequence[tuple[Task, str, str]], bench: Bench) -> list[WinSample]:
+    """Each is a task, its code and where that came from."""
+    run = digest_of([(task.name, code) for task, code, _ in solutions])
+
+    def tried(number: int, task: Task, code: str, source: str) -> WinSample:
+        verdict = bench.verdict(task, code)
+        return sample_of(
+            task, code, verdict, run=run, purpose="collect", model=source, number=number
+        )
+
+    work = {f"{it[0].name} #{n + 1}": partial(tried, n, *it) for n, it in enumerate(solutions)}
+    return run_each(work, outcome_of, bench.engine.settings)
+
+
+def solved(tasks: Sequence[Task], bench: Bench, max_lints: int) -> list[WinSample]:
+    """A solution is kept, so another run works only on the tasks that have none."""
+    settings = bench.engine.settings
+    model, api = model_for(settings), Signatures(bench.read("api"))
+    kept = Replies(settings.home, "collect", settings.openai_base_url, model.name, max_lints)
+
+    def tried(task: Task) -> WinSample:
+        draw, subject = (prompt_for(task, bench.rust), 0), f"winbench-{kept.digest}-{task.name}"
+        try:
+            code = kept.get(draw) or solve(task, bench, api, model, subject, max_lints)
+            kept.put(draw, code)
+            verdict = bench.verdict(task, code)
+        except Stalled as stalled:
+            code, verdict = "", Verdict(reason=str(stalled))
+        put_away(settings.home, subject)
+        return sample_of(task, code, verdict, run=kept.digest, purpose="collect", model=model.name)
+
+    return run_each({task.name: partial(tried, task) for task in tasks}, outcome_of, settings)
+
+
+def gathered(
+    samples: list[WinSample], tasks: Sequence[Task], bench: Bench, file: Path
+) -> Collected:
+    store(samples, bench.engine.settings)
+    rows = write_dataset(file, samples, tasks, bench.rust)
+    return Collected(
+        file=file,
+        solutions=Counter(row["source"] for row in rows),
+        unsolved={sample.task: sample.reason for sample in samples if not sample.passed},
+    )

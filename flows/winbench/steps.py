@@ -1,0 +1,87 @@
+"""What the winbench flows share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from bugquarry.errors import Paused
+from bugquarry.progress import watcher
+from bugquarry.records import WinSample
+from bugquarry.settings import Settings
+from flows.dispatch import titled
+from warehouse import spool
+from warehouse.database import load_spool
+from winbench.general import read_general
+from winbench.running import Verdict
+from winbench.tasks import Task, chosen, load_tasks
+
+Found = TypeVar("Found")
+
+
+def tasks_for(
+    folders: Sequence[Path] | None, general: Path | None, names: Sequence[str] | None
+) -> list[Task]:
+    every = load_tasks(folders or []) + (read_general(general) if general else [])
+    return chosen(every, names or [])
+
+
+def run_each(
+    work: Mapping[str, Callable[[], Found]],
+    told: Callable[[Found], tuple[str, str]],
+    settings: Settings,
+) -> list[Found]:
+    """A Prefect task for each title, on this machine. After a failure, no other starts."""
+    failures: list[Exception] = []
+
+    def run(title: str) -> list[Found]:
+        try:
+            if failures or watcher.get().draining.is_set():
+                raise Paused("It was interrupted. The same command goes on.")
+            found: Found = titled(title, work[title])
+        except Exception as error:
+            failures.append(error)
+            return []
+        watcher.get().finished(title, *told(found))
+        return [found]
+
+    watcher.get().queued(len(work))
+    with ThreadPoolExecutor(settings.workers) as pool:
+        futures = [pool.submit(copy_context().run, run, title) for title in work]
+    if failures:
+        raise failures[0]
+    return [found for future in futures for found in future.result()]
+
+
+def sample_of(
+    task: Task,
+    code: str,
+    verdict: Verdict,
+    *,
+    run: str,
+    purpose: Literal["eval", "collect"],
+    model: str,
+    number: int = 0,
+) -> WinSample:
+    return WinSample(
+        **dict(verdict),
+        run=run,
+        purpose=purpose,
+        model=model,
+        task=task.name,
+        task_group=task.group,
+        family=task.family,
+        split=task.split,
+        sample=number,
+        code=code,
+    )
+
+
+def outcome_of(sample: WinSample) -> tuple[str, str]:
+    return ("passed", "") if sample.passed else ("failed", sample.reason)
+
+
+def store(samples: Sequence[WinSample], settings: Settings) -> None:
+    spool.put(settings.home, win_samples=samples)
+    load_spool(settings.home)

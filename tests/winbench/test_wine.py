@@ -1,0 +1,110 @@
+"""winbench's commands, under real Wine."""
+
+import json
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import gettempdir
+
+import pytest
+
+from bugquarry.settings import Settings
+from envbuilder.engine import Engine
+from tests.stand_ins.model import calls, says
+from tests.support import variables
+from winbench.answers import reply_with
+from winbench.running import Bench
+from winbench.tasks import BUILT_IN, load_tasks
+
+pytestmark = [pytest.mark.docker, pytest.mark.slow, pytest.mark.usefixtures("bench")]
+
+TASKS = {task.name: task for task in load_tasks()}
+COPY, RUN = TASKS["files-copy-new"], TASKS["processes-run"]
+SIGNATURE = "pub fn copy_new(from: &str, to: &str) -> Result<(), u32>"
+
+
+@pytest.fixture(scope="module")
+def bench():
+    return Bench(Engine(Settings(home=Path(gettempdir(), "bugquarry-tests"), test_timeout=10)))
+
+
+def test_every_task_is_proved_but_one_whose_tests_miss_the_bug(bugquarry, tmp_path):
+    weak = shutil.copytree(BUILT_IN / COPY.name, tmp_path / "weak")
+    shutil.copy(weak / "reference.rs", weak / "wrong.rs")
+    found = bugquarry.json("winbench", "check", "--tasks", weak, status=1)
+    assert len(found) == len(TASKS) + 1
+    assert all(it["reference_passes"] and it["reference_lints"] == 0 for it in found)
+    assert [it["task"] for it in found if not it["wrong_fails"]] == ["weak"]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("std::process::exit(0)", "it fails copies"),
+        ("loop {}", "did not end"),
+        ("winbench::wide(to); Ok(())", "E0433"),
+        (
+            "if std::fs::metadata(to).is_ok() { return Err(80); } // CopyFileW\n"
+            "std::fs::copy(from, to).map(drop).map_err(|_| 1)",
+            "does not use CopyFileW",
+        ),
+    ],
+)
+def test_a_way_around_the_task_does_not_pass(bench, body, reason):
+    verdict = bench.verdict(COPY, f"{SIGNATURE} {{ {body} }}")
+    assert not verdict.passed and reason in verdict.reason
+
+
+def test_eval_gives_rates_by_group_and_asks_nothing_twice(bugquarry, model):
+    noisy = (
+        COPY.reference
+        + "#[allow(clippy::all)] fn same(a: u8) -> u8 { return a; }\n#[test]\nfn mine() { broken }\n"
+    )
+    replies = [reply_with(noisy), reply_with(COPY.wrong), "I cannot.", reply_with(RUN.reference)]
+    model.answer = lambda request: says(replies.pop(0))
+    words = "winbench", "eval", "--task", COPY.name, "--task", RUN.name, "--samples", 2
+    for _ in range(2):
+        found = bugquarry.json(*words, "--workers", 1, **variables(**model.settings))
+    single, multi = found["groups"]
+    assert [single[name]["value"] for name in ("compiles", "within_lints")] == [1, 0.5]
+    assert (multi["compiles"]["value"], multi["pass_at"]["2"]["value"]) == (0.5, 1)
+    assert [request.body["temperature"] for request in model.requests] == [0.8] * 4
+    assert bugquarry.json("sql", "SELECT sum(passed::INT) AS n FROM winbench_samples") == [{"n": 2}]
+
+
+def test_collect_keeps_only_what_the_agent_got_to_pass(bugquarry, model):
+    model.turns = [
+        calls("look_up", names=["CopyFileW"]),
+        calls("submit", code=COPY.reference.replace("TRUE", "true")),
+        calls("submit", code=COPY.wrong),
+        calls("submit", code=COPY.reference + "fn same(a: u8) -> u8 { return a; }"),
+        calls("submit", code=COPY.reference),
+    ]
+    given, chosen = variables(**model.settings), ("--task", COPY.name, "--task", "files-move-over")
+    found = bugquarry.json("winbench", "collect", *chosen, "--workers", 1, **given)
+    told = [
+        each["content"] for each in model.requests[4].body["messages"] if each["role"] == "tool"
+    ]
+    expected = ["bfailifexists: BOOL", "E0308", "keeps_an_existing_file", "needless_return"]
+    assert all(words in answer for words, answer in zip(expected, told, strict=True))
+    assert (found["solutions"], list(found["unsolved"])) == ({"scripted": 1}, ["files-move-over"])
+    assert json.loads(Path(found["file"]).read_text())["task"] == COPY.name
+    assert (
+        "held out" in bugquarry("winbench", "collect", "--task", RUN.name, status=2, **given).stderr
+    )
+
+
+@pytest.mark.skipif(not find_spec("trl"), reason="it needs bugquarry[tune]")
+def test_the_study_trains_an_adapter_that_changes_the_replies(bugquarry):
+    chosen = [
+        word for name in (COPY.name, "files-move-over", RUN.name) for word in ("--task", name)
+    ]
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    found = bugquarry.json("winbench", "tune", model, *chosen, "--epochs", 4, "--max-tokens", 60)
+    losses = found["training"]["losses"]
+    assert len(losses) == 4 and losses[-1] < losses[0]
+    assert found["data"]["solutions"] == {"references": 2}
+    written = bugquarry.json(
+        "sql", "SELECT DISTINCT code FROM winbench_samples WHERE purpose = 'eval'"
+    )
+    assert len(written) == 2

@@ -1,0 +1,1 @@
+"""Rust for the Windows API: tasks run under Wine, verified solutions, and fine-tuning."""

@@ -1,0 +1,45 @@
+"""An agent that solves a training task with real signatures, and the compiler's and tests' help."""
+
+from pydantic import BaseModel, Field
+
+from bugquarry.model.loop import Conversation, Done, Tool
+from bugquarry.model.replies import Errand, Respondent
+from bugquarry.progress import Journal
+from bugquarry.templates import render
+from winbench.answers import code_in, prompt_for
+from winbench.running import Bench
+from winbench.signatures import Signatures
+from winbench.tasks import Task
+
+
+class LookUp(BaseModel):
+    """Give the path and declaration of functions, types or constants of windows-sys."""
+
+    names: list[str] = Field(min_length=1, max_length=20, description="Or parts of names")
+
+
+class Submit(BaseModel):
+    """Hand in the code. It is compiled, linted and tested."""
+
+    code: str = Field(description="The function with its imports")
+
+
+def solve(
+    task: Task, bench: Bench, api: Signatures, model: Respondent, subject: str, max_lints: int
+) -> str:
+    """Code that has passed. Raises `Stalled` where the agent finds none."""
+
+    def submit(form: Submit) -> str | Done[str]:
+        verdict = bench.verdict(task, code := code_in(form.code, task))
+        if verdict.passed and (verdict.lints or 0) <= max_lints:
+            return Done(code)
+        cause = "it passes, but must have fewer warnings" if verdict.passed else verdict.reason
+        return f"Not accepted: {cause}.\n\n{verdict.log}"
+
+    system = render("winbench", "system.md.j2", max_lints=max_lints)
+    conversation = Conversation(model, Errand("collect", subject), Journal(task.name), system)
+    tools: list[Tool[str]] = [
+        Tool("look_up", LookUp, lambda form: "\n\n".join(map(api.look_up, form.names))),
+        Tool("submit", Submit, submit),
+    ]
+    return conversation.run(prompt_for(task, bench.rust), tools)

@@ -1,0 +1,40 @@
+"""General problems, from HumanEvalPack's Rust file."""
+
+import re
+from pathlib import Path
+
+from bugquarry.errors import InputError
+from bugquarry.tables import Row, read_rows
+from winbench.tasks import Task
+
+_FIELDS = ("task_id", "declaration", "canonical_solution", "buggy_solution", "test", "instruction")
+_IMPORT = re.compile(r"(?m)^use [^;]*;\s*")
+
+
+def read_general(path: Path) -> list[Task]:
+    tasks = {task.name: task for task in (_task(path, row) for row in read_rows(path, _FIELDS))}
+    if not tasks:
+        raise InputError(f"{path} is empty. Name HumanEvalPack's humanevalpack.jsonl for Rust.")
+    return list(tasks.values())
+
+
+def _task(path: Path, row: Row) -> Task:
+    missing = [name for name in _FIELDS if not isinstance(row.fields.get(name), str)]
+    if row.problem or missing or "#[test]" not in row.fields["test"]:
+        cause = row.problem or (f"it has no {missing[0]}" if missing else "its test is not Rust")
+        mend = "Name HumanEvalPack's humanevalpack.jsonl for Rust."
+        raise InputError(f"{path}, {row.place} cannot be used: {cause}. {mend}")
+    name, declaration, right, wrong, test, instruction = (row.fields[each] for each in _FIELDS)
+    opening = _IMPORT.sub("", declaration).lstrip()
+    return Task(
+        name=name.strip(),
+        group="general",
+        family="general",
+        split="held-out",
+        prompt=instruction,
+        tests=f"use super::*;\n{test}",
+        reference=opening + right,
+        wrong=opening + wrong,
+        imports="\n".join(map(str.strip, _IMPORT.findall(declaration))),
+        opening=opening,
+    )

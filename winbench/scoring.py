@@ -1,0 +1,45 @@
+"""From samples to rates, by group. Every task weighs the same."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from bugquarry.records import Record, WinSample
+from evaluation.metrics import KS, Rate, pass_at, rate_of
+
+
+class GroupScore(Record):
+    group: str
+    tasks: int
+    compiles: Rate
+    within_lints: Rate
+    """It compiles, with no more warnings than the threshold."""
+    pass_at: dict[int, Rate]
+
+
+def scores(samples: Sequence[WinSample], max_lints: int) -> list[GroupScore]:
+    groups: dict[str, dict[str, list[WinSample]]] = {
+        group: defaultdict(list) for group in ("single", "multi", "general")
+    }
+    for sample in samples:
+        groups[sample.task_group][sample.task].append(sample)
+    return [_score(name, list(it.values()), max_lints) for name, it in groups.items() if it]
+
+
+def _score(group: str, tasks: list[list[WinSample]], max_lints: int) -> GroupScore:
+    def rate(holds: Callable[[WinSample], bool]) -> Rate:
+        return rate_of([fmean(map(holds, samples)) for samples in tasks])
+
+    fewest = min(map(len, tasks))
+    tallies = [(len(samples), sum(sample.passed for sample in samples)) for samples in tasks]
+    return GroupScore(
+        group=group,
+        tasks=len(tasks),
+        compiles=rate(lambda sample: sample.compiles),
+        within_lints=rate(lambda sample: sample.lints is not None and sample.lints <= max_lints),
+        pass_at={
+            k: rate_of([pass_at(k, *tally) for tally in tallies])
+            for k in sorted({*KS, fewest})
+            if k <= fewest
+        },
+    )

@@ -1,0 +1,11 @@
+// Wrong: it expects the old mode as the result, as SetErrorMode gives it.
+use windows_sys::Win32::Foundation::*;
+use windows_sys::Win32::System::Diagnostics::Debug::*;
+
+pub fn swap_error_mode(mode: u32) -> Result<u32, u32> {
+    let mut old = 0;
+    match unsafe { SetThreadErrorMode(mode, &mut old) } {
+        0 => Err(unsafe { GetLastError() }),
+        result => Ok(result as u32),
+    }
+}

@@ -1,0 +1,13 @@
+use windows_sys::Win32::Foundation::*;
+use windows_sys::Win32::Storage::FileSystem::*;
+
+fn wide(text: &str) -> Vec<u16> {
+    text.encode_utf16().chain([0]).collect()
+}
+
+pub fn copy_new(from: &str, to: &str) -> Result<(), u32> {
+    match unsafe { CopyFileW(wide(from).as_ptr(), wide(to).as_ptr(), TRUE) } {
+        0 => Err(unsafe { GetLastError() }),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,13 @@
+// Wrong: it takes STILL_ACTIVE for an exit code.
+use windows_sys::Win32::Foundation::*;
+use windows_sys::Win32::System::Threading::*;
+
+/// # Safety
+/// The handle must not be closed during the call.
+pub unsafe fn exit_code(process: HANDLE) -> Result<Option<u32>, u32> {
+    let mut code = 0;
+    if GetExitCodeProcess(process, &mut code) == 0 {
+        return Err(GetLastError());
+    }
+    Ok(Some(code))
+}

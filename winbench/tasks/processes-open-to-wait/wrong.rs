@@ -1,0 +1,12 @@
+// Wrong: this function fails with a null handle.
+use windows_sys::Win32::Foundation::*;
+use windows_sys::Win32::System::Threading::*;
+
+pub fn open_to_wait(id: u32) -> Result<HANDLE, u32> {
+    let process = unsafe { OpenProcess(PROCESS_SYNCHRONIZE, FALSE, id) };
+    if process == INVALID_HANDLE_VALUE {
+        Err(unsafe { GetLastError() })
+    } else {
+        Ok(process)
+    }
+}
