@@ -28,9 +28,13 @@ def keep_secret(secret: str) -> None:
 
 def redact(text: str) -> str:
     """Remove our tokens, and the user and password from every URL."""
+    return _USERINFO.sub("", without_secrets(text))
+
+
+def without_secrets(text: str) -> str:
     for secret in tuple(_secrets):
         text = text.replace(secret, "[secret]")
-    return _USERINFO.sub("", text)
+    return text
 
 
 def printable(text: str) -> str:

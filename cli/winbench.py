@@ -227,3 +227,8 @@ def _print_scores(columns: "dict[str, Evaluation]") -> None:
             (*label, f"pass@{k}", *(it.pass_at[k] for it in groups)) for k in groups[0].pass_at
         )
     output.print_table(["group", "tasks", "measure", *columns], rows)
+    for name, it in columns.items():
+        if it.cut_off:
+            output.say(
+                f"Replies cut off ({name}): {it.cut_off:,}. --max-tokens allows longer ones."
+            )

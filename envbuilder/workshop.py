@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from pydantic import BaseModel, Field
 
+from bugquarry.errors import TransientError
 from bugquarry.settings import Settings
 from bugquarry.templates import render
 from bugquarry.text import printable, shorten
@@ -33,7 +34,11 @@ def checkout(
     script = eval_script(Job(base_commit=base_commit, suites=[], test_timeout=1), driver)
     with offline(engine, image) as box:
         box.put({"patch": patch.encode(), "eval.sh": script.encode()})
-        box.run(render("envbuilder", "workshop.sh.j2", patched=bool(patch), setup=SETUP), 120)
+        done = box.run(
+            render("envbuilder", "workshop.sh.j2", patched=bool(patch), setup=SETUP), 120
+        )
+        if done.status != 0:
+            raise TransientError(f"The sandbox cannot be set up: {done.output[-300:]}")
         yield box
 
 

@@ -9,7 +9,7 @@ from bugquarry.errors import Paused, UsageError
 from bugquarry.files import write_whole
 from bugquarry.model.replies import Errand
 from bugquarry.progress import watcher
-from bugquarry.records import Prediction, Record, Task
+from bugquarry.records import Grade, Prediction, Record, Task
 from bugquarry.settings import Settings, load_settings
 from bugquarry.usage import holding
 from evaluation.judging import judged
@@ -17,8 +17,9 @@ from evaluation.metrics import Rate, Score
 from evaluation.runs import ungraded
 from flows import dispatch
 from flows.grading import grade, grade_at
-from flows.judging import panel_for
+from flows.judging import model_for
 from flows.solving import Solved, folder_name, solve_into
+from judges.panel import Panel
 from solvers import skills
 from solvers.lessons import Lesson, has_failed, instructions_of, learn
 from solvers.records import Strategy
@@ -37,10 +38,12 @@ class Side(Record):
 
 
 class Study(Record):
-    """It is saved after each round, and a later run goes on from it."""
+    """It is saved after each lesson, and a later run goes on from it."""
 
     model: str
+    options: dict[str, object]
     split: Split
+    round_size: int
     lessons: list[Lesson] = []
     skill: Path | None = None
     """Set once it is frozen."""
@@ -65,7 +68,16 @@ def distill(
     model, shelf = settings.needed_model(), shelf_for(release, settings)
     chosen = set(shelf.chosen(ids))
     repos = {it["instance_id"]: it["repo"] for it in shelf.facts() if it["instance_id"] in chosen}
-    wanted = Study(model=model, split=split_tasks(repos, test_share, test_repos or []))
+    wanted = Study(
+        model=model,
+        options={
+            "ids": sorted(ids or []),
+            "test_share": test_share,
+            "test_repos": test_repos or [],
+        },
+        split=split_tasks(repos, test_share, test_repos or []),
+        round_size=settings.workers,
+    )
     folder = out or settings.home / "skills" / folder_name(model)
     distiller = _Distiller(folder, wanted, shelf, settings)
     try:
@@ -81,7 +93,7 @@ def distill(
 class _Distiller:
     def __init__(self, folder: Path, wanted: Study, shelf: Shelf, settings: Settings) -> None:
         self.folder, self.shelf, self.settings = folder, shelf, settings
-        self.panel = panel_for(settings)
+        self.model = model_for(settings)
         self.study = _resumed(folder / "study.json", wanted)
         self.save(problem=None, finished=False)
 
@@ -90,34 +102,64 @@ class _Distiller:
         write_whole(self.folder / "study.json", self.study.model_dump_json(indent=2))
 
     def train(self) -> None:
-        """One pass, in rounds of `workers` tasks. Each round has the lessons of those before."""
-        while not self.study.skill:
-            done = len(self.study.lessons)
-            if names := self.study.split.train[done : done + self.settings.workers]:
-                self.save(lessons=self._round(f"train/{done}", list(self.shelf.tasks(names))))
-            else:
-                self.save(skill=self.folder / skills.NAME / "SKILL.md")
-        write_whole(self.study.skill, skills.skill_file(instructions_of(self.study.lessons)))
+        """One pass, in rounds. The agent has the lessons of the rounds before."""
+        train, size = self.study.split.train, self.study.round_size
+        while (done := len(self.study.lessons)) < len(train):
+            start = done - done % size
+            run = self._run(f"train/{start}", self.study.lessons[:start])
+            tasks = self._attempted(run, names := train[done : start + size])[0]
+            grades = self._graded(run, list(tasks.values()))
+            for name in names:
+                lesson = Lesson(instance_id=name, verdict="skipped")
+                if name in grades:
+                    lesson = self._lesson(run, tasks[name], grades[name])
+                told = lesson.instruction or "; ".join(lesson.refusals)
+                watcher.get().say(f"Lesson from {name}: {lesson.verdict}. {told}")
+                self.save(lessons=[*self.study.lessons, lesson])
+        file = self.folder / skills.NAME / "SKILL.md"
+        write_whole(file, skills.skill_file(instructions_of(self.study.lessons)))
+        self.save(skill=file)
 
     def test(self) -> None:
-        self.save(without_skill=self._side("without-skill", Strategy()))
-        if (strategy := self._strategy()).skill:
-            self.save(with_skill=self._side("with-skill", strategy))
+        """A task that cannot be attempted counts on neither side."""
+        lessons = self.study.lessons
+        runs = {"without_skill": self._run("without-skill", [])}
+        runs |= {"with_skill": self._run("with-skill", lessons)} if instructions_of(lessons) else {}
+        ids = self.study.split.test
+        for side, run in runs.items():
+            tasks, solved = self._attempted(run, ids)
+            if not (ids := list(tasks)):
+                raise Paused("No test task could be attempted.")
+            graded = grade(
+                run.predictions, release=self.shelf.release, ids=ids, settings=self.settings
+            )
+            if not graded.finished and not graded.report["error_ids"]:
+                raise Paused(f"Grading is not finished: see {graded.report_file}.")
+            rate = solved.reproduction_rate
+            found = Side(predictions=run.predictions, score=graded.score, reproduction_rate=rate)
+            self.save(**{side: found})
         self.save(finished=True)
 
-    def _strategy(self) -> Strategy:
-        known = instructions_of(self.study.lessons)
-        return Strategy(skill=skills.body_of(skills.skill_file(known)) if known else "")
+    def _run(self, name: str, lessons: list[Lesson]) -> RunFolder:
+        known = instructions_of(lessons)
+        strategy = Strategy(skill=skills.body_of(skills.skill_file(known)) if known else "")
+        return RunFolder(self.folder / name, self.study.model, strategy)
 
-    def _round(self, name: str, tasks: list[Task]) -> list[Lesson]:
-        """These grades are not stored: a skill in the making belongs on no leaderboard."""
-        run, _ = self._solved(name, self._strategy(), tasks)
-        attempts = {it.instance_id: it for it in map(run.read, tasks) if it}
+    def _attempted(self, run: RunFolder, ids: list[str]) -> tuple[dict[str, Task], Solved]:
+        tasks = list(self.shelf.tasks(ids))
+        solved = solve_into(run, tasks, self.settings)
+        if solved.attempted + len(solved.unworkable) < len(tasks):
+            raise Paused(next(reversed(solved.problems), "It was interrupted."))
+        return {
+            it.instance_id: it for it in tasks if it.instance_id not in solved.unworkable
+        }, solved
+
+    def _graded(self, run: RunFolder, tasks: list[Task]) -> dict[str, Grade]:
+        """These are not stored: a skill in the making belongs on no leaderboard."""
         grades = {}
-        for task in tasks:
-            patch = attempts[task.instance_id].model_patch
-            given = Prediction(instance_id=task.instance_id, model=run.name, patch=patch)
-            grades[task.instance_id] = ungraded(given, task, name, self.settings)
+        for task, it in ((task, it) for task in tasks if (it := run.read(task))):
+            given = Prediction(instance_id=it.instance_id, model=run.name, patch=it.model_patch)
+            grades[it.instance_id] = ungraded(given, task, "training", self.settings)
         for task, ending in dispatch.over(
             [task for task in tasks if grades[task.instance_id].status == "error"],
             lambda task, seat: seat.run(partial(grade_at, grades[task.instance_id], task)),
@@ -125,46 +167,23 @@ class _Distiller:
             name="grade",
         ):
             if isinstance(ending, BaseException):
-                raise Paused(f"{task.instance_id}: {dispatch.explain(ending)}")
+                ending = grades[task.instance_id].but(reason=dispatch.explain(ending))
             watcher.get().finished(task.instance_id, ending.status, ending.reason)
-            grades[task.instance_id] = judged(ending, task, self.panel)
-        lessons, split = list(self.study.lessons), self.study.split
-        for task in tasks:
-            if (found := grades[task.instance_id]).status == "error":
-                raise Paused("It was interrupted.")
-            lesson = Lesson(instance_id=task.instance_id, verdict="solved")
-            if has_failed(found) and self.panel.model:
-                lesson = learn(
-                    self.panel.model,
-                    Errand("lesson", f"lesson {run.subject(task)}"),
-                    (task, attempts[task.instance_id], found),
-                    instructions_of(lessons),
-                    split.train_repos + split.test_repos,
-                )
-                told = lesson.instruction or "; ".join(lesson.refusals)
-                watcher.get().say(f"Lesson from {task.instance_id}: {lesson.verdict}. {told}")
-            lessons.append(lesson)
-        return lessons
+            grades[task.instance_id] = judged(ending, task, Panel(self.model))
+        if watcher.get().draining.is_set():
+            raise Paused("It was interrupted.")
+        return {name: each for name, each in grades.items() if each.status != "error"}
 
-    def _side(self, name: str, strategy: Strategy) -> Side:
-        ids = self.study.split.test
-        _, solved = self._solved(name, strategy, list(self.shelf.tasks(ids)))
-        graded = grade(
-            solved.predictions, release=self.shelf.release, ids=ids, settings=self.settings
+    def _lesson(self, run: RunFolder, task: Task, found: Grade) -> Lesson:
+        if not has_failed(found) or not (attempt := run.read(task)):
+            return Lesson(instance_id=task.instance_id, verdict="solved")
+        return learn(
+            self.model,
+            Errand("lesson", f"lesson {run.subject(task)}"),
+            (task, attempt, found),
+            instructions_of(self.study.lessons),
+            self.study.split.train_repos + self.study.split.test_repos,
         )
-        if not graded.finished:
-            raise Paused(f"Grading is not finished: see {graded.report_file}.")
-        return Side(
-            predictions=solved.predictions,
-            score=graded.score,
-            reproduction_rate=solved.reproduction_rate,
-        )
-
-    def _solved(self, name: str, strategy: Strategy, tasks: list[Task]) -> tuple[RunFolder, Solved]:
-        run = RunFolder(self.folder / name, self.study.model, strategy)
-        if not (solved := solve_into(run, tasks, self.settings)).finished:
-            raise Paused(next(iter(solved.problems), "It was interrupted."))
-        return run, solved
 
 
 def _resumed(file: Path, wanted: Study) -> Study:
@@ -174,7 +193,9 @@ def _resumed(file: Path, wanted: Study) -> Study:
         earlier = Study.model_validate_json(file.read_bytes())
     except ValueError:
         raise UsageError(f"{file} is no study of distill's. Name another --out.") from None
-    if (earlier.model, earlier.split) != (wanted.model, wanted.split):
-        mend = "Name another --out; or to go on, give its --release and flags again."
-        raise UsageError(f"{file.parent} holds a study with another model or other tasks. {mend}")
-    return earlier.but(skill=earlier.skill and file.parent / skills.NAME / "SKILL.md")
+    if (earlier.model, earlier.options) != (wanted.model, wanted.options):
+        mend = "Name another --out; or to go on, give the same ones again."
+        raise UsageError(f"{file.parent} holds a study with another model or other flags. {mend}")
+    if not {*earlier.split.train, *earlier.split.test} & {*wanted.split.train, *wanted.split.test}:
+        raise UsageError(f"{file.parent} holds a study of other tasks. Name another --out.")
+    return earlier

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from prefect import flow
 
-from bugquarry.errors import Paused
+from bugquarry.errors import InputError, Paused
 from bugquarry.model.loop import put_away
 from bugquarry.progress import watcher
 from bugquarry.records import Record, Task
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from bugquarry.usage import holding
+from envbuilder.images import StepFailed
 from evaluation.metrics import Rate, rate_of
 from flows import dispatch
 from flows.crew import Seat, Site
@@ -35,6 +36,8 @@ class Solved(Record):
     reproduction_rate: Rate | None
     cost_usd: float
     problems: list[str]
+    unworkable: list[str]
+    """The tasks on which another run would fail alike, as where an image no longer builds."""
     finished: bool
 
 
@@ -70,7 +73,7 @@ def solve_into(run: RunFolder, tasks: Sequence[Task], settings: Settings) -> Sol
     if earlier := len(tasks) - len(due):
         watcher.get().say(f"Keeping {counted(earlier, 'earlier attempt')} in {run.path}.")
     try:
-        problems = _attempt_all(run, due, settings)
+        failures = _attempt_all(run, due, settings)
     finally:
         run.write_predictions()
         load_spool(settings.home)
@@ -84,12 +87,15 @@ def solve_into(run: RunFolder, tasks: Sequence[Task], settings: Settings) -> Sol
         patched=sum(bool(each.model_patch) for each in found),
         reproduction_rate=rate_of(shown) if shown else None,
         cost_usd=round(sum(each.cost_usd for each in found), 6),
-        problems=problems,
+        problems=[f"{name}: {dispatch.explain(error)}" for name, error in failures.items()],
+        unworkable=[
+            name for name, it in failures.items() if isinstance(it, InputError | StepFailed)
+        ],
         finished=len(found) == len(tasks),
     )
 
 
-def _attempt_all(run: RunFolder, due: list[Task], settings: Settings) -> list[str]:
+def _attempt_all(run: RunFolder, due: list[Task], settings: Settings) -> dict[str, BaseException]:
     """Returns why some have no trajectory."""
     limits = {"agent_steps": settings.solve_steps, "candidate_cap": settings.solve_cap}
     failures: dict[str, BaseException] = {}
@@ -109,7 +115,7 @@ def _attempt_all(run: RunFolder, due: list[Task], settings: Settings) -> list[st
             failures[task.instance_id] = ending
             ending = "paused" if isinstance(ending, Paused) else "error", dispatch.explain(ending)
         watcher.get().finished(task.instance_id, *ending)
-    return [f"{name}: {dispatch.explain(error)}" for name, error in failures.items()]
+    return failures
 
 
 def _attempt(task: Task, strategy: Strategy, subject: str, site: Site) -> Trajectory:

@@ -9,13 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from bugquarry.errors import BugquarryError
 from bugquarry.git import Tree
-from bugquarry.model.loop import Conversation, Done, Stalled, Tool
+from bugquarry.model.loop import Conversation, Done, Role, Stalled, Tool
 from bugquarry.model.replies import Errand, Respondent
 from bugquarry.progress import Journal
 from bugquarry.records import Task
 from bugquarry.templates import render
-from bugquarry.text import storable
+from bugquarry.text import storable, without_secrets
 from envbuilder.checkout import copy_checkout
 from envbuilder.engine import Engine
 from envbuilder.workshop import Command
@@ -48,27 +49,29 @@ def solve_task(
     """However the agent ends, what it has changed by then is its patch."""
     started, journal = time.monotonic(), Journal(task.instance_id)
     system = render("solvers", "system.md.j2", skill=strategy.skill)
-    conversation = Conversation(model, Errand("solve", subject), journal, system)
-    conversation.cap, conversation.limit = "solve_cap", "solve_steps"
+    role = Role(system, "solve_cap", "solve_steps", without_secrets)
+    conversation = Conversation(model, Errand("solve", subject), journal, role)
     with TemporaryDirectory() as folder:
         journal.begin("starting its sandbox")
         with Desk(engine, Problem.of(task)) as desk:
-            base, _ = copy_checkout(desk.box(), task.base_commit, Path(folder))
+            base, made = copy_checkout(desk.box(), task.base_commit, Path(folder))
             try:
                 report, ending = _work(conversation, desk, base, strategy), REPORTED
             except Stalled as stalled:
                 report, ending = Report(summary=""), str(stalled)
+        if not (steps := sum(each["role"] == "assistant" for each in conversation.messages)):
+            raise BugquarryError(f"The model gave no reply, as {ending}.")
         reproduction = None
         if command := storable(report.reproduction or "").strip():
             journal.begin("running its reproduction again")
-            reproduction = run_again(command, desk.work, task, base, engine)
+            reproduction = run_again(command, desk.work, task, base, made, engine)
     return Trajectory(
         instance_id=task.instance_id,
         model_patch=desk.work.patch,
         ending=storable(ending),
         summary=storable(report.summary),
         reproduction=reproduction,
-        steps=sum(each["role"] == "assistant" for each in conversation.messages),
+        steps=steps,
         cost_usd=round(conversation.spent("cost"), 6),
         input_tokens=conversation.spent("prompt_tokens"),
         output_tokens=conversation.spent("completion_tokens"),

@@ -25,7 +25,7 @@ _NEEDED = {
 
 
 class Trace(BaseModel):
-    """Run a command, and see each call of some of the checkout's functions, as a tree with its arguments and result. No file is changed."""  # noqa: E501
+    """Run a command, and see each call of some of the checkout's functions, as a tree with its arguments and result. The tracing itself changes no file."""  # noqa: E501
 
     functions: list[str] = Field(
         min_length=1, description=f"From {TESTBED}, like src/lib.rs:parse or src/a.rs:Parser::new"

@@ -17,7 +17,9 @@ _PATH = re.compile(
     r"|(?<![\w)`'\"])(\.{0,2}|~)/\w[\w./-]*|\b(src|lib|crates|tests?|docs|examples)[/\\]\w*"
     r"|[\w-]+/(?=\s|$|[`'\"])"
 )
-_CODE_NAME = re.compile(r"\b(?:[A-Za-z0-9]+_\w+|_[A-Za-z]\w+|[A-Z]?[a-z0-9]+[A-Z]\w+)\b")
+_CODE_NAME = re.compile(
+    r"\b(?:[A-Za-z0-9]+_\w+|_[A-Za-z]\w+|[A-Z]?[a-z0-9]+[A-Z]\w+|[A-Z]{2,}[a-z]{2}\w*)\b"
+)
 _EVERYONES = re.compile(r"(Value|Type|Key|Index|Attribute|Runtime|Import|Assertion)Error")
 
 
@@ -51,8 +53,10 @@ def _paths(text: str, task: Task) -> Iterator[str]:
 
 def _repositories(text: str, task: Task, repos: Collection[str]) -> Iterator[str]:
     """However its words are joined: `gpt-engineer`, `GPT Engineer`, `gpt_engineer`."""
-    names = {repo.partition("/")[2] for repo in (task.repo, *repos)}
-    names |= {task.repo.partition("/")[0]} - {"local"}
+    names = set(task.repo.split("/")) - {"local"}
+    for repo in repos:  # Another's name may be an everyday word, such as `log`.
+        name = repo.partition("/")[2]
+        names.add(repo if re.fullmatch("[a-z]{1,7}", name) else name)
     for name in sorted(names):
         letters = r"[\W_]?".join(re.findall(r"[^\W_]", name))
         if letters and (found := re.search(rf"(?i)(?<![^\W_]){letters}(?![^\W_])", text)):
@@ -61,7 +65,7 @@ def _repositories(text: str, task: Task, repos: Collection[str]) -> Iterator[str
 
 def _quotes(text: str, task: Task) -> Iterator[str]:
     """A changed line, a run of its tokens, or a name that only code would have."""
-    lines = re.findall(r"(?m)^[+-](?!\+\+ |-- )(.*)", task.patch)
+    lines = re.findall(r"(?m)^[+-](?!\+\+ |-- )(.*)", f"{task.patch}\n{task.test_patch}")
     squeezed, runs = "".join(text.split()), set(_runs(text))
     for line in map(str.strip, lines):
         code = "".join(line.removeprefix("return ").rstrip(";:{,").split())

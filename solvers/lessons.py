@@ -28,7 +28,7 @@ class Lesson(Record):
     """What became of one training task."""
 
     instance_id: str
-    verdict: Literal["solved", "added", "tightened", "refused", "nothing learnt"]
+    verdict: Literal["solved", "added", "tightened", "refused", "nothing learnt", "skipped"]
     diagnosis: str = ""
     instruction: str | None = None
     replaces: int | None = None

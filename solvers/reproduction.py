@@ -15,10 +15,12 @@ from solvers.desk import Desk, Work
 from solvers.records import Outcome, Problem, Reproduction
 
 
-def run_again(command: str, work: Work, task: Task, base: Tree, engine: Engine) -> Reproduction:
+def run_again(
+    command: str, work: Work, task: Task, base: Tree, made: list[str], engine: Engine
+) -> Reproduction:
     """Each side has a new container, with the agent's tests and without its fix."""
     outcomes = []
-    for patch in sides(work.patch, task.patch, base, language_named(task.language)):
+    for patch in sides(work.patch, task.patch, base, made, language_named(task.language)):
         with Desk(engine, Problem.of(task), work._replace(patch=patch)) as desk:
             done = desk.execute(command)
         outcomes.append(Outcome(status=done.status, output=shorten(done.output, 3000)))
@@ -27,12 +29,14 @@ def run_again(command: str, work: Work, task: Task, base: Tree, engine: Engine) 
     return Reproduction(command=command, before=before, after=after, reproduced=reproduced)
 
 
-def sides(patch: str, fix: str, base: Tree, language: Language[Any]) -> tuple[str, str]:
+def sides(
+    patch: str, fix: str, base: Tree, made: list[str], language: Language[Any]
+) -> tuple[str, str]:
     """The patches that add the agent's tests to the base, and to the real fix."""
     real = apply_patch(base, fix, language.owns).change
     real.fix.date = base.date  # It is a tree with no commit.
     try:
-        given = apply_patch(base, patch, language.owns).change
+        given = apply_patch(base, patch, language.owns, made).change
     except DoesNotApply:
         return "", fix
     before = _tests_of(given, real, language)

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from bugquarry.model.loop import Conversation, Done, Tool
+from bugquarry.model.loop import Conversation, Done, Role, Tool
 from bugquarry.model.replies import Errand, Respondent
 from bugquarry.progress import Journal
 from bugquarry.templates import render
@@ -31,13 +31,13 @@ def solve(
 
     def submit(form: Submit) -> str | Done[str]:
         verdict = bench.verdict(task, code := code_in(form.code, task))
-        if verdict.passed and (verdict.lints or 0) <= max_lints:
+        if verdict.is_clean(max_lints):
             return Done(code)
         cause = "it passes, but must have fewer warnings" if verdict.passed else verdict.reason
         return f"Not accepted: {cause}.\n\n{verdict.log}"
 
-    system = render("winbench", "system.md.j2", max_lints=max_lints)
-    conversation = Conversation(model, Errand("collect", subject), Journal(task.name), system)
+    role = Role(render("winbench", "system.md.j2", max_lints=max_lints))
+    conversation = Conversation(model, Errand("collect", subject), Journal(task.name), role)
     tools: list[Tool[str]] = [
         Tool("look_up", LookUp, lambda form: "\n\n".join(map(api.look_up, form.names))),
         Tool("submit", Submit, submit),

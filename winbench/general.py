@@ -9,6 +9,7 @@ from winbench.tasks import Task
 
 _FIELDS = ("task_id", "declaration", "canonical_solution", "buggy_solution", "test", "instruction")
 _IMPORT = re.compile(r"(?m)^use [^;]*;\s*")
+_FUNCTION = re.compile(r"(?m)^[ \t]*(pub )?fn ")
 
 
 def read_general(path: Path) -> list[Task]:
@@ -25,16 +26,19 @@ def _task(path: Path, row: Row) -> Task:
         mend = "Name HumanEvalPack's humanevalpack.jsonl for Rust."
         raise InputError(f"{path}, {row.place} cannot be used: {cause}. {mend}")
     name, declaration, right, wrong, test, instruction = (row.fields[each] for each in _FIELDS)
-    opening = _IMPORT.sub("", declaration).lstrip()
+    shown = _IMPORT.sub("", declaration).strip()
+    start = max((found.start() for found in _FUNCTION.finditer(shown)), default=0)
+    helpers, opening = shown[:start], shown[start:] + "\n"
+    given = "".join(_IMPORT.findall(declaration)) + helpers
     return Task(
         name=name.strip(),
         group="general",
         family="general",
         split="held-out",
-        prompt=instruction,
+        prompt=f"{instruction.strip()}\n\n```rust\n{shown}\n```",
         tests=f"use super::*;\n{test}",
         reference=opening + right,
         wrong=opening + wrong,
-        imports="\n".join(map(str.strip, _IMPORT.findall(declaration))),
+        given=re.sub(r"(?m)^(?=use |[ \t]*fn )", "pub ", given),
         opening=opening,
     )

@@ -60,7 +60,8 @@ class LocalModel:
 
     def write(
         self, prompts: Sequence[str], temperature: float, tokens: int, seed: int
-    ) -> list[str]:
+    ) -> list[tuple[str, bool]]:
+        """Each reply, and whether it reached its end."""
         given = self.tokenizer.apply_chat_template(
             [[{"role": "user", "content": prompt}] for prompt in prompts],
             add_generation_prompt=True,
@@ -74,7 +75,9 @@ class LocalModel:
             **given, max_new_tokens=tokens, do_sample=bool(temperature), **drawing
         )
         new = made[:, given["input_ids"].shape[1] :]
-        return list(self.tokenizer.batch_decode(new, skip_special_tokens=True))
+        texts = self.tokenizer.batch_decode(new, skip_special_tokens=True)
+        ended = (last in self.tokenizer.all_special_ids for last in new[:, -1].tolist())
+        return list(zip(texts, ended, strict=True))
 
 
 def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> Training:

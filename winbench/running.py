@@ -13,15 +13,14 @@ from bugquarry.templates import render
 from bugquarry.text import printable, shorten
 from envbuilder import sandbox
 from envbuilder.engine import Engine
-from envbuilder.rust.in_image.outline import parse
 from envbuilder.rust.reading import above, nodes_of, text_of
+from winbench.answers import bare
 from winbench.image import FOLDER, TARGET, ensure_image
 from winbench.tasks import Task
 
 MAX_CODE_CHARACTERS = 100_000
 _COMPILE_SECONDS = 120
 _SHOWN = 4000
-_SILENCER = re.compile(r"#!?\[\s*allow\s*\([\w\s:,]*\)\s*\]")
 
 
 class Verdict(Record):
@@ -31,6 +30,9 @@ class Verdict(Record):
     passed: bool = False
     reason: str
     log: str = ""
+
+    def is_clean(self, max_lints: int) -> bool:
+        return self.passed and (self.lints or 0) <= max_lints
 
 
 class Bench:
@@ -51,7 +53,8 @@ class Bench:
         """The same code is run once. Where a cap ended it, it is run again next time."""
         if not code.strip() or len(code) > MAX_CODE_CHARACTERS:
             return Verdict(reason="it is too long" if code.strip() else "it is empty")
-        files = {"lib.rs": _library(task, code), "hidden.rs": task.tests}
+        library = render("winbench", "lib.rs.j2", code=bare(code), given=task.given)
+        files = {"lib.rs": library, "hidden.rs": task.tests}
         steps = {
             step: render(
                 "winbench", "run.sh.j2", step=step, folder=FOLDER, target=TARGET, task=task
@@ -68,14 +71,6 @@ class Bench:
             if box.is_running():
                 write_whole(kept, found.model_dump_json())
         return _by_the_rules(found, task, code)
-
-
-def _library(task: Task, code: str) -> str:
-    """Its lines keep their numbers. Its own tests are left out, and so is each `#[allow]`."""
-    items = parse("lib.rs", _SILENCER.sub(lambda found: "\n" * found[0].count("\n"), code))
-    kept = "".join("\n" * it.text.count("\n") if it.is_test else it.text for it in items.children)
-    imports = task.imports.replace("use ", "pub use ")
-    return render("winbench", "lib.rs.j2", code=kept + items.tail, imports=imports)
 
 
 def _run(box: sandbox.Sandbox, steps: dict[str, str]) -> Verdict:

@@ -15,6 +15,7 @@ from bugquarry.text import decode
 
 BUILT_IN = Path(__file__).with_name("tasks")
 MAX_FILE_BYTES = 200_000
+_EVERYONES = {"CloseHandle", "GetLastError", "SetLastError"}
 Group = Literal["single", "multi", "general"]
 _FILES = {
     "prompt": "prompt.md",
@@ -42,10 +43,10 @@ class Task(Record):
     tests: str
     reference: str
     wrong: str
-    imports: str = ""
-    """What a general problem's solution and tests may take for granted."""
+    given: str = ""
+    """The imports and helpers that a general problem's solution and tests may take for granted."""
     opening: str = ""
-    """A general problem's code up to the function's body."""
+    """A general problem's signature, which a reply may leave out."""
 
 
 def load_tasks(folders: Sequence[Path] = ()) -> list[Task]:
@@ -61,7 +62,18 @@ def load_tasks(folders: Sequence[Path] = ()) -> list[Task]:
                 f"{folder} is {task.split}, but {first.name} of its family is {first.split}. "
                 "Give it that split, or a family of its own."
             )
+    _check_calls(list(tasks.values()))
     return list(tasks.values())
+
+
+def _check_calls(tasks: list[Task]) -> None:
+    held = {call: task for task in tasks if task.split != "train" for call in task.calls}
+    for task in (task for task in tasks if task.split == "train"):
+        for call in sorted(held.keys() & set(task.calls) - _EVERYONES):
+            raise InputError(
+                f"{task.name} trains on {call}, which {held[call].name} holds out. "
+                "Put them in one split."
+            )
 
 
 def chosen(tasks: list[Task], names: Sequence[str]) -> list[Task]:

@@ -32,6 +32,11 @@ class Sampling(Record):
         return usual if self.temperature is None else self.temperature
 
 
+class Reply(Record):
+    text: str
+    whole: bool = True
+
+
 class Replies:
     """`identity` is all that decides a reply, beside its prompt."""
 
@@ -39,14 +44,15 @@ class Replies:
         self.folder = home / "winbench" / "replies"
         self.digest = digest_of(identity)
 
-    def get(self, draw: Draw) -> str | None:
-        return file.read_text(encoding="utf-8") if (file := self._file(draw)).exists() else None
+    def get(self, draw: Draw) -> Reply | None:
+        file = self._file(draw)
+        return Reply.model_validate_json(file.read_bytes()) if file.exists() else None
 
-    def put(self, draw: Draw, reply: str) -> None:
-        write_whole(self._file(draw), storable(reply))
+    def put(self, draw: Draw, reply: Reply) -> None:
+        write_whole(self._file(draw), reply.model_dump_json())
 
     def _file(self, draw: Draw) -> Path:
-        return self.folder / f"{digest_of([self.digest, *draw])}.txt"
+        return self.folder / f"{digest_of([self.digest, *draw])}.json"
 
 
 def digest_of(value: object) -> str:
@@ -66,7 +72,7 @@ def check_extra() -> None:
 
 def write_locally(
     name: str, adapter: Path | None, draws: Sequence[Draw], heat: float, tokens: int
-) -> Iterator[tuple[Draw, str]]:
+) -> Iterator[tuple[Draw, Reply]]:
     """Prompts of like length go together, so that little is padding."""
     if not (ordered := sorted(draws, key=lambda draw: (len(draw[0]), draw))):
         return
@@ -79,4 +85,6 @@ def write_locally(
         watcher.get().say(f"{name} has written {start} of {len(ordered)} replies")
         batch = ordered[start : start + _AT_ONCE]
         seed = int(digest_of(batch)[:8], 16)
-        yield from zip(batch, model.write([p for p, _ in batch], heat, tokens, seed), strict=True)
+        written = model.write([prompt for prompt, _ in batch], heat, tokens, seed)
+        for draw, (text, whole) in zip(batch, written, strict=True):
+            yield draw, Reply(text=storable(text), whole=whole)

@@ -74,10 +74,10 @@ class Model:
             update={"content": completion.text, "usage": completion.usage}
         )
 
-    def write(self, errand: Errand, prompt: str, temperature: float) -> str:
+    def write(self, errand: Errand, prompt: str, temperature: float) -> Completion:
         """A plain reply, as far as it got."""
         messages = [{"role": "user", "content": prompt}]
-        return self._patient_call(errand, messages, Expected(temperature=temperature)).text
+        return self._patient_call(errand, messages, Expected(temperature=temperature))
 
     def check_budget(self) -> None:
         self.ledger.check()

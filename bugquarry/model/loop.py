@@ -64,6 +64,15 @@ def _give_up(form: GiveUp) -> str:
     raise Stopped(f"the model gave up: {shorten(' '.join(form.reason.split()), 300)}")
 
 
+class Role(NamedTuple):
+    system: str
+    cap: str = "candidate_cap"
+    steps: str = "agent_steps"
+    """These two are the settings to name, where money or steps run out."""
+    scrub: Callable[[str], str] = redact
+    """Where tools reach no mirror, a URL's password is the project's own text, and may stay."""
+
+
 class Conversation:
     """Each `run` goes on from the last, with steps and time of its own.
 
@@ -71,25 +80,25 @@ class Conversation:
     from its transcript, so that no reply is paid for twice.
     """
 
-    cap, limit = "candidate_cap", "agent_steps"
-    """The settings to name, where money or steps run out."""
-
     def __init__(
-        self, model: Respondent, errand: Errand, journal: Journal, system: str | None = None
+        self, model: Respondent, errand: Errand, journal: Journal, role: Role | None = None
     ) -> None:
         self.model, self.errand, self.journal = model, errand, journal
+        self.role = role or Role(render("bugquarry.model", "system.md.j2", schema=None))
         self.settings = model.settings
         self.transcript = _folder(self.settings.home, errand.subject) / f"{errand.purpose}.json"
         self.messages: list[dict[str, Any]] = []
         """A reply also has its `usage`, which is not sent back."""
         self._replay = self._unfinished_replies()
-        self._add("system", system or render("bugquarry.model", "system.md.j2", schema=None))
+        self._add("system", self.role.system)
 
     def run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
         try:
             found = self._run(prompt, [*tools, Tool("give_up", GiveUp, _give_up)])
         except CandidatePaused:
-            raise Stopped(f"it reached {self.cap} (${self.settings.candidate_cap:g})") from None
+            raise Stopped(
+                f"it reached {self.role.cap} (${self.settings.candidate_cap:g})"
+            ) from None
         except Unusable as error:
             self._save(ended=True)
             raise Stopped(str(error)) from None
@@ -121,7 +130,7 @@ class Conversation:
                 self._add("user", "Call a tool. If a reply was cut off, make the next shorter.")
             elif steps - step == _WARN_AT:
                 self._add("user", f"You have {_WARN_AT} replies left. Finish now.")
-        raise Stalled(f"it reached {self.limit} ({steps})")
+        raise Stalled(f"it reached {self.role.steps} ({steps})")
 
     def _ask(self, tools: Sequence[Tool[Found]]) -> "list[Call]":
         from bugquarry.model.endpoint import Said
@@ -162,7 +171,7 @@ class Conversation:
         return ending
 
     def _add(self, role: str, text: str, **more: Any) -> None:
-        content = storable(redact(text))
+        content = storable(self.role.scrub(text))
         self.messages.append({"role": role, "content": content, **more})
         self._save(ended=False)
 

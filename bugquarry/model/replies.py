@@ -50,7 +50,8 @@ def schema_of(form: type[BaseModel]) -> dict[str, Any]:
 def parse_reply(text: str, form: type[Reply]) -> Reply:
     """The last object that fits, after any reasoning. A `ValueError` says what is wrong."""
     problem = "it holds no JSON object"
-    for value in reversed(_objects(text.rpartition("</think>")[2])):
+    is_bare = text.lstrip().startswith("{") and text.rstrip().endswith("}")
+    for value in reversed(_objects(text if is_bare else text.rpartition("</think>")[2])):
         try:
             return form.model_validate_json(json.dumps(value))
         except ValidationError as error:

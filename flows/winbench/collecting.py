@@ -21,7 +21,7 @@ from winbench.dataset import REFERENCES, write_dataset
 from winbench.running import Bench, Verdict
 from winbench.signatures import Signatures
 from winbench.tasks import Task
-from winbench.writers import Replies, digest_of
+from winbench.writers import Replies, Reply, digest_of
 
 
 class Collected(Record):
@@ -53,7 +53,19 @@ def collect(
     samples = (
         verified(own_solutions(tasks), bench) if references else solved(tasks, bench, max_lints)
     )
-    return gathered(samples, tasks, bench, out or settings.home / "winbench" / "data.jsonl")
+    found = gathered(samples, tasks, bench, out or settings.home / "winbench" / "data.jsonl")
+    finish(samples, settings)
+    return found
+
+
+def finish(samples: Sequence[WinSample], settings: Settings) -> None:
+    """Until now, another run would play the agent's replies again. From now on it asks anew."""
+    for sample in samples:
+        put_away(settings.home, _subject(sample.run, sample.task))
+
+
+def _subject(run: str, task: str) -> str:
+    return f"winbench-{run}-{task}"
 
 
 def own_solutions(tasks: Sequence[Task]) -> list[tuple[Task, str, str]]:
@@ -81,14 +93,15 @@ def solved(tasks: Sequence[Task], bench: Bench, max_lints: int) -> list[WinSampl
     kept = Replies(settings.home, "collect", settings.openai_base_url, model.name, max_lints)
 
     def tried(task: Task) -> WinSample:
-        draw, subject = (prompt_for(task, bench.rust), 0), f"winbench-{kept.digest}-{task.name}"
+        draw, subject = (prompt_for(task, bench.rust), 0), _subject(kept.digest, task.name)
         try:
-            code = kept.get(draw) or solve(task, bench, api, model, subject, max_lints)
-            kept.put(draw, code)
+            code = earlier.text if (earlier := kept.get(draw)) else ""
+            if not bench.verdict(task, code).is_clean(max_lints):
+                code = solve(task, bench, api, model, subject, max_lints)
+                kept.put(draw, Reply(text=code))
             verdict = bench.verdict(task, code)
         except Stalled as stalled:
             code, verdict = "", Verdict(reason=str(stalled))
-        put_away(settings.home, subject)
         return sample_of(task, code, verdict, run=kept.digest, purpose="collect", model=model.name)
 
     return run_each({task.name: partial(tried, task) for task in tasks}, outcome_of, settings)

@@ -11,6 +11,7 @@ from bugquarry.errors import Paused, UsageError
 from bugquarry.model.replies import Errand
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings, load_settings
+from bugquarry.text import storable
 from bugquarry.usage import holding
 from envbuilder.engine import Engine
 from flows.judging import model_for
@@ -19,7 +20,7 @@ from winbench.answers import code_in, prompt_for
 from winbench.running import Bench
 from winbench.scoring import GroupScore, scores
 from winbench.tasks import Task
-from winbench.writers import Draw, Replies, Sampling, check_extra, weights_of, write_locally
+from winbench.writers import Draw, Replies, Reply, Sampling, check_extra, weights_of, write_locally
 
 LOCAL_TOKENS = 1024
 
@@ -30,6 +31,8 @@ class Evaluation(Record):
     """Its samples' in the view `winbench_samples`."""
     sampling: Sampling
     groups: list[GroupScore]
+    cut_off: int
+    """How many replies met `max_tokens`, or were refused."""
 
 
 @flow(name="winbench-eval")
@@ -77,8 +80,9 @@ def measure(
             if not endpoint:
                 raise Paused("It was interrupted. The same command goes on.")
             errand = Errand("winbench", f"winbench {replies.digest} {task.name} {draw[1]}")
-            replies.put(draw, reply := endpoint.write(errand, draw[0], sampling.heat))
-        verdict = bench.verdict(task, code := code_in(reply, task))
+            said = endpoint.write(errand, draw[0], sampling.heat)
+            replies.put(draw, reply := Reply(text=storable(said.text), whole=not said.problem))
+        verdict = bench.verdict(task, code := code_in(reply.text, task))
         return sample_of(
             task, code, verdict, run=replies.digest, purpose="eval", model=name, number=draw[1]
         )
@@ -86,4 +90,5 @@ def measure(
     work = {f"{task.name} #{draw[1] + 1}": partial(tried, task, draw) for task, draw in draws}
     store(samples := run_each(work, outcome_of, settings), settings)
     groups = scores(samples, sampling.max_lints)
-    return Evaluation(model=name, run=replies.digest, sampling=sampling, groups=groups)
+    cut = sum(not it.whole for _, draw in draws if (it := replies.get(draw)))
+    return Evaluation(model=name, run=replies.digest, sampling=sampling, groups=groups, cut_off=cut)

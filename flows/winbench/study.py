@@ -58,15 +58,15 @@ def study(
     check_extra()
     tasks = tasks_for(folders, general, names)
     train, held = ([t for t in tasks if t.split == side] for side in ("train", "held-out"))
-    given = read_solutions(data, load_tasks(folders or [])) if data else None
-    if not held or not (train or given):
+    if not held or not train:
         raise UsageError("--task must name a training task and a held-out one.")
+    given = read_solutions(data, load_tasks(folders or [])) if data else None
     folder, bench = out or settings.home / "winbench" / "study", Bench(Engine(settings))
     if given is None and settings.model:
         samples = collecting.solved(train, bench, sampling.max_lints)
     else:
         given = collecting.own_solutions(train) if given is None else given
-        samples, train = collecting.verified(given, bench), [task for task, _, _ in given]
+        samples = collecting.verified([each for each in given if each[0] in train], bench)
     collected = collecting.gathered(samples, train, bench, folder / "training.jsonl")
     if not collected.solutions:
         raise BugquarryError("No solution passed, so there is nothing to learn. Give other --data.")
@@ -75,6 +75,7 @@ def study(
     after = measure(held, bench, model, trained.adapter, sampling)
     found = Study(data=collected, training=trained, before=before, after=after)
     write_whole(folder / "study.json", found.model_dump_json(indent=2))
+    collecting.finish(samples, settings)
     return found
 
 

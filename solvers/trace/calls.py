@@ -46,7 +46,10 @@ def read_trace(
     lines: Iterable[bytes], functions: Sequence[Call], status: int | None, max_calls: int
 ) -> Trace:
     callers, complete = _callers(lines, functions)
+    passed_through = {caller for call, caller in callers.items() if call.ending == "unwound"}
     for call in callers:
+        if call.ending == "unwound" and call not in passed_through:
+            call.panic = call.panic or "with no message seen"  # The program has its own hook.
         if call.panic and call.ending in ("unwound", "unfinished"):
             call.ending = "panicked"
     shown = _worth_showing(callers, max_calls)

@@ -39,6 +39,8 @@ def _meant(wish: str, folder: Path, sources: list[Path]) -> list[Chosen]:
     else:
         offered = []
         cause = f"{folder} has no file {path}" if path else f"No function is called {name}"
+        if path and file.is_file():
+            raise UsageError(f"{path} is no source of this workspace. Give its own as the folder.")
     last = name.rpartition("::")[2]
     elsewhere = [e for e in _all_in(_mentioning(last, sources)) if last in e.function.aliases]
     if not path and (found := [each for each in elsewhere if name in each.function.aliases]):

@@ -74,7 +74,7 @@ def _described(node: Node, owners: tuple[Node, ...]) -> Function:
     returns = node.child_by_field_name("return_type")
     given = node.child_by_field_name("parameters")
     names = [name for each in (given.named_children if given else []) for name in _bound(each)]
-    mode = "future" if "async" in words else _mode(node, returns)
+    mode = _mode(node, returns, "async" in words)
     return Function(
         name=paths[-1][0],
         aliases=frozenset("".join(path.split()) for level in paths for path in level),
@@ -96,9 +96,11 @@ def _names(owner: Node) -> list[str]:
     return [f"<{kind} as {trait}>", f"<{bare} as {bare_trait}>", kind, bare, bare_trait]
 
 
-def _mode(node: Node, returns: Node | None) -> str:
-    if returns and re.search(r"\bimpl\b.*\bFn", _text(returns)):
+def _mode(node: Node, returns: Node | None, is_async: bool) -> str:
+    if returns and re.search(r"\bimpl\b.*\b(Async)?Fn", _text(returns)):
         return "opaque"  # The closure that it returns takes its own types from the signature.
+    if is_async:
+        return "future"
     return "inline" if any("track_caller" in each for each in _attributes(node)) else "call"
 
 

@@ -6,7 +6,7 @@ extern crate proc_macro;
 
 use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 
-const ENTER: &str = "let __frame = bugquarry_trace::enter(NUMBER, |__arguments| { ARGUMENTS });";
+const ENTER: &str = "let __traced = bugquarry_trace::enter(NUMBER, |__traced_in| { ARGUMENTS });";
 
 #[proc_macro_attribute]
 pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
@@ -18,22 +18,22 @@ pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
 
     // In a closure or an async block, `return` and `?` come back to us with their value.
     let run = match order[1].to_string().as_str() {
-        "call" => "__frame.call(move || -> RETURNS BODY)",
+        "call" => "__traced.call(move || -> RETURNS BODY)",
         "future" if is_async => {
-            "__frame.follow(async move {
+            "__traced.follow(async move {
                 if false { let __type: RETURNS = loop {}; return __type; }
                 BODY
             }).await"
         }
         // A macro such as async_trait has been here first, and has boxed the future.
         "future" if block.to_string().contains("async") && head.iter().any(is_pinned) => {
-            "__frame.follow_boxed(BODY)"
+            "__traced.follow_boxed(BODY)"
         }
-        "inline" => "let __result: RETURNS = BODY; __frame.returned(__result)",
+        "inline" => "let __traced_out: RETURNS = BODY; __traced.returned(__traced_out)",
         _ => "BODY",
     };
     let arguments = inside(&order[2]).into_iter().map(|name| {
-        let text = format!("__arguments.add({:?}, &NAME);", name.to_string());
+        let text = format!("__traced_in.add({:?}, &NAME);", name.to_string());
         filled(text.parse().unwrap(), &[("NAME", name.into())])
     });
     let values = [

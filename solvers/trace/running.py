@@ -4,7 +4,6 @@ import fcntl
 import os
 import re
 import shutil
-import signal
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
@@ -53,6 +52,11 @@ def trace(
         _rebuild(packages, work)
         (events := work / "events.jsonl").write_bytes(b"")
         variables = _variables(root, copy, packages, work)
+        if not cwd:
+            with suppress(FileExistsError):
+                (copy / "target").symlink_to(work / "target")
+            inside = re.compile(rf"(^|=){re.escape(str(root))}(?=/|$)")
+            command = [inside.sub(lambda found: f"{found[1]}{copy}", word) for word in command]
         status = _run(command, cwd or copy / folder.relative_to(root), variables, timeout)
         known = [Call(f.name, shown_path(file, folder), f.lines.start) for file, f in chosen]
         with events.open("rb") as lines:
@@ -107,11 +111,10 @@ def _run(
     except (FileNotFoundError, PermissionError) as error:
         mend = "Check the command, and that Rust is on the PATH."
         raise UsageError(f"{command[0]} cannot be run: {error.strerror}. {mend}") from None
-    try:
-        return process.wait(timeout)
-    except (subprocess.TimeoutExpired, KeyboardInterrupt):
-        return None
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+    # The leash ends the command when our end of its pipe closes, so also after a kill.
+    leash = ["bash", "-c", f"read; kill -9 -- -{process.pid} 2>/dev/null"]
+    with process, subprocess.Popen(leash, stdin=subprocess.PIPE, start_new_session=True):
+        try:
+            return process.wait(timeout)
+        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+            return None

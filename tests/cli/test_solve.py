@@ -9,7 +9,7 @@ import pytest
 from bugquarry.settings import Settings
 from envbuilder.engine import Engine
 from envbuilder.housekeeping import collect_garbage
-from tests.stand_ins.model import ModelServer, calls, says
+from tests.stand_ins.model import ModelServer, calls, failure, says
 from tests.support import Command, Repository, manifest, variables
 from tests.ui import until
 
@@ -116,3 +116,9 @@ def test_a_spent_day_leaves_the_tasks_for_the_next_run(copy, model):
     done = copy("solve", status=1, **variables(**model.settings, daily_cap=0))
     assert "0 of 2 attempted" in done.stdout and "daily_cap" in done.stdout
     assert "BUGQUARRY_MODEL" in copy("solve", status=2).stderr
+
+
+def test_a_server_that_takes_no_tools_settles_no_task(copy, model):
+    model.answer = lambda request: failure(400, "This one does not support tools.")
+    found = copy.json("solve", status=1, **variables(**model.settings))
+    assert found["attempted"] == 0 and "does not support tools" in found["problems"][0]

@@ -21,6 +21,7 @@ LIBRARY = (
 )
 HIDDEN = "#[test]\nfn hidden_sum() { assert_eq!(add(1, 1), 2); }\n"
 REPRO = '#[test]\nfn it() { assert_eq!(itoa::Buffer::new().format(calc::add(3, 1)), "4"); }\n'
+ODD = "# </think> https://me:word@host"
 EDIT = calls("edit", path="calc/src/lib.rs", old="a | b", new="b + a")
 
 
@@ -112,14 +113,18 @@ def test_a_python_task_is_solved_from_its_statement_alone(solved, python, model,
         python,
         calls("view", path="."),
         calls("view", path="twice.py", first_line=2),
-        calls("create", path="/repro/it.py", text="import twice\nassert twice.twice(5) == 10\n"),
+        calls(
+            "create", path="/repro/it.py", text=f"import twice\nassert twice.twice(5) == 10\n{ODD}"
+        ),
+        calls("view", path="/repro/it.py"),
         calls("edit", path="twice.py", old="a", new="b"),
         calls("edit", path="twice.py", old="(a):\n    return a + 2", new="(a):\n    return a + a"),
         calls("shell", command="python /repro/it.py && git commit -qam mine"),
         calls("report", summary="Done.", reproduction="python /repro/it.py"),
         strategy=Strategy(skill="Measure twice."),
     )
-    listing, lines, _, refused, *_ = model.told()
+    listing, lines, _, viewed, refused, *_ = model.told()
+    assert ODD in viewed
     assert "twice.py" in listing and "test_a.py" not in listing
     assert lines == "2\t    return a + 2\n" and "occurs 2 times" in refused
     asked = json.dumps([request.body for request in model.requests])
@@ -128,7 +133,7 @@ def test_a_python_task_is_solved_from_its_statement_alone(solved, python, model,
     )
     assert not re.search(r"test_hidden|a \* 2|\"usage\"", asked)
     assert "+    return a + a\r\n" in found.model_patch
-    assert (found.steps, found.input_tokens, found.cost_usd) == (7, 7000, 0.0315)
+    assert (found.steps, found.input_tokens, found.cost_usd) == (8, 8000, 0.036)
     assert found.reproduction.reproduced
     assert grade_of(engine, python, found.model_patch).status == "resolved"
 

@@ -56,6 +56,7 @@ def test_an_instruction_that_carries_its_task_is_refused(instruction, what):
 )
 def test_a_general_instruction_is_let_through(instruction):
     assert leak_in(instruction, TASK, ["other/crewAI"]) is None
+    assert leak_in(instruction, TASK, ["other/list", "other/read"]) is None
 
 
 REPOS = st.lists(st.sampled_from(["a/x", "b/X", "a/y", "a/z", "c/w"]), min_size=1, max_size=30)

@@ -82,6 +82,7 @@ def test_a_signal_leaves_the_project_as_it_was(bugquarry, project, blow):
         assert any("waiting" in line for line in process.stderr)
         process.send_signal(blow)
         assert ("wait() [never returned]" in process.stdout.read()) == (blow == signal.SIGINT)
+        assert "test result" not in process.stderr.read()
 
 
 @pytest.mark.parametrize(

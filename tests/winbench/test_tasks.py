@@ -61,6 +61,7 @@ def test_a_users_task_reads_as_people_save_it(mine):
             "a family of its own",
         ),
         ("task.toml", 'family = "a"\nsplit = "test"\ngroup = "multi"', "correct split"),
+        ("task.toml", 'family="a"\nsplit="train"\ngroup="multi"\ncalls=["SetEvent"]', "holds out"),
         ("task.toml", "family =", "not valid TOML"),
         ("tests.rs", "fn a() {}", "has no #"),
         ("wrong.rs", "", "is empty"),
@@ -75,7 +76,7 @@ def test_a_faulty_task_is_named_with_its_mend(mine, name, text, message):
 def test_a_general_problem_keeps_its_imports_out_of_the_solution(tmp_path):
     row = {
         "task_id": "Rust/0",
-        "declaration": "\nuse std::{cmp, mem};\nuse md5;\n\nfn one() -> u8 {\n",
+        "declaration": "\nuse std::{cmp, mem};\nuse md5;\n\nfn help() {}\nfn one() -> u8 {\n",
         "canonical_solution": "1 }",
         "buggy_solution": "2 }",
         "test": "#[test] fn it() {}",
@@ -83,22 +84,20 @@ def test_a_general_problem_keeps_its_imports_out_of_the_solution(tmp_path):
     }
     (file := tmp_path / "pack.jsonl").write_text(json.dumps(row))
     (task,) = read_general(file)
-    assert (task.reference, task.imports) == (
-        "fn one() -> u8 {\n1 }",
-        "use std::{cmp, mem};\nuse md5;",
-    )
+    assert task.given == "pub use std::{cmp, mem};\npub use md5;\n\npub fn help() {}\n"
+    assert task.reference == code_in("1 }", task) == "fn one() -> u8 {\n1 }"
     assert task.split == "held-out" and "Return one." in prompt_for(task, "1.63")
     file.write_text(json.dumps(row | {"buggy_solution": None}))
     with pytest.raises(InputError, match="line 1 cannot be used: it has no buggy_solution"):
         read_general(file)
 
 
-CHATTER = st.sampled_from(["Here:\n", "```toml\n[a]\n```\n", "```\ncopy_new(a, b);\n```\r\n", "\n"])
+CHATTER = st.sampled_from(["Here: ", "```toml\n[a]\n```\n", "```\ncopy_new(a, b);\n```\r\n", "\n"])
 
 
 @given(st.lists(CHATTER), st.lists(CHATTER))
 def test_the_code_is_found_among_other_blocks(before, after):
-    reply = "".join([*before, reply_with(TRAINED.reference), "\n", *after])
+    reply = "".join([*before, reply_with(TRAINED.reference + "#[test]\nfn a() {}"), "\n", *after])
     assert code_in(reply, TRAINED) == TRAINED.reference
 
 

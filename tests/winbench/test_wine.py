@@ -56,10 +56,8 @@ def test_a_way_around_the_task_does_not_pass(bench, body, reason):
 
 
 def test_eval_gives_rates_by_group_and_asks_nothing_twice(bugquarry, model):
-    noisy = (
-        COPY.reference
-        + "#[allow(clippy::all)] fn same(a: u8) -> u8 { return a; }\n#[test]\nfn mine() { broken }\n"
-    )
+    noisy = COPY.reference + "#[allow(clippy::all)] fn same(a: u8) -> u8 { return a; }\n"
+    noisy += "#[test]\nfn mine() { broken }\n"
     replies = [reply_with(noisy), reply_with(COPY.wrong), "I cannot.", reply_with(RUN.reference)]
     model.answer = lambda request: says(replies.pop(0))
     words = "winbench", "eval", "--task", COPY.name, "--task", RUN.name, "--samples", 2

@@ -4,10 +4,10 @@ use winbench::*;
 #[test]
 fn lists_all_that_match() {
     let folder = folder("list");
-    for name in ["b.txt", "ä long one.txt", "c.log"] {
+    for name in ["B.txt", "a lóng one.txt", "c.log"] {
         file(&folder, name, b"");
     }
-    no_leak(|| assert_eq!(matching_names(&folder, "*.txt").unwrap(), ["b.txt", "ä long one.txt"]));
+    no_leak(|| assert_eq!(matching_names(&folder, "*.txt").unwrap(), ["B.txt", "a lóng one.txt"]));
     assert_eq!(matching_names(&folder, "*").unwrap().len(), 3);
 }
 

@@ -7,6 +7,7 @@ fn deletes_all_below_and_nothing_beside() {
     let beside = key_with("tree\\other", "a", REG_BINARY, b"1");
     assert_eq!(delete_key(inner.trim_end_matches("\\deep")), Ok(()));
     assert_eq!(value_of(&inner, "a"), None);
+    assert_eq!(delete_key(inner.trim_end_matches("\\deep")), Err(ERROR_FILE_NOT_FOUND));
     assert!(value_of(&beside, "a").is_some());
 }
 

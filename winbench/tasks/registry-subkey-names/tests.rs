@@ -5,10 +5,10 @@ use winbench::*;
 fn lists_short_and_long_names() {
     let long = "z".repeat(200);
     let key = key_with("list", "value", REG_BINARY, b"1");
-    for name in ["a\\inner", "bö", &long] {
+    for name in ["a\\inner", "Bö", &long] {
         key_with(&format!("list\\{name}"), "a", REG_BINARY, b"1");
     }
-    no_leak(|| assert_eq!(subkey_names(&key).unwrap(), ["a", "bö", &long]));
+    no_leak(|| assert_eq!(subkey_names(&key).unwrap(), ["Bö", "a", &long]));
 }
 
 #[test]

@@ -28,6 +28,7 @@ fn gives_up_in_time() {
 fn takes_an_abandoned_mutex() {
     std::thread::spawn(|| assert!(is_signalled(mutex("left")))).join().unwrap();
     assert_eq!(with_mutex("left", 20_000, || 7), Ok(7));
+    assert_eq!(unsafe { ReleaseMutex(mutex("left")) }, FALSE, "it is still held");
 }
 
 #[test]
