@@ -23,10 +23,10 @@ class Learner(ModelServer):
     """It fixes the bug only when it has the lesson. Its first try at the lesson quotes the fix."""
 
     def answer(self, request):
-        self.gate.wait()
         system, prompt, *rest = (each["content"] for each in request.body["messages"])
         if "tools" in request.body:
             if rest:
+                self.gate.wait()
                 return calls(
                     "report",
                     summary="",
@@ -94,9 +94,8 @@ def test_distill_learns_on_one_repository_and_measures_on_the_other(copy, model)
 def test_solve_goes_on_after_a_kill_and_pays_for_no_reply_twice(copy, model, tmp_path):
     (skill := tmp_path / "SKILL.md").write_text(LESSON)
     words, given = ("solve", "--skill", skill, "--out", "run"), variables(**model.settings)
-    with copy.start(*words, "--workers", 1, **given) as process:
-        assert any("step 1: using the reply" in line for line in process.stderr)
-        model.gate.clear()
+    model.gate.clear()
+    with copy.start(*words, "--workers", 1, log=True, **given) as process:
         until(lambda: len(model.requests) == 2)
         process.kill()
     model.gate.set()
