@@ -108,7 +108,7 @@ def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> 
             learning_rate=5e-4,
             per_device_train_batch_size=1,
             gradient_accumulation_steps=2,
-            gradient_checkpointing=device() == "cuda",
+            activation_checkpointing=device() == "cuda",
             max_length=4096,
             bf16=model.dtype == torch.bfloat16,
             use_cpu=device() == "cpu",
