@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test test-slow servers neighbours lint install
+.PHONY: demo test test-slow servers neighbours old-rust lint install
 
 demo: install
 	$(BIN)/bugquarry demo
@@ -26,6 +26,10 @@ neighbours: | $(UV)
 		UV_SYSTEM_CERTS=1 UV_TOOL_DIR=.tools/neighbours/tools UV_TOOL_BIN_DIR=.tools/neighbours/bin \
 		$(UV) tool install --quiet --python .tools/neighbours/bin/python "$$tool" || exit 1; \
 	done
+
+# The oldest toolchain that `trace` supports.
+old-rust:
+	micromamba create -y -q -p .tools/old/rust -c conda-forge rust=1.31
 
 lint: install
 	$(BIN)/ruff check

@@ -93,7 +93,7 @@ def _work(conversation: Conversation, desk: Desk, base: Tree, strategy: Strategy
         Tool("report", Report, Done),
     ]
     forger = Forger(desk, base) if desk.problem.language == "rust" else None
-    if forger and strategy.trace:
+    if forger and strategy.trace and forger.can_trace():
         tools.append(Tool("trace", Trace, saving(forger.trace)))
     settings = conversation.settings
     prompt = render(
@@ -102,7 +102,7 @@ def _work(conversation: Conversation, desk: Desk, base: Tree, strategy: Strategy
         it=desk.problem,
         repro=REPRO,
         project=forger.set_up_project() if forger and strategy.workspace else None,
-        traces=bool(forger and strategy.trace),
+        traces=any(tool.name == "trace" for tool in tools),
         steps=settings.agent_steps,
         room=settings.prompt_characters,
     )

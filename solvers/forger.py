@@ -1,6 +1,7 @@
 """The RustForger strategy: a separate project for the reproduction, and the trace tool."""
 
 import json
+import re
 import shlex
 from importlib.resources import files
 
@@ -16,6 +17,7 @@ from solvers.desk import REPRO, Desk, fetch
 from solvers.repro_project import project_files, targets_in
 
 _MAX_CALLS = 60
+_OLDEST_TRACED = 31
 _TRACER = f"{SCRATCH}/tracer"
 _NEEDED = {
     "bugquarry": ["errors.py"],
@@ -48,6 +50,10 @@ class Forger:
         self.desk.execute(f"cp -r {SCRATCH}/project/. {lock} {REPRO}; mkdir {REPRO}/tests")
         self.desk.save()
         return project
+
+    def can_trace(self) -> bool:
+        version = re.search(r"rustc 1\.(\d+)", self.desk.execute("rustc -V").output)
+        return not version or int(version[1]) >= _OLDEST_TRACED
 
     def trace(self, form: Trace) -> str:
         order = {

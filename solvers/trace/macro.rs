@@ -14,7 +14,10 @@ pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
     let mut head = flattened(function);
     let block = head.pop().expect("a function ends with its body");
     let (attributes, statements) = inner_attributes(inside(&block));
-    let is_async = head.iter().any(|token| token.to_string() == "async");
+    let has = |word: &str| head.iter().any(|token| token.to_string() == word);
+    let is_async = has("async");
+    // A macro such as async_trait has been here first, and has boxed the future.
+    let is_boxed = has("Pin") && block.to_string().contains("async");
 
     // In a closure or an async block, `return` and `?` come back to us with their value.
     let run = match order[1].to_string().as_str() {
@@ -25,10 +28,7 @@ pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
                 BODY
             }).await"
         }
-        // A macro such as async_trait has been here first, and has boxed the future.
-        "future" if block.to_string().contains("async") && head.iter().any(is_pinned) => {
-            "__traced.follow_boxed(BODY)"
-        }
+        "future" if is_boxed => "__traced.follow_boxed(BODY)",
         "inline" => "let __traced_out: RETURNS = BODY; __traced.returned(__traced_out)",
         _ => "BODY",
     };
@@ -45,10 +45,6 @@ pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
     let frame = filled(format!("{} {}", ENTER, run).parse().unwrap(), &values);
     head.push(braced(attributes.into_iter().chain(frame).collect(), &block));
     head.into_iter().collect()
-}
-
-fn is_pinned(token: &TokenTree) -> bool {
-    token.to_string() == "Pin"
 }
 
 /// What came through `macro_rules!` is wrapped in groups with no brackets.

@@ -17,6 +17,10 @@ if [[ $'\n'$BUGQUARRY_TRACE_PACKAGES$'\n' != *$'\n'"$package"$'\n'* || " $* " !=
 fi
 
 version=$("$rustc" -V) && minor=${version#* 1.} && minor=${minor%%.*}
+if [ "$minor" -lt 31 ]; then
+    echo "error: tracing needs Rust 1.31 or later, and this is $version. Use a later one." >&2
+    exit 1
+fi
 key=${version//[^0-9a-z]/}
 build() {
     rustc_flags=(--edition 2018 --cap-lints allow -C "extra-filename=-$key" --out-dir "$aside")

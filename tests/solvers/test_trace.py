@@ -1,6 +1,7 @@
 """`bugquarry trace`, with this machine's own Rust."""
 
 import json
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from solvers.trace.calls import Call, as_text, read_trace
 from solvers.trace.functions import functions_in, instrumented
+from tests.support import ROOT
 
 SAMPLE = Path(__file__).with_name("traced")
 needs_rust = pytest.mark.skipif(not shutil.which("cargo"), reason="it needs cargo")
@@ -59,6 +61,17 @@ def test_it_shows_real_values_of_every_kind_of_function(bugquarry, project):
 
     again = bugquarry(*arguments(project / "core", "src/lib.rs:10", "--doc"))
     assert "Calls: 3." in again.stdout
+
+
+@pytest.mark.slow
+def test_it_works_on_the_oldest_rust_that_it_supports(bugquarry, tmp_path, monkeypatch):
+    if not (programs := ROOT / ".tools/old/rust/bin").exists():
+        pytest.skip("it needs Rust 1.31: see docs/development.md")
+    monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    folder = shutil.copytree(SAMPLE / "core", tmp_path / "core")
+    done = bugquarry("trace", folder, "--fn", "fact", "--", "cargo", "test", "--doc")
+    assert "  fact(n: 2) -> 2\n    fact(n: 1) -> 1\n" in done.stdout
 
 
 @needs_rust
