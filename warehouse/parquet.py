@@ -1,13 +1,13 @@
-"""The tasks as one Parquet file, sorted by id, in memory that does not grow with their number.
+"""The tasks as one Parquet file, sorted by id, with only their ids in memory all at once.
 
-DuckDB's own sort needs gigabytes for rows this wide. So each row goes to a scratch file for its
-row group, and each group is sorted by itself.
+DuckDB's own sort needs gigabytes for rows this wide. So each row is packed into a scratch file,
+and read back in its turn.
 """
 
-from contextlib import ExitStack
-from itertools import groupby
+import pickle
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
 
 import pyarrow
 import pyarrow.parquet
@@ -15,35 +15,34 @@ import pyarrow.parquet
 from warehouse.database import Database
 
 GROUP_ROWS = 500
-_MAX_GROUPS = 500
-"""Each is an open file."""
+_CODEC = pyarrow.Codec("zstd")
+
+
+class _Place(NamedTuple):
+    instance_id: str
+    offset: int
+    packed_size: int
+    size: int
 
 
 def write_tasks(database: Database, file: Path) -> None:
-    ids = database.execute("SELECT instance_id FROM tasks ORDER BY 1").fetchall()
-    size = max(GROUP_ROWS, -(-len(ids) // _MAX_GROUPS))
-    groups = {name: place // size for place, (name,) in enumerate(ids)}
-    with TemporaryDirectory(dir=file.parent) as folder:
-        scratch = [f"{folder}/{number}" for number in range(-(-len(ids) // size))]
-        schema = _scatter(database, groups, scratch)
-        options = {"compression": "zstd", "store_schema": False, "write_batch_size": 32}
-        with pyarrow.parquet.ParquetWriter(file, schema, **options) as writer:
-            for path in scratch:
-                with pyarrow.ipc.open_stream(path) as group:
-                    writer.write_table(group.read_all().sort_by("instance_id"))
+    tasks = database.sql("FROM tasks").to_arrow_reader(GROUP_ROWS)
+    options = {"compression": "zstd", "store_schema": False, "write_batch_size": 32}
+    with (
+        TemporaryFile(dir=file.parent) as scratch,
+        pyarrow.parquet.ParquetWriter(file, tasks.schema, **options) as writer,
+    ):
+        places = sorted(_pack(row, scratch) for batch in tasks for row in batch.to_pylist())
+        for start in range(0, len(places), GROUP_ROWS):
+            rows = [_unpack(place, scratch) for place in places[start : start + GROUP_ROWS]]
+            writer.write_table(pyarrow.Table.from_pylist(rows, tasks.schema))
 
 
-def _scatter(database: Database, groups: dict[str, int], scratch: list[str]) -> pyarrow.Schema:
-    rows = database.sql("FROM tasks").to_arrow_reader(GROUP_ROWS)
-    packed = pyarrow.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    with ExitStack() as stack:
-        files = [
-            stack.enter_context(pyarrow.ipc.new_stream(path, rows.schema, options=packed))
-            for path in scratch
-        ]
-        for batch in rows:
-            ids = batch["instance_id"].to_pylist()
-            places = sorted((groups[name], at) for at, name in enumerate(ids))
-            for group, members in groupby(places, lambda place: place[0]):
-                files[group].write_batch(batch.take([at for _, at in members]))
-    return rows.schema
+def _pack(row: dict[str, Any], scratch: IO[bytes]) -> _Place:
+    data, offset = pickle.dumps(row), scratch.tell()
+    return _Place(row["instance_id"], offset, scratch.write(_CODEC.compress(data)), len(data))
+
+
+def _unpack(place: _Place, scratch: IO[bytes]) -> Any:
+    scratch.seek(place.offset)
+    return pickle.loads(_CODEC.decompress(scratch.read(place.packed_size), place.size))

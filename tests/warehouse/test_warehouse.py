@@ -12,6 +12,7 @@ from bugquarry.records import LogEntry, Outcome, Result, Task
 from tests.support import ROOT, verified
 from warehouse import queries, releases, spool
 from warehouse.database import FILE_NAME, load_spool
+from warehouse.parquet import GROUP_ROWS
 from warehouse.shelf import Shelf
 
 
@@ -123,6 +124,15 @@ def test_a_release_holds_the_documented_columns(home):
     assert list(Shelf(home, folder).tasks()) == [verified(1).task]
     page = (ROOT / "docs/releases.md").read_text()
     assert [name for name in Task.model_fields if f"`{name}`" not in page] == []
+
+
+def test_a_release_of_several_row_groups_is_whole_and_sorted_by_id(home):
+    results = [verified(n, patch=f"patch {n}") for n in range(GROUP_ROWS + 20, 0, -1)]
+    spool.put(home, results)
+    file = pyarrow.parquet.ParquetFile(releases.publish(home).path / "test.parquet")
+    tasks = sorted((result.task for result in results), key=lambda task: task.instance_id)
+    assert file.num_row_groups == 2
+    assert file.read().to_pylist() == [task.model_dump() for task in tasks]
 
 
 def test_a_damaged_release_is_refused_and_replaced(home):
