@@ -22,7 +22,7 @@ SETUP = f"{SCRATCH}/setup.sh"
 
 class Command(BaseModel):
     command: str = Field(
-        description=f"Cut at {MAX_SECONDS} s and {MAX_OUTPUT_CHARACTERS} characters"
+        description=f"It has {MAX_SECONDS} s. Output is cut to {MAX_OUTPUT_CHARACTERS} characters."
     )
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_IDLE_REPLIES = 3
 MAX_CALLS_PER_STEP = 8
+_TOO_MANY = f"Not run, nor any call after it. A reply may make {MAX_CALLS_PER_STEP} calls."
 _WARN_AT = 3
 Found = TypeVar("Found")
 
@@ -140,7 +141,7 @@ class Conversation:
         else:
             sent = [{k: v for k, v in each.items() if k != "usage"} for each in self.messages]
             said = self.model.act(self.errand, sent, [tool.offer() for tool in tools])
-        calls = (said.tool_calls or [])[:MAX_CALLS_PER_STEP]
+        calls = (said.tool_calls or [])[: MAX_CALLS_PER_STEP + 1]  # One more, to be refused.
         for number, call in enumerate(calls):
             call.id = call.id or f"call_{len(self.messages)}_{number}"
         more: dict[str, Any] = said.model_dump(
@@ -155,10 +156,12 @@ class Conversation:
     ) -> Done[Found] | None:
         """Every call gets an answer, as servers insist: also those after the one that ends it."""
         ending: Done[Found] | Stalled | None = None
-        for call in calls:
+        for number, call in enumerate(calls):
+            refusal = _TOO_MANY if number == MAX_CALLS_PER_STEP else ""
+            if ending or time.monotonic() > deadline:
+                refusal = "Not run."
             try:
-                over = ending or time.monotonic() > deadline
-                answer = "Not run." if over else _answer(call, tools)
+                answer = refusal or _answer(call, tools)
             except Stalled as stalled:
                 ending, answer = stalled, stalled.answer
             if isinstance(answer, Done):

@@ -53,6 +53,15 @@ def test_calls_after_the_winning_one_are_answered_and_not_run(model, start):
     assert model.requests[-1].body["messages"][2]["tool_calls"][0]["signature"] == "kept"
 
 
+def test_the_model_is_told_which_of_too_many_calls_were_not_run(model, start):
+    wrong, right = ({"function": {"name": "guess", "arguments": {"number": n}}} for n in (1, 7))
+    model.turns = [says(None, tool_calls=[wrong] * 8 + [right] * 5), RIGHT]
+    assert start().run("Guess.", TOOLS) == "won"
+    *run, refused = model.told()
+    assert run == ["No, says [secret]."] * 8
+    assert refused.startswith("Not run, nor any call after it.")
+
+
 @pytest.mark.parametrize(
     ("turns", "changes", "ending", "why", "asked"),
     [
