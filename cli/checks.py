@@ -28,7 +28,8 @@ class Check(Record):
 
 def run_checks(settings: Settings) -> list[Check]:
     checks = []
-    for check in (_git, _docker, _base_image, _certificates, _disk, _warehouse, _token, _model):
+    builders = [_cluster] if settings.dask_scheduler else [_docker, _base_image, _certificates]
+    for check in (_git, *builders, _disk, _warehouse, _token, _model):
         name = check.__name__.strip("_").replace("_", " ")
         try:
             checks.append(Check(name=name, ok=True, detail=check(settings)))
@@ -42,6 +43,13 @@ def _git(settings: Settings) -> str:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_GIT:
         raise BugquarryError(f"{version} is too old. Install {MIN_GIT[0]}.{MIN_GIT[1]} or later.")
     return version
+
+
+def _cluster(settings: Settings) -> str:
+    from flows.crew import crew_for
+
+    with crew_for(settings) as crew:
+        return f"{settings.dask_scheduler} has a fit worker at {crew.place('', [])}"
 
 
 def _docker(settings: Settings) -> str:

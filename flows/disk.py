@@ -3,7 +3,7 @@
 import shutil
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -27,13 +27,18 @@ _GRACE = 3600
 """Seconds for which a folder stays after its use: a run reads new clones without holding them."""
 
 
-def keep_budget(settings: Settings) -> None:
+def keep_budget(settings: Settings, *, on_worker: bool = False) -> None:
     home, budget = settings.home, settings.disk_gb * 1e9
     with suppress(Busy), alone_in(home, "eviction", wait=False):
-        records = [*logs_by_day(home), *history_by_day(home), *_folders(home, "transcripts/*")]
+        # A transcript that is to be played again stays, as its replies are paid for. A worker's
+        # are copies, which come again with their job.
+        transcripts = _folders(home, ["transcripts/*"], lambda it: not on_worker and is_current(it))
+        records = [*logs_by_day(home), *history_by_day(home), *transcripts]
         evicted = _evict(records, budget * RECORDS_SHARE)
         room = budget - _size(records) + _size(evicted)
-        fetched = _folders(home, "clones/*", "downloads/*")
+        fetched = _folders(
+            home, ["clones/*", "downloads/*"], lambda it: (it / UNFETCHABLE).exists()
+        )
         try:
             with (engine := Engine(settings)).translating_errors():
                 evicted += _evict(footprint(engine) + fetched, room)
@@ -47,13 +52,13 @@ def keep_budget(settings: Settings) -> None:
 class Budget:
     """For a long run, which spends at most a twentieth of its time on it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, *, on_worker: bool = False) -> None:
+        self._keep = partial(keep_budget, settings, on_worker=on_worker)
         self._due = 0.0
 
     def keep_if_due(self) -> None:
         if (started := time.monotonic()) > self._due:
-            keep_budget(self.settings)
+            self._keep()
             self._due = started + max(30, 20 * (time.monotonic() - started))
 
 
@@ -70,21 +75,20 @@ def _size(things: Iterable[Evictable]) -> int:
     return sum(thing.size for thing in things)
 
 
-def _folders(home: Path, *patterns: str) -> list[Evictable]:
+def _folders(home: Path, patterns: list[str], stays: Callable[[Path], bool]) -> list[Evictable]:
     usage, found = Usage(home), []
     for folder in (each for pattern in patterns for each in home.glob(pattern)):
         with suppress(FileNotFoundError):
             if folder.is_dir() and not folder.is_symlink():
                 size = sum(file.lstat().st_size for file in folder.rglob("*"))
                 used_at = usage.used_at(folder, folder.stat().st_mtime)
-                remove = partial(usage.remove, folder, partial(_remove, folder, used_at))
+                remove = partial(usage.remove, folder, partial(_remove, folder, used_at, stays))
                 found.append(Evictable(str(folder), size, used_at, remove))
     return found
 
 
-def _remove(folder: Path, used_at: float) -> bool:
-    """A transcript that is to be played again stays, as its replies are paid for."""
-    if time.time() - used_at < _GRACE or (folder / UNFETCHABLE).exists() or is_current(folder):
+def _remove(folder: Path, used_at: float, stays: Callable[[Path], bool]) -> bool:
+    if time.time() - used_at < _GRACE or stays(folder):
         return False
     shutil.rmtree(folder.rename(folder.with_name(f".{uuid.uuid4().hex}")), ignore_errors=True)
     return True

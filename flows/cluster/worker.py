@@ -77,7 +77,7 @@ def run(order: Order) -> None:
 
 @cache
 def _budget() -> Budget:
-    return Budget(load_settings())
+    return Budget(load_settings(), on_worker=True)
 
 
 class _Job(Watcher):

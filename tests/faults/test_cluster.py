@@ -79,6 +79,7 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
 
     newcomer, _ = cluster.worker("three")
     cluster.wait_for(3)
+    assert "has a fit worker" in miner("doctor", **cluster.variables).stdout
     done = miner("grade", "--gold", **cluster.variables)
     assert "2 resolved" in done.stdout and "building the task layer" in done.stderr
     assert not (newcomer / "clones").exists()
@@ -88,3 +89,4 @@ def test_a_missing_scheduler_is_named(bugquarry, undisturbed):
     given = variables(dask_scheduler=f"127.0.0.1:{free_port()}")
     done = bugquarry("mine", undisturbed.source, status=1, **given)
     assert "No Dask scheduler answers" in done.stderr
+    assert "No Dask scheduler answers" in bugquarry("doctor", status=1, **given).stdout

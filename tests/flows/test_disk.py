@@ -120,6 +120,14 @@ def test_a_transcript_stays_until_it_is_put_away(tmp_path):
         put_away(tmp_path, "a-1")
 
 
+def test_a_workers_copy_of_a_transcript_goes_though_nobody_puts_it_away(tmp_path):
+    model = SimpleNamespace(name="m", settings=Settings(home=tmp_path, disk_gb=1e-9))
+    file = Conversation(model, Errand("repair", "a-1"), Journal("a-1")).transcript
+    os.utime(file.parent, (0, 0))
+    keep_budget(model.settings, on_worker=True)
+    assert not file.exists()
+
+
 def test_old_logs_go_once_records_pass_their_share_and_outcomes_stay(tmp_path):
     logs = [LogEntry(step="run", text="x" * 10**6)]
     spool.put(tmp_path, [verified(n).but(logs=logs) for n in (1, 2)], grades=[graded(1, log="y")])
