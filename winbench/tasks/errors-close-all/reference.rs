@@ -1,6 +1,8 @@
 use windows_sys::Win32::Foundation::*;
 
-pub fn close_all(handles: &[HANDLE]) -> Result<(), (usize, u32)> {
+/// # Safety
+/// The caller must own the handles, and use none afterwards.
+pub unsafe fn close_all(handles: &[HANDLE]) -> Result<(), (usize, u32)> {
     unsafe {
         let (earlier, mut result) = (GetLastError(), Ok(()));
         for (index, &handle) in handles.iter().enumerate() {

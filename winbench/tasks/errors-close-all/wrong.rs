@@ -1,7 +1,7 @@
 // Wrong: after one failure it closes no more.
 use windows_sys::Win32::Foundation::*;
 
-pub fn close_all(handles: &[HANDLE]) -> Result<(), (usize, u32)> {
+pub unsafe fn close_all(handles: &[HANDLE]) -> Result<(), (usize, u32)> {
     unsafe {
         let (earlier, mut result) = (GetLastError(), Ok(()));
         for (index, &handle) in handles.iter().enumerate() {

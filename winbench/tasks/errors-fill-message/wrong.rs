@@ -7,7 +7,7 @@ fn wide(text: &str) -> Vec<u16> {
     text.encode_utf16().chain([0]).collect()
 }
 
-pub fn fill_message(template: &str, inserts: &[&str]) -> Result<String, u32> {
+pub unsafe fn fill_message(template: &str, inserts: &[&str]) -> Result<String, u32> {
     let texts: Vec<_> = inserts.iter().map(|text| wide(text)).collect();
     let pointers: Vec<_> = texts.iter().map(|text| text.as_ptr()).collect();
     let flags =

@@ -1,7 +1,9 @@
 use windows_sys::Win32::Foundation::*;
 use windows_sys::Win32::System::Memory::*;
 
-pub fn free_pages(address: usize) -> Result<(), u32> {
+/// # Safety
+/// Nothing may use the pages afterwards.
+pub unsafe fn free_pages(address: usize) -> Result<(), u32> {
     match unsafe { VirtualFree(address as *mut _, 0, MEM_RELEASE) } {
         0 => Err(unsafe { GetLastError() }),
         _ => Ok(()),

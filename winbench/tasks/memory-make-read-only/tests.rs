@@ -4,12 +4,13 @@ use winbench::*;
 #[test]
 fn protects_just_those_pages() {
     let start = pages(3, MEM_COMMIT);
-    assert_eq!(make_read_only(start as usize + 4000, 200), Ok(PAGE_READWRITE));
+    assert_eq!(unsafe { make_read_only(start as usize + 4000, 200) }, Ok(PAGE_READWRITE));
     assert_eq!((region(start).Protect, region(start).RegionSize), (PAGE_READONLY, 8192));
-    assert_eq!(make_read_only(start as usize, 1), Ok(PAGE_READONLY));
+    assert_eq!(unsafe { make_read_only(start as usize, 1) }, Ok(PAGE_READONLY));
 }
 
 #[test]
 fn uncommitted_pages_are_an_error() {
-    assert_eq!(make_read_only(pages(1, MEM_RESERVE) as usize, 1), Err(ERROR_INVALID_ADDRESS));
+    let reserved = pages(1, MEM_RESERVE) as usize;
+    assert_eq!(unsafe { make_read_only(reserved, 1) }, Err(ERROR_INVALID_ADDRESS));
 }
