@@ -14,8 +14,9 @@ _SILENCER = re.compile(r"#!?\[\s*allow\s*\([\w\s:,]*\)\s*\]")
 _FUNCTION = re.compile(r"\bfn\s+(\w+)")
 
 
-def prompt_for(task: Task, rust: str) -> str:
-    return render("winbench", "prompt.md.j2", task=task, rust=rust, windows_sys=WINDOWS_SYS)
+def prompt_for(task: Task, rust: str, with_tools: bool = False) -> str:
+    versions = {"rust": rust, "windows_sys": WINDOWS_SYS}
+    return render("winbench", "prompt.md.j2", task=task, with_tools=with_tools, **versions)
 
 
 def reply_with(code: str) -> str:

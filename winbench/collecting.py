@@ -15,7 +15,9 @@ from winbench.tasks import Task
 class LookUp(BaseModel):
     """Give the path and declaration of functions, types or constants of windows-sys."""
 
-    names: list[str] = Field(min_length=1, max_length=20, description="Or parts of names")
+    names: list[str] = Field(
+        min_length=1, max_length=20, description="A part of a name lists the names with it"
+    )
 
 
 class Submit(BaseModel):
@@ -42,4 +44,4 @@ def solve(
         Tool("look_up", LookUp, lambda form: "\n\n".join(map(api.look_up, form.names))),
         Tool("submit", Submit, submit),
     ]
-    return conversation.run(prompt_for(task, bench.rust), tools)
+    return conversation.run(prompt_for(task, bench.rust, with_tools=True), tools)

@@ -32,6 +32,7 @@ class Signatures:
             words = dict.fromkeys(re.findall(r"\b[A-Z]\w+", declaration.partition("\n")[2]))
             types = [self._known[word] for word in words if word != name and word in self._known]
             return "\n\n".join([declaration, *types[:_MAX_TYPES]])
-        holding = sorted((n for n in self._known if name.lower() in n.lower()), key=len)
+        holding = [known for known in self._known if name.lower() in known.lower()]
+        holding.sort(key=lambda known: (not known.startswith(name), len(known)))
         near = holding[:_MAX_MATCHES] or difflib.get_close_matches(name[:100], self._known, 5)
         return f"There is no {name}." + (f" There are: {', '.join(near)}." if near else "")
