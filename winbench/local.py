@@ -1,7 +1,7 @@
 """A model on this machine, and LoRA training. This needs the `tune` extra."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from bugquarry.errors import UsageError
 from bugquarry.progress import watcher
 
 SEED = 0
+_ROUND_TOKENS = 16
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 datasets.disable_progress_bars()
@@ -57,11 +58,20 @@ class LocalModel:
             except (OSError, ValueError, RuntimeError):
                 raise UsageError(f"{adapter} is no adapter for {name}. Check both.") from None
         self.tokenizer.padding_side = "left"
+        config = self.model.generation_config
+        config.update(use_cache=True, cache_implementation=None, num_beams=1)
+        stated = config.eos_token_id
+        stops = [*(stated if isinstance(stated, list) else [stated]), self.tokenizer.eos_token_id]
+        self.stops = [stop for stop in stops if stop is not None]
 
     def write(
         self, prompts: Sequence[str], temperature: float, tokens: int, seed: int
-    ) -> list[tuple[str, bool]]:
-        """Each reply, and whether it reached its end."""
+    ) -> Iterator[tuple[int, str, bool]]:
+        """Each prompt's place, its reply, and whether that reached its end.
+
+        Finished replies leave the batch after each round. Otherwise one that repeats itself to
+        the limit would make all the others as dear.
+        """
         given = self.tokenizer.apply_chat_template(
             [[{"role": "user", "content": prompt}] for prompt in prompts],
             add_generation_prompt=True,
@@ -71,13 +81,30 @@ class LocalModel:
         ).to(self.model.device)
         torch.manual_seed(seed)
         drawing = {"temperature": temperature, "top_p": 0.95} if temperature else {}
-        made = self.model.generate(
-            **given, max_new_tokens=tokens, do_sample=bool(temperature), **drawing
-        )
-        new = made[:, given["input_ids"].shape[1] :]
-        texts = self.tokenizer.batch_decode(new, skip_special_tokens=True)
-        ended = (last in self.tokenizer.all_special_ids for last in new[:, -1].tolist())
-        return list(zip(texts, ended, strict=True))
+        rows, mask, cache = given["input_ids"], given["attention_mask"], None
+        places, start = list(range(len(prompts))), rows.shape[1]
+        while places and not watcher.get().draining.is_set():
+            made = self.model.generate(
+                input_ids=rows,
+                attention_mask=torch.nn.functional.pad(
+                    mask[places], (0, rows.shape[1] - start), value=1
+                ),
+                cache=cache,
+                max_new_tokens=min(_ROUND_TOKENS, start + tokens - rows.shape[1]),
+                eos_token_id=self.stops,
+                do_sample=bool(temperature),
+                return_dict_in_generate=True,
+                **drawing,
+            )
+            going = []
+            for row, reply in enumerate(made.sequences[:, start:].tolist()):
+                if (whole := any(stop in reply for stop in self.stops)) or len(reply) >= tokens:
+                    yield places[row], self.tokenizer.decode(reply, skip_special_tokens=True), whole
+                else:
+                    going.append(row)
+            rows, places = made.sequences[going], [places[row] for row in going]
+            if (cache := made.cache) is not None:
+                cache.reorder_cache(torch.tensor(going, dtype=torch.long))
 
 
 def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> Training:

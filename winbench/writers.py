@@ -86,5 +86,5 @@ def write_locally(
         batch = ordered[start : start + _AT_ONCE]
         seed = int(digest_of(batch)[:8], 16)
         written = model.write([prompt for prompt, _ in batch], heat, tokens, seed)
-        for draw, (text, whole) in zip(batch, written, strict=True):
-            yield draw, Reply(text=storable(text), whole=whole)
+        for place, text, whole in written:
+            yield batch[place], Reply(text=storable(text), whole=whole)
