@@ -67,13 +67,19 @@ def load_tasks(folders: Sequence[Path] = ()) -> list[Task]:
 
 
 def _check_calls(tasks: list[Task]) -> None:
-    held = {call: task for task in tasks if task.split != "train" for call in task.calls}
+    held = {_stem(call): task for task in tasks if task.split != "train" for call in task.calls}
     for task in (task for task in tasks if task.split == "train"):
-        for call in sorted(held.keys() & set(task.calls) - _EVERYONES):
-            raise InputError(
-                f"{task.name} trains on {call}, which {held[call].name} holds out. "
-                "Put them in one split."
-            )
+        for call in task.calls:
+            if call not in _EVERYONES and (holder := held.get(_stem(call))):
+                raise InputError(
+                    f"{task.name} trains on {call}, which {holder.name} holds out. "
+                    "Put them in one split."
+                )
+
+
+def _stem(call: str) -> str:
+    """CreateEventA and CreateEventExW are forms of one function."""
+    return re.sub(r"(Ex)?[AW]?$", "", call)
 
 
 def chosen(tasks: list[Task], names: Sequence[str]) -> list[Task]:
