@@ -60,12 +60,17 @@ def _options(
     pass
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # Its extensions report what is left uncollected as leaks.
+        gc.freeze()
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Mined text may not fit the terminal's encoding.
     # A short command would spend a tenth of its time searching its imports for garbage.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         app(prog_name="bugquarry")
     except (BugquarryError, OSError) as error:

@@ -81,7 +81,12 @@ def evaluate(
         typer.Option(metavar="MODEL", help="A Hugging Face model or folder, not BUGQUARRY_MODEL."),
     ] = None,
     adapter: Annotated[Path | None, typer.Option(metavar="FOLDER", help="From tune.")] = None,
-    split: Split = Split.ALL,
+    split: Annotated[
+        Split | None, typer.Option(help="[default: held-out with --adapter, else all]")
+    ] = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Ask again, where earlier replies are kept.")
+    ] = False,
     samples: Samples = 1,
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
@@ -96,16 +101,18 @@ def evaluate(
     """Give a model's compile rate, share within the lint threshold, and pass@k."""
     from cli import output
     from cli.running import running_flows
-    from winbench.writers import Sampling
+    from winbench.writers import Sampling, check_extra
 
     settings = settings_from(home=home, workers=workers)
+    check_extra() if local else settings.needed_model()
     with running_flows(settings.home, "winbench"):
         from flows.winbench.evaluating import evaluate as flow
 
         found = flow(
             local=local,
             adapter=adapter,
-            split=split.value,
+            split=split.value if split else None,
+            fresh=fresh,
             sampling=Sampling(
                 samples=samples, temperature=temperature, max_tokens=max_tokens, max_lints=max_lints
             ),
@@ -115,6 +122,8 @@ def evaluate(
             settings=settings,
         )
     output.print_json(found) if as_json else _print_scores({found.model: found})
+    if found.reused and not as_json:
+        output.say(f"Replies kept from an earlier run: {found.reused:,}. --fresh asks again.")
 
 
 @app.command()
@@ -151,6 +160,7 @@ def collect(
             settings=settings,
         )
     output.print_json(found) if as_json else _print_data(found)
+    raise typer.Exit(0 if found.solutions else 1)
 
 
 @app.command()
@@ -178,8 +188,6 @@ def tune(
     from winbench.writers import Sampling, check_extra
 
     check_extra()
-    if out and out.is_file():
-        raise UsageError(f"--out cannot be the file {out}. Name a folder.")
     settings = settings_from(home=home, workers=workers)
     with running_flows(settings.home, "winbench"):
         from flows.winbench.study import study

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from bugquarry.errors import InputError
 from bugquarry.files import write_whole
-from bugquarry.records import WinSample
 from bugquarry.tables import read_rows
 from winbench.answers import code_in, prompt_for, reply_with
 from winbench.tasks import Task
@@ -16,29 +15,39 @@ REFERENCES = "references"
 """In place of a model's name, for the tasks' own solutions."""
 
 
-def write_dataset(
-    file: Path, samples: Sequence[WinSample], tasks: Sequence[Task], rust: str
-) -> list[dict[str, Any]]:
-    trainable = {task.name: task for task in tasks if task.split == "train"}
-    rows = [
-        {
-            "messages": [
-                {"role": "user", "content": prompt_for(trainable[sample.task], rust)},
-                {"role": "assistant", "content": reply_with(sample.code)},
-            ],
-            "task": sample.task,
-            "source": sample.model,
-        }
-        for sample in samples
-        if sample.passed and sample.task in trainable
+class Solution(NamedTuple):
+    task: Task
+    code: str
+    source: str
+    """A model's name, or `references`."""
+
+
+def chat_of(solution: Solution, rust: str) -> list[dict[str, str]]:
+    if solution.task.split != "train":
+        raise ValueError(f"{solution.task.name} is held out")
+    return [
+        {"role": "user", "content": prompt_for(solution.task, rust)},
+        {"role": "assistant", "content": reply_with(solution.code)},
     ]
+
+
+def write_dataset(file: Path, solutions: Sequence[Solution], rust: str) -> None:
+    rows = (
+        {"messages": chat_of(it, rust), "task": it.task.name, "source": it.source}
+        for it in solutions
+    )
     write_whole(file, "".join(json.dumps(row) + "\n" for row in rows))
-    return rows
 
 
-def read_solutions(file: Path, tasks: Sequence[Task]) -> list[tuple[Task, str, str]]:
-    """Each row's task, code and source. They have yet to be verified."""
-    known, found = {task.name: task for task in tasks}, []
+def merged(earlier: Sequence[Solution], new: Sequence[Solution]) -> list[Solution]:
+    """A new solution replaces those from its source for its task."""
+    replaced = {(it.task.name, it.source) for it in new}
+    return [*(it for it in earlier if (it.task.name, it.source) not in replaced), *new]
+
+
+def read_solutions(file: Path, tasks: Sequence[Task]) -> list[Solution]:
+    """They have yet to be verified."""
+    known, found = {task.name.lower(): task for task in tasks}, []
     for row in read_rows(file, ("task", "messages")):
         place, mend = f"{file}, {row.place}", "Use a file from `winbench collect`."
         try:
@@ -46,13 +55,11 @@ def read_solutions(file: Path, tasks: Sequence[Task]) -> list[tuple[Task, str, s
         except (LookupError, TypeError):
             cause = row.problem or "it needs a task and messages"
             raise InputError(f"{place} cannot be used: {cause}. {mend}") from None
-        if name not in known:
+        if not (task := known.get(name.strip().lower())):
             raise InputError(
                 f"{place} is for the unknown task {name}. Add its folder with --tasks."
             )
-        if known[name].split != "train":
+        if task.split != "train":
             raise InputError(f"{place} is for {name}, which is held out. Remove that row.")
-        found.append(
-            (known[name], code_in(reply, known[name]), str(row.fields.get("source", file.name)))
-        )
+        found.append(Solution(task, code_in(reply, task), str(row.fields.get("source", file.name))))
     return found

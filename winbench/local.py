@@ -1,6 +1,5 @@
 """A model on this machine, and LoRA training. This needs the `tune` extra."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +9,9 @@ import peft
 import torch
 import transformers
 import trl
+from safetensors import SafetensorError
 
-from bugquarry.errors import UsageError
+from bugquarry.errors import Paused, UsageError
 from bugquarry.progress import watcher
 
 SEED = 0
@@ -38,10 +38,10 @@ def _load(name: str) -> tuple[Any, Any]:
         model = transformers.AutoModelForCausalLM.from_pretrained(
             name, dtype=torch.bfloat16 if halved else torch.float32
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise UsageError(
-            f"{name} cannot be loaded ({cause}). Name a model or its folder."
+            f"{name} cannot be loaded ({cause}). Check its name, or its folder."
         ) from None
     if not tokenizer.chat_template:
         raise UsageError(f"{name} has no chat template. Name an instruction-tuned model.")
@@ -49,14 +49,22 @@ def _load(name: str) -> tuple[Any, Any]:
     return model.to(device()), tokenizer
 
 
+def _adapted(model: Any, name: str, adapter: Path) -> Any:
+    try:
+        tuned = peft.PeftModel.from_pretrained(model, adapter, strict_adapter_check="error")
+    except (OSError, ValueError, RuntimeError, SafetensorError):
+        raise UsageError(
+            f"{adapter} is damaged, or is no adapter for {name}. "
+            "Its adapter_config.json names its model."
+        ) from None
+    return tuned.merge_and_unload()
+
+
 class LocalModel:
     def __init__(self, name: str, adapter: Path | None = None) -> None:
         self.model, self.tokenizer = _load(name)
         if adapter:
-            try:
-                self.model = peft.PeftModel.from_pretrained(self.model, adapter).merge_and_unload()
-            except (OSError, ValueError, RuntimeError):
-                raise UsageError(f"{adapter} is no adapter for {name}. Check both.") from None
+            self.model = _adapted(self.model, name, adapter)
         self.tokenizer.padding_side = "left"
         config = self.model.generation_config
         config.update(use_cache=True, cache_implementation=None, num_beams=1)
@@ -108,13 +116,16 @@ class LocalModel:
 
 
 def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> Training:
-    """The loss is on the replies alone. The adapter appears whole, or not at all."""
+    """The loss is on the replies alone."""
     transformers.set_seed(SEED)
     model, tokenizer = _load(name)
-    aside = adapter.with_name(f".{adapter.name}")
     losses: list[float] = []
 
     class Reporter(transformers.TrainerCallback):  # type: ignore[misc]
+        def on_step_end(self, *_: Any, **__: Any) -> None:
+            if watcher.get().draining.is_set():
+                raise Paused("Training was interrupted. The same command starts it again.")
+
         def on_log(self, *_: Any, logs: dict[str, float], **__: Any) -> None:
             if "loss" in logs:
                 losses.append(round(float(logs["loss"]), 4))
@@ -130,7 +141,7 @@ def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> 
             r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM"
         ),
         args=trl.SFTConfig(
-            output_dir=str(aside),
+            output_dir=str(adapter),
             num_train_epochs=epochs,
             learning_rate=5e-4,
             per_device_train_batch_size=1,
@@ -149,7 +160,5 @@ def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> 
     )
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.train()
-    trainer.model.save_pretrained(aside)
-    shutil.rmtree(adapter, ignore_errors=True)
-    aside.rename(adapter)
+    trainer.model.save_pretrained(adapter)
     return Training(device(), losses)

@@ -51,6 +51,9 @@ class Replies:
     def put(self, draw: Draw, reply: Reply) -> None:
         write_whole(self._file(draw), reply.model_dump_json())
 
+    def forget(self, draw: Draw) -> None:
+        self._file(draw).unlink(missing_ok=True)
+
     def _file(self, draw: Draw) -> Path:
         return self.folder / f"{digest_of([self.digest, *draw])}.json"
 
@@ -67,7 +70,10 @@ def weights_of(name: str | Path | None) -> object:
 
 def check_extra() -> None:
     if not all(map(find_spec, ("torch", "transformers", "peft", "trl"))):
-        raise UsageError("A local model needs torch, TRL and PEFT. Install bugquarry[tune].")
+        raise UsageError(
+            "A local model needs torch, TRL and PEFT. Install bugquarry[tune]: "
+            "in a checkout, with `.tools/bin/uv sync --extra tune`."
+        )
 
 
 def write_locally(

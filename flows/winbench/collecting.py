@@ -11,16 +11,17 @@ from bugquarry.errors import UsageError
 from bugquarry.model.loop import Stalled, put_away
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings, load_settings
+from bugquarry.text import counted
 from bugquarry.usage import holding
 from envbuilder.engine import Engine
 from flows.judging import model_for
-from flows.winbench.steps import outcome_of, run_each, sample_of, store, tasks_for
+from flows.winbench.steps import make_folder, outcome_of, run_each, sample_of, store, tasks_for
 from winbench.answers import prompt_for
 from winbench.collecting import solve
-from winbench.dataset import REFERENCES, write_dataset
+from winbench.dataset import REFERENCES, Solution, merged, read_solutions, write_dataset
 from winbench.running import Bench, Verdict
 from winbench.signatures import Signatures
-from winbench.tasks import Task
+from winbench.tasks import Task, load_tasks
 from winbench.writers import Replies, Reply, digest_of
 
 
@@ -42,20 +43,29 @@ def collect(
     names: list[str] | None = None,
     settings: Settings | None = None,
 ) -> Collected:
-    """By the endpoint's model; or with `references`, the tasks' own solutions."""
+    """By the endpoint's model; or with `references`, the tasks' own solutions.
+
+    They are added to what `out` already holds.
+    """
     settings = settings or load_settings()
     if not references:
         settings.needed_model()
     tasks = tasks_for(folders, None, names)
     if names and (held := [task.name for task in tasks if task.split != "train"]):
         raise UsageError(f"{held[0]} is held out, and is never collected. Name a training task.")
+    file = out or settings.home / "winbench" / "data.jsonl"
+    make_folder(file.parent)
+    earlier = read_solutions(file, load_tasks(folders or [])) if file.exists() else []
     tasks, bench = [task for task in tasks if task.split == "train"], Bench(Engine(settings))
     samples = (
         verified(own_solutions(tasks), bench) if references else solved(tasks, bench, max_lints)
     )
-    found = gathered(samples, tasks, bench, out or settings.home / "winbench" / "data.jsonl")
+    store(samples, settings)
+    new, unsolved = sifted(samples, tasks, max_lints)
+    if new:
+        write_dataset(file, merged(earlier, new), bench.rust)
     finish(samples, settings)
-    return found
+    return summary(file, merged(earlier, new), unsolved)
 
 
 def finish(samples: Sequence[WinSample], settings: Settings) -> None:
@@ -68,12 +78,11 @@ def _subject(run: str, task: str) -> str:
     return f"winbench-{run}-{task}"
 
 
-def own_solutions(tasks: Sequence[Task]) -> list[tuple[Task, str, str]]:
-    return [(task, task.reference, REFERENCES) for task in tasks]
+def own_solutions(tasks: Sequence[Task]) -> list[Solution]:
+    return [Solution(task, task.reference, REFERENCES) for task in tasks]
 
 
-def verified(solutions: Sequence[tuple[Task, str, str]], bench: Bench) -> list[WinSample]:
-    """Each is a task, its code and where that came from."""
+def verified(solutions: Sequence[Solution], bench: Bench) -> list[WinSample]:
     run = digest_of([(task.name, code) for task, code, _ in solutions])
 
     def tried(number: int, task: Task, code: str, source: str) -> WinSample:
@@ -82,7 +91,7 @@ def verified(solutions: Sequence[tuple[Task, str, str]], bench: Bench) -> list[W
             task, code, verdict, run=run, purpose="collect", model=source, number=number
         )
 
-    work = {f"{it[0].name} #{n + 1}": partial(tried, n, *it) for n, it in enumerate(solutions)}
+    work = {f"{it.task.name} #{n + 1}": partial(tried, n, *it) for n, it in enumerate(solutions)}
     return run_each(work, outcome_of, bench.engine.settings)
 
 
@@ -107,13 +116,20 @@ def solved(tasks: Sequence[Task], bench: Bench, max_lints: int) -> list[WinSampl
     return run_each({task.name: partial(tried, task) for task in tasks}, outcome_of, settings)
 
 
-def gathered(
-    samples: list[WinSample], tasks: Sequence[Task], bench: Bench, file: Path
-) -> Collected:
-    store(samples, bench.engine.settings)
-    rows = write_dataset(file, samples, tasks, bench.rust)
-    return Collected(
-        file=file,
-        solutions=Counter(row["source"] for row in rows),
-        unsolved={sample.task: sample.reason for sample in samples if not sample.passed},
-    )
+def sifted(
+    samples: Sequence[WinSample], tasks: Sequence[Task], max_lints: int
+) -> tuple[list[Solution], dict[str, str]]:
+    """Those fit to learn from; and by task, why the others are not."""
+    known, fit, unfit = {task.name: task for task in tasks}, [], {}
+    for it in samples:
+        if not it.passed:
+            unfit[it.task] = it.reason
+        elif it.lints and it.lints > max_lints:
+            unfit[it.task] = f"it has {counted(it.lints, 'warning')}, over --max-lints"
+        else:
+            fit.append(Solution(known[it.task], it.code, it.model))
+    return fit, unfit
+
+
+def summary(file: Path, solutions: Sequence[Solution], unsolved: dict[str, str]) -> Collected:
+    return Collected(file=file, solutions=Counter(it.source for it in solutions), unsolved=unsolved)

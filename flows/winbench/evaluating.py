@@ -33,6 +33,8 @@ class Evaluation(Record):
     groups: list[GroupScore]
     cut_off: int
     """How many replies met `max_tokens`, or were refused."""
+    reused: int
+    """How many replies were kept from an earlier run."""
 
 
 @flow(name="winbench-eval")
@@ -41,26 +43,35 @@ def evaluate(
     *,
     local: str | None = None,
     adapter: Path | None = None,
-    split: Literal["all", "train", "held-out"] = "all",
+    split: Literal["all", "train", "held-out"] | None = None,
+    fresh: bool = False,
     sampling: Sampling | None = None,
     folders: list[Path] | None = None,
     general: Path | None = None,
     names: list[str] | None = None,
     settings: Settings | None = None,
 ) -> Evaluation:
-    """The model is `local`, or else the endpoint's."""
+    """The model is `local`, or else the endpoint's. With `fresh`, no earlier reply is used."""
     settings = settings or load_settings()
+    if adapter and (adapter / "adapter").is_dir():
+        adapter /= "adapter"
     if adapter and not (local and (adapter / "adapter_config.json").is_file()):
         raise UsageError("--adapter must name an adapter's folder, and --local its model.")
+    split = split or ("held-out" if adapter and not names else "all")
     check_extra() if local else settings.needed_model()
     tasks = [task for task in tasks_for(folders, general, names) if split in ("all", task.split)]
     if not tasks:
         raise UsageError(f"None of these tasks is {split}. Leave out --split.")
-    return measure(tasks, Bench(Engine(settings)), local, adapter, sampling or Sampling())
+    return measure(tasks, Bench(Engine(settings)), local, adapter, sampling or Sampling(), fresh)
 
 
 def measure(
-    tasks: Sequence[Task], bench: Bench, local: str | None, adapter: Path | None, sampling: Sampling
+    tasks: Sequence[Task],
+    bench: Bench,
+    local: str | None,
+    adapter: Path | None,
+    sampling: Sampling,
+    fresh: bool = False,
 ) -> Evaluation:
     settings = bench.engine.settings
     tokens = sampling.max_tokens or (LOCAL_TOKENS if local else settings.reply_tokens)
@@ -69,8 +80,11 @@ def measure(
     source = [weights_of(local), weights_of(adapter)] if local else [settings.openai_base_url, name]
     replies = Replies(settings.home, source, sampling.heat, tokens)
     draws = [(t, (prompt_for(t, bench.rust), n)) for t in tasks for n in range(sampling.samples)]
+    if fresh:
+        for _, draw in draws:
+            replies.forget(draw)
+    due = [draw for _, draw in draws if replies.get(draw) is None]
     if local:
-        due = [draw for _, draw in draws if replies.get(draw) is None]
         for draw, reply in write_locally(local, adapter, due, sampling.heat, tokens):
             replies.put(draw, reply)
     endpoint = None if local else model_for(settings.model_copy(update={"reply_tokens": tokens}))
@@ -91,4 +105,11 @@ def measure(
     store(samples := run_each(work, outcome_of, settings), settings)
     groups = scores(samples, sampling.max_lints)
     cut = sum(not it.whole for _, draw in draws if (it := replies.get(draw)))
-    return Evaluation(model=name, run=replies.digest, sampling=sampling, groups=groups, cut_off=cut)
+    return Evaluation(
+        model=name,
+        run=replies.digest,
+        sampling=sampling,
+        groups=groups,
+        cut_off=cut,
+        reused=len(draws) - len(due),
+    )

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Literal, TypeVar
 
-from bugquarry.errors import Paused
+from bugquarry.errors import Paused, UsageError
 from bugquarry.progress import watcher
 from bugquarry.records import WinSample
 from bugquarry.settings import Settings
@@ -25,6 +26,15 @@ def tasks_for(
 ) -> list[Task]:
     every = load_tasks(folders or []) + (read_general(general) if general else [])
     return chosen(every, names or [])
+
+
+def make_folder(folder: Path) -> None:
+    """Before the work whose results go there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except (FileExistsError, NotADirectoryError):
+        raise UsageError(f"{folder} is a file, or lies in one. Give another --out.") from None
 
 
 def run_each(

@@ -1,12 +1,21 @@
-"""Replies from a model on this machine."""
+"""A model on this machine: its replies, its adapter and its training."""
+
+import contextvars
+from importlib.util import find_spec
 
 import pytest
 
-transformers = pytest.importorskip("transformers", reason="it needs bugquarry[tune]")
-pytestmark = pytest.mark.slow
+from bugquarry.errors import Paused, UsageError
+from bugquarry.progress import Watcher, watcher
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("trl"), reason="it needs bugquarry[tune]"),
+]
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = ["Write a long story about a crab.", "Hello!", "Name three fruits, and no more."]
+CHAT = [{"role": "user", "content": "Hello!"}, {"role": "assistant", "content": "Hi."}]
 
 
 def alone(local, prompt, tokens):
@@ -26,3 +35,26 @@ def test_a_reply_is_the_same_in_a_batch_that_shrinks_as_alone():
     assert [text for _, text, _ in sorted(written)] == [alone(local, it, 50) for it in PROMPTS]
     wholes = {place: whole for place, _, whole in written}
     assert wholes[1] and not wholes[0] and written[0][0] != 0
+
+
+def test_an_adapter_that_is_cut_short_or_for_other_layers_is_refused(tmp_path):
+    from winbench.local import LocalModel, train
+
+    train(MODEL, [CHAT], 1, tmp_path)
+    LocalModel(MODEL, tmp_path)
+    whole = (weights := tmp_path / "adapter_model.safetensors").read_bytes()
+    for damaged in (whole[:100_000], whole.replace(b".layers.", b".blocks.")):
+        weights.write_bytes(damaged)
+        with pytest.raises(UsageError, match="is damaged, or is no adapter"):
+            LocalModel(MODEL, tmp_path)
+
+
+def test_training_stops_when_it_is_interrupted(tmp_path):
+    from winbench.local import train
+
+    context, interrupted = contextvars.copy_context(), Watcher()
+    context.run(watcher.set, interrupted)
+    interrupted.draining.set()
+    with pytest.raises(Paused):
+        context.run(train, MODEL, [CHAT], 3, tmp_path)
+    assert not list(tmp_path.glob("*.safetensors"))

@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugquarry.errors import InputError
+from flows.winbench.collecting import sifted
 from flows.winbench.steps import sample_of
 from warehouse import spool
 from warehouse.database import open_warehouse
-from winbench.answers import code_in, prompt_for, reply_with
-from winbench.dataset import read_solutions, write_dataset
+from winbench.answers import bare, code_in, prompt_for, reply_with
+from winbench.dataset import Solution, read_solutions, write_dataset
 from winbench.general import read_general
 from winbench.running import Verdict
 from winbench.scoring import scores
@@ -61,7 +62,7 @@ def test_a_users_task_reads_as_people_save_it(mine):
             "a family of its own",
         ),
         ("task.toml", 'family = "a"\nsplit = "test"\ngroup = "multi"', "correct split"),
-        ("task.toml", 'family="a"\nsplit="train"\ngroup="multi"\ncalls=["SetEvent"]', "holds out"),
+        ("task.toml", 'family="a"\nsplit="train"\ngroup="multi"\ncalls=["CreateEventA"]', "holds"),
         ("task.toml", "family =", "not valid TOML"),
         ("tests.rs", "fn a() {}", "has no #"),
         ("wrong.rs", "", "is empty"),
@@ -105,12 +106,45 @@ def test_bare_code_and_a_block_that_is_cut_off_are_taken_as_they_are():
     assert code_in("fn a() {}", TRAINED) == code_in("```rust\nfn a() {}", TRAINED) == "fn a() {}"
 
 
-def test_only_passing_solutions_of_training_tasks_enter_a_data_set(tmp_path):
-    other = TASKS["files-move-over"]
-    samples = [sample(TRAINED, passed=True), sample(HELD, passed=True), sample(other)]
-    (row,) = write_dataset(file := tmp_path / "data.jsonl", samples, list(TASKS.values()), "1.63")
+MAIN = "// pub fn copy_new(..)\nfn main() { copy_new(a, b); }\n"
+SOLVED, HELPER = "use a::b;\nfn copy_new() { help() }\n", "fn help() {}\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"~~~rust\n{SOLVED}{HELPER}~~~",
+        f'```rust title="a.rs"\n{SOLVED}{HELPER}```',
+        f"```rust\n{SOLVED}{HELPER}```\nUse it so:\n```rust\n{MAIN}```",
+        f"```rust\nuse a::b;\n{HELPER}```\nThen:\n```rust\n{SOLVED}```",
+    ],
+)
+def test_a_solution_is_found_with_its_helper_however_it_is_laid_out(reply):
+    assert code_in(reply, TRAINED) == SOLVED + HELPER
+
+
+@pytest.mark.parametrize("silencer", ["allow(unused)", "cfg_attr(all(), allow(clippy::all))"])
+def test_a_solution_cannot_silence_its_lints(silencer):
+    assert bare(f"#[{silencer}]\n#[inline]\nfn a() {{}}") == "\n#[inline]\nfn a() {}"
+
+
+def test_only_solutions_that_pass_within_the_lint_threshold_are_kept():
+    noisy, failing = TASKS["files-move-over"], TASKS["files-read-at"]
+    samples = [sample(TRAINED, passed=True, lints=1), sample(noisy, passed=True, lints=2)]
+    fit, unfit = sifted([*samples, sample(failing)], list(TASKS.values()), max_lints=1)
+    assert fit == [Solution(TRAINED, TRAINED.reference, "m")]
+    assert unfit == {noisy.name: "it has 2 warnings, over --max-lints", failing.name: ""}
+
+
+def test_a_data_set_reads_back_and_holds_no_held_out_task(tmp_path):
+    file, solution = tmp_path / "data.jsonl", Solution(TRAINED, TRAINED.reference, "m")
+    write_dataset(file, [solution], "1.63")
+    with pytest.raises(ValueError, match="held out"):
+        write_dataset(file, [solution._replace(task=HELD)], "1.63")
+    row = json.loads(file.read_text())
     assert [message["role"] for message in row["messages"]] == ["user", "assistant"]
-    assert read_solutions(file, list(TASKS.values())) == [(TRAINED, TRAINED.reference, "m")]
+    file.write_text(json.dumps(row | {"task": TRAINED.name.title()}))
+    assert read_solutions(file, list(TASKS.values())) == [solution]
     file.write_text(json.dumps(row | {"task": HELD.name}))
     with pytest.raises(InputError, match="held out"):
         read_solutions(file, list(TASKS.values()))

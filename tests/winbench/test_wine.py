@@ -17,7 +17,9 @@ from winbench.running import Bench
 from winbench.tasks import BUILT_IN, load_tasks
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow, pytest.mark.usefixtures("bench")]
+needs_tune = pytest.mark.skipif(not find_spec("trl"), reason="it needs bugquarry[tune]")
 
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TASKS = {task.name: task for task in load_tasks()}
 COPY, RUN = TASKS["files-copy-new"], TASKS["processes-run"]
 SIGNATURE = "pub fn copy_new(from: &str, to: &str) -> Result<(), u32>"
@@ -68,6 +70,9 @@ def test_eval_gives_rates_by_group_and_asks_nothing_twice(bugquarry, model):
     assert (multi["compiles"]["value"], multi["pass_at"]["2"]["value"]) == (0.5, 1)
     assert [request.body["temperature"] for request in model.requests] == [0.8] * 4
     assert bugquarry.json("sql", "SELECT sum(passed::INT) AS n FROM winbench_samples") == [{"n": 2}]
+    model.answer = lambda request: says("I do not know.")
+    again = bugquarry.json(*words, "--fresh", **variables(**model.settings))
+    assert (found["reused"], again["reused"], again["groups"][0]["compiles"]["value"]) == (4, 0, 0)
 
 
 def test_collect_keeps_only_what_the_agent_got_to_pass(bugquarry, model):
@@ -92,17 +97,44 @@ def test_collect_keeps_only_what_the_agent_got_to_pass(bugquarry, model):
     )
 
 
-@pytest.mark.skipif(not find_spec("trl"), reason="it needs bugquarry[tune]")
-def test_the_study_trains_an_adapter_that_changes_the_replies(bugquarry):
-    chosen = [
-        word for name in (COPY.name, "files-move-over", RUN.name) for word in ("--task", name)
-    ]
-    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    found = bugquarry.json("winbench", "tune", model, *chosen, "--epochs", 4, "--max-tokens", 60)
+def test_collect_adds_to_a_data_set_and_never_empties_one(bugquarry, model, tmp_path):
+    words = "winbench", "collect", "--out", (file := tmp_path / "data.jsonl"), "--task"
+    given = variables(**model.settings)
+    bugquarry(*words, "files-read-at", status=1, **given)
+    assert not file.exists()
+    for name in (COPY.name, "files-move-over", COPY.name):
+        bugquarry(*words, name, "--references")
+    assert bugquarry.json(*words, "files-read-at", **given)["solutions"] == {"references": 2}
+    assert len(file.read_text().splitlines()) == 2
+
+
+@needs_tune
+def test_the_study_trains_an_adapter_that_changes_the_replies(bugquarry, tmp_path):
+    chosen = "--task", COPY.name, "--task", "files-move-over", "--task", RUN.name
+    words = "winbench", "tune", *chosen, "--max-tokens", 60, "--out", (out := tmp_path / "out")
+    found = bugquarry.json(*words, MODEL, "--epochs", 4)
     losses = found["training"]["losses"]
     assert len(losses) == 4 and losses[-1] < losses[0]
     assert found["data"]["solutions"] == {"references": 2}
-    written = bugquarry.json(
-        "sql", "SELECT DISTINCT code FROM winbench_samples WHERE purpose = 'eval'"
+    query = "SELECT DISTINCT code FROM winbench_samples WHERE purpose = 'eval'"
+    assert len(bugquarry.json("sql", query)) == 2
+
+    made = {file: file.read_bytes() for file in out.rglob("*.*")}
+    refused = bugquarry(*words, tmp_path, status=2).stderr
+    assert "cannot be loaded" in refused and "leak" not in refused
+    assert (
+        "write over" in bugquarry(*words, MODEL, "--data", out / "training.jsonl", status=2).stderr
     )
-    assert len(written) == 2
+    assert {file: file.read_bytes() for file in out.rglob("*.*")} == made
+
+    words = "winbench", "eval", "--task", RUN.name, "--max-tokens", 60, "--local", MODEL
+    again = bugquarry.json(*words, "--adapter", out, "--fresh")
+    assert (again["run"], again["reused"]) == (found["after"]["run"], 0)
+    assert len(bugquarry.json("sql", query)) == 2
+
+
+@needs_tune
+def test_the_study_leaves_an_adapter_of_the_users_alone(bugquarry, tmp_path):
+    (tmp_path / "adapter").mkdir()
+    refused = bugquarry("winbench", "tune", MODEL, "--out", tmp_path, status=2)
+    assert "Move it" in refused.stderr
