@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
 import requests
-from docker.errors import DockerException
+from docker.errors import APIError, DockerException
 from docker.types import Mount, Ulimit
 
 from bugquarry.errors import FULL_DISK, EngineError, TransientError, is_about_space
@@ -28,6 +29,7 @@ CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "
 MAX_OUTPUT_BYTES = 32 << 20
 MAX_FILE_BYTES = 20 << 30
 MIN_FREE_BYTES = 500 << 20
+_REMOVAL_SECONDS = 120
 _CACHE = "/var/cache/bugquarry"
 _APT_CONFIG = f'Acquire::https::CaInfo "{SCRATCH}/ca.pem";\n'.encode()
 
@@ -146,8 +148,13 @@ class Sandbox:
         return int(size[0]) if size and size[0].isdigit() else 0
 
     def remove(self) -> None:
+        """Returns when the container is gone: until then, its image and cache cannot be removed."""
         with suppress(DockerException, requests.RequestException):
-            self.engine.api.remove_container(self.container, v=True, force=True)
+            try:
+                self.engine.api.remove_container(self.container, v=True, force=True)
+            except APIError as error:
+                if error.status_code == HTTPStatus.CONFLICT:  # Docker has begun to remove it.
+                    self.engine.api.wait(self.container, _REMOVAL_SECONDS, condition="removed")
 
 
 def add_file(tar: tarfile.TarFile, name: str, content: bytes | Path) -> None:

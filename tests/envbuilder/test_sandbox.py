@@ -23,6 +23,20 @@ def test_a_cap_ends_the_container(engine, image, script, cap):
     assert cap in done.output.splitlines()[-1]
 
 
+def test_a_container_that_docker_is_already_removing_is_gone_with_its_sandbox(engine, image):
+    with sandbox.offline(engine, image) as box:
+
+        def states():
+            found = engine.api.containers(all=True, filters={"id": box.container})
+            return [each["State"] for each in found]
+
+        box.run("cd /opt; seq 5000 | xargs mkdir", 120)  # Slow to remove.
+        engine.api.kill(box.container)
+        while states() in (["running"], ["exited"]):
+            pass
+    assert states() == []
+
+
 def test_memory_is_capped(engine, image):
     small = Engine(engine.settings.model_copy(update={"memory_mb": 64}))
     with sandbox.offline(small, image) as box:
