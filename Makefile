@@ -2,14 +2,21 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test test-slow servers neighbours old-rust lint install
+.PHONY: demo test-quick test test-system test-slow servers neighbours old-rust lint install
 
 demo: install
 	$(BIN)/bugquarry demo
 
+test-quick: install
+	$(PYTEST) -m "not docker and not system and not slow"
+
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+	$(PYTEST) -m "not system and not slow"
+
+test-system: install
+	$(PYTEST) -m "system and not slow"
 
 test-slow: install
 	UV_SYSTEM_CERTS=1 $(UV) sync --quiet --group slow --extra tune --python $(PYTHON)

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from bugquarry.errors import UsageError
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
-from bugquarry.text import redact
 from tests.support import ROOT
 
 

@@ -11,7 +11,7 @@ from bugquarry.settings import Settings
 from envbuilder.engine import OWNER_LABEL, Engine
 from tests.support import ROOT, Command, copy_of_the_project
 
-pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("rust_layers")]
+pytestmark = [pytest.mark.docker, pytest.mark.system, pytest.mark.usefixtures("rust_layers")]
 
 FUNNEL = {"filtered": 2, "needs_test": 1, "no_fail_to_pass": 1, "regression": 1, "verified": 5}
 

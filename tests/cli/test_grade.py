@@ -17,7 +17,7 @@ from tests.ui import answers, until
 from warehouse import queries, spool
 from warehouse.shelf import Shelf
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 CODE = "def add(a, b):\n    return a {} b\n\n\ndef times(a, b):\n    return a {} b\n"
 TEST = "import calc\ndef test_it(): assert calc.{}(2, 3) == {}\n"

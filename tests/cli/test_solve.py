@@ -13,7 +13,7 @@ from tests.stand_ins.model import ModelServer, calls, failure, says
 from tests.support import Command, Repository, manifest, variables
 from tests.ui import until
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 CODE = "def add(left, right):\n    return left {} right\n"
 LESSON = "When a sum is off, check the operator first."

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import Repository, attempt_with, manifest, shell
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 CLIENTS = """
 import anthropic, litellm, openai, pydantic, pytest, tiktoken

@@ -16,7 +16,7 @@ from tests.stand_ins.model import KEY
 from tests.support import NO_DOCKER, free_port, variables
 from warehouse import queries
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 
 class Cluster(ExitStack):

@@ -15,7 +15,7 @@ from tests.ui import until
 from warehouse import queries
 from warehouse.database import FILE_NAME, load_spool
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 
 def log_of(miner):

@@ -10,7 +10,7 @@ from envbuilder.base import base_recipe, ensure_base
 from tests.faults.scenario import CODE, TEST, assert_no_container
 from tests.support import attempt_with, manifest
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 CAPS = {"memory_mb": 300, "max_processes": 100, "install_timeout": 30, "run_timeout": 60}
 VICES = {

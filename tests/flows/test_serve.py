@@ -15,7 +15,11 @@ from tests.stand_ins.server import Response
 from tests.support import Repository, crate, free_port, manifest, variables
 from tests.ui import Ui
 
-pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("rust_layers", "clean_up")]
+pytestmark = [
+    pytest.mark.docker,
+    pytest.mark.system,
+    pytest.mark.usefixtures("rust_layers", "clean_up"),
+]
 
 LIB = "pub fn double(n: i32) -> i32 { n %s 2 }\n#[test]\nfn two() { assert_eq!(double(2), 4) }\n"
 

@@ -9,7 +9,7 @@ from reproducer.restore import restore_image
 from tests.stand_ins.model import calls
 from tests.support import attempt_with, manifest, variables
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 CODE = "open('/etc/kit.conf').close()\nA, B = %d, %d\n"
 TEST = "import kit\n\ndef test_it():\n    assert kit.%s\n"

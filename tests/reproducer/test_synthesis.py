@@ -7,7 +7,7 @@ import pytest
 from tests.stand_ins.model import calls
 from tests.support import attempt_with, crate, manifest, shell
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 STATS = """import math
 

@@ -14,7 +14,7 @@ from solvers.records import Strategy
 from tests.stand_ins.model import calls
 from tests.support import Repository, crate, grade_of, manifest
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 LIBRARY = (
     "pub fn add(a: u8, b: u8) -> u8 {{\n    a {} b\n}}\n\n#[test]\nfn zero() {{ add(0, 0); }}\n"
