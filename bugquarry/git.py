@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from bugquarry.errors import BugquarryError, InputError
-from bugquarry.text import decode, redact
+from bugquarry.secrets import redact
+from bugquarry.text import decode
 
 MAX_FILE_BYTES = 20_000_000
 _KEPT_VARIABLES = ("GIT_SSL", "GIT_SSH", "GIT_ASKPASS", "GIT_CONFIG", "GIT_EXEC_PATH")

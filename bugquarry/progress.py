@@ -4,7 +4,8 @@ from contextvars import ContextVar
 from threading import Event
 
 from bugquarry.records import LogEntry
-from bugquarry.text import redact, shorten, storable
+from bugquarry.secrets import redact
+from bugquarry.text import shorten, storable
 
 MAX_LOG_CHARACTERS = 30_000
 

@@ -2,14 +2,11 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field
 
-from bugquarry.text import redact, storable
-
-Address = Annotated[str, PlainSerializer(redact, when_used="json")]
-"""A path or URL. It may hold a password, which is never written out."""
+from bugquarry.text import storable
 
 StatementSource = Literal["issue", "pull_request", "commit_message", "provided"]
 Track = Literal["harness", "rust", "general"]
@@ -145,6 +142,10 @@ class Candidate(Record):
     tried_by: str | None = None
     """The model that was there to repair its environment and to write its test."""
     issue_opened_at: datetime | None = None
+    patch_id: str | None = None
+    """The same for every copy of the fix, by whichever fork, backport or re-land it came."""
+    reverted_by: str | None = None
+    """The commit that undid the fix."""
 
     def ended(self, outcome: Outcome, reason: str) -> Self:
         return self.but(outcome=outcome, reason=storable(reason))
@@ -197,6 +198,8 @@ class Task(Record):
     component: str | None = None
     kind: str | None = None
     issue_opened_at: datetime | None = None
+    original_statement: str = Field(default_factory=lambda row: row.get("problem_statement", ""))
+    repairs: list[str] = []
 
 
 class LogEntry(Record):

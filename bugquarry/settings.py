@@ -20,8 +20,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from bugquarry.errors import UsageError
-from bugquarry.records import Address
-from bugquarry.text import decode, keep_secret, redact
+from bugquarry.secrets import SecretUrl, keep_secret, redact
+from bugquarry.text import decode
 
 SETTINGS_FILE = Path("bugquarry.toml")
 DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
@@ -43,10 +43,11 @@ def _secret(given: SecretStr) -> SecretStr:
     return SecretStr(value)
 
 
-def _web_address(address: str) -> str:
+def _web_address(url: SecretUrl) -> SecretUrl:
+    address = url.get_secret_value()
     if not re.fullmatch(r"https?://([^\s/]+@)?([\w.-]+|\[[\da-f:]+\])(:\d+)?(/\S*)?", address):
         raise ValueError("it must be an http:// or https:// URL")
-    return address.rstrip("/")
+    return SecretUrl(address.rstrip("/"))
 
 
 def _image_repository(name: str) -> str:
@@ -68,7 +69,7 @@ def _usual(name: str, default: str | None = None) -> Any:
 
 _AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 _Secret = Annotated[SecretStr, AfterValidator(_secret)]
-_Url = Annotated[Address, AfterValidator(_web_address)]
+_Url = Annotated[SecretUrl, AfterValidator(_web_address)]
 
 
 class Settings(BaseSettings):
@@ -84,7 +85,7 @@ class Settings(BaseSettings):
 
     home: _AbsolutePath = Path(".bugquarry")
     workers: PositiveInt = 2
-    clone_url: Address = "https://github.com/{owner}/{name}.git"
+    clone_url: SecretUrl = SecretUrl("https://github.com/{owner}/{name}.git")
     keep_releases: PositiveInt | None = None
     release_url: str | None = Field(None, pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/\S*)?$")
     registry: Annotated[str, AfterValidator(_image_repository)] | None = None
@@ -96,8 +97,8 @@ class Settings(BaseSettings):
     port: int = Field(4200, ge=1, le=65535)
     ui_password: _Secret | None = None
 
-    archive_url: _Url = "https://data.gharchive.org"
-    github_graphql_url: _Url = "https://api.github.com/graphql"
+    archive_url: _Url = SecretUrl("https://data.gharchive.org")
+    github_graphql_url: _Url = SecretUrl("https://api.github.com/graphql")
     github_token: _Secret | None = _usual("github_token")
     github_reserve: NonNegativeInt = 500
     lookups_per_hour: NonNegativeInt = 200
@@ -132,10 +133,10 @@ class Settings(BaseSettings):
     solve_cap: NonNegativeFloat = 4
 
     base_image: str = Field(DEFAULT_BASE_IMAGE, pattern=r"^[\w][\w./:@-]*$")
-    debian_mirror: Address | None = None
-    python_index: Address | None = None
-    cargo_index: Address | None = None
-    conda_channel: Address = "conda-forge"
+    debian_mirror: SecretUrl | None = None
+    python_index: SecretUrl | None = None
+    cargo_index: SecretUrl | None = None
+    conda_channel: SecretUrl = SecretUrl("conda-forge")
     ca_bundle: _AbsolutePath | None = None
     install_network: Literal["bridge", "host"] = "bridge"
 

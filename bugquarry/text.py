@@ -4,10 +4,7 @@ import codecs
 import re
 from importlib.resources import files
 
-_USERINFO = re.compile(r"(?<=://)[^/\s]+@")
 _CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_SHORTEST_SECRET = 8
-_secrets: set[str] = set()
 
 
 def decode(data: bytes) -> str:
@@ -18,23 +15,6 @@ def decode(data: bytes) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         return data.decode("cp1252", "replace")
-
-
-def keep_secret(secret: str) -> None:
-    """Have `redact` remove this too. A placeholder such as `none` is left alone."""
-    if len(secret) >= _SHORTEST_SECRET:
-        _secrets.add(secret)
-
-
-def redact(text: str) -> str:
-    """Remove our tokens, and the user and password from every URL."""
-    return _USERINFO.sub("", without_secrets(text))
-
-
-def without_secrets(text: str) -> str:
-    for secret in tuple(_secrets):
-        text = text.replace(secret, "[secret]")
-    return text
 
 
 def printable(text: str) -> str:

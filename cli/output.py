@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bugquarry.text import printable, redact
+from bugquarry.secrets import redact
+from bugquarry.text import printable
 
 _PIPE_WIDTH = 100_000
 COLOURS = {

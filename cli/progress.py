@@ -17,7 +17,8 @@ from rich.table import Table
 from rich.text import Text
 
 from bugquarry.progress import Watcher, watcher
-from bugquarry.text import printable, redact
+from bugquarry.secrets import redact
+from bugquarry.text import printable
 from cli.output import COLOURS, complain
 
 

@@ -9,9 +9,9 @@ from docker.errors import APIError
 
 from bugquarry.errors import EngineError
 from bugquarry.progress import watcher
+from bugquarry.secrets import redact
 from bugquarry.settings import BOOTSTRAP, DEFAULT_BASE_IMAGE, Settings
 from bugquarry.templates import render
-from bugquarry.text import redact
 from envbuilder.engine import Engine
 from envbuilder.recipe import Recipe
 from envbuilder.system import system_layer
@@ -57,11 +57,12 @@ def _bootstrap(engine: Engine) -> None:
     if not can_bootstrap():
         raise EngineError(f"Bootstrapping a base image needs a Debian or Ubuntu host. {mend}")
     watcher.get().say("Bootstrapping a base image from the host's package mirror (once)")
+    mirror = engine.settings.debian_mirror
     script = render(
         "envbuilder",
         "bootstrap.sh.j2",
         suite=platform.freedesktop_os_release().get("VERSION_CODENAME", "stable"),
-        mirror=engine.settings.debian_mirror or "",
+        mirror=mirror.get_secret_value() if mirror else "",
         packages=_PACKAGES,
     )
     with TemporaryDirectory() as folder:

@@ -31,10 +31,14 @@ def ca_bundle(settings: Settings) -> Path | None:
 def variables(settings: Settings) -> dict[str, str]:
     names = [*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES)]
     found = {name: os.environ[name] for name in names if name in os.environ}
-    found["BUGQUARRY_CONDA_CHANNEL"] = settings.conda_channel
+    found["BUGQUARRY_CONDA_CHANNEL"] = settings.conda_channel.get_secret_value()
     if settings.cargo_index:
-        found["BUGQUARRY_CARGO_INDEX"] = settings.cargo_index.removeprefix("sparse+")
-    index = settings.python_index or os.getenv("UV_DEFAULT_INDEX") or os.getenv("PIP_INDEX_URL")
+        found["BUGQUARRY_CARGO_INDEX"] = settings.cargo_index.get_secret_value().removeprefix(
+            "sparse+"
+        )
+    index = os.getenv("UV_DEFAULT_INDEX") or os.getenv("PIP_INDEX_URL")
+    if settings.python_index:
+        index = settings.python_index.get_secret_value()
     if index:
         found |= {"UV_DEFAULT_INDEX": index, "PIP_INDEX_URL": index}
     return found

@@ -5,7 +5,8 @@ from contextlib import suppress
 from docker.errors import APIError
 
 from bugquarry.errors import UsageError
-from bugquarry.text import redact, shorten
+from bugquarry.secrets import redact
+from bugquarry.text import shorten
 from envbuilder.engine import Engine
 
 PULLED = "pulled"

@@ -4,6 +4,7 @@ import base64
 import re
 import zlib
 from collections.abc import Collection, Iterable
+from importlib import resources
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -11,10 +12,12 @@ from pydantic import ValidationError
 
 from bugquarry.errors import InputError, TransientError
 from bugquarry.records import FailureKind, Record
+from bugquarry.settings import Settings
 from bugquarry.templates import render
 from bugquarry.text import resource
 from envbuilder import sandbox
 from envbuilder.engine import Engine
+from envbuilder.in_image.budget import TESTS_PER_SECOND
 from envbuilder.in_image.runner import encode_id
 from envbuilder.recipe import TESTBED
 
@@ -31,15 +34,9 @@ _NO_PROVIDER = re.compile(
 
 
 class Driver(NamedTuple):
-    """The modules with which the runner runs a language's tests. One is named `driver`."""
+    """The package with which the runner runs a language's tests. One module is named `driver`."""
 
     package: str
-    modules: tuple[str, ...]
-
-
-_RUNNER = Driver(
-    "envbuilder.in_image", ("runner", "hidden", "tail", "provider", "dialects", "unscripted")
-)
 
 
 class Suite(Record):
@@ -78,7 +75,7 @@ class Job(Record):
     """What each file that the fix moved was called before."""
     only: list[str] | None = None
     budgets: dict[str, float] = {}
-    """Seconds per file, after which only its touched tests and those in `only` still run."""
+    """Tests per file, after which only its touched tests and those in `only` still run."""
     per_file: int | None = None
     written: list[str] = []
     """Test files of our own, which a driver keeps clear of the project's fixtures and options."""
@@ -158,12 +155,18 @@ class Run(Record):
         return ", ".join([*counts, seconds, *(f"{file} did not load" for file in self.unloaded)])
 
 
+def budget_in_tests(settings: Settings) -> float:
+    """Return how many tests the files that are related to a fix may run between them."""
+    return settings.test_budget * TESTS_PER_SECOND
+
+
 def eval_script(job: Job, driver: Driver) -> str:
     """A script that carries the runner, the language's driver and the hidden tests."""
     files = {
-        f"{package.replace('.', '/')}/{module}.py": resource(package, f"{module}.py")
-        for package, modules in (_RUNNER, driver)
-        for module in modules
+        f"{package.replace('.', '/')}/{module}": resource(package, module)
+        for package in ("envbuilder.in_image", driver.package)
+        for module in sorted(file.name for file in resources.files(package).iterdir())
+        if module.endswith(".py")
     }
     files["job"] = base64.encodebytes(zlib.compress(job.model_dump_json().encode())).decode()
     return render("envbuilder", "eval.sh.j2", files=files, driver=driver.package)

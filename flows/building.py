@@ -16,8 +16,9 @@ from bugquarry.errors import (
 )
 from bugquarry.progress import watcher
 from bugquarry.records import Candidate, Outcome, Result
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from bugquarry.text import counted, redact
+from bugquarry.text import counted
 from flows import dispatch
 from flows.crew import Seat, Site
 from flows.intake import sorted_by_rules

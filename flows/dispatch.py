@@ -15,8 +15,8 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 from bugquarry.errors import EngineError, TransientError, UsageError, explained
 from bugquarry.progress import watcher
 from bugquarry.records import Candidate, Task
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from bugquarry.text import redact
 from bugquarry.usage import holding
 from flows.crew import Crew, Seat, WorkerLost, crew_for
 from flows.disk import Budget, keep_budget

@@ -3,8 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from prefect import flow
-
 from bugquarry.errors import Paused, UsageError
 from bugquarry.files import write_whole
 from bugquarry.model.replies import Errand
@@ -16,6 +14,7 @@ from evaluation.judging import judged
 from evaluation.metrics import Rate, Score
 from evaluation.runs import ungraded
 from flows import dispatch
+from flows.decorator import flow
 from flows.grading import grade, grade_at
 from flows.judging import model_for
 from flows.solving import Solved, folder_name, solve_into

@@ -8,8 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from prefect import flow
-
 from bugquarry.errors import Paused, UsageError
 from bugquarry.files import write_whole
 from bugquarry.progress import watcher
@@ -25,6 +23,7 @@ from evaluation.run_report import run_report
 from evaluation.runs import replaced, reusing, ungraded
 from flows import dispatch
 from flows.crew import Seat, Site, crew_for
+from flows.decorator import flow
 from flows.judging import panel_for
 from flows.reporting import standing_grades
 from reproducer.restore import ensure_image

@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from prefect import flow
-
 from bugquarry.errors import UsageError
 from bugquarry.progress import Journal, watcher
 from bugquarry.records import Published, Record, Task
@@ -14,6 +12,7 @@ from bugquarry.settings import Settings, load_settings
 from envbuilder import registry
 from flows import dispatch
 from flows.crew import Seat, Site
+from flows.decorator import flow
 from reproducer.recheck import HOLDS, one_round
 from reproducer.restore import ensure_image, local_name
 from warehouse import spool

@@ -15,8 +15,9 @@ from bugquarry.clock import aware
 from bugquarry.errors import BugquarryError, Paused, TransientError, UsageError
 from bugquarry.progress import watcher
 from bugquarry.records import ArchiveHour, Outcome, Repo
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
-from bugquarry.text import counted, redact
+from bugquarry.text import counted
 from bugquarry.web import web_client
 from flows import admission
 from flows.disk import keep_budget
@@ -74,7 +75,9 @@ class Ingester:
 
         def read(hour: datetime) -> None:
             try:
-                reading = hours.download(client, self.settings.archive_url, hour, now)
+                reading = hours.download(
+                    client, self.settings.archive_url.get_secret_value(), hour, now
+                )
             except TransientError as error:
                 late = ArchiveHour(hour=hour, status="late", reason=redact(str(error)))
                 record_hour(hours.Reading(late, []), self.settings)

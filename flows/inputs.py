@@ -6,8 +6,9 @@ from bugquarry.errors import InputError
 from bugquarry.home import make_home
 from bugquarry.progress import watcher
 from bugquarry.records import ArchiveHour, Record, Repo
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from bugquarry.text import counted, redact, shorten
+from bugquarry.text import counted, shorten
 from miners.archive.hours import Reading, read_file
 from miners.lists import read_list
 from warehouse import discovery, spool

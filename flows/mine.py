@@ -4,8 +4,6 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from prefect import flow
-
 from bugquarry.clock import aware
 from bugquarry.errors import BugquarryError
 from bugquarry.progress import watcher
@@ -13,6 +11,7 @@ from bugquarry.records import UNPROVED, Outcome, Record
 from bugquarry.settings import Settings, load_settings
 from flows import artifacts, dispatch
 from flows.building import build_candidates
+from flows.decorator import flow
 from flows.intake import UNFINISHED, take_in
 from flows.publishing import publish
 from miners.sources import Findings, Scope, find

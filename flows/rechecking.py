@@ -4,16 +4,15 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from prefect import flow
-
 from bugquarry.errors import UsageError
 from bugquarry.progress import Journal, watcher
 from bugquarry.records import Outcome, Published, Recheck, Task
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
-from bugquarry.text import redact
 from envbuilder import registry
 from flows import dispatch
 from flows.crew import Seat, Site
+from flows.decorator import flow
 from reproducer.recheck import Finding, from_its_recipe
 from reproducer.restore import local_name
 from warehouse import queries, releases, spool

@@ -16,8 +16,9 @@ from bugquarry.errors import BugquarryError, Paused, explained
 from bugquarry.home import Busy, Work, alone_in
 from bugquarry.progress import Watcher, watcher
 from bugquarry.records import Outcome
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
-from bugquarry.text import counted, printable, redact
+from bugquarry.text import counted, printable
 from flows import artifacts, dispatch
 from flows.building import build_candidates
 from flows.disk import keep_budget

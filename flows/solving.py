@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from prefect import flow
-
 from bugquarry.errors import InputError, Paused
 from bugquarry.model.loop import put_away
 from bugquarry.progress import watcher
@@ -18,6 +16,7 @@ from envbuilder.images import StepFailed
 from evaluation.metrics import Rate, rate_of
 from flows import dispatch
 from flows.crew import Seat, Site
+from flows.decorator import flow
 from reproducer.restore import ensure_image
 from solvers.agent import solve_task
 from solvers.records import Strategy, Trajectory

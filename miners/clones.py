@@ -15,8 +15,8 @@ from filelock import FileLock
 from bugquarry.errors import InputError, UsageError
 from bugquarry.git import GitError, Tree, git, resolve_commit
 from bugquarry.progress import watcher
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from bugquarry.text import redact
 from bugquarry.usage import Usage
 
 REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*/(?!\.+(?:/|$))[A-Za-z0-9_.-]+?"
@@ -111,7 +111,9 @@ def on_github(source: str) -> tuple[str, int | None] | None:
 
 def _address(repo: str, settings: Settings) -> str:
     owner, name = repo.split("/")
-    address = settings.clone_url.replace("{owner}", owner).replace("{name}", name)
+    address = (
+        settings.clone_url.get_secret_value().replace("{owner}", owner).replace("{name}", name)
+    )
     if re.search(r"\{\w*\}", address):
         raise UsageError("--clone-url may hold only the placeholders {owner} and {name}.")
     return address

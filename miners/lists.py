@@ -8,8 +8,9 @@ from typing import NamedTuple
 import httpx
 
 from bugquarry.errors import InputError
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from bugquarry.text import decode, redact
+from bugquarry.text import decode
 from bugquarry.web import web_client
 from miners.clones import REPO_NAME, github_name, glimpse
 

@@ -24,6 +24,7 @@ from reproducer.fairness import assess
 from reproducer.groundwork import Ground, prepare
 from reproducer.kept import kept_for
 from reproducer.labels import label
+from reproducer.statements import with_final_statement
 from reproducer.strength import strength
 from reproducer.synthesis import synthesize
 from reproducer.task_row import task_row
@@ -77,7 +78,8 @@ def _judge_and_build(
         environments.close(keep=kept)
     if task := result.task:
         flags = list(dict.fromkeys(task.flags + labels.flags))
-        result = result.but(task=task.but(flags=flags, **labels.columns))
+        task = with_final_statement(task.but(flags=flags, **labels.columns))
+        result = result.but(task=task)
     return result.but(judgements=labels.judgements + result.judgements)
 
 

@@ -15,8 +15,9 @@ from bugquarry.model.loop import Conversation, Done, Role, Stalled, Tool
 from bugquarry.model.replies import Errand, Respondent
 from bugquarry.progress import Journal
 from bugquarry.records import Task
+from bugquarry.secrets import without_secrets
 from bugquarry.templates import render
-from bugquarry.text import storable, without_secrets
+from bugquarry.text import storable
 from envbuilder.checkout import copy_checkout
 from envbuilder.engine import Engine
 from envbuilder.workshop import Command

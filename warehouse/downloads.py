@@ -12,8 +12,9 @@ import httpx
 from bugquarry.errors import InputError, UsageError
 from bugquarry.home import make_home
 from bugquarry.progress import watcher
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from bugquarry.text import redact, shorten
+from bugquarry.text import shorten
 from bugquarry.usage import Usage
 from bugquarry.web import web_client
 from warehouse import object_store

@@ -6,13 +6,14 @@ from pathlib import Path
 from pyarrow import fs
 
 from bugquarry.errors import BugquarryError
-from bugquarry.text import redact, shorten
+from bugquarry.secrets import SecretUrl, redact
+from bugquarry.text import shorten
 from warehouse.releases import MANIFEST_FILE, versions
 
 
-def connect(endpoint: str | None) -> fs.FileSystem:
+def connect(endpoint: SecretUrl | None) -> fs.FileSystem:
     return fs.S3FileSystem(
-        endpoint_override=endpoint,
+        endpoint_override=endpoint.get_secret_value() if endpoint else None,
         region=os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION") or "us-east-1",
         background_writes=False,
         connect_timeout=10,
@@ -20,7 +21,7 @@ def connect(endpoint: str | None) -> fs.FileSystem:
     )
 
 
-def upload(home: Path, url: str, endpoint: str | None) -> list[str]:
+def upload(home: Path, url: str, endpoint: SecretUrl | None) -> list[str]:
     """Send the releases that the store lacks, and return their versions.
 
     A release's manifest goes after its other files, and `latest` after everything.

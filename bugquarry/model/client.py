@@ -27,9 +27,9 @@ from bugquarry.model.ledger import Ledger
 from bugquarry.model.replies import Errand, Reply, Unusable, parse_reply, schema_of
 from bugquarry.progress import watcher
 from bugquarry.records import LlmCall
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from bugquarry.templates import render
-from bugquarry.text import redact
 
 REPLY_TRIES = 2
 _WAITS = (1, 4, 15)

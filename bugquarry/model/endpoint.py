@@ -9,8 +9,9 @@ import openai
 from pydantic import BaseModel, BeforeValidator, NonNegativeFloat, NonNegativeInt, ValidationError
 
 from bugquarry.errors import Paused, TransientError, UsageError
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from bugquarry.text import redact, shorten
+from bugquarry.text import shorten
 
 Message = dict[str, Any]
 _NO_CREDIT = re.compile(
@@ -92,10 +93,10 @@ class _Body(BaseModel):
 class Endpoint:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.address = redact(settings.openai_base_url)
+        self.address = str(settings.openai_base_url)
         key = settings.openai_api_key
         self.client = openai.OpenAI(
-            base_url=settings.openai_base_url,
+            base_url=settings.openai_base_url.get_secret_value(),
             api_key=key.get_secret_value() if key else "none",  # The SDK refuses an empty key.
             timeout=settings.model_timeout,
             max_retries=0,  # Each try must pass the ledger.

@@ -14,8 +14,9 @@ from bugquarry.errors import CandidatePaused
 from bugquarry.files import write_whole
 from bugquarry.model.replies import Errand, Respondent, Unusable, parse_reply
 from bugquarry.progress import Journal
+from bugquarry.secrets import redact
 from bugquarry.templates import render
-from bugquarry.text import redact, shorten, storable
+from bugquarry.text import shorten, storable
 
 if TYPE_CHECKING:
     from bugquarry.model.endpoint import Call

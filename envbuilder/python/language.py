@@ -29,9 +29,7 @@ from envbuilder.testrun import Driver
 class Python:
     name = "python"
     plan_type = Plan
-    driver = Driver(
-        "envbuilder.python.in_image", ("driver", "plugin", "configs", "fixtures", "peeking")
-    )
+    driver = Driver("envbuilder.python.in_image")
     steering = STEERING
     compiles = False
     inline_tests = False

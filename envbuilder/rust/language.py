@@ -16,10 +16,7 @@ from envbuilder.testrun import Driver
 class Rust:
     name = "rust"
     plan_type = Plan
-    driver = Driver(
-        "envbuilder.rust.in_image",
-        ("driver", "targets", "processes", "doctests", "transplant", "restoring", "outline", "cfg"),
-    )
+    driver = Driver("envbuilder.rust.in_image")
     steering = STEERING
     compiles = True
     inline_tests = True

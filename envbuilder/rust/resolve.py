@@ -53,7 +53,7 @@ def _stacked(plan: Plan, known: Sequence[Plan], images: ImageBuilder) -> Plan:
 
 def _offered(images: ImageBuilder, image: str) -> list[str]:
     """The versions of Rust in the conda channel, asked for once a day."""
-    key = images.engine.settings.conda_channel, datetime.now(UTC).date()
+    key = str(images.engine.settings.conda_channel), datetime.now(UTC).date()
     with images.engine.lock("rust versions"):
         if key not in _offers:
             images.journal.begin("looking for a toolchain")

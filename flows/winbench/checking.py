@@ -3,12 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from prefect import flow
-
 from bugquarry.records import Record
 from bugquarry.settings import Settings, load_settings
 from bugquarry.usage import holding
 from envbuilder.engine import Engine
+from flows.decorator import flow
 from flows.winbench.steps import run_each, tasks_for
 from winbench.running import Bench
 from winbench.tasks import Task

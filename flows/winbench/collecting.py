@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from prefect import flow
-
 from bugquarry.errors import UsageError
 from bugquarry.model.loop import Stalled, put_away
 from bugquarry.records import Record, WinSample
@@ -14,6 +12,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from bugquarry.usage import holding
 from envbuilder.engine import Engine
+from flows.decorator import flow
 from flows.judging import model_for
 from flows.winbench.steps import make_folder, outcome_of, run_each, sample_of, store, tasks_for
 from winbench.answers import prompt_for
@@ -99,7 +98,7 @@ def solved(tasks: Sequence[Task], bench: Bench, max_lints: int) -> list[WinSampl
     """A solution is kept, so another run works only on the tasks that have none."""
     settings = bench.engine.settings
     model, api = model_for(settings), Signatures(bench.read("api"))
-    kept = Replies(settings.home, "collect", settings.openai_base_url, model.name, max_lints)
+    kept = Replies(settings.home, "collect", str(settings.openai_base_url), model.name, max_lints)
 
     def tried(task: Task) -> WinSample:
         draw, subject = (prompt_for(task, bench.rust), 0), _subject(kept.digest, task.name)

@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from prefect import flow
-
 from bugquarry.errors import Paused, UsageError
 from bugquarry.model.replies import Errand
 from bugquarry.records import Record, WinSample
@@ -14,6 +12,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import storable
 from bugquarry.usage import holding
 from envbuilder.engine import Engine
+from flows.decorator import flow
 from flows.judging import model_for
 from flows.winbench.steps import outcome_of, run_each, sample_of, store, tasks_for
 from winbench.answers import code_in, prompt_for
@@ -77,7 +76,9 @@ def measure(
     tokens = sampling.max_tokens or (LOCAL_TOKENS if local else settings.reply_tokens)
     sampling = sampling.but(temperature=sampling.heat, max_tokens=tokens)
     name = f"{local}+{adapter}" if adapter else local or settings.needed_model()
-    source = [weights_of(local), weights_of(adapter)] if local else [settings.openai_base_url, name]
+    source = (
+        [weights_of(local), weights_of(adapter)] if local else [str(settings.openai_base_url), name]
+    )
     replies = Replies(settings.home, source, sampling.heat, tokens)
     draws = [(t, (prompt_for(t, bench.rust), n)) for t in tasks for n in range(sampling.samples)]
     if fresh:

@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from prefect import flow
-
 from bugquarry.errors import BugquarryError, UsageError
 from bugquarry.files import write_whole
 from bugquarry.progress import watcher
@@ -15,6 +13,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from bugquarry.usage import holding
 from envbuilder.engine import Engine
+from flows.decorator import flow
 from flows.dispatch import titled
 from flows.winbench import collecting
 from flows.winbench.evaluating import Evaluation, measure

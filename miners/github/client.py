@@ -10,9 +10,10 @@ import httpx
 
 from bugquarry.errors import InputError, Paused, TransientError, UsageError
 from bugquarry.progress import watcher
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from bugquarry.templates import render
-from bugquarry.text import redact, shorten
+from bugquarry.text import shorten
 from bugquarry.web import web_client
 
 Node = dict[str, Any]
@@ -62,7 +63,7 @@ class GitHub:
     ) -> None:
         if not settings.github_token:
             raise UsageError("GitHub's API needs a token. Set GITHUB_TOKEN.")
-        self.url = settings.github_graphql_url
+        self.url = settings.github_graphql_url.get_secret_value()
         self.patience = patience
         self.reserve = reserve
         self._sleep = sleep

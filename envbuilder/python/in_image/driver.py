@@ -23,6 +23,7 @@ from urllib.parse import unquote
 from envbuilder.in_image.hidden import TESTBED
 from envbuilder.in_image.tail import Tail
 from envbuilder.python.in_image import configs
+from envbuilder.python.in_image.rebuild import rebuild_if_needed
 
 PYTHON = "/opt/env/bin/python"
 STEERING = re.compile(
@@ -156,6 +157,11 @@ def for_a_shell(here: Path) -> dict[str, str]:
 
 
 def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
+    build_log = rebuild_if_needed(job)
+    if build_log is not None:
+        failure = {"status": "failed", "kind": "compile", "message": build_log[-4000:]}
+        unloaded = {file: failure for suite in job["suites"] for file in suite["files"]}
+        return {"tests": {}, "unloaded": unloaded, "log": build_log}
     session = Session(job, here)
     for suite in job["suites"]:
         files = [file for file in suite["files"] if (TESTBED / file).is_file()]

@@ -1,0 +1,54 @@
+"""The one statement that every solver gets: no pointer to the fix, and the names the tests need."""
+
+import re
+
+from bugquarry.records import Task
+
+NEEDS_NEW_NAMES = "needs_new_names"
+_NAMES_HEADING = "The tests rely on these names, so your change must provide them:"
+_SHORTEST_HASH = 7
+_TRAILER = re.compile(
+    r"(?im)^(\(cherry picked from commit \w+\)|Merge pull request #\d+ from \S+"
+    r"|(PR-URL|Pull-Request|Reviewed-on|Change-Id|Differential Revision): .*)[ \t\r]*$\n?"
+)
+_NUMBER_AFTER_TITLE = re.compile(r"(?m)([ \t]*\((GH-|#)\d+\))+(?=[ \t\r]*$)")
+_CHANGE_PATH = r"/(?:pulls?|merge_requests|commits?|compare)/"
+
+
+def with_final_statement(task: Task) -> Task:
+    """Return the task with `problem_statement` derived anew from `original_statement`."""
+    statement = without_pointers(task)
+    flags = [flag for flag in task.flags if flag != NEEDS_NEW_NAMES]
+    repairs = [flag for flag in task.repairs if flag != NEEDS_NEW_NAMES]
+    if task.interface:
+        names = "".join(f"- `{name}`\n" for name in task.interface)
+        statement = f"{statement.rstrip()}\n\n{_NAMES_HEADING}\n\n{names}"
+        repairs.append(NEEDS_NEW_NAMES)
+    return task.but(problem_statement=statement, flags=flags, repairs=repairs)
+
+
+def without_pointers(task: Task) -> str:
+    """Return the original statement, less all that names the fix's pull request or commit."""
+    text = task.original_statement
+    if task.statement_source in ("commit_message", "pull_request"):
+        text = _TRAILER.sub("", text)
+        text = _NUMBER_AFTER_TITLE.sub("", text)
+    pointer = "|".join(_pointers(task))
+    text = re.sub(rf"(?i)\[([^\]\n]{{0,200}})\]\((?:{pointer})\)", r"\1", text)
+    text = re.sub(rf"(?i)[ \t]?(?:\((?:{pointer})\)|<(?:{pointer})>|{pointer})", "", text)
+    return text if text == task.original_statement else text.strip()
+
+
+def _pointers(task: Task) -> list[str]:
+    """Return a pattern for each way in which people name this fix."""
+    start, rest = task.fix_commit[:_SHORTEST_HASH], task.fix_commit[_SHORTEST_HASH:]
+    commit = rf"{re.escape(start)}[0-9a-f]{{0,{len(rest)}}}\b"
+    address, tail = r"https?://[^\s()<>\[\]]{0,200}?", r"(?:[^\s()<>\[\]]*[\w/])?"
+    pointers = [rf"{address}{_CHANGE_PATH}(?:\S{{0,100}}?[./])?{commit}{tail}"]
+    pointers.append(rf"(?:\b[\w.-]{{1,100}}/[\w.-]{{1,100}}@|\b){commit}")
+    if task.pull_number:
+        number, name = rf"{task.pull_number}\b", re.escape(task.repo.partition("/")[2])
+        pointers.insert(0, rf"{address}/{name}(?:/-)?(?:{_CHANGE_PATH}|/issues/){number}{tail}")
+        pointers.append(rf"(?:\b{re.escape(task.repo)}#|(?<![\w&/])#|\bGH-){number}")
+        pointers.append(rf"\b(?:PR|pull request) ?#?{number}")
+    return pointers
