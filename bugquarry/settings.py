@@ -24,7 +24,6 @@ from bugquarry.secrets import SecretUrl, keep_secret, redact
 from bugquarry.text import decode
 
 SETTINGS_FILE = Path("bugquarry.toml")
-DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
 BOOTSTRAP = "bootstrap"
 
 _USUAL_VARIABLES = {
@@ -132,7 +131,7 @@ class Settings(BaseSettings):
     solve_steps: PositiveInt = 60
     solve_cap: NonNegativeFloat = 4
 
-    base_image: str = Field(DEFAULT_BASE_IMAGE, pattern=r"^[\w][\w./:@-]*$")
+    base_image: str | None = Field(None, pattern=r"^[\w][\w./:@-]*$")
     debian_mirror: SecretUrl | None = None
     python_index: SecretUrl | None = None
     cargo_index: SecretUrl | None = None

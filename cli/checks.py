@@ -10,7 +10,7 @@ from bugquarry.git import git
 from bugquarry.records import Record
 from bugquarry.settings import BOOTSTRAP, Settings
 from bugquarry.text import counted
-from envbuilder.base import BOOTSTRAPPED_TAG, can_bootstrap
+from envbuilder.base import DEFAULT_BASE, bootstrapped_tag
 from envbuilder.engine import Engine
 from envbuilder.mirrors import ca_bundle
 from miners.github.client import GitHub, needed
@@ -61,11 +61,9 @@ def _docker(settings: Settings) -> str:
 
 def _base_image(settings: Settings) -> str:
     bootstrap = settings.base_image == BOOTSTRAP
-    tag = BOOTSTRAPPED_TAG if bootstrap else settings.base_image
+    tag = bootstrapped_tag() if bootstrap else settings.base_image or DEFAULT_BASE
     if Engine(settings).has_image(tag):
         return f"{tag} is present"
-    if bootstrap and not can_bootstrap():
-        raise BugquarryError("Bootstrapping needs a Debian or Ubuntu host. Set another base_image.")
     return f"the first run will {'bootstrap' if bootstrap else 'pull'} {tag}"
 
 

@@ -1,8 +1,12 @@
-"""The Debian image under all others: pulled, or bootstrapped from the host's package mirror."""
+"""The image under all others: pulled, or bootstrapped from the host's package mirror.
+
+A recipe names the base that it was really built on, and is rebuilt on no other.
+"""
 
 import platform
 import shutil
 import subprocess
+import threading
 from tempfile import TemporaryDirectory
 
 from docker.errors import APIError
@@ -10,58 +14,141 @@ from docker.errors import APIError
 from bugquarry.errors import EngineError
 from bugquarry.progress import watcher
 from bugquarry.secrets import redact
-from bugquarry.settings import BOOTSTRAP, DEFAULT_BASE_IMAGE, Settings
+from bugquarry.settings import BOOTSTRAP, Settings
 from bugquarry.templates import render
+from bugquarry.text import shorten
 from envbuilder.engine import Engine
 from envbuilder.recipe import Recipe
 from envbuilder.system import system_layer
 
-BOOTSTRAPPED_TAG = "bugquarry/bootstrap:1"
+DEFAULT_BASE = "library/debian:bookworm-slim"
+_AMBIGUOUS_BASE = "debian:bookworm-slim"
+"""Recipes of the first release say this of a bootstrapped base too. Later ones never say it."""
+_BOOTSTRAPPED = "bugquarry/bootstrap"
 _PACKAGES = ("build-essential", "ca-certificates", "git", "pkg-config", "python3", "python3-pip")
+_MEND = "Load a Debian image with `docker load`, and name it in BUGQUARRY_BASE_IMAGE."
+
+_choosing = threading.Lock()
+_default_is_available: list[bool] = []
+"""Asked once in a process, so that a run keeps to one base."""
 
 
 def base_recipe(settings: Settings) -> Recipe:
-    """What every environment starts from. A bootstrapped base stands in for the default."""
-    base = DEFAULT_BASE_IMAGE if settings.base_image == BOOTSTRAP else settings.base_image
-    return Recipe(base=base, layers=(system_layer(_PACKAGES, name="base"),))
+    """Return what every new environment starts from."""
+    return Recipe(base=_chosen_base(settings), layers=(system_layer(_PACKAGES, name="base"),))
+
+
+def _chosen_base(settings: Settings) -> str:
+    if settings.base_image == BOOTSTRAP:
+        return bootstrapped_tag()
+    if settings.base_image == _AMBIGUOUS_BASE:
+        return DEFAULT_BASE
+    if settings.base_image:
+        return settings.base_image
+    with _choosing:
+        if not _default_is_available:
+            _default_is_available.append(_try_default(Engine(settings)))
+    return DEFAULT_BASE if _default_is_available[0] else bootstrapped_tag()
+
+
+def _try_default(engine: Engine) -> bool:
+    try:
+        _pull(engine, DEFAULT_BASE)
+    except _NotPulled as error:
+        if not can_bootstrap():
+            raise EngineError(f"{error} {_MEND}") from None
+        watcher.get().say(f"{error} New environments start from {bootstrapped_tag()} instead.")
+        return False
+    return True
 
 
 def ensure_base(engine: Engine, wanted: str) -> str:
-    """The tag of a local image that serves as `wanted`."""
-    if engine.settings.base_image != BOOTSTRAP:
-        if engine.has_image(wanted):
-            return wanted
-        try:
-            watcher.get().say(f"Pulling {wanted}")
-            engine.api.pull(wanted, tag=None if ":" in wanted.rpartition("/")[2] else "latest")
-        except APIError as error:
-            if wanted != DEFAULT_BASE_IMAGE:
-                raise EngineError(
-                    f"The base image {wanted} cannot be pulled ({error.explanation}). "
-                    f"Correct BUGQUARRY_BASE_IMAGE, or set it to {BOOTSTRAP}."
-                ) from None
-        if engine.has_image(wanted):
-            return wanted
-    with engine.lock(BOOTSTRAPPED_TAG):
-        if not engine.has_image(BOOTSTRAPPED_TAG):
-            _bootstrap(engine)
-    return BOOTSTRAPPED_TAG
+    """Pull or bootstrap the base that a recipe names, and return its tag."""
+    if wanted.startswith(f"{_BOOTSTRAPPED}:"):
+        return _ensure_bootstrapped(engine, wanted)
+    if wanted == _AMBIGUOUS_BASE:
+        return _ensure_ambiguous(engine)
+    try:
+        return _pull(engine, wanted)
+    except _NotPulled as error:
+        mend = "Check its name and `docker login`, or load it with `docker load`."
+        raise EngineError(f"{error} {mend}") from None
+
+
+def _ensure_ambiguous(engine: Engine) -> str:
+    """Unasked, only a bootstrap of the very same Debian release may serve."""
+    if engine.settings.base_image == BOOTSTRAP:
+        return _ensure_bootstrapped(engine, bootstrapped_tag())
+    try:
+        return _pull(engine, _AMBIGUOUS_BASE)
+    except _NotPulled as error:
+        same_system = f"{_BOOTSTRAPPED}:debian-bookworm"
+        named = engine.settings.base_image in (_AMBIGUOUS_BASE, DEFAULT_BASE)
+        if named or not can_bootstrap() or bootstrapped_tag() != same_system:
+            mend = f"If the task was built on a bootstrapped base, set base_image to {BOOTSTRAP}."
+            raise EngineError(f"{error} Load it with `docker load`. {mend}") from None
+        watcher.get().say(
+            f"{error} This older recipe gives that name to {same_system} too, so that is used."
+        )
+        return _ensure_bootstrapped(engine, same_system)
+
+
+class _NotPulled(EngineError):
+    pass
+
+
+def _pull(engine: Engine, name: str) -> str:
+    if engine.has_image(name):
+        return name
+    watcher.get().say(f"Pulling {name}")
+    tag = None if ":" in name.rpartition("/")[2] else "latest"
+    try:
+        messages = list(engine.api.pull(name, tag=tag, stream=True, decode=True))
+    except APIError as error:
+        messages = [{"error": error.explanation}]
+    if engine.has_image(name):
+        return name
+    causes = [str(message["error"]) for message in messages if "error" in message]
+    cause = shorten(" ".join(causes), 300) or "Docker gave no cause"
+    raise _NotPulled(f"The base image {name} cannot be pulled ({cause}).")
 
 
 def can_bootstrap() -> bool:
     return shutil.which("apt-get") is not None
 
 
-def _bootstrap(engine: Engine) -> None:
-    mend = "Load a Debian image with `docker load`, and name it in BUGQUARRY_BASE_IMAGE."
+def bootstrapped_tag() -> str:
+    """Return the name of the base that this host bootstraps. It says which system that is."""
     if not can_bootstrap():
-        raise EngineError(f"Bootstrapping a base image needs a Debian or Ubuntu host. {mend}")
-    watcher.get().say("Bootstrapping a base image from the host's package mirror (once)")
+        raise EngineError(f"Bootstrapping a base image needs a Debian or Ubuntu host. {_MEND}")
+    return f"{_BOOTSTRAPPED}:{platform.freedesktop_os_release()['ID']}-{_suite()}"
+
+
+def _suite() -> str:
+    return platform.freedesktop_os_release().get("VERSION_CODENAME", "stable")
+
+
+def _ensure_bootstrapped(engine: Engine, tag: str) -> str:
+    with engine.lock(tag):
+        if engine.has_image(tag):
+            return tag
+        if not can_bootstrap() or tag != bootstrapped_tag():
+            system = tag.partition(":")[2].replace("-", " ")
+            raise EngineError(
+                f"The recipe's base is {tag}, and only a host that runs {system} can bootstrap it. "
+                f"Pull an image of that system, and give it this name: `docker tag IMAGE {tag}`."
+            )
+        _bootstrap(engine, tag)
+    return tag
+
+
+def _bootstrap(engine: Engine, tag: str) -> None:
+    watcher.get().say(f"Bootstrapping {tag} from the host's package mirror (once)")
     mirror = engine.settings.debian_mirror
     script = render(
         "envbuilder",
         "bootstrap.sh.j2",
-        suite=platform.freedesktop_os_release().get("VERSION_CODENAME", "stable"),
+        suite=_suite(),
         mirror=mirror.get_secret_value() if mirror else "",
         packages=_PACKAGES,
     )
@@ -69,6 +156,6 @@ def _bootstrap(engine: Engine) -> None:
         done = subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, text=True)
         if done.returncode:
             cause = redact(" ".join(done.stderr.strip().splitlines()[-3:]))
-            raise EngineError(f"Bootstrapping a base image failed: {cause} {mend}")
-        repository, tag = BOOTSTRAPPED_TAG.split(":")
-        engine.api.import_image_from_file(f"{folder}/base.tar", repository, tag)
+            raise EngineError(f"Bootstrapping a base image failed: {cause} {_MEND}")
+        repository, version = tag.split(":")
+        engine.api.import_image_from_file(f"{folder}/base.tar", repository, version)

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from bugquarry.settings import Settings
-from envbuilder.base import ensure_base
+from envbuilder.base import base_recipe, ensure_base
 from envbuilder.engine import Engine
 from envbuilder.mirrors import ca_bundle
 from flows.serving import SCHEDULES
@@ -24,7 +24,7 @@ def test_prefect_yaml_has_the_schedules_that_serve_has():
 def compose(tmp_path):
     """On a base image that trusts what this machine trusts, as its mirrors may need."""
     name, settings = f"bugquarry-test-{uuid.uuid4().hex[:8]}", Settings()
-    base = ensure_base(Engine(settings), settings.base_image)
+    base = ensure_base(Engine(settings), base_recipe(settings).base)
     (context := tmp_path / "base").mkdir()
     shutil.copy(ca_bundle(settings), context / "host.crt")
     steps = "COPY host.crt /usr/local/share/ca-certificates/\nRUN update-ca-certificates"
