@@ -67,3 +67,7 @@ def task_digest(task: Task) -> str:
 
 def _digest(values: Sequence[object]) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+
+def text_digest(text: str) -> str:
+    return _digest([text])
