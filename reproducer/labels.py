@@ -43,7 +43,8 @@ def label(candidate: Candidate, fix: Fix, panel: Panel) -> Labels:
     if track != "rust":
         ruling = panel.decide(HARNESS, case, name, name)
         judgements |= ruling.judgements
-        if ruling.answer("harness") == "no" and candidate.screened:
+        # Keyword rules are wrong too often to end a candidate, so their "no" is only a label.
+        if ruling.answer("harness") == "no" and candidate.screened and panel.model:
             reason = f"no harness bug, by {panel.name}: {judgements['harness'].reason}"
             return Labels(list(judgements.values()), columns, [], reason)
         if ruling.answer("harness") == "yes" and (verdict := ruling.verdict):
