@@ -2,24 +2,17 @@
 
 import difflib
 import json
-import re
+from http import HTTPStatus
 from typing import Annotated, Any, NamedTuple
 
 import openai
 from pydantic import BaseModel, BeforeValidator, NonNegativeFloat, NonNegativeInt, ValidationError
 
-from bugquarry.errors import Paused, TransientError, UsageError
-from bugquarry.secrets import redact
+from bugquarry.errors import UsageError
+from bugquarry.model.failures import CallFailed
 from bugquarry.settings import Settings
-from bugquarry.text import shorten
 
 Message = dict[str, Any]
-_NO_CREDIT = re.compile(
-    r"(?i)insufficient.(quota|credit|balance|funds)|credit.balance|billing|budget"
-)
-
-
-_NO_MODEL = re.compile(r"(?i)model.{0,80}(not (found|exist))|(valid|unknown) model|api.key")
 
 
 class Completion(NamedTuple):
@@ -27,7 +20,9 @@ class Completion(NamedTuple):
     problem: str | None
     """Why the text cannot be the whole answer."""
     usage: "Usage | None"
-    said: "Said | None" = None
+    said: "Said"
+    model: str | None
+    """The model that wrote it, as the server names it."""
 
 
 class Expected(NamedTuple):
@@ -43,13 +38,6 @@ class Usage(BaseModel):
     completion_tokens: NonNegativeInt
     cost: NonNegativeFloat | None = None
     """In dollars, from the routers that state it."""
-
-
-class Unavailable(TransientError):
-    def __init__(self, cause: str, wait: float = 0, *, billed: bool = False) -> None:
-        super().__init__(cause)
-        self.wait = wait
-        self.billed = billed
 
 
 class _Part(BaseModel):
@@ -88,6 +76,7 @@ class _Choice(BaseModel):
 class _Body(BaseModel):
     choices: list[_Choice]
     usage: Any = None
+    model: Any = None
 
 
 class Endpoint:
@@ -106,6 +95,7 @@ class Endpoint:
         self._takes_schema = self._takes_temperature = True
 
     def complete(self, messages: list[Message], expected: Expected) -> Completion:
+        """Make one call, in the server's dialect. Raise `CallFailed` if it gives no completion."""
         request: dict[str, Any] = {self._limit_name: self.settings.reply_tokens}
         if expected.tools:
             request["tools"] = expected.tools
@@ -118,13 +108,14 @@ class Endpoint:
         try:
             response = self.client.chat.completions.with_raw_response.create(**request)
         except openai.APITimeoutError:
-            raise Unavailable("it gave no answer in model_timeout", billed=True) from None
+            words = "it gave no answer in model_timeout"
+            raise CallFailed(words, billed=True, timed_out=True) from None
         except openai.APIConnectionError:
-            raise Unavailable("it cannot be reached") from None
+            raise CallFailed("it cannot be reached") from None
         except openai.APIStatusError as error:
             if error.status_code in (400, 422) and self._adapts_to(error.message, request):
                 return self.complete(messages, expected)
-            return self._refusal(error)
+            raise _failure(error) from None
         return self._completion(response.content)
 
     def check(self) -> None:
@@ -137,7 +128,7 @@ class Endpoint:
             ) from None
         except openai.APIStatusError as error:
             if error.status_code not in (404, 405):
-                self._refusal(error)
+                raise _failure(error).as_server_error(self.address, self.settings.model) from None
         except (openai.APIError, AttributeError, TypeError, ValueError):
             raise UsageError(f"{self.address} is no model API. Correct OPENAI_BASE_URL.") from None
         else:
@@ -149,44 +140,32 @@ class Endpoint:
                 raise UsageError(f"{self.address} lists no {self.settings.model}. {mend}")
 
     def _adapts_to(self, complaint: str, request: dict[str, Any]) -> bool:
-        if "max_tokens" in request and "max_completion_tokens" in complaint:
+        """Stop sending a parameter that the server complains of, and return whether there was one.
+
+        A name that the prompt holds may only be quoted from it. The control then settles it.
+        """
+        prompt = json.dumps([each for each in request["messages"] if each["role"] != "system"])
+
+        def complains_of(name: str) -> bool:
+            return name in complaint and name not in prompt
+
+        if "max_tokens" in request and complains_of("max_completion_tokens"):
             self._limit_name = "max_completion_tokens"
-        elif "response_format" in request and re.search("response_format|schema", complaint):
+        elif "response_format" in request and any(map(complains_of, ("response_format", "schema"))):
             self._takes_schema = False
-        elif "temperature" in request and "temperature" in complaint:
+        elif "temperature" in request and complains_of("temperature"):
             self._takes_temperature = False
         else:
             return False
         return True
-
-    def _refusal(self, error: openai.APIStatusError) -> Completion:
-        """Raises, unless it is only this prompt that the server will not take."""
-        status, said = error.status_code, shorten(redact(error.message), 300)
-        if status == 402 or (status < 500 and _NO_CREDIT.search(f"{error.code} {error.type}")):
-            raise Paused(f"The account at {self.address} has no credit left. Add some.") from None
-        if status in (408, 409, 429) or status >= 500:
-            wait = error.response.headers.get("retry-after", "")
-            raise Unavailable(said, float(wait) if wait.isdigit() else 0) from None
-        if _NO_CREDIT.search(said):
-            raise Paused(f"{self.address} wants more credit ({said}). Add some.") from None
-        moderated = re.search("(?i)moderat|flagged", said)
-        if status == 401 or (status == 403 and not moderated):
-            raise UsageError(f"{self.address} refuses the key. Correct OPENAI_API_KEY.") from None
-        if status in (400, 403, 413, 422) and not _NO_MODEL.search(said):
-            free = Usage(prompt_tokens=0, completion_tokens=0)
-            return Completion("", f"the server refused the prompt ({said})", free)
-        raise UsageError(
-            f"{self.address} does not serve {self.settings.model} ({said}). "
-            "Correct BUGQUARRY_MODEL or OPENAI_BASE_URL."
-        ) from None
 
     def _completion(self, content: bytes) -> Completion:
         try:
             body = _Body.model_validate_json(content)
             choice = body.choices[0]
         except (ValidationError, IndexError):
-            billed = b'"usage"' in content
-            raise Unavailable("its answer is no chat completion", billed=billed) from None
+            words = f"its answer is no chat completion: {content.decode(errors='replace')}"
+            raise CallFailed(words, billed=b'"usage"' in content) from None
         try:
             usage = Usage.model_validate(body.usage)
         except ValidationError:
@@ -197,4 +176,13 @@ class Endpoint:
         }.get(choice.finish_reason or "", "the model refused" if choice.message.refusal else None)
         said = choice.message.content or ""
         text = said if isinstance(said, str) else "".join(part.text for part in said)
-        return Completion(text, problem, usage, choice.message)
+        model = body.model if isinstance(body.model, str) else None
+        return Completion(text, problem, usage, choice.message, model)
+
+
+def _failure(error: openai.APIStatusError) -> CallFailed:
+    """OpenAI sends spent credit with a rate limit's status, though waiting does not help."""
+    if error.code == "insufficient_quota":
+        return CallFailed(error.message, HTTPStatus.PAYMENT_REQUIRED)
+    wait = error.response.headers.get("retry-after", "")
+    return CallFailed(error.message, error.status_code, wait=int(wait) if wait.isdecimal() else 0)

@@ -24,19 +24,26 @@ class Ledger:
         self.settings = settings
         self.folder = settings.home / "model" / "ledger"
 
-    def reserve(self, subject: str, dollars: float) -> Reservation:
-        day, own = self._today(), self.folder / "subjects" / quote(subject, safe="")
+    def reserve(self, subject: str | None, dollars: float) -> Reservation:
+        """Charge the day, and the subject if there is one. Pause if that would pass a cap."""
+        day = self._today()
+        accounts = [day]
         with self._lock():
             try:
                 self._check_day(dollars)
             except Paused:
                 write_whole(day.with_suffix(".refused"), f"{dollars:.9f}\n")
                 raise
-            if _balance(own) + dollars > self.settings.candidate_cap:
-                cap = f"candidate_cap (${self.settings.candidate_cap:g})"
-                raise CandidatePaused(f"Its next model call could pass {cap}. Raise it to go on.")
-            _add([day, own], dollars)
-        return Reservation([day, own], dollars)
+            if subject is not None:
+                self._check_subject(subject, dollars)
+                accounts.append(self._account(subject))
+            _add(accounts, dollars)
+        return Reservation(accounts, dollars)
+
+    def forgive(self, subject: str, dollars: float) -> None:
+        """Give a subject back what an outage cost it. The day stays charged."""
+        with self._lock():
+            _add([self._account(subject)], -dollars)
 
     def check(self) -> None:
         """Pause while today's last refused call would be refused again."""
@@ -48,6 +55,14 @@ class Ledger:
                 f"The next model call could pass daily_cap (${self.settings.daily_cap:g}). "
                 "Raise it, or wait for midnight UTC."
             )
+
+    def _check_subject(self, subject: str, dollars: float) -> None:
+        if _balance(self._account(subject)) + dollars > self.settings.candidate_cap:
+            cap = f"candidate_cap (${self.settings.candidate_cap:g})"
+            raise CandidatePaused(f"Its next model call could pass {cap}. Raise it to go on.")
+
+    def _account(self, subject: str) -> Path:
+        return self.folder / "subjects" / quote(subject, safe="")
 
     def _today(self) -> Path:
         return self.folder / "days" / f"{datetime.now(UTC):%Y-%m-%d}"

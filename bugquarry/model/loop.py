@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from bugquarry.errors import CandidatePaused
 from bugquarry.files import write_whole
-from bugquarry.model.replies import Errand, Respondent, Unusable, parse_reply
+from bugquarry.model.replies import Errand, RateLimited, Respondent, Unusable, parse_reply
 from bugquarry.progress import Journal
 from bugquarry.secrets import redact
 from bugquarry.templates import render
@@ -97,6 +97,8 @@ class Conversation:
     def run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
         try:
             found = self._run(prompt, [*tools, Tool("give_up", GiveUp, _give_up)])
+        except RateLimited:
+            raise
         except CandidatePaused:
             raise Stopped(
                 f"it reached {self.role.cap} (${self.settings.candidate_cap:g})"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from bugquarry.errors import BugquarryError
+from bugquarry.errors import BugquarryError, CandidatePaused
 from bugquarry.settings import Settings
 
 if TYPE_CHECKING:  # The SDK takes a second to import, which a run with no model is spared.
@@ -18,7 +18,11 @@ _MAX_STARTS = 200
 
 
 class Unusable(BugquarryError):
-    """The model answered, but not in the form that was asked for."""
+    """This prompt gets no reply in the form that was asked for, though the model works."""
+
+
+class RateLimited(CandidatePaused):
+    """A rate limit holds this prompt back, and lets a trivial one pass. It is tried again later."""
 
 
 class Errand(NamedTuple):

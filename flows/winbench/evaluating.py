@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from bugquarry.errors import Paused, UsageError
-from bugquarry.model.replies import Errand
+from bugquarry.model.replies import Errand, Unusable
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import storable
@@ -95,8 +95,12 @@ def measure(
             if not endpoint:
                 raise Paused("It was interrupted. The same command goes on.")
             errand = Errand("winbench", f"winbench {replies.digest} {task.name} {draw[1]}")
-            said = endpoint.write(errand, draw[0], sampling.heat)
-            replies.put(draw, reply := Reply(text=storable(said.text), whole=not said.problem))
+            try:
+                said = endpoint.write(errand, draw[0], sampling.heat)
+                reply = Reply(text=storable(said.text), whole=not said.problem)
+            except Unusable:
+                reply = Reply(text="", whole=False)
+            replies.put(draw, reply)
         verdict = bench.verdict(task, code := code_in(reply.text, task))
         return sample_of(
             task, code, verdict, run=replies.digest, purpose="eval", model=name, number=draw[1]

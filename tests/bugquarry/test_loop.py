@@ -70,7 +70,7 @@ def test_the_model_is_told_which_of_too_many_calls_were_not_run(model, start):
         ([WRONG] * 9, {"candidate_cap": 0.07}, Stopped, "candidate_cap ($0.07)", 2),
         ([says("Hm.")] * 9, {}, Stopped, "called no tool", 3),
         ([says(None, "length")] * 9, {}, Stopped, "called no tool", 3),
-        ([WRONG, failure(400, "Too long")], {}, Stopped, "refused the prompt", 2),
+        ([WRONG, *[failure(400, "Too long")] * 2], {}, Stopped, "Too long", 5),
         ([], {}, Stopped, "gave up: No idea.", 1),
     ],
 )
@@ -87,8 +87,8 @@ def test_the_daily_cap_pauses_and_going_on_pays_for_no_step_twice(model, start):
     with pytest.raises(Paused, match="daily_cap"):
         start(daily_cap=0.07).run("Guess.", TOOLS)
     with pytest.raises(Paused, match="daily_cap"):
-        start(daily_cap=0.07).model.ledger.check()
-    start().model.ledger.check()
+        start(daily_cap=0.07).model.check_budget()
+    start().model.check_budget()
     assert len(model.requests) == 2
     assert start().run("Guess, in other words.", TOOLS) == "won"
     assert len(model.requests) == 3

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bugquarry.errors import CandidatePaused, Paused, UsageError
+from bugquarry.errors import CandidatePaused, Paused
 from bugquarry.model.client import Model
 from bugquarry.model.replies import Errand, Unusable, parse_reply
 from bugquarry.settings import Settings
 from judges.kind import KindOfChange
-from tests.stand_ins.model import KEY, USAGE, failure, says
+from tests.stand_ins.model import USAGE, failure, says
 from tests.stand_ins.server import Response
 
 ERRAND = Errand("kind", "acme__agent-1", "acme__agent-1")
@@ -67,27 +67,6 @@ def test_the_request_adapts_to_the_server(ask, model):
     assert ask() == "bug"
     assert model.requests[0].body.keys() == {"model", "messages", "max_tokens", "response_format"}
     assert model.requests[-1].body.keys() == {"model", "messages", "max_completion_tokens"}
-
-
-@pytest.mark.parametrize(
-    ("script", "error", "message"),
-    [
-        ([failure(429, "You exceeded your quota", "insufficient_quota")], Paused, "no credit"),
-        ([failure(400, "Your credit balance is too low")], Paused, "more credit"),
-        ([failure(503, "Overloaded")] * 4, Paused, "unavailable"),
-        ([failure(404, f"No such model for {KEY}")], UsageError, r"\[secret\].*BUGQUARRY_MODEL"),
-        ([failure(401, "Bad key")], UsageError, "OPENAI_API_KEY"),
-        ([failure(400, "gpt-9 is not a valid model ID")], UsageError, "BUGQUARRY_MODEL"),
-        ([failure(403, "Your input was flagged")] * 2, Unusable, "refused the prompt"),
-        ([failure(400, "The maximum context length is 9")] * 2, Unusable, "refused the prompt"),
-    ],
-)
-def test_a_failed_call_costs_nothing(ask, calls, model, tmp_path, script, error, message):
-    model.script = list(script)
-    with pytest.raises(error, match=message):
-        ask()
-    assert (len(model.requests), sum(call.cost_usd for call in calls)) == (len(script), 0)
-    assert [float(day.read_text()) for day in tmp_path.glob("model/ledger/days/*")] == [0]
 
 
 def test_a_server_that_counts_nothing_is_still_charged(ask, calls, model):

@@ -28,6 +28,8 @@ class ModelServer(StandIn):
         """By (form, words in the prompt), the fields that differ from the agreeable answer."""
         self.turns = []
         """The replies to requests that offer tools. After the last, the model gives up."""
+        self.poisons = {}
+        """By words that a request holds, the response that it always gets, or a function for it."""
 
     def told(self):
         """All that tools have answered in the latest conversation."""
@@ -44,6 +46,11 @@ class ModelServer(StandIn):
         if request.path == "/v1/models":
             return Response(200, {"data": [{"id": "scripted"}, {"id": "other"}]})
         self.gate.wait()
+        for words, response in self.poisons.items():
+            if words in json.dumps(request.body):
+                return response(request) if callable(response) else response
+        if is_control(request):
+            return says("Here.")
         if "tools" in request.body:
             if not _every_call_is_answered(request.body["messages"]):
                 return failure(400, "A tool call must be followed by its tool message.")
@@ -54,6 +61,10 @@ class ModelServer(StandIn):
         for (name, words), changes in self.exceptions.items():
             fields |= changes if name == form and words in prompt else {}
         return says(json.dumps(fields))
+
+
+def is_control(request):
+    return "only checks that you can be reached" in request.body["messages"][-1]["content"]
 
 
 def _every_call_is_answered(messages):
