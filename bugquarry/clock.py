@@ -1,8 +1,17 @@
-"""Times as users give them."""
+"""Times as users and commits give them."""
 
 from datetime import UTC, datetime
 
 from bugquarry.errors import UsageError
+
+_YEAR_3000 = 32_503_680_000
+
+
+def from_timestamp(timestamp: int) -> datetime:
+    """Return the time of a commit. Some tools write milliseconds, or finer units, for seconds."""
+    while timestamp >= _YEAR_3000:
+        timestamp //= 1000
+    return datetime.fromtimestamp(max(timestamp, 0), UTC)
 
 
 def aware(moment: datetime) -> datetime:

@@ -2,17 +2,22 @@
 
 import csv
 import io
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bugquarry.errors import InputError
-from bugquarry.text import decode
+from bugquarry.json_values import JsonObject, json_values
+from bugquarry.user_files import SAVE_AS_UTF8, decode_file, read_bytes
 
 MAX_MEGABYTES = 256
 _MAX_TITLE_ROWS = 20
+_MAX_HEADER_CHARACTERS = 100_000
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_BAD_BYTE = re.compile(r"[\ud800-\udfff]")
+"""What the error handler `surrogateescape` makes of one."""
 
 
 class Row(NamedTuple):
@@ -24,125 +29,153 @@ class Row(NamedTuple):
     """Those of the empty cells too."""
 
 
-class _Object(dict[str, Any]):
-    """A JSON object that remembers a repeated key."""
-
-    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
-        super().__init__(pairs)
-        self.pairs = pairs
+class _RawRow(NamedTuple):
+    place: str
+    cells: Iterable[tuple[str, Any]] = ()
+    problem: str | None = None
 
 
-def read_rows(path: Path, required: Sequence[str], key: str = "") -> list[Row]:
-    """With `key`, a JSON object of objects is rows too, and its keys fill that field."""
-    try:
-        if path.stat().st_size > MAX_MEGABYTES << 20:
-            raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Split it.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str]
+
+
+def read_rows(
+    path: Path, required: Sequence[str], key: str = "", optional: Collection[str] | None = None
+) -> list[Row]:
+    """Return a file's rows. One that cannot be read for certain has a problem, and no fields.
+
+    With `key`, a JSON object of objects is rows too, and its keys fill that field.
+    With `optional`, a fault matters only in those fields and in the required ones.
+    """
+    used = None if optional is None else {*required, *optional}
+    return [_checked(row, used) for row in _raw_rows(path, required, key)]
+
+
+def _raw_rows(path: Path, required: Sequence[str], key: str) -> Iterable[_RawRow]:
+    data = read_bytes(path, MAX_MEGABYTES)
     if data.startswith(b"PAR1"):
-        return _parquet(path)
-    text = decode(data)
+        return _parquet_rows(path, data)
+    text = decode_file(path, data, "surrogateescape")
     if "\0" in text[:1000]:
-        raise InputError(f"{path} is not text. Save it as JSONL, CSV or Parquet.")
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as JSONL or CSV in UTF-8, or as Parquet."
+        )
     if not text.strip():
         return []
-    if re.match(r"\s*[\[{]", text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
-        return list(_json(text, key))
-    return _csv(path, text, required)
+    starts_like_json = re.match(r'\s*(\{\s*"|\[\s*\{)', text)
+    header = None if starts_like_json else _find_header(text, required)
+    if header:
+        return _csv_rows(path, text, header)
+    if re.match(r"\s*[\[{]", text) and path.suffix.lower() not in (".csv", ".tsv"):
+        return _json_rows(text, key)
+    if starts_like_json or path.suffix.lower() in _JSON_SUFFIXES:
+        return _json_rows(text, key)
+    raise InputError(f"{path} has no header that names {', '.join(required)}. Add one.")
 
 
-def _row(place: str, value: Any) -> Row:
-    if not isinstance(value, dict):
-        return Row(place, {}, "it is not an object with named fields")
-    present = {
-        k: v for k, v in value.items() if v is not None and str(v).strip() not in ("", "nan")
-    }
-    fields = {_snake(name): cell for name, cell in present.items()}
-    return Row(place, fields, names=frozenset(map(_snake, value)))
+def _checked(row: _RawRow, used: set[str] | None) -> Row:
+    """Return the row with its names in snake case, or with the reason why it cannot be trusted."""
+    fields: dict[str, Any] = {}
+    names = set()
+    for title, cell in row.cells:
+        name = _snake(title)
+        names.add(name)
+        if cell is None or str(cell).strip() in ("", "nan"):
+            continue
+        if used is None or name in used:
+            if _has_bad_byte(cell):
+                problem = f"its {name} has a byte that is not UTF-8. {SAVE_AS_UTF8}"
+                return Row(row.place, {}, problem)
+            if fields.get(name, cell) != cell:
+                return Row(row.place, {}, f"it has two different values for {name}. Keep one")
+        fields[name] = cell
+    return Row(row.place, fields, row.problem, frozenset(names))
 
 
+def _has_bad_byte(cell: Any) -> bool:
+    waiting = [cell]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str) and _BAD_BYTE.search(value):
+            return True
+        if isinstance(value, dict | list):
+            waiting.extend(value.values() if isinstance(value, dict) else value)
+    return False
+
+
+@lru_cache(maxsize=1000)
 def _snake(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
 
 
-def _json(text: str, key: str) -> Iterator[Row]:
-    """One value after another, however they are laid out. A broken one costs only its line."""
-    text = re.sub(r"\r\n?", "\n", text)
-    decoder, start = (
-        json.JSONDecoder(strict=False, object_pairs_hook=_Object),
-        re.compile(r"(?m)^[ \t]*(?:#|//).*|([^\s,\ufeff])"),
-    )
-    at, line, told_up_to = 0, 1, 0
-    while found := start.search(text, at):
-        line += text.count("\n", at, found.start())
-        at = found.end()
-        if not found[1]:
-            continue
-        try:
-            value, at = decoder.raw_decode(text, found.start())
-        except (ValueError, RecursionError) as error:
-            at = text.find("\n", at) % (len(text) + 1)
-            if found.start() >= told_up_to:
-                fault = line
-                if isinstance(error, json.JSONDecodeError) and not text[found.end() : at].strip():
-                    fault, told_up_to = error.lineno, error.pos + 1
-                yield Row(f"line {fault}", {}, _complaint(error))
-            continue
-        if found.start() < told_up_to and not isinstance(value, dict):
-            pass  # A piece of a broken value that spreads over lines. Its whole rows still count.
+def _json_rows(text: str, key: str) -> Iterator[_RawRow]:
+    for line, value, problem in json_values(text):
+        if problem:
+            yield _RawRow(f"line {line}", problem=problem)
         elif isinstance(value, list):
-            yield from (_row(f"line {line}, item {n}", item) for n, item in enumerate(value, 1))
-        elif key and isinstance(value, _Object) and _is_keyed(value, key):
+            for number, item in enumerate(value, 1):
+                yield _json_row(f"line {line}, item {number}", item)
+        elif key and isinstance(value, JsonObject) and _is_keyed(value, key):
             for name, item in value.pairs:
-                yield _row(f"entry {name}", {key: name} | item if isinstance(item, dict) else item)
+                if isinstance(item, JsonObject) and not item.get(key):
+                    item = JsonObject([(key, name), *item.pairs])
+                yield _json_row(f"entry {name}", item)
         else:
-            yield _row(f"line {line}", value)
-        line += text.count("\n", found.start(), at)
+            yield _json_row(f"line {line}", value)
 
 
-def _complaint(error: Exception) -> str:
-    cause = getattr(error, "msg", str(error))
-    if isinstance(error, json.JSONDecodeError) and (
-        cause.startswith("Unterminated") or error.pos == len(error.doc)
-    ):
-        cause = "the file looks cut off"
-    return f"it is not valid JSON ({cause})"
+def _json_row(place: str, value: Any) -> _RawRow:
+    if isinstance(value, JsonObject):
+        return _RawRow(place, value.pairs)
+    return _RawRow(place, problem="it is not an object with named fields")
 
 
-def _is_keyed(value: _Object, key: str) -> bool:
+def _is_keyed(value: JsonObject, key: str) -> bool:
     return key not in map(_snake, value) and any(isinstance(v, dict) for v in value.values())
 
 
-def _csv(path: Path, text: str, required: Sequence[str]) -> list[Row]:
+def _find_header(text: str, required: Sequence[str]) -> _Header | None:
+    """Return the first line that names the required columns. Titles may stand above it."""
     csv.field_size_limit(MAX_MEGABYTES << 20)
-    for separator in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
-        for _, cells in zip(range(_MAX_TITLE_ROWS), reader, strict=False):
-            if set(required) <= set(map(_snake, cells)):
-                return list(_csv_rows(reader, cells))
-    raise InputError(f"{path} has no header that names {', '.join(required)}. Add one.")
+    lines = re.split(r"\r\n?|\n", text[:_MAX_HEADER_CHARACTERS])[:_MAX_TITLE_ROWS]
+    for number, line in enumerate(lines, 1):
+        for separator in ",;\t|":
+            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            if set(required) <= set(map(_snake, names)):
+                return _Header(number, separator, names)
+    return None
 
 
-def _csv_rows(reader: Any, header: list[str]) -> Iterator[Row]:
-    line = reader.line_num + 1
-    for cells in reader:
-        place, line = f"line {line}", reader.line_num + 1
-        if any(cell.strip() for cell in cells[len(header) :]):
-            yield Row(place, {}, "it has more cells than the header: put quotes around its text")
-        elif any(cell.strip() for cell in cells) and cells != header:
-            texts = (re.sub(r"\r\n?", "\n", cell) for cell in cells)
-            yield _row(place, dict(zip(header, texts, strict=False)))
+def _csv_rows(path: Path, text: str, header: _Header) -> Iterator[_RawRow]:
+    """Raises `InputError` at an unclosed quote, after which no row's start is certain."""
+    lines = io.StringIO(text, newline=None)
+    for _ in range(header.line):
+        lines.readline()
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    line = header.line + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(header.names) :]):
+                problem = "it has more cells than the header: put quotes around its text"
+                yield _RawRow(f"line {line}", problem=problem)
+            elif any(cell.strip() for cell in cells) and cells != header.names:
+                yield _RawRow(f"line {line}", zip(header.names, cells, strict=False))
+            line = header.line + reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{path}, line {line} opens a quote that is not closed at the end of its cell. "
+            'Close it there, and write a quote inside a cell as "".'
+        ) from None
 
 
-def _parquet(path: Path) -> list[Row]:
+def _parquet_rows(path: Path, data: bytes) -> list[_RawRow]:
     import pyarrow
     import pyarrow.parquet
 
     try:
-        rows = pyarrow.parquet.read_table(path).to_pylist()
-    except (pyarrow.ArrowException, OSError):
+        rows = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)).read().to_pylist()
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
         raise InputError(f"{path} is a damaged Parquet file. Write or fetch it again.") from None
-    return [_row(f"row {number}", row) for number, row in enumerate(rows, 1)]
+    return [_RawRow(f"row {number}", row.items()) for number, row in enumerate(rows, 1)]

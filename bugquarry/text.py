@@ -1,25 +1,35 @@
 """Text on its way in from files and logs, and out to people."""
 
-import codecs
 import re
 from importlib.resources import files
 
+import webencodings  # type: ignore[import-untyped]
+
 _CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_INVISIBLE = re.compile(
+    r"[\xad\u034f\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\u3164\ufeff"
+    r"\uffa0\ufff9-\ufffb\ud800-\udfff\U000e0000-\U000e007f\U000e0100-\U000e01ef]"
+    # Emoji and some scripts need joiners, but never beside ASCII.
+    r"|(?<![^\x00-\x7f])[\u200c\u200d]|[\u200c\u200d](?![^\x00-\x7f])"
+)
 
 
-def decode(data: bytes) -> str:
-    """Read bytes as editors and spreadsheets save them."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+def decode(data: bytes, errors: str = "replace") -> str:
+    """Return bytes as text: UTF-8, or UTF-16 where a byte order mark says so.
+
+    By default a bad byte becomes U+FFFD and stops nothing, as mined files need.
+    For a file that a user hands in, see `bugquarry.user_files`.
+    """
+    text: str = webencodings.decode(data, "utf-8", errors)[0]
+    return text
 
 
 def printable(text: str) -> str:
-    """Remove what a terminal would act on."""
-    return _CONTROLS.sub("", text)
+    """Return text that shows what it holds, in a terminal or on a page.
+
+    Terminal codes are removed. Characters that hide or reorder text are spelled out, as `\\u202e`.
+    """
+    return _INVISIBLE.sub(lambda found: ascii(found[0]).strip("'"), _CONTROLS.sub("", text))
 
 
 def storable(text: str) -> str:

@@ -13,6 +13,7 @@ from bugquarry.errors import InputError
 from bugquarry.records import Prediction
 from bugquarry.tables import MAX_MEGABYTES, Row, read_rows
 from bugquarry.text import printable, shorten, storable
+from bugquarry.user_files import read_bytes
 
 REQUIRED = ("instance_id", "model_patch")
 _MODEL = "model_name_or_path"
@@ -29,7 +30,7 @@ def read_predictions(path: Path, known: list[str]) -> tuple[list[Prediction], li
     ids = {name.lower(): name for name in known} | {name: name for name in known}
     found: dict[str, tuple[str, Prediction]] = {}
     problems = []
-    rows = read_rows(path, REQUIRED, key="instance_id")
+    rows = read_rows(path, REQUIRED, key="instance_id", optional=[_MODEL])
     if any(row.names for row in rows) and not any("model_patch" in row.names for row in rows):
         raise InputError(f"{path} has no model_patch in any row. Put each patch under that name.")
     models = [row.fields[_MODEL] for row in rows if _MODEL in row.fields]
@@ -81,9 +82,9 @@ def _text(value: Any) -> str:
 def _trajectory(predictions: Path, name: str) -> dict[str, Any]:
     """What mini-swe-agent has recorded of its spending, beside its predictions."""
     file = predictions.parent / name / f"{name}.traj.json"
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        if re.fullmatch(r"\w[\w.-]*", name) and file.stat().st_size <= MAX_MEGABYTES << 20:
-            story = json.loads(file.read_bytes())
+    with suppress(InputError, OSError, ValueError, LookupError, TypeError, AttributeError):
+        if re.fullmatch(r"\w[\w.-]*", name) and file.is_file():
+            story = json.loads(read_bytes(file, MAX_MEGABYTES))
             replies = (message.get("extra", {}).get("response") for message in story["messages"])
             usages = [reply["usage"] for reply in replies if isinstance(reply, dict)]
             return {

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +12,15 @@ from bugquarry.errors import InputError
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from bugquarry.text import decode
+from bugquarry.user_files import PATIENCE, read_bytes
 from bugquarry.web import web_client
 from miners.clones import REPO_NAME, github_name, glimpse
 
 MAX_MEGABYTES = 16
-_LINK = re.compile(r"(?i)(?<![\w.-])(?:www\.)?github\.com[:/]([a-z0-9][\w-]*/[\w.-]+)", re.ASCII)
+_BAD_BYTE = "\ufffd"
+_LINK = re.compile(
+    rf"(?i)(?<![\w.-])(?:www\.)?github\.com[:/]([a-z0-9][\w-]*/[\w.{_BAD_BYTE}-]+)", re.ASCII
+)
 _BULLET = re.compile(r"^\s*(?:(?:[-*+•]|\d+[.)])\s+)?(?:\[[ xX]\]\s+)?")
 _COMMENT = re.compile(r"(^|\s)(#|//).*")
 _CELLS = re.compile(r"[,;|\t]")
@@ -30,7 +35,7 @@ _GITHUBS_OWN_PAGES = {
 class Listing(NamedTuple):
     repos: list[str]
     unread: list[int]
-    """The numbers of a plain list's lines that name no repository."""
+    """The numbers of the lines that name no repository. In Markdown, only those with a bad byte."""
 
 
 def read_list(source: str, settings: Settings) -> Listing:
@@ -41,16 +46,10 @@ def read_list(source: str, settings: Settings) -> Listing:
     if repo:
         with glimpse(repo, settings) as tree:
             data = tree.readme().encode()
-    elif re.match("https?://", source):
+    elif re.match(r"[A-Za-z][\w+.-]*://", source):
         data = _download(source)
     else:
-        try:
-            with path.open("rb") as file:
-                data = file.read((MAX_MEGABYTES << 20) + 1)
-        except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_MEGABYTES << 20:
-        raise InputError(f"{redact(source)} is over the limit of {MAX_MEGABYTES} MB. Split it.")
+        data = read_bytes(path, MAX_MEGABYTES)
     listing = parse_list(decode(data))
     if not listing.repos:
         mend = "Write owner/name or a GitHub link on each line, in a text file."
@@ -66,12 +65,13 @@ def parse_list(text: str) -> Listing:
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         item = _COMMENT.sub("", _BULLET.sub("", line, count=1))
         links = _LINK.findall(line if markdown else item)
+        links = [name for name in links if _BAD_BYTE not in name]
         prose = markdown and " " in line.strip() and not re.match(r"\s*([-*+|]|\d+[.)])", line)
         found = [_trimmed(name) for name in links or ([] if prose else _bare(item))]
         found = [n for n in found if re.fullmatch(REPO_NAME, n) and not _is_githubs_own(n)]
         for name in found:
             names.setdefault(name.lower(), name)
-        if not found and not markdown and re.search(r"\w", item):
+        if not found and (_BAD_BYTE in line or not markdown) and re.search(r"\w", item):
             unread.append(number)
     return Listing(list(names.values()), unread)
 
@@ -96,17 +96,20 @@ def _is_githubs_own(name: str) -> bool:
 
 
 def _download(url: str) -> bytes:
+    shown = redact(url)
+    deadline = time.monotonic() + PATIENCE
     data = bytearray()
     try:
         with web_client() as client, client.stream("GET", url) as response:
             if not response.is_success:
-                raise InputError(
-                    f"{redact(url)} answers {response.status_code}. Check the address."
-                )
+                raise InputError(f"{shown} answers {response.status_code}. Check the address.")
             for chunk in response.iter_bytes():
                 data += chunk
                 if len(data) > MAX_MEGABYTES << 20:
-                    break
+                    raise InputError(f"{shown} is over the limit of {MAX_MEGABYTES} MB. Split it.")
+                if time.monotonic() > deadline:
+                    raise InputError(f"{shown} has not ended in {PATIENCE} s. Download it first.")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise InputError(f"{redact(url)} cannot be fetched ({error}). Check the address.") from None
+        cause = redact(str(error))
+        raise InputError(f"{shown} cannot be fetched ({cause}). Check the address.") from None
     return bytes(data)

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugquarry.errors import InputError
+from bugquarry.settings import Settings
 from miners.lists import MAX_MEGABYTES, parse_list, read_list
 from tests.stand_ins.server import Response
 
@@ -65,7 +66,7 @@ def test_a_list_from_a_file_a_url_or_a_repository(tmp_path, settings, archive, r
     (tmp_path / "l.txt").write_text("acme/one\n", encoding="utf-16")
     archive.script = [Response(200, b"acme/one")]
     repository.commit("List", {"readme.md": "[a](https://github.com/acme/one)"})
-    settings = settings.model_copy(update={"clone_url": f"{tmp_path}/{{name}}"})
+    settings = Settings(home=settings.home, clone_url=f"{tmp_path}/{{name}}")
     for source in (str(tmp_path / "l.txt"), f"{archive.url}/l", "lists/project"):
         assert read_list(source, settings).repos == ["acme/one"]
 
