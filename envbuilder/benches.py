@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from envbuilder import sandbox
 from envbuilder.engine import Engine
+from envbuilder.machine import check_speed
 from envbuilder.testrun import Driver, Job, Run, eval_script, run_in, run_tests
 
 
@@ -22,6 +23,15 @@ class Benches(ExitStack):
         self._kept: dict[tuple[str, str], _Bench] = {}
 
     def run(self, image: str, job: Job, patch: str, *, once: bool = False) -> Run:
+        """Run a job. If the machine may have caused a failure, run it again in a new container."""
+        run = self._run(image, job, patch, once=once)
+        if run.disturbed:
+            run = self._run(image, job, patch, once=True)
+        if run.overran:
+            check_speed(self.engine, image)
+        return run
+
+    def _run(self, image: str, job: Job, patch: str, *, once: bool) -> Run:
         script = eval_script(job, self.driver)
         bench = self._kept.get((image, patch))
         if once or not self.keep or (bench and bench.has_hidden_tests and not job.test_patch):

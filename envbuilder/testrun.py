@@ -22,6 +22,7 @@ from envbuilder.in_image.runner import encode_id
 from envbuilder.recipe import TESTBED
 
 SMOKE_TESTS = 20
+GRADING_SEED = 0
 CHANGED_FILE_BUDGETS = 3
 """A changed test file may take this many times the budget that the related files share."""
 _JOB_OPENING = """cat >"$runner/job" <<'END_OF_FILE'"""
@@ -63,6 +64,12 @@ class Job(Record):
     """The fix's text of each file that may configure the tests along with the project."""
     suites: list[Suite]
     test_timeout: float
+    seed: int = GRADING_SEED
+    """Of string hashes and random numbers, where the language lets a driver set one."""
+    clock_shift: int = 0
+    """Seconds by which the tests find the clock ahead, where a driver can do that."""
+    numbered: dict[str, list[str]] = {}
+    """Test functions whose cases go by number, each with the ids of those that keep their name."""
     changed: list[str] = []
     """Names of the test files that the fix changed."""
     touched: list[str] = []
@@ -130,9 +137,25 @@ class Run(Record):
     tests: dict[str, Verdict] = {}
     unloaded: dict[str, Verdict] = {}
     """Files that gave no tests because they failed to load, or skipped themselves."""
+    cases: dict[str, list[str]] = {}
+    """The ids of each parametrised test function's cases, whether or not they ran."""
     log: str = ""
+    cpu_seconds: float = 0
+    stalled: bool = False
+    """The container stood still for a while, which a test that reads the clock may notice."""
     stopped: bool = False
     """The whole run overran a cap, and has no results."""
+
+    @property
+    def overran(self) -> bool:
+        """Whether the cap that stopped it was the time limit."""
+        return self.stopped and "the time limit" in self.log.splitlines()[-1]
+
+    @property
+    def disturbed(self) -> bool:
+        """Whether the machine may be why something failed, so that it is worth running again."""
+        verdicts = (self.tests | self.unloaded).values()
+        return self.overran or (self.stalled and any(v.status == "failed" for v in verdicts))
 
     def having(self, status: str) -> list[str]:
         return [name for name, verdict in self.tests.items() if verdict.status == status]
@@ -140,6 +163,10 @@ class Run(Record):
     def verdict(self, test: str) -> Verdict | None:
         """A test of a file that did not load has its file's verdict."""
         return self.tests.get(test) or self.unloaded.get(test.split("::")[0])
+
+    def lacks_case(self, test: str) -> bool:
+        """Whether the test's function was collected, but not with this parameter."""
+        return test not in self.cases.get(function_of(test), [test])
 
     def fails(self, test: str) -> bool:
         return bool((verdict := self.verdict(test)) and verdict.status == "failed")
@@ -153,6 +180,12 @@ class Run(Record):
         counts = (f"{len(self.having(s))} {s}" for s in ("passed", "failed", "skipped"))
         seconds = f"{sum(verdict.seconds for verdict in self.tests.values()):.1f} s in tests"
         return ", ".join([*counts, seconds, *(f"{file} did not load" for file in self.unloaded)])
+
+
+def function_of(test: str) -> str:
+    """Return a test's id without its parameters."""
+    file, joint, name = test.partition("::")
+    return file + joint + name.partition("[")[0]
 
 
 def budget_in_tests(settings: Settings) -> float:

@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from bugquarry.errors import TransientError
 from bugquarry.progress import MAX_LOG_CHARACTERS, Journal
@@ -19,6 +19,7 @@ from envbuilder.testrun import Run, job_in, run_in, run_tests
 from evaluation.applying import DoesNotApply, apply_patch
 from evaluation.compile_errors import codes_in
 from evaluation.localisation import recalls
+from evaluation.metrics import GOLD
 from evaluation.neighbours import broken_nearby
 
 MAX_KEPT_CHARACTERS = 200_000
@@ -27,27 +28,33 @@ _MAX_SHOWN_FILES = 300
 
 class _Attempt(NamedTuple):
     grade: Grade
-    doubt: Literal["overran", "broke off"] | None = None
-    """What a patch can cause, and so can we."""
+    doubtful: bool = False
+    """The run stalled, overran or broke off. A patch can cause that, and so can the machine."""
 
 
 def grade_patch(grade: Grade, task: Task, engine: Engine) -> Grade:
     """Raises where the fault is ours or the machine's. The task's image must be there."""
     started = time.monotonic()
     with engine.translating_errors():
-        found, doubt = _attempt(grade, task, engine)
-        if doubt == "broke off":
-            found, doubt = _attempt(grade, task, engine)
-        if doubt and (
-            grade.patch == task.patch
-            or _failed(task, run_tests(engine, task.image, task.eval_script, task.patch))
-        ):
+        found, doubtful = _attempt(grade, task, engine)
+        if doubtful:
+            found, doubtful = _attempt(grade, task, engine)
+        if found.failed_tests and not _is_to_blame(found, task, engine, doubtful):
             raise TransientError(f"the real fix fails here too, and {found.reason}")
     return found.but(
         patch=shorten(found.patch, MAX_KEPT_CHARACTERS),
         seconds=round(time.monotonic() - started, 1),
         graded_at=datetime.now(UTC),
     )
+
+
+def _is_to_blame(grade: Grade, task: Task, engine: Engine, doubtful: bool) -> bool:
+    """Whether the real fix, here and now, passes a test that the patch has failed."""
+    if grade.model == GOLD:
+        return not doubtful  # It is the control itself, and its failure is news about the task.
+    Journal(task.instance_id).begin("running the real fix as a control")
+    control = run_tests(engine, task.image, task.eval_script, task.patch)
+    return not set(grade.failed_tests).isdisjoint(control.having("passed"))
 
 
 def _attempt(grade: Grade, task: Task, engine: Engine) -> _Attempt:
@@ -81,7 +88,7 @@ def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: 
         file_recall=files,
         function_recall=functions,
     )
-    grade, doubt = _tested(grade, task, box, given.patch)
+    grade, doubtful = _tested(grade, task, box, given.patch)
     strayed = [path for path in old if language.owns(path) and path not in real.paths]
     if strayed and grade.status == "resolved":
         journal.begin("running the tests of the other changed files")
@@ -90,11 +97,11 @@ def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: 
                 broken = broken_nearby(box, task, given.change, strayed, language)
         except TransientError:
             reason = f"{grade.reason}, but the run of its other files' tests broke off"
-            return _Attempt(grade.but(reason=reason), "broke off")
+            return _Attempt(grade.but(reason=reason), doubtful=True)
         if broken:
             reason = f"{grade.reason}, but it breaks {broken[0]}, which is not graded"
             grade = grade.but(broken_tests=broken, reason=reason)
-    return _Attempt(grade, doubt)
+    return _Attempt(grade, doubtful)
 
 
 def _tested(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> _Attempt:
@@ -112,7 +119,7 @@ def _tested(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> _Atte
         compile_errors=codes_in(run),
         log=shorten(storable(run.log), MAX_LOG_CHARACTERS),
     )
-    return _Attempt(grade, "broke off" if broke_off else "overran" if run.stopped else None)
+    return _Attempt(grade, broke_off or run.disturbed)
 
 
 def _failed(task: Task, run: Run) -> list[str]:

@@ -142,8 +142,9 @@ def _verified(environments: Environments, candidate: Candidate, proved: Proved) 
         environments.journal.record("wording that only the fix has", "\n".join(fairness.wording))
     judgements = [proved.judgement] if proved.judgement else []
     undecided = ["judge_undecided" for each in judgements if each.answer is None]
+    reverted = ["reverted"] if candidate.reverted_by else []
     task = task_row(candidate, proved).but(
-        flags=fairness.flags + undecided,
+        flags=fairness.flags + undecided + reverted,
         interface=fairness.interface,
         test_strength=strength(environments, proved),
     )

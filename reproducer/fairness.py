@@ -48,7 +48,6 @@ def assess(fix: Fix, trial: Trial, statement: str) -> Fairness:
     interface = list(dict.fromkeys(_interface(fix, edits, tests, new, statement, trial.failure)))
     wording = _wording(tests.strings, new, known, fix.split.change.base)
     doubts = {
-        "needs_new_names": interface,
         "asserts_new_wording": wording,
         "no_pass_to_pass": not trial.proof.pass_to_pass,
     }

@@ -1,12 +1,16 @@
 """What repeated runs on both sides of a fix prove."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from bugquarry.records import FailureKind, Outcome
 from bugquarry.text import counted, shorten
 from envbuilder.testrun import Job, Run, Verdict
+
+_FIXED = ("failed", "passed")
+_KEPT = ("passed", "passed")
+_BROKEN = ("passed", "failed")
 
 
 class Proof(NamedTuple):
@@ -30,41 +34,97 @@ def own_tests(run: Run, job: Job) -> dict[str, Verdict]:
     return touched or {t: v for t, v in run.tests.items() if t.split("::")[0] in job.changed}
 
 
-def weigh(job: Job, before: list[Run], after: list[Run], untouched: Run) -> Proof:
-    """`untouched` is the base with no patch at all, for files that do not load before the fix."""
+class Evidence:
+    """Each test's verdicts on both sides of a fix, in the rounds that ran it."""
 
-    def before_fix(run: Run, test: str) -> Verdict | None:
-        verdict = run.verdict(test)
-        if test not in run.tests and verdict and not is_touched(test, job):
-            return untouched.tests.get(test, verdict)
-        return verdict
+    def __init__(self, job: Job, before: Run, after: Run, untouched: Run) -> None:
+        """Take the first round. `untouched` is the base with no patch at all."""
+        self._job = job
+        self._first_before = before
+        self._first_after = after
+        self._untouched = untouched
+        self._before: defaultdict[str, list[Verdict | None]] = defaultdict(list)
+        self._after: defaultdict[str, list[Verdict | None]] = defaultdict(list)
+        self.slow: list[str] = []
+        """Tests that overran their limit without being shown to hang. They prove nothing."""
+        self.cleared: set[str] = set()
+        """Test functions with a flaky case, whose other cases have had their further rounds."""
+        self.add(after.tests | before.tests, before, after)
 
-    kinds: dict[str, FailureKind | None] = {}
-    groups: dict[tuple[str, str], list[str]] = {}
-    for test in after[0].tests | before[0].tests:
-        earlier = [before_fix(run, test) for run in before]
-        later = [run.verdict(test) for run in after]
-        kinds[test] = earlier[0].kind if earlier[0] else None
-        groups.setdefault((_steady(earlier), _steady(later)), []).append(test)
-    fixed, kept = groups.get(("failed", "passed"), []), groups.get(("passed", "passed"), [])
-    flaky = [test for pair, tests in groups.items() if "wavers" in pair for test in tests]
-    if broken := groups.get(("passed", "failed")):
-        return Proof(Outcome.REGRESSION, f"the fix breaks {_some(broken)}", flaky=flaky)
-    if fixed:
-        kind = Counter(kinds[test] or "exception" for test in fixed).most_common(1)[0][0]
-        slowest = max(run.tests[test].seconds for run in after for test in fixed + kept)
+    def add(self, tests: Iterable[str], before: Run, after: Run) -> None:
+        """Take a round that was to run these tests."""
+        for test in tests:
+            self._before[test].append(self._before_fix(before, test))
+            self._after[test].append(after.verdict(test))
+
+    def in_play(self) -> list[str]:
+        """Return the tests that the next round needs: the graded ones, and the broken ones."""
+        wanted = (_FIXED, _KEPT, _BROKEN)
+        return [test for test, history in self._histories().items() if history in wanted]
+
+    def hanging(self, *, after_fix: bool) -> list[str]:
+        """Return the tests in play that overran their limit on one side."""
+        side = self._after if after_fix else self._before
+        return [
+            test
+            for test in self.in_play()
+            if any(verdict and verdict.kind == "hang" for verdict in side[test])
+        ]
+
+    def proof(self) -> Proof:
+        """Return what the rounds so far show."""
+        histories = self._histories()
+        fixed, kept, broken = (
+            [test for test, history in histories.items() if history == wanted]
+            for wanted in (_FIXED, _KEPT, _BROKEN)
+        )
+        flaky = [test for test, history in histories.items() if "wavers" in history]
+        if broken:
+            return Proof(Outcome.REGRESSION, f"the fix breaks {_some(broken)}", flaky=flaky)
+        if not fixed:
+            return self._without_fail_to_pass(flaky)
+        failures = filter(None, (self._before[test][0] for test in fixed))
+        kinds = Counter[FailureKind](verdict.kind or "exception" for verdict in failures)
+        passes = filter(None, (verdict for test in fixed + kept for verdict in self._after[test]))
+        slowest = max(verdict.seconds for verdict in passes)
         reason = f"{len(fixed)} fail-to-pass, {len(kept)} pass-to-pass"
+        kind = kinds.most_common(1)[0][0]
         return Proof(Outcome.VERIFIED, reason, fixed, kept, flaky, kind, slowest)
-    own = own_tests(after[0], job)
-    if wavering := [test for test in flaky if test in own]:
-        return Proof(Outcome.FLAKY, f"results waver for {_some(wavering)}", flaky=flaky)
-    if hanging := [test for test, verdict in own.items() if verdict.kind == "hang"]:
-        return Proof(Outcome.TIMEOUT, f"after the fix, time runs out for {_some(hanging)}")
-    return Proof(Outcome.NO_FAIL_TO_PASS, _why_none(before[0], after[0], job), flaky=flaky)
+
+    def _without_fail_to_pass(self, flaky: list[str]) -> Proof:
+        own = own_tests(self._first_after, self._job)
+        wavering = [test for test in flaky if test in own]
+        if wavering:
+            reason = f"results waver for {_some(wavering)}"
+            return Proof(Outcome.FLAKY, reason, flaky=flaky)
+        hanging = [test for test, verdict in own.items() if verdict.kind == "hang"]
+        if hanging:
+            return Proof(Outcome.TIMEOUT, f"after the fix, time runs out for {_some(hanging)}")
+        if self.slow:
+            reason = f"no test fails before the fix: {_some(self.slow)} is only slow"
+        else:
+            reason = _why_none(self._first_before, self._first_after, self._job)
+        return Proof(Outcome.NO_FAIL_TO_PASS, reason, flaky=flaky)
+
+    def _histories(self) -> dict[str, tuple[str, str]]:
+        return {
+            test: (_steady(verdicts), _steady(self._after[test]))
+            for test, verdicts in self._before.items()
+            if test not in self.slow
+        }
+
+    def _before_fix(self, run: Run, test: str) -> Verdict | None:
+        """An old test in a file that does not load counts as it did on the untouched base."""
+        if run.lacks_case(test):
+            return Verdict(status="failed", kind="assertion", message="it has no such case")
+        verdict = run.verdict(test)
+        if test not in run.tests and verdict and not is_touched(test, self._job):
+            return self._untouched.tests.get(test, verdict)
+        return verdict
 
 
 def _steady(verdicts: list[Verdict | None]) -> str:
-    """Later rounds leave out the tests that the first showed to be of no use."""
+    """Return the status that all the verdicts share, or else "wavers" or "useless"."""
     statuses = {verdict.status if verdict else "absent" for verdict in verdicts}
     if len(statuses) == 1:
         return statuses.pop()

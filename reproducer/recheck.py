@@ -8,17 +8,21 @@ from bugquarry.git import Tree
 from bugquarry.progress import Journal
 from bugquarry.records import Outcome, Task
 from envbuilder import recipe
+from envbuilder.benches import Benches
 from envbuilder.engine import Engine
 from envbuilder.housekeeping import discard, discard_volume
 from envbuilder.images import ImageBuilder, StepFailed
-from envbuilder.testrun import run_tests
+from envbuilder.language import language_named
+from envbuilder.testrun import Job, Run, eval_script, function_of, job_in
 from reproducer.restore import check_commit
-from reproducer.verify import ROUNDS
+from reproducer.verify import Trial
 
 
 class Finding(NamedTuple):
     outcome: Outcome
     reason: str
+    task: Task | None = None
+    """The task as it must now be, where it holds only with other tests or limits."""
 
 
 HOLDS = Finding(Outcome.VERIFIED, "it holds")
@@ -33,14 +37,7 @@ def from_its_recipe(engine: Engine, task: Task, clone: Path, journal: Journal) -
     fresh = released.but(layers=released.layers[:first]).adding(*layers)
     builder = ImageBuilder(engine, salt, base, journal)
     try:
-        image = builder.build(fresh)
-        found = one_round(engine, task, image, journal)
-        if found == HOLDS:
-            return found
-        held = sum(one_round(engine, task, image, journal) == HOLDS for _ in range(1, ROUNDS))
-        if held == ROUNDS - 1:
-            return HOLDS._replace(reason=f"it holds, though in one round {found.reason}")
-        return found._replace(outcome=Outcome.FLAKY) if held else found
+        return in_image(engine, task, builder.build(fresh), journal)
     except StepFailed as error:
         return Finding(Outcome.ENV_FAILED, str(error))
     finally:
@@ -48,11 +45,66 @@ def from_its_recipe(engine: Engine, task: Task, clone: Path, journal: Journal) -
         discard_volume(engine, builder.cache)
 
 
+def in_image(engine: Engine, task: Task, image: str, journal: Journal) -> Finding:
+    """Prove a task again, as a new one is proved, with every case of its graded test functions."""
+    stored = job_in(task.eval_script)
+    graded = task.FAIL_TO_PASS + task.PASS_TO_PASS
+    language = language_named(task.language)
+    with Benches(engine, language.driver, keep=language.compiles) as benches:
+
+        def run(job: Job, step: str, patch: str, *, once: bool = False) -> Run:
+            journal.begin(step)
+            done = benches.run(image, job, patch, once=once)
+            journal.record(step, f"{done.summary()}\n\n{done.log}")
+            return done
+
+        wanted = dict.fromkeys([*graded, *map(function_of, graded)])
+        trial = Trial(run, stored.narrowed(wanted), task.patch)
+        proof = trial.proof
+    if proof.outcome != Outcome.VERIFIED:
+        lost = _lost(task, trial.first_run)
+        return lost or Finding(proof.outcome, proof.reason)
+    proved = trial.graded_job
+    if (
+        set(proof.fail_to_pass) == set(task.FAIL_TO_PASS)
+        and set(proof.pass_to_pass) >= set(task.PASS_TO_PASS)
+        and (proved.test_timeout, proved.numbered) == (stored.test_timeout, stored.numbered)
+    ):
+        return HOLDS
+    flags = [flag for flag in task.flags if flag != "no_pass_to_pass"]
+    if not proof.pass_to_pass:
+        flags.append("no_pass_to_pass")
+    mended = task.but(
+        FAIL_TO_PASS=list(proof.fail_to_pass),
+        PASS_TO_PASS=list(proof.pass_to_pass),
+        eval_script=eval_script(proved, language.driver),
+        failure_kind=proof.failure_kind,
+        flags=flags,
+    )
+    return Finding(Outcome.VERIFIED, f"it holds, now with {proof.reason}", mended)
+
+
 def one_round(engine: Engine, task: Task, image: str, journal: Journal) -> Finding:
-    """One run of the task's own script on each side of its fix."""
+    """Run the task's own job once on each side of its fix, in fresh containers."""
     journal.begin("verifying")
-    after = run_tests(engine, image, task.eval_script, task.patch)
+    job = job_in(task.eval_script)
+    benches = Benches(engine, language_named(task.language).driver, keep=False)
+    after = benches.run(image, job, task.patch)
     journal.record("after the fix", after.log)
+    lost = _lost(task, after)
+    if lost:
+        return lost
+    before = benches.run(image, job, "")
+    if before.stopped:
+        return Finding(Outcome.TIMEOUT, "its tests overrun a cap before the fix")
+    for test in task.FAIL_TO_PASS:
+        if not before.fails(test) and not before.lacks_case(test):
+            return Finding(Outcome.NO_FAIL_TO_PASS, f"{test} does not fail before the fix")
+    return HOLDS
+
+
+def _lost(task: Task, after: Run) -> Finding | None:
+    """Return why the real fix did not resolve the task in this run, if it did not."""
     if after.stopped:
         return Finding(Outcome.TIMEOUT, "its tests overrun a cap after the fix")
     passed = set(after.having("passed"))
@@ -60,11 +112,7 @@ def one_round(engine: Engine, task: Task, image: str, journal: Journal) -> Findi
         (task.FAIL_TO_PASS, Outcome.NO_FAIL_TO_PASS),
         (task.PASS_TO_PASS, Outcome.REGRESSION),
     ):
-        if lost := [test for test in tests if test not in passed]:
-            return Finding(outcome, f"{lost[0]} does not pass after the fix")
-    before = run_tests(engine, image, task.eval_script)
-    if before.stopped:
-        return Finding(Outcome.TIMEOUT, "its tests overrun a cap before the fix")
-    if idle := [test for test in task.FAIL_TO_PASS if not before.fails(test)]:
-        return Finding(Outcome.NO_FAIL_TO_PASS, f"{idle[0]} does not fail before the fix")
-    return HOLDS
+        for test in tests:
+            if test not in passed:
+                return Finding(outcome, f"{test} does not pass after the fix")
+    return None

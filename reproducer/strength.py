@@ -1,7 +1,6 @@
 """How much of a fix its tests hold in place."""
 
 import random
-import time
 
 from bugquarry.edits import Edit, Hunk
 from envbuilder.environments import Environments
@@ -17,16 +16,17 @@ def strength(environments: Environments, proved: Proved) -> float | None:
     fix, trial = proved.fix, proved.trial
     hunks = _hunks(fix)
     if len(hunks) < 2:
-        return 1.0  # Without its only hunk, the fix is the base.
+        return None  # Without its only hunk the fix is the base, which measures nothing.
     random.Random(environments.candidate.instance_id).shuffle(hunks)
     graded = {*trial.proof.fail_to_pass, *trial.proof.pass_to_pass}
-    deadline, noticed = time.monotonic() + budget, []
+    noticed = []
     for edit, hunk in hunks:
         patch = variant(fix.split, {edit.path: edit.undoing(hunk)})
         step = f"without the hunk at {edit.path}:{hunk.new.start + 1}"
         run = environments.run(proved.environment, trial.graded_job, step, patch, once=True)
         noticed.append(not graded.issubset(run.having("passed")))
-        if time.monotonic() > deadline:
+        budget -= max(run.cpu_seconds, sum(verdict.seconds for verdict in run.tests.values()))
+        if budget <= 0 or run.stopped:
             break
     counts = f"The tests notice {sum(noticed)} of {len(noticed)} hunks tried, of {len(hunks)}."
     environments.journal.record("strength", counts)

@@ -1,6 +1,5 @@
 """A verified fix as a row of a release."""
 
-import math
 import re
 
 from bugquarry.git import Tree
@@ -9,9 +8,6 @@ from bugquarry.records import Candidate, Task
 from envbuilder import recipe
 from envbuilder.testrun import eval_script
 from reproducer.drafts import Proved
-
-_HEADROOM = 4
-"""A grader's machine may be this many times slower than ours."""
 
 _LICENSE_FILE = re.compile(r"(?i)(licen[cs]e|copying|unlicense)([-_.][\w.-]+)?")
 _LICENSES = {
@@ -32,8 +28,7 @@ _LICENSES = {
 
 def task_row(candidate: Candidate, proved: Proved) -> Task:
     fix, environment, trial = proved.fix, proved.environment, proved.trial
-    proof, change, job = trial.proof, fix.split.change, trial.graded_job
-    limit = max(job.test_timeout, math.ceil(_HEADROOM * proof.slowest))
+    proof, change = trial.proof, fix.split.change
     size = measure(fix.patch)
     shared = candidate.model_dump(include=set(Task.model_fields) - {"merged_at", "dockerfile"})
     return Task(
@@ -48,7 +43,7 @@ def task_row(candidate: Candidate, proved: Proved) -> Task:
         environment_setup_commit=environment.setup_commit,
         image=environment.image,
         image_name=environment.image,
-        eval_script=eval_script(job.but(budgets={}, test_timeout=limit), fix.language.driver),
+        eval_script=eval_script(trial.graded_job, fix.language.driver),
         dockerfile=recipe.render(environment.recipe),
         failure_kind=proof.failure_kind,
         test_origin=proved.origin,

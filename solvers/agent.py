@@ -25,7 +25,7 @@ from evaluation.runs import task_digest
 from solvers import editing
 from solvers.desk import REPRO, Desk
 from solvers.forger import Forger, Trace
-from solvers.records import Problem, Strategy, Trajectory
+from solvers.records import Problem, Strategy, Trajectory, statement_digest
 from solvers.reproduction import run_again
 
 REPORTED = "it reported"
@@ -78,6 +78,7 @@ def solve_task(
         output_tokens=conversation.spent("completion_tokens"),
         seconds=round(time.monotonic() - started, 1),
         task_digest=task_digest(task),
+        statement_digest=statement_digest(task),
         messages=conversation.messages,
     )
 

@@ -1,5 +1,6 @@
 """What the repair agent is given, and what it leaves."""
 
+import hashlib
 from typing import Any, NamedTuple
 
 from bugquarry.records import Record, Task
@@ -14,11 +15,14 @@ class Problem(NamedTuple):
     image: str
     language: str
     problem_statement: str
-    interface: list[str]
 
     @classmethod
     def of(cls, task: Task) -> "Problem":
         return cls(*(getattr(task, name) for name in cls._fields))
+
+
+def statement_digest(task: Task) -> str:
+    return hashlib.sha256(task.problem_statement.encode()).hexdigest()
 
 
 class Strategy(Record):
@@ -57,4 +61,6 @@ class Trajectory(Record):
     output_tokens: int
     seconds: float
     task_digest: str
+    statement_digest: str | None = None
+    """`None` in files that did not record it."""
     messages: list[dict[str, Any]]

@@ -11,7 +11,7 @@ from bugquarry.errors import UsageError
 from bugquarry.files import write_whole
 from bugquarry.records import Record, Task
 from evaluation.runs import task_digest
-from solvers.records import Strategy, Trajectory
+from solvers.records import Strategy, Trajectory, statement_digest
 
 _PREDICTED = {"instance_id", "model_patch", "cost_usd", "input_tokens", "output_tokens"}
 
@@ -59,14 +59,18 @@ class RunFolder:
         return f"solve-{self._id}{task_digest(task)[:8]}-{task.instance_id}"
 
     def read(self, task: Task) -> Trajectory | None:
-        """Unless the task has changed since."""
+        """Return the task's trajectory, unless its tests or its statement have changed since."""
         found = self._read(self._file(task.instance_id))
-        return found if found and found.task_digest == task_digest(task) else None
+        if not found or found.task_digest != task_digest(task):
+            return None
+        return found if found.statement_digest in (None, statement_digest(task)) else None
 
     def write(self, trajectory: Trajectory) -> None:
-        write_whole(
-            self._file(trajectory.instance_id), json.dumps(trajectory.model_dump(), indent=1)
-        )
+        """Save a trajectory. One of an earlier version of the task stays beside it."""
+        file = self._file(trajectory.instance_id)
+        if file.exists():
+            file.rename(file.with_name(f"earlier-{uuid.uuid4().hex[:8]}.json"))
+        write_whole(file, json.dumps(trajectory.model_dump(), indent=1))
 
     def write_predictions(self) -> None:
         """Of every trajectory here, so that runs on different tasks add up."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 import re
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from typing import Any
 from urllib.parse import quote
 
 from envbuilder.in_image import hidden, provider
+from envbuilder.in_image.stopwatch import StallDetector
 
 PREPARE = Path("/opt/project/prepare.sh")
 
@@ -40,12 +42,13 @@ def print_verdicts(report: dict[str, Any], expected: list[str]) -> bool:
 
 def run_suites(driver: ModuleType, job: dict[str, Any], here: Path) -> dict[str, Any]:
     """Only a suite that asks gets the stand-in: recorded tests expect the real addresses."""
-    report: dict[str, Any] = {"tests": {}, "unloaded": {}, "log": ""}
+    report: dict[str, Any] = {"tests": {}, "unloaded": {}, "cases": {}, "log": ""}
     for served in (True, False):
         if suites := [suite for suite in job["suites"] if suite["served"] == served]:
             with provider.serving() if served else nullcontext():
                 part = driver.run({**job, "suites": suites}, here)
             report["log"] += part["log"]
+            report["cases"].update(part.get("cases", {}))
             for section in ("tests", "unloaded"):
                 report[section].update({encode_id(name): v for name, v in part[section].items()})
     return report
@@ -62,8 +65,11 @@ def main(driver: ModuleType) -> int:
         hidden.place_tests(job, driver.STEERING, here / "index")
     if PREPARE.exists():
         subprocess.run(["bash", PREPARE], capture_output=True)
+    stalls = StallDetector()
     report = run_suites(driver, job, here)
     if "--json" in sys.argv:
+        report["stalled"] = stalls.noticed_one()
+        report["cpu_seconds"] = sum(os.times()[:4])
         print(json.dumps(report))
         return 0
     return 0 if print_verdicts(report, job["only"] or list(report["tests"])) else 1

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 import time
 from pathlib import Path
 
 TICK = 0.25
-"""Seconds within which a running stopwatch must be read again. A longer gap is a stall."""
+"""Seconds within which a running stopwatch must be read again. A longer gap does not count."""
+STALL_SECONDS = 2
 
 
 class Stopwatch:
@@ -39,6 +41,24 @@ class Stopwatch:
         self._read_at = now
         self._threads = threads
         return self._seconds
+
+
+class StallDetector:
+    """Notices when this process stands still, as it does while its container is paused."""
+
+    def __init__(self) -> None:
+        self._stalled = False
+        self._woke_at = time.monotonic()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def noticed_one(self) -> bool:
+        return self._stalled or time.monotonic() - self._woke_at > STALL_SECONDS
+
+    def _watch(self) -> None:
+        while not self.noticed_one():
+            self._woke_at = time.monotonic()
+            time.sleep(TICK)
+        self._stalled = True
 
 
 def _scheduler_times(session: int) -> dict[str, tuple[float, float]]:

@@ -16,7 +16,7 @@ from envbuilder.python import layout
 from envbuilder.python.in_image import configs
 from envbuilder.python.in_image.driver import STEERING
 from envbuilder.python.outline import FUNCTIONS, parse
-from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
+from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite, budget_in_tests
 
 MAX_RELATED_FILES = 5
 
@@ -29,7 +29,8 @@ def select_tests(split: Split, settings: Settings) -> Job:
     changed = changed or _users(fix, split.test_paths)[:MAX_RELATED_FILES]
     related = [path for path in _related(fix, split.source_paths) if path not in changed]
     related = related[:MAX_RELATED_FILES]
-    budgets = dict.fromkeys(changed, CHANGED_FILE_BUDGETS * settings.test_budget)
+    budget = budget_in_tests(settings)
+    budgets = dict.fromkeys(changed, CHANGED_FILE_BUDGETS * budget)
     return Job(
         base_commit=base.commit,
         spared=list(filter(STEERING.search, split.source_paths)),
@@ -39,7 +40,7 @@ def select_tests(split: Split, settings: Settings) -> Job:
         changed=list(map(encode_id, changed)),
         touched=list(map(encode_id, touched)),
         renamed={new: old for new, old in former.items() if new != old},
-        budgets=budgets | {path: settings.test_budget / len(related) for path in related},
+        budgets=budgets | {path: budget / len(related) for path in related},
     )
 
 
@@ -60,7 +61,7 @@ def smoke_tests(split: Split, settings: Settings) -> list[Job]:
         job.but(
             suites=_suites(base, files),
             per_file=math.ceil(SMOKE_TESTS / len(files)),
-            budgets=dict.fromkeys(files, settings.test_budget / len(files)),
+            budgets=dict.fromkeys(files, budget_in_tests(settings) / len(files)),
         )
         for files in (near, spread)
         if files

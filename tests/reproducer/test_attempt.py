@@ -87,6 +87,10 @@ def awkward(engine, tmp_path_factory):
         return attempt(repository.fix(FIX | {"tests/test_calc.py": tests}), engine)
 
 
+def test_a_fix_of_one_hunk_has_no_measured_strength(awkward):
+    assert awkward.task.test_strength is None
+
+
 def test_ids_with_spaces_hangs_crashes_and_unittest_are_fail_to_pass(awkward):
     assert names(awkward.task.FAIL_TO_PASS) == [
         "test_ids[a%20b]",

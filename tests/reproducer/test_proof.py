@@ -4,7 +4,7 @@ from threading import Barrier
 import pytest
 
 from envbuilder.testrun import Job, Run, Verdict
-from reproducer.proof import weigh
+from reproducer.proof import Evidence
 from reproducer.verify import Trial
 
 JOB = Job(base_commit="", suites=[], test_timeout=1, changed=["t.py"], touched=["t.py::new"])
@@ -22,7 +22,10 @@ def proof(**stories):
         Run(tests={f"t.py::{t}": VERDICTS[s[at]] for t, s in stories.items() if s[at] != "-"})
         for at in (0, 1, 2, 4, 5, 6)
     ]
-    return weigh(JOB, runs[:3], runs[3:], Run())
+    evidence = Evidence(JOB, runs[0], runs[3], Run())
+    for before, after in zip(runs[1:3], runs[4:], strict=True):
+        evidence.add(evidence.in_play(), before, after)
+    return evidence.proof()
 
 
 @pytest.mark.parametrize(
@@ -58,7 +61,7 @@ def test_a_regression_outweighs_a_proof():
 def test_two_workers_prove_at_the_same_time():
     both = Barrier(2, timeout=60)
 
-    def run(job, step, patch):
+    def run(job, step, patch, once=False):
         both.wait()
         status = "passed" if patch else "failed"
         return Run(tests={"t.py::test": Verdict(status=status)})

@@ -49,7 +49,9 @@ def fix(tmp_path_factory):
 
 def test_what_only_the_fix_tells_is_flagged_and_unnoticed_hunks_count(engine, fix):
     task = attempt_with(engine, None, fix.but(problem_statement="Sums are wrong. " * 5)).task
-    assert task.flags == ["needs_new_names", "asserts_new_wording"]
+    assert (task.flags, task.repairs) == (["asserts_new_wording"], ["needs_new_names"])
+    assert task.original_statement == "Sums are wrong. " * 5
+    assert "`calc.half(n, floored=False)`" in task.problem_statement
     assert task.interface == ["calc.triple(n)", "calc.half(n, floored=False)"]
     assert task.test_strength == 0.75
 
@@ -71,5 +73,5 @@ def test_rust_names_and_hunks(engine, repository, rust_layers):
     fix = {"src/lib.rs": code % (methods, 1) + test, "examples/pour.rs": "fn main() {}\n"}
     task = attempt_with(engine, None, repository.fix(fix)).task
     assert task.interface == ["Pot::fill(&self, how: &str) -> bool", '"to-brim"']
-    assert {"needs_new_names", "no_pass_to_pass"} <= set(task.flags)
+    assert "no_pass_to_pass" in task.flags and task.repairs == ["needs_new_names"]
     assert task.test_strength == 0.5

@@ -9,6 +9,7 @@ from bugquarry.model.client import Model
 from bugquarry.settings import Settings
 from envbuilder.engine import Engine
 from reproducer.attempt import attempt
+from reproducer.statements import with_final_statement
 from solvers.agent import solve_task
 from solvers.records import Strategy
 from tests.stand_ins.model import calls
@@ -57,7 +58,7 @@ def python(engine, tmp_path_factory):
     repository.commit("Start", {"pyproject.toml": manifest("twice"), "twice.py": code.format("+")})
     test = "from twice import twice\ndef test_hidden(): assert twice(3) == 6\n"
     task = attempt(repository.fix({"twice.py": code.format("*"), "test_a.py": test}), engine).task
-    return task.but(interface=["twice(a)"])
+    return with_final_statement(task.but(interface=["twice(a)"]))
 
 
 def changed(trajectory):

@@ -14,15 +14,15 @@ import re
 import signal
 import subprocess
 import threading
-import time
 from collections import deque
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from envbuilder.in_image.hidden import TESTBED
+from envbuilder.in_image.stopwatch import TICK, Stopwatch
 from envbuilder.in_image.tail import Tail
-from envbuilder.python.in_image import configs
+from envbuilder.python.in_image import clock, configs
 from envbuilder.python.in_image.rebuild import rebuild_if_needed
 
 PYTHON = "/opt/env/bin/python"
@@ -42,7 +42,12 @@ class Session:
     def __init__(self, job: dict[str, Any], here: Path) -> None:
         self.job = job
         self.here = here
-        self.budgets = dict(job["budgets"])
+        self.variables = {
+            **os.environ,
+            **clock.shifted_by(job["clock_shift"], here),
+            "PYTHONHASHSEED": str(job["seed"]),
+        }
+        self.cases: dict[str, list[str]] = {}
         self.tests: dict[str, Any] = {}
         self.unloaded: dict[str, Any] = {}
         self.log: deque[bytes] = deque(maxlen=LOG_CHUNKS)
@@ -62,36 +67,42 @@ class Session:
         """Whether pytest got through collection, and whether a test broke the run off."""
         loans = configs.lend(self.job["configs"])
         process, events, output = self._start(folder, files, loans)
-        limit = self.job["test_timeout"]
-        loaded, hung, running, since = False, False, None, time.monotonic()
-        try:
-            while True:
-                wait = limit if loaded else max(MIN_LOAD_SECONDS, 6 * limit)
-                event = events.get(timeout=wait)
-                if event["event"] == "end":
-                    break
-                if event["event"] == "loaded":
-                    loaded = True
-                elif event["event"] == "unloaded":
-                    self.unloaded[event["file"]] = event["verdict"]
-                elif event["event"] == "start":
-                    running, since = event["test"], time.monotonic()
-                elif event["event"] == "finish":
-                    self._record(event["test"], event["verdict"], since)
-                    running = None
-        except queue.Empty:
-            hung = True
+        stopwatch = Stopwatch(process.pid)
+        limit = max(MIN_LOAD_SECONDS, 6 * self.job["test_timeout"])
+        loaded = False
+        running = None
+        since = 0.0
+        while True:
+            event = _next_event(events, stopwatch, deadline=since + limit)
+            seconds = max(0, round(stopwatch.read() - since, 3))
+            since = stopwatch.read()
+            if event["event"] == "loaded":
+                loaded = True
+                limit = self.job["test_timeout"]
+                self.cases.update(event["cases"])
+            elif event["event"] == "unloaded":
+                self.unloaded[event["file"]] = event["verdict"]
+            elif event["event"] == "start":
+                running = event["test"]
+            elif event["event"] == "finish":
+                if event["verdict"]:
+                    self.tests[event["test"]] = {**event["verdict"], "seconds": seconds}
+                running = None
+            else:
+                break
+        hung = event["event"] == "overrun"
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         status = process.wait()
         configs.give_back(loans)
         said = output.finish()
         self.log.append(said.encode())
-        cause = f"no result within {wait:.0f} s" if hung else f"pytest ended with status {status}"
+        cause = f"no result within {limit:.0f} s" if hung else f"pytest ended with status {status}"
         kind = "hang" if hung else "exception"
         if running:
             self.log.append(f"\n{running}: {cause}\n".encode())
-            self._record(running, {"status": "failed", "kind": kind, "message": cause}, since)
+            verdict = {"status": "failed", "kind": kind, "message": cause, "seconds": seconds}
+            self.tests[running] = verdict
         if not loaded:
             if not hung and ("ImportError" in said or "ModuleNotFoundError" in said):
                 kind = "import"
@@ -99,15 +110,6 @@ class Session:
             failure = {"status": "failed", "kind": kind, "message": message}
             self.unloaded.update(dict.fromkeys(files, failure))
         return loaded, running is not None
-
-    def _record(self, test: str, verdict: dict[str, Any] | None, since: float) -> None:
-        if verdict is None:
-            return
-        seconds = time.monotonic() - since
-        self.tests[test] = {**verdict, "seconds": round(seconds, 3)}
-        file = test.split("::")[0]
-        if file in self.budgets:
-            self.budgets[file] -= seconds
 
     def _start(
         self, folder: str, files: list[str], loans: dict[str, str | None]
@@ -119,8 +121,10 @@ class Session:
             "files": files,
             "only": only and [unquote(name, errors="surrogatepass") for name in only],
             "touched": [unquote(name) for name in self.job["touched"]],
-            "done": list(self.tests),
-            "budgets": self.budgets,
+            "done": self.tests,
+            "budgets": self.job["budgets"],
+            "numbered": self.job["numbered"],
+            "seed": self.job["seed"],
             "per_file": self.job["per_file"],
             "isolated": set(files) <= set(self.job["written"]),
             "watched": self.job["watched"],
@@ -130,6 +134,7 @@ class Session:
         process = subprocess.Popen(
             [PYTHON, "-c", _START, self.here],
             cwd=TESTBED / folder,
+            env=self.variables,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -141,6 +146,16 @@ class Session:
         threading.Thread(target=_listen, args=(reading, events), daemon=True).start()
         assert process.stdout
         return process, events, Tail(process.stdout)
+
+
+def _next_event(events: queue.Queue[Any], stopwatch: Stopwatch, deadline: float) -> Any:
+    """Return the plugin's next event, or an `overrun` once the stopwatch passes the deadline."""
+    while True:
+        try:
+            return events.get(timeout=TICK)
+        except queue.Empty:
+            if stopwatch.read() > deadline:
+                return {"event": "overrun"}
 
 
 def _listen(pipe: int, events: queue.Queue[Any]) -> None:
@@ -168,4 +183,9 @@ def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
         if files:
             session.run_files(suite["folder"], files)
     log = b"".join(session.log).decode(errors="replace")
-    return {"tests": session.tests, "unloaded": session.unloaded, "log": log}
+    return {
+        "tests": session.tests,
+        "unloaded": session.unloaded,
+        "cases": session.cases,
+        "log": log,
+    }

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import random
 import sys
-import time
 from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,12 +13,16 @@ from typing import Any
 
 import pytest
 
+from envbuilder.in_image.budget import cost
 from envbuilder.in_image.provider import FOLDER_VARIABLE
 from envbuilder.python.in_image import configs, fixtures
+from envbuilder.python.in_image.naming import Namer
 from envbuilder.python.in_image.peeking import Watch
 
 TESTBED = "/testbed"
 MAX_MESSAGE, MAX_LINE = 1500, 600
+CASE_WEIGHT = 0.2
+"""What a function's second and later cases take from a budget. Most are quick."""
 # A project's own options may spread, shuffle, cut short or slow down a run.
 OPTIONS = [
     *("--continue-on-collection-errors", "--maxfail=0", "-m", "", "-p", "no:randomly"),
@@ -54,10 +58,10 @@ class Reporter:
         self.pid = os.getpid()
         os.set_inheritable(order["pipe"], False)
         self.pipe = os.fdopen(order["pipe"], "w", buffering=1)
-        self.clock = time.monotonic  # Tests replace the module's.
         self.dumps = json.JSONEncoder().encode
         self.exempt = {*order["touched"], *(n for n in order["only"] or [] if "::" in n)}
         self.names: dict[str, str] = {}
+        self.weights: dict[str, float] = {}
         self.problems: dict[str, dict[str, Any]] = {}
         self.root = TESTBED
         self.watch = Watch(order["files"], order["watched"])
@@ -82,12 +86,16 @@ class Reporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        only, done = self.order["only"], set(self.order["done"])
+        only, done = self.order["only"], self.order["done"]
+        namer = Namer(self.order["numbered"])
         wanted, seen, kept = set(only or []), Counter(), []  # type: ignore[var-annotated]
         for item in items:
             module = item.getparent(pytest.File) or item
             file = os.path.relpath(getattr(module, "path", None) or module.fspath, TESTBED)
-            name = self.names[item.nodeid] = f"{file}::{item.nodeid.partition('::')[2]}"
+            name = self.names[item.nodeid] = namer.name(file, item.nodeid.partition("::")[2])
+            self.weights[name] = CASE_WEIGHT if name in namer.later_cases else 1
+            if name in done:
+                self.charge(name, done[name])
             seen[file] += 1
             within = not self.order["per_file"] or seen[file] <= self.order["per_file"]
             if within and name not in done and (only is None or covered(name, wanted)):
@@ -98,7 +106,18 @@ class Reporter:
             problem = next((self.problems[path] for path in above if path in self.problems), None)
             if problem and not seen[file]:
                 self.tell("unloaded", file=file, verdict=problem)
-        self.tell("loaded")
+        self.tell("loaded", cases=namer.cases)
+
+    def charge(self, test: str, verdict: dict[str, Any]) -> None:
+        """Take a finished test's cost from its file's budget."""
+        file = test.split("::")[0]
+        if file in self.order["budgets"] and not covered(test, self.exempt):
+            self.order["budgets"][file] -= cost(verdict, self.weights.get(test, 1))
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self) -> bool:
+        """Keep pytest-timeout from failing a test by the wall clock. The driver has a limit."""
+        return True
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.test = self.names.get(nodeid, nodeid)
@@ -107,13 +126,12 @@ class Reporter:
         self.over_budget = spent and not covered(self.test, self.exempt)
         self.verdict: dict[str, Any] = {"status": "skipped"}
         self.kind: str | None = None
-        self.since = self.clock()
         self.tell("start", test=self.test)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
         if self.over_budget:
-            pytest.skip("the file's time budget is spent")
+            pytest.skip("the file's budget is spent")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self.verdict["status"] == "failed":
@@ -133,10 +151,9 @@ class Reporter:
                 self.kind = "import"
 
     def pytest_runtest_logfinish(self) -> None:
-        if self.file in self.order["budgets"]:
-            self.order["budgets"][self.file] -= self.clock() - self.since
         if self.verdict["status"] == "failed":
             self.verdict["kind"] = self.kind or "exception"
+        self.charge(self.test, self.verdict)
         self.verdict["read"] = self.watch.read
         self.tell("finish", test=self.test, verdict=None if self.over_budget else self.verdict)
 
@@ -151,6 +168,7 @@ def main() -> None:
     options = [word for name, words in known.items() if find_spec(name) for word in words]
     options += ["--noconftest", "-o", "addopts="] if order["isolated"] else []
     sys.argv = ["pytest"]
+    random.seed(order["seed"])
     reporter = Reporter(order)
     files = [f"{TESTBED}/{file}" for file in order["files"]]
     pytest.main([*OPTIONS, *options, *files], plugins=[reporter, *([fixtures] if served else [])])

@@ -1,0 +1,43 @@
+"""Finding the parametrised tests whose ids would not last.
+
+Such an id may hold today's date, an address, a temporary path or a name that the fix chose. The
+runner then numbers those cases, as in `test_parse[#0]`, and leaves the other cases their names.
+"""
+
+import re
+from urllib.parse import unquote
+
+from envbuilder.testrun import Job, Run
+
+
+def across_sides(job: Job, before: Run, after: Run) -> Job:
+    """Return the job that numbers the cases which the fix brings, unless the tests name them."""
+    told = set(_words(job.test_patch))
+    for function, cases in after.cases.items():
+        if function not in before.cases:
+            continue
+        old = set(before.cases[function])
+        known = told.union(*map(_words, old))
+        lasting = [case for case in cases if case in old or known.issuperset(_words(case))]
+        job = _keeping(job, function, cases, lasting)
+    return job
+
+
+def across_runs(job: Job, first: Run, second: Run) -> Job:
+    """Return the job that numbers the cases whose ids differ between two runs of the same code."""
+    for function, cases in first.cases.items():
+        again = set(second.cases.get(function, cases))
+        job = _keeping(job, function, cases, [case for case in cases if case in again])
+    return job
+
+
+def _keeping(job: Job, function: str, cases: list[str], lasting: list[str]) -> Job:
+    if lasting == cases:
+        return job
+    named = job.numbered.get(function, cases)
+    kept = [case for case in named if case in lasting]
+    return job.but(numbered=job.numbered | {function: kept})
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unquote(text))
