@@ -1,0 +1,102 @@
+"""Which well-known licence a text is, by comparing all of it with the licence's own text.
+
+A licence with a clause added is another licence, however short the clause. So a text may differ
+from the original only in its layout, its title, its copyright notices and its holders' names.
+The originals are those of choosealicense.com, which the `identify` package ships.
+"""
+
+import re
+from difflib import SequenceMatcher
+from functools import cache
+from typing import NamedTuple
+
+from identify.vendor.licenses import LICENSES
+
+_LONGEST_TEXT = 60_000
+"""In characters. The other lengths are in words."""
+_LONGEST_NAME = 16
+_LONGEST_OMISSION = 4
+_LEAST_SHARED_WORDS = 0.8
+_END_OF_TERMS = "END OF TERMS AND CONDITIONS"
+_ADDRESS = re.compile(r"https?://\S+|(?<!\S)[^\s@]+@\S+")
+_RESERVED = re.compile(r"(?i)all rights reserved")
+_NOTICE = re.compile(
+    r"""(?mx) ^ [^\w\n]{0,40}
+    (?: (?:Copyright|COPYRIGHT) \b (?!\ (?i:holder|owner|notice|and|licen|statement))
+      | © | \([cC]\)\ \d )
+    (?: (?! [.;]\ [A-Z][\w-]*\ [a-z]+\ [a-z]+ ) . ){0,160}  # Up to a sentence that follows it.
+    """
+)
+_HOLDER_WORDS = frozenset(
+    {"author", "authors", "contributors", "holder", "holders", "its", "name", "names", "owner"}
+    | {"fullname"}  # A placeholder in the originals.
+)
+_TITLE_WORDS = frozenset(
+    {"and", "as", "below", "identifier", "is", "license", "licensed", "of", "project"}
+    | {"released", "reproduced", "software", "spdx", "terms", "the", "this", "under", "version"}
+)
+
+
+class _Original(NamedTuple):
+    spdx_id: str
+    words: list[str]
+    title_words: frozenset[str]
+    """What may stand before or after the text."""
+
+
+def spdx_id_of(text: str) -> str | None:
+    """Return the id of the licence that the whole text is, or `None`."""
+    if len(text) > _LONGEST_TEXT:
+        return None
+    words = _words(text)
+    return next((each.spdx_id for each in _originals() if _is_copy(words, each)), None)
+
+
+@cache
+def _originals() -> list[_Original]:
+    found = []
+    for spdx_id, text in LICENSES:
+        title, _, rest = text.strip().partition("\n")
+        body = rest if rest.lstrip().startswith("Copyright") else text
+        title_words = _TITLE_WORDS | _HOLDER_WORDS | {*_words(f"{spdx_id} {title[:50]}")}
+        found += [_Original(spdx_id, _words(form), title_words) for form in _forms(spdx_id, body)]
+    return found
+
+
+def _forms(spdx_id: str, text: str) -> list[str]:
+    """Return a licence as projects ship it: whole, or without its advice on how to apply it."""
+    terms, end, advice = text.partition(_END_OF_TERMS)
+    if not end:
+        return [text]
+    forms = [text, terms, terms + end]
+    if spdx_id == "Apache-2.0":
+        short_notice = advice[advice.index("Licensed under") :]
+        forms += [short_notice, f"{terms}{end}\n{short_notice}"]
+    return forms
+
+
+def _words(text: str) -> list[str]:
+    """Return the words that carry terms: no notices, addresses, numbers or marks of a list."""
+    terms = _NOTICE.sub("", _RESERVED.sub("", _ADDRESS.sub("", text)))
+    return re.findall(r"[^\W\d_]{2,}", terms.lower().replace("licenc", "licens"))
+
+
+def _is_copy(words: list[str], original: _Original) -> bool:
+    matcher = SequenceMatcher(None, original.words, words, autojunk=False)
+    if min(matcher.real_quick_ratio(), matcher.quick_ratio()) < _LEAST_SHARED_WORDS:
+        return False
+    for change, start, end, new_start, new_end in matcher.get_opcodes():
+        if change == "equal":
+            continue
+        at_edge = start == 0 or end == len(original.words)
+        may_add = original.title_words if at_edge else _HOLDER_WORDS
+        if not _is_harmless(original.words[start:end], words[new_start:new_end], may_add):
+            return False
+    return True
+
+
+def _is_harmless(removed: list[str], added: list[str], may_add: frozenset[str]) -> bool:
+    """Whether a change only names a holder, or adds nothing but words of `may_add`."""
+    if _HOLDER_WORDS.intersection(removed):
+        return max(len(removed), len(added)) <= _LONGEST_NAME
+    return len(removed) <= _LONGEST_OMISSION and may_add.issuperset(added)
