@@ -259,6 +259,20 @@ class Grade(Prediction):
         return f"{self.model}\n{self.run}\n{self.instance_id}"
 
 
+class Submission(Record):
+    """What a run handed in for one of the tasks that were chosen for grading."""
+
+    model: str
+    run: str
+    instance_id: str
+    patch_digest: str | None
+    """None where the run had no prediction for the task."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.model}\n{self.run}\n{self.instance_id}"
+
+
 class Published(Record):
     """An image's name in a registry. `None` says that it is there no more."""
 
@@ -273,6 +287,8 @@ class Recheck(Record):
     checked_at: datetime
     outcome: Outcome
     reason: str
+    withdrawn: bool = False
+    """Whether the task was withdrawn for it. A task can fail a recheck and stay."""
 
 
 class WinSample(Record):

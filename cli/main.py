@@ -9,8 +9,10 @@ import typer
 
 from bugquarry.errors import BugquarryError, explained
 from cli import grading, images, inspecting, mining, operating, solving, winbench
+from cli.repeated_options import CheckedGroup
 
 app = typer.Typer(
+    cls=CheckedGroup,
     help="Turn merged bug fixes into verified benchmark tasks.",
     no_args_is_help=True,
     add_completion=False,

@@ -62,10 +62,17 @@ def candidates_with(home: Path, outcomes: Iterable[Outcome]) -> list[Candidate]:
 
 
 def queue(home: Path, limit: int, *, has_agent: bool = False) -> list[Candidate]:
-    """What the schedule builds next: new work, then what waited for a model, then rested errors."""
+    """What the schedule builds next: new work, then what waited for a model, then rested errors.
+
+    A fix that only keyword rules called irrelevant is built too.
+    """
     query = (
         "FROM store.candidates WHERE clone <> '' AND (outcome = 'pending'"
-        " OR tried_by IS NULL AND outcome IN (SELECT unnest(?::VARCHAR[]))"
+        " OR outcome = 'not_relevant' AND instance_id IN"
+        " (SELECT subject FROM store.judgements"
+        " WHERE question = 'harness' AND judged_by = 'rules')"
+        " OR tried_by IS NULL AND outcome IN (SELECT unnest(?::VARCHAR[])) AND instance_id NOT IN"
+        " (SELECT instance_id FROM store.failed_retries WHERE failed_at > now() - INTERVAL 6 HOURS)"
         " OR outcome = 'error' AND stored_at < now() - INTERVAL 6 HOURS)"
         " ORDER BY outcome = 'error', outcome <> 'pending', stored_at, instance_id LIMIT ?"
     )

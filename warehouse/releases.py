@@ -20,6 +20,7 @@ SCHEMA_VERSION = 1
 DATA_FILE = "test.parquet"
 MANIFEST_FILE = "manifest.json"
 VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
+_ADDED = {"original_statement": "problem_statement", "repairs": "[]::VARCHAR[]"}
 _FRUGAL = "SET threads = 1; SET memory_limit = '400MB'"
 """DuckDB would keep every block that it reads."""
 _DIGEST = "hash(t, len(FAIL_TO_PASS), len(flags))"
@@ -103,10 +104,17 @@ def open_release(location: Path) -> Iterator[Database]:
     try:
         with duckdb.connect() as database:
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            database.read_parquet(_literal(file)).create_view("tasks")
+            read_tasks(database, file).create_view("tasks")
             yield database
     except (duckdb.Error, ValidationError):
         raise InputError(f"{file} is not a Bugquarry release, or is damaged.") from None
+
+
+def read_tasks(database: Database, file: Path) -> duckdb.DuckDBPyRelation:
+    """Return a release's rows, with the columns that were added since it was made."""
+    tasks = database.read_parquet(_literal(file))
+    added = [f"{value} AS {name}" for name, value in _ADDED.items() if name not in tasks.columns]
+    return tasks.project(", ".join(["*", *added]))
 
 
 def _differences(database: Database, previous: Release | None) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from warehouse.releases import open_release
 _AT_ONCE = 500
 _FACTS = """
     SELECT instance_id, repo, language, track, category, test_origin, failure_kind, flags,
+           repairs, issue_opened_at,
            test_strength, patch_lines, merged_at, len(FAIL_TO_PASS) AS fail_to_pass,
            len(PASS_TO_PASS) AS pass_to_pass,
            left(split_part(ltrim(problem_statement, E' \\r\\n#'), E'\\n', 1), 200) AS title

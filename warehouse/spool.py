@@ -20,10 +20,11 @@ from bugquarry.records import (
     Record,
     Repo,
     Result,
+    Submission,
     WinSample,
 )
 
-FORMAT = 4
+FORMAT = 5
 
 
 class Batch(Record):
@@ -39,9 +40,12 @@ class Batch(Record):
     replaced_grades: list[str] = []
     """Their keys."""
     grades: list[Grade] = []
+    submissions: list[Submission] = []
     published: list[Published] = []
     rechecks: list[Recheck] = []
     win_samples: list[WinSample] = []
+    releases: list[str] = []
+    """The versions of releases that the warehouse is as new as."""
 
 
 def put(home: Path, results: Iterable[Result] = (), **others: Iterable[Record | str]) -> None:
@@ -64,6 +68,8 @@ def read(file: Path) -> Batch | None:
             raise BugquarryError(f"{file} is from a newer Bugquarry. Upgrade this one.")
         for repo in content["repos"] if content["format"] == 1 else ():
             repo["status"] = "named"  # Format 1 called these tracked, before any was swept.
+        for recheck in content.get("rechecks", ()) if content["format"] < 5 else ():
+            recheck["withdrawn"] = recheck["outcome"] not in ("verified", "error")
         return Batch.model_validate(content)
     except (ValueError, KeyError, TypeError):
         aside = file.rename(file.with_suffix(".damaged"))
