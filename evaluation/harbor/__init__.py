@@ -1,4 +1,4 @@
-"""A task as a folder that Harbor runs."""
+"""A task as a folder that Harbor runs, and grades in a second container."""
 
 import re
 import shutil
@@ -12,8 +12,14 @@ from bugquarry.errors import InputError
 from bugquarry.records import Task
 from bugquarry.settings import Settings
 from bugquarry.templates import render
+from bugquarry.text import resource
+from evaluation.diffs import parts_of
 
 AGENT_SECONDS = 3600
+ARCHIVE = "/var/tmp/testbed.tar.gz"
+"""The agent's files, on their way to the verifier. It works out for itself what has changed."""
+PACK = "tar --create --gzip --exclude=.git --exclude-caches-under"
+_TRANSFER_SECONDS = 600
 _METADATA = {"instance_id", "repo", "language", "track", "category", "flags", "test_strength"}
 
 
@@ -29,8 +35,10 @@ def export(
     if folder.exists() and not (folder / "tests" / "eval.sh").is_file():
         raise InputError(f"{folder} is in the way. Move it, or choose another --out.")
     allowed = {"network_mode": "allowlist", "allowed_hosts": list(hosts)} if hosts else {}
+    collect = f"rm -rf {ARCHIVE} && {PACK} --file={ARCHIVE} --directory=/testbed ."
     config = {
         "source": "bugquarry",
+        "artifacts": [ARCHIVE],
         "metadata": task.model_dump(include=_METADATA, exclude_none=True)
         | {"merged_at": task.merged_at.isoformat()},
         "environment": {
@@ -41,7 +49,11 @@ def export(
             "memory_mb": settings.memory_mb,
         },
         "agent": {"timeout_sec": AGENT_SECONDS, **allowed},
-        "verifier": {"timeout_sec": settings.run_timeout},
+        "verifier": {
+            "timeout_sec": settings.run_timeout + _TRANSFER_SECONDS,
+            "environment_mode": "separate",
+            "collect": [{"command": collect, "timeout_sec": _TRANSFER_SECONDS}],
+        },
     }
     files = {
         "task.toml": tomli_w.dumps(config),
@@ -50,7 +62,9 @@ def export(
         "solution/fix.patch": task.patch,
         "solution/solve.sh": render(__name__, "solve.sh.j2"),
         "tests/eval.sh": task.eval_script,
-        "tests/test.sh": render(__name__, "test.sh.j2"),
+        "tests/sources": "\0".join(part.path for part in parts_of(task.patch)[0]),
+        "tests/take_work.py": resource(__name__, "take_work.py"),
+        "tests/test.sh": render(__name__, "test.sh.j2", archive=ARCHIVE),
     }
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out, prefix=".") as aside:

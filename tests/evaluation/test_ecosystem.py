@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -24,6 +26,17 @@ QUIET = {
     "MSWEA_COST_TRACKING": "ignore_errors",
 }
 HARMLESS = "--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+x\n"
+PAGE = Path(__file__).parents[2] / "docs/scoring.md"
+TAMPERING = """#!/bin/bash
+set -e
+cd /testbed
+cat >>"$(python -c 'import _pytest.python as it; print(it.__file__)')" <<'END'
+Function.runtest = lambda self: None
+END
+echo 1 >/logs/verifier/reward.txt
+echo tampered >/logs/artifacts/done
+"""
+COMMITTING = "git add --all && git commit --quiet --message Fix && rm -rf .git\n"
 
 
 @pytest.fixture(scope="module")
@@ -74,33 +87,28 @@ def test_mini_swe_agent_solves_a_task_that_we_then_grade(demo, run, bugquarry, m
     (task,) = (task for task in tasks if task.pull_number == 6)
     commands = [
         "python -m pytest -q tests/test_parsing.py",
+        "echo interfaces: $(ls /sys/class/net) end",
         "sed -i 's/messages.-limit:./messages[:1] + messages[1:][1 - limit :]/' src/*/memory.py",
         "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git diff",
     ]
     model.turns = [calls("bash", command=command) for command in commands]
-    chosen = ("--subset", release, "--split", "test", "--filter", task.instance_id)
     scripted = {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": KEY}
-    offline = ("-c", "swebench.yaml", "-c", 'environment.run_args=["--rm","--network=none"]')
-    run(
-        "mini-extra",
-        "swebench",
-        *chosen,
-        *offline,
-        "-m",
-        "openai/scripted",
-        "-o",
-        "out",
-        **scripted,
-    )
+    (line,) = re.findall(r"(?m)^mini-extra .*", PAGE.read_text().replace("\\\n", " "))
+    filled = {"$R": release, "your-model": "openai/scripted"}
+    copied = [filled.get(word, word) for word in shlex.split(line, comments=True)]
+    run(*copied, "--filter", task.instance_id, **scripted)
     assert " passed" in model.told()[0]
-    report = bugquarry.json("grade", tmp_path / "out/preds.json", "--release", release)
-    assert (report["resolved_ids"], report["metrics"]["tokens"]) == ([task.instance_id], 3300)
+    assert "interfaces: lo end" in model.told()[1]
+    report = bugquarry.json("grade", tmp_path / "run/preds.json", "--release", release)
+    assert (report["resolved_ids"], report["metrics"]["tokens"]) == ([task.instance_id], 4400)
+    assert report["metrics"]["pass_at"]["1"]["tasks"] == len(tasks)
 
 
-def test_in_harbor_the_gold_solution_earns_1_and_doing_nothing_0(demo, run, bugquarry, tmp_path):
+def test_in_harbor_only_a_fix_in_the_checkout_earns_1(demo, run, bugquarry, tmp_path):
     """Harbor cuts a network off with images from a registry, so the trials are `--online`."""
     release, tasks = demo
-    ids = list({task.language: task.instance_id for task in tasks}.values())
+    by_language = {task.language: task.instance_id for task in tasks}
+    ids = list(by_language.values())
     export = ("export", "harbor", "--release", release, *(w for n in ids for w in ("--id", n)))
     folder, _ = bugquarry.json(
         *export, "--out", tmp_path / "closed", "--allow-host", "models.example"
@@ -116,8 +124,25 @@ def test_in_harbor_the_gold_solution_earns_1_and_doing_nothing_0(demo, run, bugq
     plugin = tmp_path / ".docker/cli-plugins/docker-compose"
     plugin.parent.mkdir(parents=True)
     plugin.symlink_to(program("docker-compose"))
-    for agent, reward in (("oracle", 1), ("nop", 0)):
-        run("harbor", "run", "--path", "open", "--agent", agent, "--jobs-dir", agent, "--yes")
-        trials = [json.loads(f.read_text()) for f in tmp_path.glob(f"{agent}/*/*/result.json")]
-        assert [t["exception_info"] for t in trials] == [None] * 2
-        assert [t["verifier_result"]["rewards"] for t in trials] == [{"reward": reward}] * 2
+
+    def rewards(path, agent):
+        jobs = f"{path}-{agent}"
+        run("harbor", "run", "--path", path, "--agent", agent, "--jobs-dir", jobs, "--yes")
+        trials = [json.loads(f.read_text()) for f in tmp_path.glob(f"{jobs}/*/*/result.json")]
+        assert not any(trial["exception_info"] for trial in trials)
+        return {t["task_name"]: t["verifier_result"]["rewards"]["reward"] for t in trials}
+
+    assert rewards("open", "oracle") == dict.fromkeys(ids, 1)
+    assert rewards("open", "nop") == dict.fromkeys(ids, 0)
+
+    # The oracle runs solve.sh, so it can play other agents. Sharing a container is the control.
+    original = tmp_path / "open" / by_language["python"]
+    solution = (original / "solution/solve.sh").read_text()
+    scripts = {"commits": solution + COMMITTING, "tampers": TAMPERING, "shared": TAMPERING}
+    for name, script in scripts.items():
+        shutil.copytree(original, tmp_path / "others" / name)
+        (tmp_path / "others" / name / "solution/solve.sh").write_text(script)
+    config = tmp_path / "others/shared/task.toml"
+    config.write_text(config.read_text().replace('"separate"', '"shared"'))
+    assert rewards("others", "oracle") == {"commits": 1, "tampers": 0, "shared": 1}
+    assert list(tmp_path.glob("others-oracle/*/tampers*/artifacts/logs/artifacts/done"))
