@@ -28,7 +28,7 @@ def grade(
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no earlier result.")] = False,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The run report. [default: in the home]")
+        Path | None, typer.Option(metavar="FILE", help="Write the run report here too.")
     ] = None,
     clone_url: CloneUrl = None,
     workers: Workers = None,
@@ -83,8 +83,10 @@ def _describe(graded: "Graded") -> None:
     )
     _print_score(graded.score)
     if graded.all_runs.runs > 1:
-        output.say(f"\nOver this model's {graded.all_runs.runs} runs in this home:")
-        _print_score(graded.all_runs)
+        every = graded.all_runs
+        submitted = f"{every.submitted:,} of {every.tasks:,} submitted"
+        output.say(f"\nOver this model's {every.runs} runs in this home, with {submitted}:")
+        _print_score(every)
     if not graded.finished:
         output.say("Errors and unfinished work count in no rate. The same command goes on.")
     output.say(f"Report: {graded.report_file}")
@@ -148,6 +150,7 @@ def harbor(
     from bugquarry.text import counted
     from cli import output
     from evaluation.harbor import export as export_task
+    from flows.task_reading import current_tasks
     from warehouse.shelf import shelf_for
 
     if out.is_file():
@@ -159,7 +162,7 @@ def harbor(
     settings = settings_from(home=home)
     shelf = shelf_for(release, settings)
     folders, local = [], 0
-    for task in shelf.tasks(shelf.chosen(ids)):
+    for task in current_tasks(shelf, shelf.chosen(ids)):
         folders.append(export_task(task, out, settings, hosts or [], online=online))
         local += task.image.startswith("bugquarry/")
     if local:

@@ -39,6 +39,7 @@ def solve(
     """Run the repair agent on tasks, and write predictions and trajectories."""
     import shlex
 
+    from bugquarry.secrets import SecretUrl
     from cli import output
     from cli.running import running_flows
     from solvers.skills import read_skill
@@ -71,7 +72,10 @@ def solve(
         if not it.finished:
             output.say("\n".join([*it.problems[:10], "The same command goes on with the rest."]))
         given = {"--release": release, "--home": home, "--clone-url": clone_url}
-        flags = [str(word) for flag in given.items() if flag[1] for word in flag]
+        flags = []
+        for flag, value in given.items():
+            if value:
+                flags += [flag, str(SecretUrl(str(value)))]
         output.say(f"Next: bugquarry grade {shlex.join([str(it.predictions), *flags])}")
     raise typer.Exit(0 if it.finished else 1)
 
@@ -147,6 +151,7 @@ def _describe(study: "Study") -> None:
 
 
 _MEASURES = (
+    "submitted",
     "resolved",
     "correctly resolved",
     "right files",
@@ -160,6 +165,7 @@ def _measures(side: "Side") -> list[object]:
     it = side.score
     rates = (it.correctly_resolved, it.file_localisation, it.function_localisation)
     return [
+        it.tasks and f"{it.submitted:,} of {it.tasks:,}",
         it.pass_at.get(1),
         *rates,
         side.reproduction_rate,

@@ -1,13 +1,15 @@
-"""From grades to rates. Every task weighs the same, however many samples it has."""
+"""From grades to rates over the chosen tasks. Each weighs the same, whatever its samples."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from statistics import NormalDist, fmean
-from typing import TypeVar
 
 from bugquarry.records import Grade, Record
 from evaluation.compile_errors import group_of
+from evaluation.facts import TaskFacts
+from evaluation.runs import days_open
+from evaluation.samples import Results, Sample, samples_by_task
 from judges.panel import RULES
 
 GOLD = "gold"
@@ -16,7 +18,6 @@ KS = (1, 2, 3, 5, 10, 20, 50, 100)
 PATCH_SIZES = {5: "1 to 5", 20: "6 to 20", 50: "21 to 50", 150: "51 to 150", math.inf: "over 150"}
 ISSUE_AGES = {1: "a day", 7: "a week", 30: "a month", 365: "a year", math.inf: "longer"}
 _Z = NormalDist().inv_cdf(0.975)
-Key = TypeVar("Key")
 
 
 class Rate(Record):
@@ -36,6 +37,9 @@ class Score(Record):
 
     model: str
     runs: int
+    tasks: int | None = None
+    submitted: int | None = None
+    """Both are None only in a study that was saved before they were counted."""
     errors: int
     solved: float
     pass_at: dict[int, Rate]
@@ -68,51 +72,75 @@ def bucket(value: float, limits: dict[float, str]) -> tuple[float, str]:
     return next((limit, name) for limit, name in limits.items() if value <= limit)
 
 
-_DIMENSIONS: dict[str, Callable[[Grade], tuple[float, str] | None]] = {
-    "track": lambda g: (0, g.track),
-    "category": lambda g: (0, g.category) if g.category else None,
-    "patch_lines": lambda g: bucket(g.patch_lines, PATCH_SIZES),
-    "issue_age": lambda g: None if g.issue_days is None else bucket(g.issue_days, ISSUE_AGES),
-    "merge_month": lambda g: (0, f"{g.merged_at:%Y-%m}"),
+def _issue_age(task: TaskFacts) -> tuple[float, str] | None:
+    days = days_open(task.issue_opened_at, task.merged_at)
+    return None if days is None else bucket(days, ISSUE_AGES)
+
+
+_Group = Callable[[TaskFacts], tuple[float, str] | None]
+"""Gives the rank and the name of the group that a task falls in, if there is one."""
+_DIMENSIONS: dict[str, _Group] = {
+    "track": lambda task: (0, task.track),
+    "category": lambda task: (0, task.category) if task.category else None,
+    "patch_lines": lambda task: bucket(task.patch_lines, PATCH_SIZES),
+    "issue_age": _issue_age,
+    "merge_month": lambda task: (0, f"{task.merged_at:%Y-%m}"),
 }
 
 
-def leaderboard(grades: Iterable[Grade]) -> list[Score]:
-    """By the tasks that one run solves, so that leaving out the hard ones gains nothing."""
-    scores = (score(each) for each in _grouped(grades, lambda grade: grade.model).values())
-    return sorted((s for s in scores if s.pass_at), key=lambda s: (-s.solved, s.model))
+def leaderboard(results: Results, tasks: Sequence[TaskFacts]) -> list[Score]:
+    """Return the score of each agent that has a verdict, ranked by the tasks that it solves."""
+    models = {grade.model for grade in results.grades if grade.status != "error"} - {GOLD}
+    scores = [score(results.of_models({model}), tasks) for model in models]
+    return sorted(scores, key=lambda each: (-each.solved, each.model))
 
 
-def score(every: Sequence[Grade]) -> Score:
-    """One model's. Our own failures count neither for nor against it."""
-    grades = [grade for grade in every if grade.status != "error"]
-    tasks = _grouped(grades, lambda grade: grade.instance_id).values()
-    tallies = [(len(samples), sum(map(_resolved, samples))) for samples in tasks]
-    chances = {k: [pass_at(k, n, passed) for n, passed in tallies if n >= k] for k in KS}
+def control(results: Results, tasks: Sequence[TaskFacts]) -> Score | None:
+    """Return the real fixes' score. It checks the machine, so it is over the tasks that ran."""
+    gold = results.of_models({GOLD})
+    checked = {grade.instance_id for grade in gold.grades if grade.status != "error"}
+    if not checked:
+        return None
+    return score(gold, [task for task in tasks if task.instance_id in checked])
+
+
+def score(results: Results, tasks: Sequence[TaskFacts]) -> Score:
+    """Return one model's score on the chosen tasks.
+
+    A task that it did not submit counts against it. Our own failures count neither way.
+    """
+    ids = {task.instance_id for task in tasks}
+    results = results.on_tasks(ids)
+    submitted = results.submitted()
+    samples = samples_by_task(ids, results)
+    grades = [grade for grade in results.grades if grade.status != "error"]
     judges = {grade.judged_by for grade in grades if _resolved(grade)}
+    correct = _rate(samples.values(), lambda grade: bool(grade.equivalent))
     # Whether the real fix changes a function is known only once a patch has applied.
     no_function = {
         g.instance_id for g in grades if g.file_recall is not None and g.function_recall is None
     }
-    with_functions = [grade for grade in grades if grade.instance_id not in no_function]
+    with_functions = [each for task, each in samples.items() if task not in no_function]
     costs = [grade.cost_usd for grade in grades if grade.cost_usd is not None]
     tokens = [(g.input_tokens or 0) + (g.output_tokens or 0) for g in grades]
     groups = Counter(name for g in grades for name in set(map(group_of, g.compile_errors)))
     return Score(
-        model=", ".join(sorted({grade.model for grade in every})),
-        runs=len({grade.run for grade in every}),
-        errors=len(every) - len(grades),
-        solved=round(sum(chances[1]), 2),
-        pass_at={k: rate_of(shares) for k, shares in chances.items() if shares},
-        correctly_resolved=None if None in judges else _rate(grades, lambda g: bool(g.equivalent)),
+        model=", ".join(sorted({model for model, _ in submitted})),
+        runs=len({run for _, run in submitted}),
+        tasks=len(ids),
+        submitted=len(set().union(*submitted.values())),
+        errors=sum(map(len, submitted.values())) - len(grades),
+        solved=round(sum(_share(each, _resolved) for each in samples.values()), 2),
+        pass_at=_pass_rates(samples.values()),
+        correctly_resolved=None if None in judges else correct,
         judged_by=sorted(judge for judge in judges if judge and judge != RULES),
         undecided=sum(bool(g.judged_by) and g.equivalent is None for g in grades),
-        file_localisation=_rate(grades, lambda grade: grade.file_recall == 1),
+        file_localisation=_rate(samples.values(), lambda grade: grade.file_recall == 1),
         function_localisation=_rate(with_functions, lambda grade: grade.function_recall == 1),
         cost_usd=round(fmean(costs), 4) if costs else None,
         tokens=round(fmean(filter(None, tokens))) if any(tokens) else None,
         compile_errors=dict(sorted(groups.items(), key=lambda each: (-each[1], each[0]))),
-        breakdowns={name: _breakdown(grades, place) for name, place in _DIMENSIONS.items()},
+        breakdowns={name: _breakdown(tasks, samples, by) for name, by in _DIMENSIONS.items()},
     )
 
 
@@ -120,21 +148,35 @@ def _resolved(grade: Grade) -> bool:
     return grade.status == "resolved"
 
 
-def _rate(grades: Sequence[Grade], holds: Callable[[Grade], bool]) -> Rate | None:
-    tasks = _grouped(grades, lambda grade: grade.instance_id).values()
-    return rate_of([fmean(map(holds, samples)) for samples in tasks]) if tasks else None
+def _count(samples: list[Sample], holds: Callable[[Grade], bool]) -> int:
+    return sum(sample is not None and holds(sample) for sample in samples)
+
+
+def _share(samples: list[Sample], holds: Callable[[Grade], bool]) -> float:
+    return _count(samples, holds) / len(samples)
+
+
+def _rate(tasks: Collection[list[Sample]], holds: Callable[[Grade], bool]) -> Rate | None:
+    return rate_of([_share(samples, holds) for samples in tasks]) if tasks else None
+
+
+def _pass_rates(tasks: Collection[list[Sample]]) -> dict[int, Rate]:
+    """Return pass@k up to the most samples of any task. One with fewer counts with all it has."""
+    tallies = [(len(samples), _count(samples, _resolved)) for samples in tasks]
+    most = max(map(len, tasks), default=0)
+    return {
+        k: rate_of([pass_at(min(k, n), n, passed) for n, passed in tallies])
+        for k in KS
+        if k <= most
+    }
 
 
 def _breakdown(
-    grades: Sequence[Grade], place: Callable[[Grade], tuple[float, str] | None]
+    tasks: Sequence[TaskFacts], samples: dict[str, list[Sample]], by: _Group
 ) -> dict[str, Rate]:
-    groups = _grouped(grades, place)
-    rates = {key[1]: _rate(groups[key], _resolved) for key in sorted(filter(None, groups))}
-    return {name: rate for name, rate in rates.items() if rate}
-
-
-def _grouped(grades: Iterable[Grade], key: Callable[[Grade], Key]) -> dict[Key, list[Grade]]:
-    groups = defaultdict(list)
-    for grade in grades:
-        groups[key(grade)].append(grade)
-    return groups
+    shares = defaultdict(list)
+    for task in tasks:
+        group = by(task)
+        if group and task.instance_id in samples:
+            shares[group].append(_share(samples[task.instance_id], _resolved))
+    return {name: rate_of(shares[rank, name]) for rank, name in sorted(shares)}

@@ -1,15 +1,14 @@
-"""Which grades a run needs, which earlier ones it can reuse, and which it replaces."""
+"""Which grades a run needs, and which earlier verdicts it can reuse."""
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from bugquarry.records import Grade, Prediction, Task
 from bugquarry.settings import Settings
 
-METHOD = 1
+METHOD = 2
 """Raise it when a change to grading could alter a verdict, so that older ones are not reused."""
 _FACETS = {"track", "category", "patch_lines", "merged_at"}
 _OWN = {*Prediction.model_fields, *_FACETS, "run", "issue_days", "task_digest"} - {"patch"}
@@ -22,11 +21,10 @@ def ungraded(prediction: Prediction, task: Task, run: str, settings: Settings) -
         *(task.FAIL_TO_PASS, task.PASS_TO_PASS),
         *(settings.run_timeout, settings.memory_mb, settings.max_processes, settings.max_patch_mb),
     ]
-    waited = task.merged_at - task.issue_opened_at if task.issue_opened_at else None
     grade = Grade(
         **dict(prediction),
         **task.model_dump(include=_FACETS),
-        issue_days=None if waited is None else round(waited.total_seconds() / 86400, 2),
+        issue_days=days_open(task.issue_opened_at, task.merged_at),
         run=run,
         graded_at=datetime.now(UTC),
         digest=_digest(decisive),
@@ -45,19 +43,11 @@ def reusing(grade: Grade, earlier: Grade | None) -> Grade:
     return earlier.but(**grade.model_dump(include=_OWN)) if earlier else grade
 
 
-def replaced(earlier: Sequence[Grade], new: Sequence[Grade], *, whole: bool) -> list[Grade]:
-    """Those of the same run. Only the `whole` of a file shows that it was moved or renamed."""
-    runs = defaultdict(list)
-    for grade in earlier:
-        runs[grade.model, grade.run].append(grade)
-    path, models, digests = new[0].run, {g.model for g in new}, {g.digest for g in new}
-    found = []
-    for (model, run), grades in runs.items():
-        same_model, same_file = model in models, run == path
-        same_patches = whole and {grade.digest for grade in grades} == digests
-        if (same_model and same_file) or (same_patches and (same_model or same_file)):
-            found += grades
-    return found
+def days_open(opened_at: datetime | None, merged_at: datetime) -> float | None:
+    """Return how long an issue waited for its fix, if its date is known."""
+    if opened_at is None:
+        return None
+    return round((merged_at - opened_at).total_seconds() / 86400, 2)
 
 
 def task_digest(task: Task) -> str:
@@ -65,9 +55,9 @@ def task_digest(task: Task) -> str:
     return _digest([task.base_commit, task.test_patch, task.FAIL_TO_PASS, task.PASS_TO_PASS])
 
 
-def _digest(values: Sequence[object]) -> str:
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
-
-
 def text_digest(text: str) -> str:
     return _digest([text])
+
+
+def _digest(values: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()

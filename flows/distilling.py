@@ -12,12 +12,13 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.usage import holding
 from evaluation.judging import judged
 from evaluation.metrics import Rate, Score
-from evaluation.runs import ungraded
+from evaluation.runs import text_digest, ungraded
 from flows import dispatch
 from flows.decorator import flow
 from flows.grading import grade, grade_at
 from flows.judging import model_for
 from flows.solving import Solved, folder_name, solve_into
+from flows.task_reading import current_tasks
 from judges.panel import Panel
 from solvers import skills
 from solvers.lessons import Lesson, has_failed, instructions_of, learn
@@ -42,6 +43,8 @@ class Study(Record):
     model: str
     options: dict[str, object]
     split: Split
+    fixes: dict[str, str] = {}
+    """A digest of each task's real fix, as another release may use its id for another."""
     round_size: int
     lessons: list[Lesson] = []
     skill: Path | None = None
@@ -75,6 +78,7 @@ def distill(
             "test_repos": test_repos or [],
         },
         split=split_tasks(repos, test_share, test_repos or []),
+        fixes={task.instance_id: text_digest(task.patch) for task in shelf.tasks(sorted(chosen))},
         round_size=settings.workers,
     )
     folder = out or settings.home / "skills" / folder_name(model)
@@ -93,7 +97,7 @@ class _Distiller:
     def __init__(self, folder: Path, wanted: Study, shelf: Shelf, settings: Settings) -> None:
         self.folder, self.shelf, self.settings = folder, shelf, settings
         self.model = model_for(settings)
-        self.study = _resumed(folder / "study.json", wanted)
+        self.study = _resumed(folder, wanted)
         self.save(problem=None, finished=False)
 
     def save(self, **changes: object) -> None:
@@ -115,8 +119,9 @@ class _Distiller:
                 told = lesson.instruction or "; ".join(lesson.refusals)
                 watcher.get().say(f"Lesson from {name}: {lesson.verdict}. {told}")
                 self.save(lessons=[*self.study.lessons, lesson])
-        file = self.folder / skills.NAME / "SKILL.md"
-        write_whole(file, skills.skill_file(instructions_of(self.study.lessons)))
+        file = _skill_file(self.folder)
+        if not file.exists():  # It is frozen, and the user may have edited it since.
+            write_whole(file, skills.skill_file(instructions_of(self.study.lessons)))
         self.save(skill=file)
 
     def test(self) -> None:
@@ -145,7 +150,7 @@ class _Distiller:
         return RunFolder(self.folder / name, self.study.model, strategy)
 
     def _attempted(self, run: RunFolder, ids: list[str]) -> tuple[dict[str, Task], Solved]:
-        tasks = list(self.shelf.tasks(ids))
+        tasks = list(current_tasks(self.shelf, ids))
         solved = solve_into(run, tasks, self.settings)
         if solved.attempted + len(solved.unworkable) < len(tasks):
             raise Paused(next(reversed(solved.problems), "It was interrupted."))
@@ -185,8 +190,16 @@ class _Distiller:
         )
 
 
-def _resumed(file: Path, wanted: Study) -> Study:
+def _skill_file(folder: Path) -> Path:
+    return folder / skills.NAME / "SKILL.md"
+
+
+def _resumed(folder: Path, wanted: Study) -> Study:
+    """Return the study that the folder holds, or else `wanted`. Anything else there is refused."""
+    file = folder / "study.json"
     if not file.exists():
+        if _skill_file(folder).exists():
+            raise UsageError(f"{folder} holds a skill of no study. Name another --out.")
         return wanted
     try:
         earlier = Study.model_validate_json(file.read_bytes())
@@ -195,6 +208,8 @@ def _resumed(file: Path, wanted: Study) -> Study:
     if (earlier.model, earlier.options) != (wanted.model, wanted.options):
         mend = "Name another --out; or to go on, give the same ones again."
         raise UsageError(f"{file.parent} holds a study with another model or other flags. {mend}")
-    if not {*earlier.split.train, *earlier.split.test} & {*wanted.split.train, *wanted.split.test}:
+    shared = {*earlier.split.train, *earlier.split.test} & wanted.fixes.keys()
+    fixes = wanted.fixes | earlier.fixes
+    if not shared or any(fixes[name] != wanted.fixes[name] for name in shared):
         raise UsageError(f"{file.parent} holds a study of other tasks. Name another --out.")
-    return earlier
+    return earlier.but(fixes=earlier.fixes or wanted.fixes)

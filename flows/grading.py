@@ -1,6 +1,5 @@
 """The grading flow: a file of predictions, or the real fixes, to grades and a report."""
 
-import hashlib
 import json
 import re
 from functools import partial
@@ -8,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from bugquarry.errors import Paused, UsageError
+from bugquarry.errors import CandidatePaused, Paused, UsageError
 from bugquarry.files import write_whole
 from bugquarry.progress import watcher
 from bugquarry.records import Grade, Prediction, Record, Task
@@ -19,13 +18,16 @@ from evaluation.grading import grade_patch
 from evaluation.judging import judged
 from evaluation.metrics import GOLD, Score, score
 from evaluation.predictions import read_predictions
+from evaluation.run_names import Placement
 from evaluation.run_report import run_report
-from evaluation.runs import replaced, reusing, ungraded
+from evaluation.runs import reusing, text_digest, ungraded
+from evaluation.samples import Results
 from flows import dispatch
 from flows.crew import Seat, Site, crew_for
 from flows.decorator import flow
 from flows.judging import panel_for
-from flows.reporting import standing_grades
+from flows.run_records import enter_run, place_runs, standing_results, submissions_of
+from flows.task_reading import current_facts, current_tasks
 from reproducer.restore import ensure_image
 from warehouse import grades, spool
 from warehouse.database import load_spool
@@ -41,7 +43,7 @@ class Graded(Record):
     grades: list[Grade]
     score: Score
     all_runs: Score
-    """Of the same model, in this home."""
+    """Of the same model on the same tasks, in this home."""
     finished: bool
 
 
@@ -66,38 +68,64 @@ def grade(
     if name and not predictions:
         raise UsageError(f"The real fixes are always graded as {GOLD}. Leave out --name.")
     chosen = shelf.chosen(ids)
-    given, problems = (
-        _read(predictions, shelf.ids(), chosen) if predictions else (_gold(shelf, chosen), [])
-    )
-    given = {key: each.but(model=name or each.model) for key, each in given.items()}
-    tasks = list(shelf.tasks(given))
-    run = str(predictions.resolve()) if predictions else GOLD
-    blank = {t.instance_id: ungraded(given[t.instance_id], t, run, settings) for t in tasks}
+    given, runs, problems = _predictions(predictions, name, shelf, chosen)
+    tasks = list(current_tasks(shelf, given))
+    blank = {}
+    for task in tasks:
+        prediction = given[task.instance_id]
+        blank[task.instance_id] = ungraded(prediction, task, runs[prediction.model].name, settings)
     known = _known(list(blank.values()), settings)
     done = {key: g for key, g in (blank if fresh else known).items() if g.status != "error"}
-    if due := [task for task in tasks if task.instance_id not in done]:
+    due = [task for task in tasks if task.instance_id not in done]
+    if due:
         with crew_for(settings) as crew:  # With no machine to grade on, no grade is replaced.
             crew.place(due[0].repo, [])
-    if reused := sum(blank[key].status == "error" for key in done):
+    reused = sum(blank[key].status == "error" for key in done)
+    if reused:
         watcher.get().say(f"Reusing {counted(reused, 'result')}. With --fresh, all run again.")
-    _replace_run(list(known.values()), chosen, settings, whole=not ids)
+    submissions = submissions_of(given, chosen, runs)
+    enter_run(settings.home, runs, submissions, list(known.values()))
     done |= _test(due, blank, settings)
     unjudged = _judge(tasks, done, settings)
     load_spool(settings.home)
+
     ordered = [done[key] for key in sorted(done)]
-    models = {each.model for each in given.values()}
+    facts = current_facts(shelf, chosen)
+    this_run = score(Results(ordered, submissions), facts)
     report = run_report(chosen, list(given), ordered)
-    report |= {"metrics": score(ordered).model_dump(mode="json"), "problems": problems + unjudged}
-    file = out or settings.home / "grades" / _file_name(min(models), run)
-    write_whole(file, json.dumps(report, indent=2) + "\n")
+    report |= {"metrics": this_run.model_dump(mode="json"), "problems": problems + unjudged}
+    models = {each.model for each in given.values()}
+    kept = settings.home / "grades" / _file_name(min(models), runs[min(models)].name, chosen)
+    for file in filter(None, (kept, out)):
+        write_whole(file, json.dumps(report, indent=2) + "\n")
     return Graded(
         report=report,
-        report_file=file,
+        report_file=out or kept,
         grades=ordered,
-        score=score(ordered),
-        all_runs=score([each for each in standing_grades(shelf) if each.model in models]),
+        score=this_run,
+        all_runs=score(standing_results(shelf, chosen).of_models(models), facts),
         finished=len(done) == len(tasks) and not report["error_ids"] and not unjudged,
     )
+
+
+def _predictions(
+    file: Path | None, name: str | None, shelf: Shelf, chosen: list[str]
+) -> tuple[dict[str, Prediction], dict[str, Placement], list[str]]:
+    """Return the predictions for the chosen tasks, each model's run, and the file's problems."""
+    if file is None:
+        return _gold(shelf, chosen), {GOLD: Placement(GOLD)}, []
+    found, problems = read_predictions(file, shelf.ids())
+    for problem in problems[:_MAX_SAID_PROBLEMS]:
+        watcher.get().say(problem)
+    if len(problems) > _MAX_SAID_PROBLEMS:
+        more = len(problems) - _MAX_SAID_PROBLEMS
+        watcher.get().say(f"The report has {more:,} more such problems.")
+    found = [each.but(model=name or each.model) for each in found]
+    wanted = set(chosen)
+    given = {each.instance_id: each for each in found if each.instance_id in wanted}
+    if not given:
+        raise UsageError(f"{file} has no prediction for the tasks that --id names.")
+    return given, place_runs(shelf, file, found, renaming=bool(name)), problems
 
 
 def _gold(shelf: Shelf, chosen: list[str]) -> dict[str, Prediction]:
@@ -107,35 +135,12 @@ def _gold(shelf: Shelf, chosen: list[str]) -> dict[str, Prediction]:
     }
 
 
-def _read(
-    file: Path, known: list[str], chosen: list[str]
-) -> tuple[dict[str, Prediction], list[str]]:
-    found, problems = read_predictions(file, known)
-    for problem in problems[:_MAX_SAID_PROBLEMS]:
-        watcher.get().say(problem)
-    if (more := len(problems) - _MAX_SAID_PROBLEMS) > 0:
-        watcher.get().say(f"The report has {more:,} more such problems.")
-    wanted = set(chosen)
-    if not (given := {each.instance_id: each for each in found if each.instance_id in wanted}):
-        raise UsageError(f"{file} has no prediction for the tasks that --id names.")
-    return given, problems
-
-
 def _known(blank: list[Grade], settings: Settings) -> dict[str, Grade]:
     """Each with its earlier verdict, if it has one. A failing control may be the machine's."""
     earlier = grades.reusable(settings.home, [each.digest for each in blank])
     if blank[0].run == GOLD:
         earlier = {key: each for key, each in earlier.items() if each.status == "resolved"}
     return {each.instance_id: reusing(each, earlier.get(each.digest)) for each in blank}
-
-
-def _replace_run(new: list[Grade], chosen: list[str], settings: Settings, *, whole: bool) -> None:
-    """An earlier verdict that still holds stays until a fresh one arrives."""
-    old = replaced(grades.on_tasks(settings.home, chosen), new, whole=whole)
-    for model, run in sorted({(g.model, g.run) for g in old} - {(g.model, g.run) for g in new}):
-        watcher.get().say(f"These are the very patches of {model} from {run}, and take its place.")
-    settled = [each for each in new if each.status != "error"]
-    spool.put(settings.home, replaced_grades=[each.key for each in old], grades=settled)
 
 
 def _test(due: list[Task], waiting: dict[str, Grade], settings: Settings) -> dict[str, Grade]:
@@ -160,18 +165,28 @@ def grade_at(waiting: Grade, task: Task, site: Site) -> Grade:
 def _judge(tasks: list[Task], done: dict[str, Grade], settings: Settings) -> list[str]:
     """Brings `done` up to date, and says why if some must wait."""
     panel = panel_for(settings)
-    try:
-        for task in tasks:
-            if (before := done.get(task.instance_id)) and not watcher.get().draining.is_set():
-                done[task.instance_id] = after = judged(before, task, panel)
-                if after != before:
-                    spool.put(settings.home, grades=[after])
-    except (Paused, UsageError) as error:
-        watcher.get().say(problem := f"{error} The next run judges the patches that are left.")
-        return [problem]
-    return []
+    problems = []
+    for task in tasks:
+        before = done.get(task.instance_id)
+        if before is None or watcher.get().draining.is_set():
+            continue
+        try:
+            after = judged(before, task, panel)
+        except CandidatePaused as error:
+            problems.append(f"{task.instance_id}: {error}")
+            continue
+        except (Paused, UsageError) as error:
+            problems.append(f"{error} The next run judges the patches that are left.")
+            break
+        if after != before:
+            done[task.instance_id] = after
+            spool.put(settings.home, grades=[after])
+    for problem in problems:
+        watcher.get().say(problem)
+    return problems
 
 
-def _file_name(model: str, run: str) -> str:
+def _file_name(model: str, run: str, chosen: list[str]) -> str:
+    """Return a name for the report that differs for another run, or another choice of tasks."""
     words = re.sub(r"[^\w-]+", "_", model, flags=re.ASCII)[:80]
-    return f"{words}.{hashlib.sha256(run.encode(errors='replace')).hexdigest()[:8]}.json"
+    return f"{words}.{text_digest(json.dumps([model, run, chosen]))[:12]}.json"

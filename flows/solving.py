@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from bugquarry.errors import InputError, Paused
+from bugquarry.errors import CandidatePaused, InputError, Paused
 from bugquarry.model.loop import put_away
 from bugquarry.progress import watcher
 from bugquarry.records import Record, Task
@@ -17,6 +17,7 @@ from evaluation.metrics import Rate, rate_of
 from flows import dispatch
 from flows.crew import Seat, Site
 from flows.decorator import flow
+from flows.task_reading import current_tasks
 from reproducer.restore import ensure_image
 from solvers.agent import solve_task
 from solvers.records import Strategy, Trajectory
@@ -58,7 +59,7 @@ def solve(
     model = settings.needed_model()
     strategy = Strategy(skill=read_skill(skill) if skill else "", workspace=workspace, trace=trace)
     shelf = shelf_for(release, settings)
-    tasks = list(shelf.tasks(shelf.chosen(ids)[:limit]))
+    tasks = list(current_tasks(shelf, shelf.chosen(ids)[:limit]))
     out = out or settings.home / "solutions" / folder_name(name_of(model, strategy))
     return solve_into(RunFolder(out, model, strategy), tasks, settings)
 
@@ -106,7 +107,8 @@ def _attempt_all(run: RunFolder, due: list[Task], settings: Settings) -> dict[st
         return "patched" if trajectory.model_patch else "no patch", _told(trajectory)
 
     def is_paused() -> bool:
-        return any(isinstance(each, Paused) for each in failures.values())
+        pauses = [each for each in failures.values() if isinstance(each, Paused)]
+        return any(not isinstance(each, CandidatePaused) for each in pauses)
 
     limited = settings.model_copy(update=limits)
     for task, ending in dispatch.over(due, step, limited, name="solve", stop=is_paused):

@@ -1,9 +1,11 @@
-"""Reading grades back."""
+"""Reading grades and submissions back."""
 
 from pathlib import Path
 
-from bugquarry.records import Grade
+from bugquarry.records import Grade, Submission
 from warehouse.database import open_warehouse, rows
+
+_OF_MODELS_OR_PATH = "(model IN (SELECT unnest(?::VARCHAR[])) OR starts_with(run, ?))"
 
 
 def reusable(home: Path, digests: list[str]) -> dict[str, Grade]:
@@ -16,11 +18,36 @@ def reusable(home: Path, digests: list[str]) -> dict[str, Grade]:
         return {row["digest"]: Grade(**row) for row in rows(database, query, digests)}
 
 
-def on_tasks(home: Path, ids: list[str]) -> list[Grade]:
-    """Every run's grades on these tasks, without their long texts."""
-    query = (
-        "SELECT * REPLACE ('' AS patch, '' AS log) FROM grades"
-        " WHERE instance_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY model, run, instance_id"
+def on_tasks(home: Path, ids: list[str]) -> tuple[list[Grade], list[Submission]]:
+    """Return every run's grades on these tasks, without their long texts, and its submissions."""
+    where = "WHERE instance_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY model, run, instance_id"
+    short = "SELECT * REPLACE ('' AS patch, '' AS log) FROM grades"
+    with open_warehouse(home) as database:
+        grades = rows(database, f"{short} {where}", ids)
+        submissions = rows(database, f"FROM store.submissions {where}", ids)
+    return [Grade(**row) for row in grades], [Submission(**row) for row in submissions]
+
+
+def of_run(home: Path, model: str, run: str) -> tuple[list[Grade], list[Submission]]:
+    """Return all that is stored of one run."""
+    where = "WHERE model = ? AND run = ?"
+    with open_warehouse(home) as database:
+        grades = rows(database, f"FROM grades {where}", model, run)
+        submissions = rows(database, f"FROM store.submissions {where}", model, run)
+    return [Grade(**row) for row in grades], [Submission(**row) for row in submissions]
+
+
+def submitted_patches(home: Path, models: list[str], path: str) -> list[Submission | Grade]:
+    """Return a record of each patch that these models, or any file at this path, handed in.
+
+    That is its submission; or its grade, if it is from before submissions were recorded.
+    """
+    recorded = f"FROM store.submissions WHERE patch_digest IS NOT NULL AND {_OF_MODELS_OR_PATH}"
+    older = (
+        "SELECT * REPLACE ('' AS log) FROM grades"
+        f" ANTI JOIN store.submissions USING (model, run, instance_id) WHERE {_OF_MODELS_OR_PATH}"
     )
     with open_warehouse(home) as database:
-        return [Grade(**row) for row in rows(database, query, ids)]
+        submissions = [Submission(**row) for row in rows(database, recorded, models, path)]
+        grades = [Grade(**row) for row in rows(database, older, models, path)]
+    return [*submissions, *grades]

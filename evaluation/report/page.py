@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from statistics import median
 
-from bugquarry.records import Grade, Outcome, Record
+from bugquarry.records import Outcome
 from bugquarry.templates import render
 from bugquarry.text import printable
 from evaluation import metrics
+from evaluation.facts import TaskFacts
 from evaluation.report import charts
+from evaluation.samples import Results
 
 MAX_LISTED_TASKS = 200
 _MAX_COLUMNS = 12
@@ -32,33 +34,15 @@ _BREAKDOWNS = {
 }
 
 
-class TaskFacts(Record):
-    instance_id: str
-    repo: str
-    title: str
-    language: str
-    track: str
-    category: str | None
-    test_origin: str
-    failure_kind: str
-    flags: list[str]
-    test_strength: float | None
-    patch_lines: int
-    fail_to_pass: int
-    pass_to_pass: int
-    merged_at: datetime
-
-
 def render_page(
     tasks: Sequence[TaskFacts],
-    grades: Sequence[Grade],
+    results: Results,
     *,
     releases: Sequence[tuple[str, int]],
     outcomes: Mapping[Outcome, int],
     env_built: int,
 ) -> str:
-    scores = metrics.leaderboard(grades)
-    agents = [score for score in scores if score.model != metrics.GOLD]
+    agents = metrics.leaderboard(results, tasks)
     lost = Counter({str(name): n for name, n in outcomes.items() if name != Outcome.VERIFIED})
     page = render(
         "evaluation.report",
@@ -74,8 +58,8 @@ def render_page(
         size=(charts.WIDTH, charts.HEIGHT),
         statistics=_statistics(tasks),
         agents=agents,
-        gold=next((score for score in scores if score.model == metrics.GOLD), None),
-        breakdowns=_breakdowns(agents, grades),
+        gold=metrics.control(results, tasks),
+        breakdowns=_breakdowns(tasks) if agents else [],
         tasks=tasks[:MAX_LISTED_TASKS],
     )
     return printable(page)
@@ -111,6 +95,7 @@ def _statistics(tasks: Sequence[TaskFacts]) -> dict[str, list[charts.Bar]]:
             " / ".join(filter(None, (task.track, task.category))) for task in tasks
         ),
         "Fairness flags": charts.commonest(f for task in tasks for f in task.flags or ["none"]),
+        "Flags that were repaired": charts.commonest(f for task in tasks for f in task.repairs),
         "Lines in the fix": charts.histogram((t.patch_lines for t in tasks), metrics.PATCH_SIZES),
         "Fail-to-pass tests": charts.histogram((task.fail_to_pass for task in tasks), _TESTS),
         "Hunks that the tests notice": charts.histogram(strengths, _STRENGTHS),
@@ -120,11 +105,8 @@ def _statistics(tasks: Sequence[TaskFacts]) -> dict[str, list[charts.Bar]]:
     }
 
 
-def _breakdowns(
-    agents: Sequence[metrics.Score], grades: Sequence[Grade]
-) -> list[tuple[str, str, list[str]]]:
+def _breakdowns(tasks: Sequence[TaskFacts]) -> list[tuple[str, str, list[str]]]:
     """Each one that tells tasks apart: its key, its title and its last columns."""
-    models = {score.model for score in agents}
-    overall = metrics.score([grade for grade in grades if grade.model in models]).breakdowns
-    columns = {key: list(overall[key])[-_MAX_COLUMNS:] for key in _BREAKDOWNS}
+    groups = metrics.score(Results([]), tasks).breakdowns
+    columns = {key: list(groups[key])[-_MAX_COLUMNS:] for key in _BREAKDOWNS}
     return [(key, title, columns[key]) for key, title in _BREAKDOWNS.items() if columns[key][1:]]

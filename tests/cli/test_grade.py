@@ -11,6 +11,8 @@ from bugquarry.records import Result
 from bugquarry.settings import Settings
 from envbuilder.engine import Engine
 from envbuilder.housekeeping import collect_garbage
+from envbuilder.language import language_named
+from envbuilder.testrun import eval_script, job_in
 from tests.stand_ins.files import FileServer
 from tests.support import NO_DOCKER, Command, Repository, free_port, manifest, program, variables
 from tests.ui import answers, until
@@ -84,20 +86,21 @@ def test_from_a_release_at_a_url_to_a_score(mined, bugquarry, model, tmp_path, c
     assert (changed["empty_patch_ids"], changed["resolved_ids"]) == ([one], [two])
     assert json.loads((bugquarry.folder / "report.json").read_text()) == changed
 
-    sample = write(tmp_path / "two.jsonl", [(one, right), (two, wrong)])
-    assert "pass@2 100.0%" in " ".join(bugquarry("grade", sample, *grade[2:]).stdout.split())
+    sample = write(tmp_path / "two.jsonl", [(one, right), (two, second.patch)])
+    assert "pass@3 100.0%" in " ".join(bugquarry("grade", sample, *grade[2:]).stdout.split())
     moved = bugquarry("grade", sample.rename(tmp_path / "moved.jsonl"), *grade[2:])
     assert "Reusing 2 results" in moved.stderr and "take its place" in moved.stderr
     bugquarry("grade", write(sample, [(one, right), (two, "")]), *grade[2:], "--id", one)
     bugquarry("grade", write(file, [(one, right)]), *grade[2:], "--name", "other")
     counts = bugquarry.json("sql", "SELECT model, count(*) AS n FROM grades GROUP BY 1 ORDER BY 1")
-    assert counts == [{"model": "a/b", "n": 5}, {"model": "other", "n": 1}]
+    assert counts == [{"model": "a/b", "n": 7}, {"model": "other", "n": 1}]
 
 
 def test_the_gold_control_passes_and_a_broken_task_is_our_error(mined, copy):
     _, _, (first, second) = mined
     story = queries.story(copy.home, second.instance_id)
-    script = second.eval_script.replace("runner.main(driver)", "1")
+    job = job_in(second.eval_script).but(base_commit="0" * 40)
+    script = eval_script(job, language_named("python").driver)
     spool.put(copy.home, [story.but(task=second.but(eval_script=script))])
     file = write(copy.folder / "it.jsonl", [(second.instance_id, second.patch + "\n")])
     assert copy.json("grade", file, status=1)["error_ids"] == [second.instance_id]
