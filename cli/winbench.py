@@ -85,7 +85,7 @@ def evaluate(
         Split | None, typer.Option(help="[default: held-out with --adapter, else all]")
     ] = None,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="Ask again, where earlier replies are kept.")
+        bool, typer.Option("--fresh", help="Begin a new run, and use no earlier reply.")
     ] = False,
     samples: Samples = 1,
     temperature: Temperature = None,
@@ -169,7 +169,8 @@ def tune(
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="From collect.")] = None,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the solutions.")] = 3,
     out: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="[default: winbench/study in the home]")
+        Path | None,
+        typer.Option(metavar="FOLDER", help="[default: a new winbench/study* in the home]"),
     ] = None,
     samples: Samples = 1,
     temperature: Temperature = None,

@@ -40,9 +40,9 @@ def write_dataset(file: Path, solutions: Sequence[Solution], rust: str) -> None:
 
 
 def merged(earlier: Sequence[Solution], new: Sequence[Solution]) -> list[Solution]:
-    """A new solution replaces those from its source for its task."""
-    replaced = {(it.task.name, it.source) for it in new}
-    return [*(it for it in earlier if (it.task.name, it.source) not in replaced), *new]
+    """Return each different solution once. None is replaced, as a model's name proves nothing."""
+    every = [*earlier, *new]
+    return list({(it.task.name, it.source, reply_with(it.code)): it for it in every}.values())
 
 
 def read_solutions(file: Path, tasks: Sequence[Task]) -> list[Solution]:

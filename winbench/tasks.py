@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 
 from bugquarry.errors import InputError, UsageError
 from bugquarry.records import Record
-from bugquarry.text import decode
+from bugquarry.user_files import read_text
 
 BUILT_IN = Path(__file__).with_name("tasks")
 MAX_FILE_BYTES = 200_000
@@ -132,6 +132,6 @@ def _text(folder: Path, name: str) -> str:
         raise InputError(f"{folder} has no {name}. Add it.")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{file} is over the limit of {MAX_FILE_BYTES // 1000} KB. Shorten it.")
-    if not (text := re.sub(r"\r\n?", "\n", decode(file.read_bytes()))).strip():
+    if not (text := re.sub(r"\r\n?", "\n", read_text(file))).strip():
         raise InputError(f"{file} is empty. Fill it.")
     return text

@@ -1,7 +1,5 @@
-"""Who answers the prompts: an endpoint, or a model on this machine. No reply is made twice."""
+"""Who answers the prompts: an endpoint, or a model on this machine."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,14 +7,12 @@ from pathlib import Path
 from pydantic import Field
 
 from bugquarry.errors import UsageError
-from bugquarry.files import write_whole
 from bugquarry.progress import watcher
 from bugquarry.records import Record
 from bugquarry.text import storable
+from winbench.runs import Draw, Reply, digest_of
 
 _AT_ONCE = 16
-Draw = tuple[str, int]
-"""A prompt, and the number of the sample."""
 
 
 class Sampling(Record):
@@ -30,42 +26,6 @@ class Sampling(Record):
     def heat(self) -> float:
         usual = 0.8 if self.samples > 1 else 0.0
         return usual if self.temperature is None else self.temperature
-
-
-class Reply(Record):
-    text: str
-    whole: bool = True
-
-
-class Replies:
-    """`identity` is all that decides a reply, beside its prompt."""
-
-    def __init__(self, home: Path, *identity: object) -> None:
-        self.folder = home / "winbench" / "replies"
-        self.digest = digest_of(identity)
-
-    def get(self, draw: Draw) -> Reply | None:
-        file = self._file(draw)
-        return Reply.model_validate_json(file.read_bytes()) if file.exists() else None
-
-    def put(self, draw: Draw, reply: Reply) -> None:
-        write_whole(self._file(draw), reply.model_dump_json())
-
-    def forget(self, draw: Draw) -> None:
-        self._file(draw).unlink(missing_ok=True)
-
-    def _file(self, draw: Draw) -> Path:
-        return self.folder / f"{digest_of([self.digest, *draw])}.json"
-
-
-def digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:24]
-
-
-def weights_of(name: str | Path | None) -> object:
-    """What tells one state of a local folder from another. A hub's model goes by its name."""
-    files = sorted(Path(name).glob("*.*")) if name else []
-    return [name, *((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)]
 
 
 def check_extra() -> None:

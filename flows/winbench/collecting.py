@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bugquarry.errors import UsageError
+from bugquarry.model.cache import server_key
 from bugquarry.model.loop import Stalled, put_away
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings, load_settings
@@ -14,14 +15,22 @@ from bugquarry.usage import holding
 from envbuilder.engine import Engine
 from flows.decorator import flow
 from flows.judging import model_for
-from flows.winbench.steps import make_folder, outcome_of, run_each, sample_of, store, tasks_for
+from flows.winbench.steps import (
+    make_folder,
+    outcome_of,
+    run_each,
+    sample_of,
+    served_run,
+    store,
+    tasks_for,
+)
 from winbench.answers import prompt_for
 from winbench.collecting import solve
 from winbench.dataset import REFERENCES, Solution, merged, read_solutions, write_dataset
 from winbench.running import Bench, Verdict
+from winbench.runs import Reply, Run, digest_of
 from winbench.signatures import Signatures
 from winbench.tasks import Task, load_tasks
-from winbench.writers import Replies, Reply, digest_of
 
 
 class Collected(Record):
@@ -56,21 +65,29 @@ def collect(
     make_folder(file.parent)
     earlier = read_solutions(file, load_tasks(folders or [])) if file.exists() else []
     tasks, bench = [task for task in tasks if task.split == "train"], Bench(Engine(settings))
-    samples = (
-        verified(own_solutions(tasks), bench) if references else solved(tasks, bench, max_lints)
-    )
+    run = None if references else agent_run(tasks, bench, max_lints)
+    samples = solved(tasks, bench, max_lints, run) if run else verified(own_solutions(tasks), bench)
     store(samples, settings)
     new, unsolved = sifted(samples, tasks, max_lints)
     if new:
         write_dataset(file, merged(earlier, new), bench.rust)
-    finish(samples, settings)
+    finish(run, tasks, settings)
     return summary(file, merged(earlier, new), unsolved)
 
 
-def finish(samples: Sequence[WinSample], settings: Settings) -> None:
-    """Until now, another run would play the agent's replies again. From now on it asks anew."""
-    for sample in samples:
-        put_away(settings.home, _subject(sample.run, sample.task))
+def agent_run(tasks: Sequence[Task], bench: Bench, max_lints: int) -> Run:
+    """Return the run in which the endpoint's model solves these tasks."""
+    settings = bench.engine.settings
+    identity = ["collect", server_key(settings), settings.needed_model(), max_lints]
+    return served_run(identity, [(prompt_for(task, bench.rust), 0) for task in tasks], settings)
+
+
+def finish(run: Run | None, tasks: Sequence[Task], settings: Settings) -> None:
+    """Until now, the same command would use the agent's replies again. From now on it asks anew."""
+    if run:
+        run.close()
+        for task in tasks:
+            put_away(settings.home, _subject(run.id, task.name))
 
 
 def _subject(run: str, task: str) -> str:
@@ -94,23 +111,24 @@ def verified(solutions: Sequence[Solution], bench: Bench) -> list[WinSample]:
     return run_each(work, outcome_of, bench.engine.settings)
 
 
-def solved(tasks: Sequence[Task], bench: Bench, max_lints: int) -> list[WinSample]:
-    """A solution is kept, so another run works only on the tasks that have none."""
+def solved(tasks: Sequence[Task], bench: Bench, max_lints: int, run: Run) -> list[WinSample]:
+    """Return the agent's sample for each task. The solutions that `run` has already are kept."""
     settings = bench.engine.settings
-    model, api = model_for(settings), Signatures(bench.read("api"))
-    kept = Replies(settings.home, "collect", str(settings.openai_base_url), model.name, max_lints)
+    model = model_for(settings)
+    api = Signatures(bench.read("api"))
 
     def tried(task: Task) -> WinSample:
-        draw, subject = (prompt_for(task, bench.rust), 0), _subject(kept.digest, task.name)
+        draw = (prompt_for(task, bench.rust), 0)
+        earlier = run.get(draw)
+        code = earlier.text if earlier else ""
         try:
-            code = earlier.text if (earlier := kept.get(draw)) else ""
             if not bench.verdict(task, code).is_clean(max_lints):
-                code = solve(task, bench, api, model, subject, max_lints)
-                kept.put(draw, Reply(text=code))
+                code = solve(task, bench, api, model, _subject(run.id, task.name), max_lints)
+                run.put(draw, Reply(text=code))
             verdict = bench.verdict(task, code)
         except Stalled as stalled:
             code, verdict = "", Verdict(reason=str(stalled))
-        return sample_of(task, code, verdict, run=kept.digest, purpose="collect", model=model.name)
+        return sample_of(task, code, verdict, run=run.id, purpose="collect", model=model.name)
 
     return run_each({task.name: partial(tried, task) for task in tasks}, outcome_of, settings)
 

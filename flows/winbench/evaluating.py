@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from bugquarry.errors import Paused, UsageError
+from bugquarry.model.cache import server_key
 from bugquarry.model.replies import Errand, Unusable
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings, load_settings
@@ -14,12 +15,17 @@ from bugquarry.usage import holding
 from envbuilder.engine import Engine
 from flows.decorator import flow
 from flows.judging import model_for
-from flows.winbench.steps import outcome_of, run_each, sample_of, store, tasks_for
+from flows.winbench.steps import outcome_of, run_each, sample_of, served_run, store, tasks_for
 from winbench.answers import code_in, prompt_for
-from winbench.running import Bench
+from winbench.running import Bench, Verdict
+from winbench.runs import Draw, Reply, Run
 from winbench.scoring import GroupScore, scores
 from winbench.tasks import Task
-from winbench.writers import Draw, Replies, Reply, Sampling, check_extra, weights_of, write_locally
+from winbench.weights import folder_identity, model_identity
+from winbench.writers import Sampling, check_extra, write_locally
+
+if TYPE_CHECKING:
+    from bugquarry.model.client import Model
 
 LOCAL_TOKENS = 1024
 
@@ -50,7 +56,7 @@ def evaluate(
     names: list[str] | None = None,
     settings: Settings | None = None,
 ) -> Evaluation:
-    """The model is `local`, or else the endpoint's. With `fresh`, no earlier reply is used."""
+    """The model is `local`, or else the endpoint's. With `fresh`, a new run begins."""
     settings = settings or load_settings()
     if adapter and (adapter / "adapter").is_dir():
         adapter /= "adapter"
@@ -72,49 +78,57 @@ def measure(
     sampling: Sampling,
     fresh: bool = False,
 ) -> Evaluation:
+    """Return the scores of `local`, or else of the endpoint's model, and store its samples."""
     settings = bench.engine.settings
     tokens = sampling.max_tokens or (LOCAL_TOKENS if local else settings.reply_tokens)
     sampling = sampling.but(temperature=sampling.heat, max_tokens=tokens)
     name = f"{local}+{adapter}" if adapter else local or settings.needed_model()
-    source = (
-        [weights_of(local), weights_of(adapter)] if local else [str(settings.openai_base_url), name]
-    )
-    replies = Replies(settings.home, source, sampling.heat, tokens)
-    draws = [(t, (prompt_for(t, bench.rust), n)) for t in tasks for n in range(sampling.samples)]
-    if fresh:
-        for _, draw in draws:
-            replies.forget(draw)
-    due = [draw for _, draw in draws if replies.get(draw) is None]
+    asked = [(t, (prompt_for(t, bench.rust), n)) for t in tasks for n in range(sampling.samples)]
+    draws = [draw for _, draw in asked]
+    if local:
+        weights = [name, model_identity(local), folder_identity(adapter) if adapter else None]
+        run = Run(settings.home, [weights, sampling.heat, tokens], fresh=fresh)
+    else:
+        server = [server_key(settings), name]
+        run = served_run([server, sampling.heat, tokens], draws, settings, fresh=fresh)
+    due = [draw for draw in draws if run.get(draw) is None]
     if local:
         for draw, reply in write_locally(local, adapter, due, sampling.heat, tokens):
-            replies.put(draw, reply)
+            run.put(draw, reply)
     endpoint = None if local else model_for(settings.model_copy(update={"reply_tokens": tokens}))
 
     def tried(task: Task, draw: Draw) -> WinSample:
-        if (reply := replies.get(draw)) is None:
+        reply = run.get(draw)
+        if reply is None:
             if not endpoint:
                 raise Paused("It was interrupted. The same command goes on.")
-            errand = Errand("winbench", f"winbench {replies.digest} {task.name} {draw[1]}")
-            try:
-                said = endpoint.write(errand, draw[0], sampling.heat)
-                reply = Reply(text=storable(said.text), whole=not said.problem)
-            except Unusable:
-                reply = Reply(text="", whole=False)
-            replies.put(draw, reply)
-        verdict = bench.verdict(task, code := code_in(reply.text, task))
+            errand = Errand("winbench", f"winbench {run.id} {task.name} {draw[1]}")
+            reply = _served_reply(endpoint, errand, draw[0], sampling.heat)
+            run.put(draw, reply)
+        code = code_in(reply.text, task)
+        verdict = Verdict(reason=reply.refusal) if reply.refusal else bench.verdict(task, code)
         return sample_of(
-            task, code, verdict, run=replies.digest, purpose="eval", model=name, number=draw[1]
+            task, code, verdict, run=run.id, purpose="eval", model=name, number=draw[1]
         )
 
-    work = {f"{task.name} #{draw[1] + 1}": partial(tried, task, draw) for task, draw in draws}
-    store(samples := run_each(work, outcome_of, settings), settings)
-    groups = scores(samples, sampling.max_lints)
-    cut = sum(not it.whole for _, draw in draws if (it := replies.get(draw)))
+    work = {f"{task.name} #{draw[1] + 1}": partial(tried, task, draw) for task, draw in asked}
+    samples = run_each(work, outcome_of, settings)
+    store(samples, settings)
+    if not local:
+        run.close()
     return Evaluation(
         model=name,
-        run=replies.digest,
+        run=run.id,
         sampling=sampling,
-        groups=groups,
-        cut_off=cut,
+        groups=scores(samples, sampling.max_lints),
+        cut_off=sum(not reply.whole for reply in map(run.get, draws) if reply),
         reused=len(draws) - len(due),
     )
+
+
+def _served_reply(model: "Model", errand: Errand, prompt: str, temperature: float) -> Reply:
+    try:
+        said = model.write(errand, prompt, temperature)
+    except Unusable as refusal:
+        return Reply(text="", whole=False, refusal=str(refusal))
+    return Reply(text=storable(said.text), whole=not said.problem)

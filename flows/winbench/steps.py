@@ -14,8 +14,10 @@ from bugquarry.settings import Settings
 from flows.dispatch import titled
 from warehouse import spool
 from warehouse.database import load_spool
+from warehouse.winbench import has_samples
 from winbench.general import read_general
 from winbench.running import Verdict
+from winbench.runs import Draw, Run, digest_of, reply_file
 from winbench.tasks import Task, chosen, load_tasks
 
 Found = TypeVar("Found")
@@ -35,6 +37,22 @@ def make_folder(folder: Path) -> None:
         TemporaryFile(dir=folder).close()
     except (FileExistsError, NotADirectoryError):
         raise UsageError(f"{folder} is a file, or lies in one. Give another --out.") from None
+
+
+def served_run(
+    identity: Sequence[object], draws: Sequence[Draw], settings: Settings, *, fresh: bool = False
+) -> Run:
+    """Return the run for these draws of a served model. Close it when the work is finished.
+
+    A server may put new weights behind an old name and show no sign of it. So only work that was
+    interrupted uses its replies again.
+    """
+    home = settings.home
+    # Earlier versions kept every reply under the identity alone. Stored samples mean it finished.
+    earlier = digest_of(identity)
+    was_begun = any(reply_file(home, earlier, draw).exists() for draw in draws)
+    unfinished = earlier if was_begun and not has_samples(home, earlier) else None
+    return Run(home, [identity, draws], fresh=fresh, unfinished=unfinished)
 
 
 def run_each(

@@ -1,6 +1,5 @@
 """The whole study: collect, evaluate, train, and evaluate again."""
 
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,20 +17,21 @@ from flows.dispatch import titled
 from flows.winbench import collecting
 from flows.winbench.evaluating import Evaluation, measure
 from flows.winbench.steps import make_folder, store, tasks_for
-from winbench.dataset import Solution, chat_of, read_solutions, write_dataset
+from flows.winbench.study_folder import (
+    ADAPTER,
+    DATA,
+    TRAINING,
+    Trained,
+    folder_for,
+    trained_in,
+    write_results,
+)
+from winbench.dataset import chat_of, read_solutions, write_dataset
 from winbench.running import Bench
+from winbench.runs import digest_of
 from winbench.tasks import load_tasks
-from winbench.writers import Sampling, check_extra, digest_of, weights_of
-
-_ADAPTER, _DATA, _RESULTS, _RECORD = "adapter", "training.jsonl", "study.json", "training.json"
-
-
-class Trained(Record):
-    adapter: Path
-    device: str
-    losses: list[float]
-    """The mean of each epoch."""
-    digest: str
+from winbench.weights import model_identity
+from winbench.writers import Sampling, check_extra
 
 
 class Study(Record):
@@ -63,11 +63,13 @@ def study(
     if not held or not train:
         raise UsageError("--task must name a training task and a held-out one.")
     given = read_solutions(data, load_tasks(folders or [])) if data else None
-    folder = out or settings.home / "winbench" / "study"
-    _claim(folder, data)
+    make_folder(out or settings.home / "winbench")
+    weights = model_identity(model)
     bench = Bench(Engine(settings))
+    run = None
     if given is None and settings.model:
-        samples = collecting.solved(train, bench, sampling.max_lints)
+        run = collecting.agent_run(train, bench, sampling.max_lints)
+        samples = collecting.solved(train, bench, sampling.max_lints, run)
     else:
         given = collecting.own_solutions(train) if given is None else given
         samples = collecting.verified([each for each in given if each.task in train], bench)
@@ -76,49 +78,35 @@ def study(
     if not solutions:
         causes = "".join(f" For {task}, {reason}." for task, reason in [*unsolved.items()][:3])
         raise BugquarryError(f"There is no verified solution to learn.{causes} Give other --data.")
+    chats = [chat_of(solution, bench.rust) for solution in solutions]
+    digest = digest_of([weights, chats, epochs])
+    folder = folder_for(digest, out, settings.home)
     before = measure(held, bench, model, None, sampling)
-    trained = titled("train", partial(_train, model, solutions, bench.rust, epochs, folder))
+    trained = trained_in(folder, digest)
+    if trained is None:
+        trained = titled("train", partial(_train, model, chats, epochs, digest, folder))
+    if not (folder / DATA).exists():
+        write_dataset(folder / DATA, solutions, bench.rust)
     after = measure(held, bench, model, trained.adapter, sampling)
-    collected = collecting.summary(folder / _DATA, solutions, unsolved)
+    collected = collecting.summary(folder / DATA, solutions, unsolved)
     found = Study(data=collected, training=trained, before=before, after=after)
-    write_whole(folder / _RESULTS, found.model_dump_json(indent=2))
-    collecting.finish(samples, settings)
+    write_results(folder, found.model_dump_json(indent=2))
+    collecting.finish(run, train, settings)
     return found
 
 
-def _claim(folder: Path, data: Path | None) -> None:
-    """A study replaces only what a study wrote."""
-    make_folder(folder)
-    if data and data.resolve() == (folder / _DATA).resolve():
-        raise UsageError(f"This study would write over {data}. Give another --out.")
-    if not (folder / _ADAPTER / _RECORD).exists():
-        for taken in filter(Path.exists, (folder / name for name in (_ADAPTER, _DATA, _RESULTS))):
-            raise UsageError(f"{taken} is not from a whole study. Move it, or give another --out.")
-
-
-def _train(model: str, solutions: list[Solution], rust: str, epochs: int, folder: Path) -> Trained:
-    """An earlier study in the folder stays whole until the new adapter is."""
+def _train(
+    model: str, chats: list[list[dict[str, str]]], epochs: int, digest: str, folder: Path
+) -> Trained:
+    """Train an adapter. It appears in the folder only once it is whole."""
     from winbench.local import train
 
-    chats = [chat_of(solution, rust) for solution in solutions]
-    digest, adapter = digest_of([weights_of(model), chats, epochs]), folder / _ADAPTER
-    if not (trained := _earlier(adapter, digest)):
-        watcher.get().say(f"Training {model} on {counted(len(chats), 'solution')}")
-        with TemporaryDirectory(prefix=".training-", dir=folder) as scratch:
-            device, losses = train(model, chats, epochs, aside := Path(scratch, _ADAPTER))
-            trained = Trained(adapter=adapter, device=device, losses=losses, digest=digest)
-            write_whole(aside / _RECORD, trained.model_dump_json())
-            for name in (_RESULTS, _DATA, _ADAPTER):
-                with suppress(FileNotFoundError):
-                    (folder / name).rename(Path(scratch, f"old-{name}"))
-            aside.rename(adapter)
-    write_dataset(folder / _DATA, solutions, rust)
+    watcher.get().say(f"Training {model} on {counted(len(chats), 'solution')}")
+    make_folder(folder)
+    with TemporaryDirectory(prefix=".training-", dir=folder) as scratch:
+        aside = Path(scratch, ADAPTER)
+        device, losses = train(model, chats, epochs, aside)
+        trained = Trained(adapter=folder / ADAPTER, device=device, losses=losses, digest=digest)
+        write_whole(aside / TRAINING, trained.model_dump_json())
+        aside.rename(trained.adapter)
     return trained
-
-
-def _earlier(adapter: Path, digest: str) -> Trained | None:
-    """If it is from the same model, data and epochs."""
-    with suppress(FileNotFoundError, ValueError):
-        if (it := Trained.model_validate_json((adapter / _RECORD).read_bytes())).digest == digest:
-            return it.but(adapter=adapter)
-    return None

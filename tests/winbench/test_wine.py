@@ -57,22 +57,21 @@ def test_a_way_around_the_task_does_not_pass(bench, body, reason):
     assert not verdict.passed and reason in verdict.reason
 
 
-def test_eval_gives_rates_by_group_and_asks_nothing_twice(bugquarry, model):
+def test_eval_gives_rates_by_group_and_keeps_each_runs_samples(bugquarry, model):
     noisy = COPY.reference + "#[allow(clippy::all)] fn same(a: u8) -> u8 { return a; }\n"
     noisy += "#[test]\nfn mine() { broken }\n"
     replies = [reply_with(noisy), reply_with(COPY.wrong), "I cannot.", reply_with(RUN.reference)]
     model.answer = lambda request: says(replies.pop(0))
     words = "winbench", "eval", "--task", COPY.name, "--task", RUN.name, "--samples", 2
-    for _ in range(2):
-        found = bugquarry.json(*words, "--workers", 1, **variables(**model.settings))
+    found = bugquarry.json(*words, "--workers", 1, **variables(**model.settings))
     single, multi = found["groups"]
     assert [single[name]["value"] for name in ("compiles", "within_lints")] == [1, 0.5]
     assert (multi["compiles"]["value"], multi["pass_at"]["2"]["value"]) == (0.5, 1)
     assert [request.body["temperature"] for request in model.requests] == [0.8] * 4
-    assert bugquarry.json("sql", "SELECT sum(passed::INT) AS n FROM winbench_samples") == [{"n": 2}]
     model.answer = lambda request: says("I do not know.")
-    again = bugquarry.json(*words, "--fresh", **variables(**model.settings))
-    assert (found["reused"], again["reused"], again["groups"][0]["compiles"]["value"]) == (4, 0, 0)
+    again = bugquarry.json(*words, **variables(**model.settings))
+    assert (found["reused"], again["reused"], again["groups"][0]["compiles"]["value"]) == (0, 0, 0)
+    assert bugquarry.json("sql", "SELECT sum(passed::INT) AS n FROM winbench_samples") == [{"n": 2}]
 
 
 def test_collect_keeps_only_what_the_agent_got_to_pass(bugquarry, model):
@@ -120,16 +119,14 @@ def test_the_study_trains_an_adapter_that_changes_the_replies(bugquarry, tmp_pat
     assert len(bugquarry.json("sql", query)) == 2
 
     made = {file: file.read_bytes() for file in out.rglob("*.*")}
-    refused = bugquarry(*words, tmp_path, status=2).stderr
+    refused = bugquarry(*words, tmp_path / "absent", status=2).stderr
     assert "cannot be loaded" in refused and "leak" not in refused
-    assert (
-        "write over" in bugquarry(*words, MODEL, "--data", out / "training.jsonl", status=2).stderr
-    )
+    assert "another study" in bugquarry(*words, MODEL, "--epochs", 1, status=2).stderr
     assert {file: file.read_bytes() for file in out.rglob("*.*")} == made
 
     words = "winbench", "eval", "--task", RUN.name, "--max-tokens", 60, "--local", MODEL
     again = bugquarry.json(*words, "--adapter", out, "--fresh")
-    assert (again["run"], again["reused"]) == (found["after"]["run"], 0)
+    assert again["run"] != found["after"]["run"] and again["reused"] == 0
     assert len(bugquarry.json("sql", query)) == 2
 
 
