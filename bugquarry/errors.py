@@ -2,6 +2,8 @@
 
 import errno
 
+from bugquarry.secrets import without_secrets
+
 FULL_DISK = (
     "The disk is full. Free some space, as with `bugquarry images gc`, or lower disk_gb. "
     "The next run goes on from here."
@@ -12,6 +14,9 @@ class BugquarryError(Exception):
     """The run cannot do what was asked."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())
 
 
 class UsageError(BugquarryError):
@@ -49,6 +54,11 @@ def is_about_space(message: object) -> bool:
 
 
 def explained(error: BaseException) -> str:
+    """Return what to tell the user of an error. It holds no secret."""
+    return without_secrets(_explained(error))
+
+
+def _explained(error: BaseException) -> str:
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         other = f"{error.strerror or error}. Check the path and its permissions."

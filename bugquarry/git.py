@@ -4,13 +4,14 @@ import errno
 import os
 import re
 import subprocess
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from bugquarry.clock import from_timestamp
 from bugquarry.errors import BugquarryError, InputError
-from bugquarry.secrets import redact
+from bugquarry.secrets import keep_url_secret, redact
 from bugquarry.text import decode
 
 MAX_FILE_BYTES = 20_000_000
@@ -30,6 +31,8 @@ def git(
     timeout: float = 3600,
 ) -> bytes:
     """Run git on exactly this folder: never on a repository that merely lies above it."""
+    for argument in arguments:
+        keep_url_secret(argument)
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -102,7 +105,7 @@ class Tree:
     @cached_property
     def date(self) -> datetime:
         seconds = git(self.clone, "rev-list", "-1", "--timestamp", self.commit).split()[0]
-        return datetime.fromtimestamp(int(seconds), UTC)
+        return from_timestamp(int(seconds))
 
     def read(self, path: str) -> str:
         """A file's text with LF line ends. Empty where it is absent or too large."""

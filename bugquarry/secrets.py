@@ -1,37 +1,195 @@
-"""Secrets, and URLs that may hold one. Neither is ever shown or stored in the clear."""
+"""Secrets, and URLs that may hold one. Neither is ever shown or stored in the clear.
 
+Making a `SecretUrl` notes its secrets. From then on `redact` removes them from any text,
+also where a program quotes them alone, percent-encoded or in base64.
+"""
+
+import base64
 import re
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote, quote_plus, unquote
 
 from pydantic import Secret
 
+HIDDEN = "[secret]"
+
 _USERINFO = re.compile(r"(?<=://)[^/\s]+@")
+_URL = re.compile(
+    r"(?P<scheme>[A-Za-z][\w+.-]*://)"
+    # After "user:" comes a password, even one with an unescaped "/", unless it reads as a port.
+    r"(?:(?P<userinfo>[^/?#:\[]*:(?!\d*(?:[/?#]|$)).*|[^/?#]*)@)?"
+    r"(?P<host>[^/?#]*)(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?(?:#.*)?"
+)
+_CREDENTIAL_NAME = re.compile(r"(?i)token|sig|key|secret|pass|auth|credential")
+_ORDINARY_FOLDERS = {
+    *("", "simple", "+simple", "pypi", "python", "index", "cargo", "crates.io-index", "crates"),
+    *("conda", "conda-forge", "debian", "ubuntu", "api", "artifactory", "repository", "root"),
+}
 _SHORTEST_SECRET = 8
-_secrets: set[str] = set()
+
+_replacements: dict[str, str] = {}
+_short_secrets: set[str] = set()
+
+
+class _Parts(NamedTuple):
+    scheme: str
+    userinfo: str
+    host: str
+    path: str
+    query: str
 
 
 class SecretUrl(Secret[str]):
-    """A URL or a path. It prints and serialises without its secrets."""
+    """A URL or a path. It prints without its user, password, query and any token in its path."""
+
+    def __init__(self, secret_value: str) -> None:
+        super().__init__(secret_value)
+        self._shown = secret_value
+        parts = _split(secret_value)
+        if parts:
+            keep_url_secret(secret_value)
+            self._shown = parts.scheme + self._hide_folders(parts)
+
+    @property
+    def holds_secret(self) -> bool:
+        return self._shown != self.get_secret_value()
+
+    def _is_secret_folder(self, name: str) -> bool:
+        """A repository's or a model's name may have digits too, but in shorter words."""
+        is_named_so = re.search(r"(?i)^tok(en)?[-_]|secret", name)
+        words = re.findall(r"[A-Za-z0-9]{8,}", name)
+        return bool(is_named_so) or (len(name) >= 12 and any(map(_mixes_digits, words)))
+
+    def _hide_folders(self, parts: _Parts) -> str:
+        """Note the secret folders of the path, and return the host and path without them."""
+        real = shown = parts.host
+        for name in parts.path.split("/")[1:]:
+            real += f"/{name}"
+            if self._is_secret_folder(name):
+                shown += f"/{HIDDEN}"
+                _note(real, shown)
+                if _looks_random(name) or len(name) >= 16 or _CREDENTIAL_NAME.search(name):
+                    keep_secret(name)
+            else:
+                shown += f"/{name}"
+        return shown
 
     def _display(self) -> str:
-        return redact(self.get_secret_value())
+        return self._shown
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.get_secret_value(),)
 
 
+class MirrorUrl(SecretUrl):
+    """Package mirrors take tokens of any shape in their paths, so every unusual folder is one."""
+
+    def _is_secret_folder(self, name: str) -> bool:
+        return name not in _ORDINARY_FOLDERS
+
+
 def keep_secret(secret: str) -> None:
     """Have `redact` remove this too. A placeholder such as `none` is left alone."""
     if len(secret) >= _SHORTEST_SECRET:
-        _secrets.add(secret)
+        _note(secret)
+        _note(_base64(secret))
+    elif len(secret) >= 4 and _looks_random(secret, shortest=4):
+        _short_secrets.add(secret)
+
+
+def keep_url_secret(text: str) -> None:
+    """If the text is a URL, have `redact` remove its password and its query."""
+    parts = _split(text)
+    if parts and parts.userinfo:
+        _keep_login(parts.userinfo)
+    if parts and parts.query:
+        _keep_query(parts.query)
+
+
+def _keep_login(userinfo: str) -> None:
+    user, _, password = userinfo.partition(":")
+    if password or _looks_random(user):
+        _replacements[f"://{userinfo}@"] = "://"
+        _note(_base64(f"{unquote(user)}:{unquote(password)}"))
+    if password:
+        _note(f"{userinfo}@", f"{HIDDEN}@")
+    # To remove an ordinary word everywhere would damage code, and would give the word away.
+    if not re.fullmatch("[a-z]{0,11}", password):
+        keep_secret(password)
+    if _looks_random(user, shortest=16 if password else 4):
+        keep_secret(user)
+
+
+def _keep_query(query: str) -> None:
+    _note(f"?{query}", f"?{HIDDEN}")
+    for pair in query.split("&"):
+        name, _, value = pair.rpartition("=") if pair.count("=") < 2 else pair.partition("=")
+        is_credential = bool(value and _CREDENTIAL_NAME.search(name))
+        if is_credential:
+            _note(pair, f"{name}={HIDDEN}")
+        if _looks_random(value, shortest=4 if is_credential else 12):
+            keep_secret(value)
 
 
 def redact(text: str) -> str:
-    """Remove our tokens, and the user and password from every URL."""
-    return _USERINFO.sub("", without_secrets(text))
+    """Remove every secret that was noted, and the user and password from every URL.
+
+    A text that is one URL and nothing else also loses its query.
+    """
+    text = _USERINFO.sub("", without_secrets(text))
+    if re.fullmatch(r"(?:https?|s3)://[^\s?]+\?\S+", text):
+        return text.partition("?")[0]
+    return text
+
+
+def redact_all(value: Any) -> Any:
+    """Return JSON-like data with every string in it redacted."""
+    if isinstance(value, dict):
+        return {name: redact_all(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [redact_all(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
 
 
 def without_secrets(text: str) -> str:
-    for secret in tuple(_secrets):
-        text = text.replace(secret, "[secret]")
+    """Remove only the secrets that were noted."""
+    present = [form for form in tuple(_replacements) if form in text]
+    for form in sorted(present, key=len, reverse=True):
+        text = text.replace(form, _replacements[form])
+    for secret in tuple(_short_secrets):
+        if secret in text:
+            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", HIDDEN, text)
     return text
+
+
+def url_below(url: str, name: str) -> str:
+    """Return the URL of a file in the folder at `url`. A signed query stays at the end."""
+    folder, mark, query = url.partition("?")
+    return f"{folder.rstrip('/')}/{name}{mark}{query}"
+
+
+def _split(text: str) -> _Parts | None:
+    found = _URL.fullmatch(text.strip())
+    return _Parts(**found.groupdict(default="")) if found else None
+
+
+def _note(secret: str, replacement: str = HIDDEN) -> None:
+    plain = unquote(secret)
+    encodings = (quote(plain, errors="replace"), quote_plus(plain, errors="replace"))
+    for form in (secret, plain, *encodings):
+        _replacements[form] = replacement
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode(errors="replace")).decode().rstrip("=")
+
+
+def _mixes_digits(word: str) -> bool:
+    return bool(re.search(r"\d[A-Za-z]|\d{4}", word)) and not word.isdigit()
+
+
+def _looks_random(text: str, shortest: int = _SHORTEST_SECRET) -> bool:
+    """Whether the text is unlike a word or a number, so that other text will not hold it."""
+    has_letter_and_digit = re.search("[A-Za-z]", text) and re.search(r"\d", text)
+    has_inner_capital = re.search("[a-z].*[A-Z]", text)
+    return len(text) >= shortest and bool(has_letter_and_digit or has_inner_capital)

@@ -1,6 +1,7 @@
 """Settings: flags first, then `BUGQUARRY_*` variables, then `bugquarry.toml`."""
 
 import difflib
+import ipaddress
 import os
 import re
 import tomllib
@@ -16,12 +17,13 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    ValidationInfo,
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from bugquarry.errors import UsageError
-from bugquarry.secrets import SecretUrl, keep_secret, redact
-from bugquarry.text import decode
+from bugquarry.errors import InputError, UsageError
+from bugquarry.secrets import MirrorUrl, SecretUrl, keep_secret, redact
+from bugquarry.user_files import read_text
 
 SETTINGS_FILE = Path("bugquarry.toml")
 BOOTSTRAP = "bootstrap"
@@ -44,9 +46,23 @@ def _secret(given: SecretStr) -> SecretStr:
 
 def _web_address(url: SecretUrl) -> SecretUrl:
     address = url.get_secret_value()
-    if not re.fullmatch(r"https?://([^\s/]+@)?([\w.-]+|\[[\da-f:]+\])(:\d+)?(/\S*)?", address):
+    if not re.fullmatch(r"https?://([^\s/]+@)?([\w.-]+|\[[\da-f:]+\])(:\d+)?([/?]\S*)?", address):
         raise ValueError("it must be an http:// or https:// URL")
-    return SecretUrl(address.rstrip("/"))
+    return url if "?" in address else SecretUrl(address.rstrip("/"))
+
+
+def _python_index_of_the_host() -> MirrorUrl | None:
+    url = os.getenv("UV_DEFAULT_INDEX", "").strip() or os.getenv("PIP_INDEX_URL", "").strip()
+    return MirrorUrl(re.sub(r"^[\w.-]+=", "", url)) if url else None  # uv allows `name=URL`.
+
+
+def proxies() -> dict[str, SecretUrl]:
+    """Return the host's proxy variables. A proxy without a scheme is an HTTP one."""
+    names = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+    given = {name: os.environ[name].strip() for name in names if os.getenv(name, "").strip()}
+    return {
+        name: SecretUrl(url if "://" in url else f"http://{url}") for name, url in given.items()
+    }
 
 
 def _image_repository(name: str) -> str:
@@ -55,10 +71,25 @@ def _image_repository(name: str) -> str:
     return name
 
 
-def _scheduler_address(address: str) -> str:
-    if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d+", address):
-        raise ValueError("it must be like tcp://host:8786")
+def _scheduler_address(address: str, others: ValidationInfo) -> str:
+    found = re.fullmatch(r"(?:(tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d+", address)
+    if not found:
+        raise ValueError("it must be like tls://host:8786")
+    scheme, host = found.groups()
+    if scheme != "tls" and not _is_loopback(host) and not others.data.get("dask_without_tls"):
+        raise ValueError(
+            "it has no TLS, so whoever reaches it, an install script too, can run code on every "
+            "machine. Use a tls:// address, as docs/cluster.md shows. If no container and no "
+            "stranger can reach that network, set dask_without_tls = true"
+        )
     return address
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def _usual(name: str, default: str | None = None) -> Any:
@@ -91,6 +122,7 @@ class Settings(BaseSettings):
     recheck_sample: NonNegativeInt = 10
     s3_endpoint: _Url | None = _usual("s3_endpoint")
     disk_gb: PositiveFloat = 50
+    dask_without_tls: bool = False
     dask_scheduler: Annotated[str, AfterValidator(_scheduler_address)] | None = None
 
     port: int = Field(4200, ge=1, le=65535)
@@ -132,10 +164,11 @@ class Settings(BaseSettings):
     solve_cap: NonNegativeFloat = 4
 
     base_image: str | None = Field(None, pattern=r"^[\w][\w./:@-]*$")
-    debian_mirror: SecretUrl | None = None
-    python_index: SecretUrl | None = None
-    cargo_index: SecretUrl | None = None
-    conda_channel: SecretUrl = SecretUrl("conda-forge")
+    debian_mirror: MirrorUrl | None = None
+    python_index: MirrorUrl | None = Field(default_factory=_python_index_of_the_host)
+    cargo_index: MirrorUrl | None = None
+    conda_channel: MirrorUrl = MirrorUrl("conda-forge")
+    share_mirror_credentials: bool = False
     ca_bundle: _AbsolutePath | None = None
     install_network: Literal["bridge", "host"] = "bridge"
 
@@ -151,6 +184,12 @@ class Settings(BaseSettings):
     min_patch_lines: NonNegativeInt = 0
     max_patch_files: PositiveInt = 300
     max_patch_mb: PositiveFloat = 10
+
+    def model_post_init(self, _: Any) -> None:
+        """Note the secrets of the host's variables, also of those that a setting overrides."""
+        proxies()
+        for name in ("UV_DEFAULT_INDEX", "PIP_INDEX_URL"):
+            MirrorUrl(os.getenv(name, ""))
 
     @property
     def has_agent(self) -> bool:
@@ -186,7 +225,8 @@ def load_settings(**flags: Any) -> Settings:
             place = _USUAL_VARIABLES[name]
         else:
             place = f"{name} in {SETTINGS_FILE}"
-        secret = name.endswith(("_token", "_key", "_password"))
+        may_hold_login = re.search("[@?]", str(problem["input"]))
+        secret = name.endswith(("_token", "_key", "_password")) or may_hold_login
         value = "used" if secret else redact(repr(problem["input"]))
         cause = problem["msg"].replace("Value error, it", "It")
         raise UsageError(f"{place} cannot be {value}. {cause}.") from None
@@ -196,7 +236,9 @@ def _from_file() -> dict[str, Any]:
     if not SETTINGS_FILE.is_file():
         return {}
     try:
-        table = tomllib.loads(decode(SETTINGS_FILE.read_bytes()))
+        table = tomllib.loads(read_text(SETTINGS_FILE))
+    except InputError as error:
+        raise UsageError(str(error)) from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from None
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}

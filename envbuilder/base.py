@@ -3,6 +3,7 @@
 A recipe names the base that it was really built on, and is rebuilt on no other.
 """
 
+import os
 import platform
 import shutil
 import subprocess
@@ -25,7 +26,14 @@ DEFAULT_BASE = "library/debian:bookworm-slim"
 _AMBIGUOUS_BASE = "debian:bookworm-slim"
 """Recipes of the first release say this of a bootstrapped base too. Later ones never say it."""
 _BOOTSTRAPPED = "bugquarry/bootstrap"
-_PACKAGES = ("build-essential", "ca-certificates", "git", "pkg-config", "python3", "python3-pip")
+BASE_PACKAGES = (
+    "build-essential",
+    "ca-certificates",
+    "git",
+    "pkg-config",
+    "python3",
+    "python3-pip",
+)
 _MEND = "Load a Debian image with `docker load`, and name it in BUGQUARRY_BASE_IMAGE."
 
 _choosing = threading.Lock()
@@ -35,7 +43,7 @@ _default_is_available: list[bool] = []
 
 def base_recipe(settings: Settings) -> Recipe:
     """Return what every new environment starts from."""
-    return Recipe(base=_chosen_base(settings), layers=(system_layer(_PACKAGES, name="base"),))
+    return Recipe(base=_chosen_base(settings), layers=(system_layer(BASE_PACKAGES, name="base"),))
 
 
 def _chosen_base(settings: Settings) -> str:
@@ -149,11 +157,18 @@ def _bootstrap(engine: Engine, tag: str) -> None:
         "envbuilder",
         "bootstrap.sh.j2",
         suite=_suite(),
-        mirror=mirror.get_secret_value() if mirror else "",
-        packages=_PACKAGES,
+        shown_mirror=str(mirror or ""),
+        # Some projects' images must hold no pip, which ships copies of them.
+        packages=[name for name in BASE_PACKAGES if name != "python3-pip"],
     )
     with TemporaryDirectory() as folder:
-        done = subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, text=True)
+        done = subprocess.run(
+            ["sh", "-ec", script],
+            cwd=folder,
+            env=os.environ | {"mirror": mirror.get_secret_value() if mirror else ""},
+            capture_output=True,
+            text=True,
+        )
         if done.returncode:
             cause = redact(" ".join(done.stderr.strip().splitlines()[-3:]))
             raise EngineError(f"Bootstrapping a base image failed: {cause} {_MEND}")

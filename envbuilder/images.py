@@ -2,45 +2,32 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from bugquarry.errors import BugquarryError, TransientError
 from bugquarry.git import Tree
 from bugquarry.progress import Journal
-from envbuilder import layers, sandbox
-from envbuilder.base import ensure_base
+from bugquarry.secrets import without_secrets
+from envbuilder import layers, mirrors, sandbox
+from envbuilder.base import base_recipe, ensure_base
 from envbuilder.checkout import send_checkout
 from envbuilder.engine import Engine
 from envbuilder.housekeeping import discard_volume
+from envbuilder.network.control import Step, gist, run_step
 from envbuilder.recipe import Layer, Recipe
 
-_OUTAGE = re.compile(
-    r"No space left on device|Temporary failure (resolving|in name resolution)"
-    r"|Request failed after \d+ retries|error sending request|dns error"
-    r"|invalid peer certificate|CERTIFICATE_VERIFY_FAILED|failed to download from `http"
-)
+_TOOL_LAYERS = ("base", "python", "cargo", "rust")
+"""These fetch only known packages, so each is a control in itself: its failure is ours."""
 
 
 class StepFailed(BugquarryError):
-    """A step of building an environment failed. Rules read `log` for a mend."""
+    """A step failed by the fault of its recipe: its mirrors work. Rules read `log` for a mend."""
 
     def __init__(self, step: str, log: str) -> None:
-        super().__init__(f"{step} failed: {gist(log)}")
         self.step = step
-        self.log = log
-
-
-def gist(log: str) -> str:
-    """The lines of a log that most likely say what went wrong."""
-    lines = [line.strip(" |") for line in log.splitlines() if line.strip(" |")]
-    causes = [line for line in lines if re.match(r"(?i)(E:? |[\w.]*error\b|cause:|fatal)", line)]
-    return " ".join(" ".join(list(dict.fromkeys(causes or lines))[-2:]).split())[:400]
-
-
-def failure(step: str, log: str) -> BugquarryError:
-    """An outage is our failure and is tried again; anything else is the environment's."""
-    if outage := _OUTAGE.search(log):
-        return TransientError(f"{step} failed on this machine's network or disk: {outage[0]}")
-    return StepFailed(step, log)
+        self.log = without_secrets(log)
+        super().__init__(f"{step} failed: {gist(self.log)}")
 
 
 class ImageBuilder:
@@ -57,35 +44,73 @@ class ImageBuilder:
 
     def build(self, recipe: Recipe, name: str | None = None) -> str:
         """Make whichever layers are missing, and return the image's tag."""
+        if mirrors.needs_relay(self.engine.settings):
+            self._build(base_recipe(self.engine.settings))  # The relay runs on it.
+        return self._build(recipe, name)
+
+    def _build(self, recipe: Recipe, name: str | None = None) -> str:
         tag = recipe.tag(name)
         with self.engine.lock(tag):
             if not self.engine.take_image(tag):
-                *below, layer = recipe.layers
+                below = recipe.layers[:-1]
                 if below:
-                    parent = self.build(recipe.but(layers=tuple(below)))
+                    parent = self._build(recipe.but(layers=below))
                 else:
                     parent = self.reached = ensure_base(self.engine, recipe.base)
-                self._add_layer(parent, layer, tag)
+                self._add_layer(parent, recipe, tag)
         self.reached = tag
         return tag
 
-    def _add_layer(self, parent: str, layer: Layer, tag: str) -> None:
+    def _add_layer(self, parent: str, recipe: Recipe, tag: str) -> None:
+        layer = recipe.layers[-1]
         self.journal.begin(f"building the {layer.name} layer")
         grafted = layer.folders if self.engine.commits_slowly else ()
         # Only this repository's own layers may touch its cache: the others serve everyone.
         cache = self.cache if layer.name == "dependencies" else None
-        with sandbox.installer(self.engine, parent, cache=cache, volumes=grafted) as box:
-            if grafted:
-                layers.mark_start(box)
-            if layer.needs_checkout and self.tree:
-                send_checkout(box, self.tree)
-            done = box.run(layer.script, self.engine.settings.install_timeout, layer.variables)
+        settings = self.engine.settings
+        trusted = mirrors.needs_relay(settings) and recipe == base_recipe(settings)
+
+        @contextmanager
+        def start() -> Iterator[sandbox.Sandbox]:
+            with sandbox.installer(
+                self.engine, parent, cache=cache, volumes=grafted, trusted=trusted
+            ) as box:
+                if grafted:
+                    layers.mark_start(box)
+                if layer.needs_checkout and self.tree:
+                    send_checkout(box, self.tree)
+                yield box
+
+        step = Step(f"The {layer.name} layer", layer.script, start, layer.variables, _uses(layer))
+        run = _run_tools if layer.name in _TOOL_LAYERS else run_step
+        with run(step, self.journal) as (box, done):
             self.journal.record(f"build {layer.name}", done.output)
             megabytes = box.cache_megabytes() if cache and done.status is not None else 0
             if megabytes:
                 self.engine.usage.use(cache, str(megabytes))
             if done.status != 0:
-                raise failure(f"The {layer.name} layer", done.output)
+                raise StepFailed(step.name, done.output)
             (layers.graft if grafted else layers.commit)(box, parent, layer, tag)
-        if megabytes > self.engine.settings.cache_mb:
+        if megabytes > settings.cache_mb:
             discard_volume(self.engine, self.cache)  # Or another worker will, in its turn.
+
+
+@contextmanager
+def _run_tools(step: Step, journal: Journal) -> Iterator[tuple[sandbox.Sandbox, sandbox.Exit]]:
+    with step.start() as box:
+        done = box.run(step.script, box.engine.settings.install_timeout, step.variables)
+        if done.status != 0:
+            journal.record("build tools", done.output)
+            raise TransientError(
+                f"{step.name}, which holds only our tools, failed: {gist(done.output)}. "
+                "Check the mirrors' settings, their tokens and the network."
+            )
+        yield box, done
+
+
+def _uses(layer: Layer) -> tuple[str, ...]:
+    """The services that a layer may fetch from."""
+    if layer.name == "system":
+        return ("apt",)
+    apt = ("apt",) if re.search(r"\bapt(-get)? ", layer.script) else ()
+    return ("python", "cargo", *apt)

@@ -1,13 +1,14 @@
 """What an install needs of the host to reach package mirrors: addresses, proxies, certificates."""
 
+import json
 import os
 import ssl
 from pathlib import Path
 
 from bugquarry.errors import UsageError
-from bugquarry.settings import Settings
+from bugquarry.secrets import SecretUrl
+from bugquarry.settings import Settings, proxies
 
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
 CA_VARIABLES = (
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
@@ -16,6 +17,12 @@ CA_VARIABLES = (
     "GIT_SSL_CAINFO",
     "CARGO_HTTP_CAINFO",
 )
+_VARIABLES = {
+    "python": ("UV_DEFAULT_INDEX", "PIP_INDEX_URL"),
+    "cargo": ("BUGQUARRY_CARGO_INDEX",),
+    "conda": ("BUGQUARRY_CONDA_CHANNEL",),
+    "debian": ("BUGQUARRY_DEBIAN_MIRROR",),
+}
 
 
 def ca_bundle(settings: Settings) -> Path | None:
@@ -28,17 +35,69 @@ def ca_bundle(settings: Settings) -> Path | None:
     return next((Path(path) for path in usual if path and Path(path).is_file()), None)
 
 
-def variables(settings: Settings) -> dict[str, str]:
-    names = [*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES)]
-    found = {name: os.environ[name] for name in names if name in os.environ}
-    found["BUGQUARRY_CONDA_CHANNEL"] = settings.conda_channel.get_secret_value()
-    if settings.cargo_index:
-        found["BUGQUARRY_CARGO_INDEX"] = settings.cargo_index.get_secret_value().removeprefix(
-            "sparse+"
-        )
-    index = os.getenv("UV_DEFAULT_INDEX") or os.getenv("PIP_INDEX_URL")
-    if settings.python_index:
-        index = settings.python_index.get_secret_value()
-    if index:
-        found |= {"UV_DEFAULT_INDEX": index, "PIP_INDEX_URL": index}
+def needs_relay(settings: Settings) -> bool:
+    """Whether a mirror or a proxy has a secret that installers must not see."""
+    urls = [*_mirrors(settings).values(), *proxies().values()]
+    return not settings.share_mirror_credentials and any(url.holds_secret for url in urls)
+
+
+def direct_variables(settings: Settings) -> dict[str, str]:
+    """Return the variables of an installer that reaches the mirrors itself. They hold secrets."""
+    found = {name: url.get_secret_value() for name, url in proxies().items()}
+    found |= {name: os.environ[name] for name in ("no_proxy", "NO_PROXY") if name in os.environ}
+    for mirror, url in _mirrors(settings).items():
+        found |= dict.fromkeys(_VARIABLES[mirror], url.get_secret_value().removeprefix("sparse+"))
     return found
+
+
+def relayed_variables(settings: Settings, port: int) -> dict[str, str]:
+    """Return the variables of an installer that has a relay on this port. They hold no secret."""
+    relay = f"http://127.0.0.1:{port}"
+    found = direct_variables(settings)
+    found |= {name: relay for name, url in proxies().items() if url.holds_secret}
+    for mirror in _secret_mirrors(settings):
+        found |= dict.fromkeys(_VARIABLES[mirror], f"{relay}/{mirror}")
+    exempt = ",".join(filter(None, ["127.0.0.1", _exempt_hosts()]))
+    return found | {"no_proxy": exempt, "NO_PROXY": exempt}
+
+
+def relay_variables(settings: Settings) -> dict[str, str]:
+    """Return the relay's own variables. Raises `UsageError` for what it cannot relay."""
+    given = {name.lower(): url.get_secret_value() for name, url in sorted(proxies().items())}
+    found = {"no_proxy": _exempt_hosts()}
+    for name, url in given.items():
+        if not url.startswith("http://"):
+            raise _cannot_relay(f"{name} is not an http:// proxy")
+    for name in ("http_proxy", "https_proxy"):
+        found[name] = given.get(name) or given.get("all_proxy", "")
+    secret = _secret_mirrors(settings)
+    for mirror, url in secret.items():
+        if not url.removeprefix("sparse+").startswith(("http://", "https://")):
+            raise _cannot_relay(f"the {mirror} mirror is not an http:// or https:// URL")
+    return found | {"BUGQUARRY_MIRRORS": json.dumps(secret)}
+
+
+def _cannot_relay(why: str) -> UsageError:
+    return UsageError(
+        f"A mirror or proxy has a secret, which cannot be kept from install scripts, as {why}. "
+        "Change that, or set share_mirror_credentials = true to let them read it."
+    )
+
+
+def _exempt_hosts() -> str:
+    return os.getenv("no_proxy") or os.getenv("NO_PROXY", "")
+
+
+def _mirrors(settings: Settings) -> dict[str, SecretUrl]:
+    urls = {
+        "python": settings.python_index,
+        "cargo": settings.cargo_index,
+        "conda": settings.conda_channel,
+        "debian": settings.debian_mirror,
+    }
+    return {name: url for name, url in urls.items() if url}
+
+
+def _secret_mirrors(settings: Settings) -> dict[str, str]:
+    mirrors = _mirrors(settings)
+    return {name: url.get_secret_value() for name, url in mirrors.items() if url.holds_secret}

@@ -31,6 +31,9 @@ class Recipe(Record):
     layers: tuple[Layer, ...]
 
     def adding(self, *layers: Layer) -> "Recipe":
+        """Return the recipe with these layers on top. One named `base` replaces the base layer."""
+        if layers and layers[0].name == "base":
+            return self.but(layers=layers)
         return self.but(layers=(*self.layers, *layers))
 
     def stages(self) -> list["Recipe"]:

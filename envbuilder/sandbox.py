@@ -20,7 +20,9 @@ from docker.types import Mount, Ulimit
 from bugquarry.errors import FULL_DISK, EngineError, TransientError, is_about_space
 from bugquarry.text import resource
 from envbuilder import mirrors
+from envbuilder.base import base_recipe
 from envbuilder.engine import Engine
+from envbuilder.network import programs
 
 SCRATCH = "/run/bugquarry"
 """A volume for what we hand in. Being a volume, it never enters an image."""
@@ -30,6 +32,8 @@ MAX_OUTPUT_BYTES = 32 << 20
 MAX_FILE_BYTES = 20 << 30
 MIN_FREE_BYTES = 500 << 20
 _REMOVAL_SECONDS = 120
+_SETUP_SECONDS = 120
+_TIME_LIMIT = "the time limit"
 _CACHE = "/var/cache/bugquarry"
 _APT_CONFIG = f'Acquire::https::CaInfo "{SCRATCH}/ca.pem";\n'.encode()
 
@@ -39,12 +43,19 @@ class Exit(NamedTuple):
     """`None` where a cap ended the container."""
     output: str
 
+    @property
+    def timed_out(self) -> bool:
+        return self.status is None and _TIME_LIMIT in self.output.rpartition("\n")[2]
+
 
 class Sandbox:
-    def __init__(self, engine: Engine, container: str) -> None:
+    def __init__(self, engine: Engine, container: str, image: str) -> None:
         self.engine = engine
+        self.image = image
         self.container = container
         self.variables: dict[str, str] = {}
+        self.network_owner = container
+        """The container whose network this one uses: itself, or its relay."""
 
     def put(self, files: Mapping[str, bytes | Path]) -> None:
         """Copy files into `SCRATCH`."""
@@ -111,7 +122,7 @@ class Sandbox:
             broken_caps.append(cap)
             self.remove()
 
-        watchdog = threading.Timer(timeout, stop, [f"the time limit of {timeout:.0f} s"])
+        watchdog = threading.Timer(timeout, stop, [f"{_TIME_LIMIT} of {timeout:.0f} s"])
         watchdog.daemon = True
         watchdog.start()
         output = bytearray()
@@ -135,10 +146,10 @@ class Sandbox:
     def set_online(self, online: bool) -> None:
         """For an installer. One on the host's network cannot leave it."""
         api = self.engine.api
-        networks = api.inspect_container(self.container)["NetworkSettings"]["Networks"]
+        networks = api.inspect_container(self.network_owner)["NetworkSettings"]["Networks"]
         if self.engine.settings.install_network == "bridge" and online != ("bridge" in networks):
             join, leave = api.connect_container_to_network, api.disconnect_container_from_network
-            (join if online else leave)(self.container, "bridge")
+            (join if online else leave)(self.network_owner, "bridge")
 
     def is_running(self) -> bool:
         return bool(self.engine.api.containers(filters={"id": self.container}, quiet=True))
@@ -175,26 +186,66 @@ def offline(engine: Engine, image: str) -> Iterator[Sandbox]:
 
 @contextmanager
 def installer(
-    engine: Engine, image: str, *, cache: str | None = None, volumes: Sequence[str] = ()
+    engine: Engine,
+    image: str,
+    *,
+    cache: str | None = None,
+    volumes: Sequence[str] = (),
+    trusted: bool = False,
 ) -> Iterator[Sandbox]:
-    """A sandbox that can reach package mirrors.
+    """A sandbox that can reach package mirrors. Only a `trusted` one is given their secrets.
 
     `cache` names a volume for downloads. Install scripts can write to it, so no two
     repositories share one. `volumes` are folders to keep off the container's own layer.
     """
+    settings = engine.settings
     mounts = [Mount(folder, None) for folder in volumes]
     if cache:
         engine.usage.use(cache)
         mounts.append(Mount(_CACHE, cache, labels=engine.labels))
-    with _started(engine, image, engine.settings.install_network, mounts) as sandbox:
-        sandbox.variables = mirrors.variables(engine.settings)
+    with ExitStack() as stack:
+        if mirrors.needs_relay(settings) and not trusted:
+            relay, port = stack.enter_context(_relay(engine))
+            network = f"container:{relay.container}"
+            sandbox = stack.enter_context(_started(engine, image, network, mounts))
+            sandbox.network_owner = relay.container
+            sandbox.variables = mirrors.relayed_variables(settings, port)
+        else:
+            sandbox = stack.enter_context(_started(engine, image, settings.install_network, mounts))
+            sandbox.variables = mirrors.direct_variables(settings)
         downloads = _CACHE if cache else SCRATCH
         sandbox.variables |= {"BUGQUARRY_CACHE": downloads, "UV_CACHE_DIR": f"{downloads}/uv"}
-        if bundle := mirrors.ca_bundle(engine.settings):
-            sandbox.put({"ca.pem": bundle, "apt.conf": _APT_CONFIG})
-            sandbox.variables |= dict.fromkeys(mirrors.CA_VARIABLES, f"{SCRATCH}/ca.pem")
+        _trust_certificates(sandbox)
+        if settings.debian_mirror:
             sandbox.variables["APT_CONFIG"] = f"{SCRATCH}/apt.conf"
+            sources = {"APT_SOURCES": f"{SCRATCH}/sources.list"}
+            sandbox.run(resource("envbuilder.network", "apt.sh"), _SETUP_SECONDS, sources)
         yield sandbox
+
+
+def _trust_certificates(sandbox: Sandbox) -> None:
+    if bundle := mirrors.ca_bundle(sandbox.engine.settings):
+        sandbox.put({"ca.pem": bundle, "apt.conf": _APT_CONFIG})
+        sandbox.variables |= dict.fromkeys(mirrors.CA_VARIABLES, f"{SCRATCH}/ca.pem")
+        sandbox.variables["APT_CONFIG"] = f"{SCRATCH}/apt.conf"
+
+
+@contextmanager
+def _relay(engine: Engine) -> Iterator[tuple[Sandbox, int]]:
+    """Start the container that holds the mirrors' secrets, and give it and its port.
+
+    It runs on the base layer, which no repository's code has touched. An installer shares only
+    its network, and has no right to capture packets.
+    """
+    settings = engine.settings
+    variables = mirrors.relay_variables(settings)
+    with _started(engine, base_recipe(settings).tag(), settings.install_network, []) as relay:
+        _trust_certificates(relay)
+        relay.put(programs.files("relay"))
+        done = relay.run(programs.command("relay", SCRATCH), _SETUP_SECONDS, variables)
+        if done.status != 0:
+            raise TransientError(f"The relay to the mirrors did not start: {done.output[-300:]}")
+        yield relay, int(done.output)
 
 
 @contextmanager
@@ -226,7 +277,7 @@ def _started(engine: Engine, image: str, network: str, mounts: list[Mount]) -> I
                 host_config=host,
                 use_config_proxy=False,
             )
-            sandbox = Sandbox(engine, created["Id"])
+            sandbox = Sandbox(engine, created["Id"], image)
             stack.callback(sandbox.remove)
             leash: Any = api.attach_socket(sandbox.container, params={"stdin": 1, "stream": 1})
             stack.callback(leash._response.close)

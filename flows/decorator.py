@@ -5,7 +5,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow
 
-from bugquarry.secrets import redact
+from bugquarry.secrets import keep_url_secret, redact_all
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -15,7 +15,9 @@ class _RedactingFlow(Flow[P, R]):
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """Return the parameters as Prefect's server is to store and show them."""
         serialized = super().serialize_parameters(parameters)
-        return {name: _redacted(value) for name, value in serialized.items()}
+        _keep_urls_secret(serialized)
+        redacted: dict[str, Any] = redact_all(serialized)
+        return redacted
 
 
 def flow(**options: Any) -> Callable[[Callable[P, R]], Flow[P, R]]:
@@ -23,7 +25,9 @@ def flow(**options: Any) -> Callable[[Callable[P, R]], Flow[P, R]]:
     return lambda function: _RedactingFlow(function, **options)
 
 
-def _redacted(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+def _keep_urls_secret(value: Any) -> None:
+    if isinstance(value, str):
+        keep_url_secret(value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _keep_urls_secret(item)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bugquarry.errors import BugquarryError
+from flows.redacting import RedactingApp
 
 _SETTINGS = {
     "DO_NOT_TRACK": "1",
@@ -54,6 +55,7 @@ def prefect_server(
     The user's own Prefect profile and variables are set aside: they may point at a real server.
     """
     folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]
     os.environ |= _SETTINGS | {
@@ -71,9 +73,8 @@ def prefect_server(
     from prefect.events.worker import EventsWorker
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(
-        create_app(ephemeral=not schedules), log_config=None, timeout_graceful_shutdown=2
-    )
+    app = RedactingApp(create_app(ephemeral=not schedules))
+    config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=2)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()

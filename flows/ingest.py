@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from prefect import flow, task
+from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
@@ -20,6 +20,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from bugquarry.web import web_client
 from flows import admission
+from flows.decorator import flow
 from flows.disk import keep_budget
 from flows.inputs import NO_TOKEN, Ingestion, record_hour
 from flows.judging import panel_for

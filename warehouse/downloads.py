@@ -12,7 +12,7 @@ import httpx
 from bugquarry.errors import InputError, UsageError
 from bugquarry.home import make_home
 from bugquarry.progress import watcher
-from bugquarry.secrets import redact
+from bugquarry.secrets import keep_url_secret, redact, url_below
 from bugquarry.settings import Settings
 from bugquarry.text import shorten
 from bugquarry.usage import Usage
@@ -26,6 +26,7 @@ _SMALL = 64 << 20
 
 def download(url: str, settings: Settings) -> Path:
     """`url` names a release's folder, its Parquet file, or the place that holds `latest`."""
+    keep_url_secret(url)
     if not re.match(r"(https?|s3)://", url):
         raise UsageError(f"{redact(url)} cannot be fetched. Give a path, or an http(s) or s3 URL.")
     make_home(settings.home)
@@ -35,7 +36,7 @@ def download(url: str, settings: Settings) -> Path:
         with TemporaryDirectory(dir=downloads, prefix=".") as aside:
             folder = Path(aside, "release")
             folder.mkdir()
-            kept = _fetch(url.rstrip("/"), folder, downloads, settings)
+            kept = _fetch(url, folder, downloads, settings)
         Usage(settings.home).use(kept)
         return kept
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
@@ -47,20 +48,20 @@ def _fetch(url: str, folder: Path, downloads: Path, settings: Settings) -> Path:
     def save(address: str, name: str, limit: int = _SMALL) -> bool:
         return _save(_chunks(address, settings), folder / name, limit)
 
-    data = url
+    data = url = _without_ending(url, "")
     if not url.partition("?")[0].endswith(".parquet"):
-        url = url.removesuffix(f"/{MANIFEST_FILE}")
-        if not save(f"{url}/{MANIFEST_FILE}", MANIFEST_FILE):
-            url = _newest(url.removesuffix("/latest"), folder.parent / "latest", settings)
-            save(f"{url}/{MANIFEST_FILE}", MANIFEST_FILE)
+        url = _without_ending(url, f"/{MANIFEST_FILE}")
+        if not save(url_below(url, MANIFEST_FILE), MANIFEST_FILE):
+            url = _newest(_without_ending(url, "/latest"), folder.parent / "latest", settings)
+            save(url_below(url, MANIFEST_FILE), MANIFEST_FILE)
         if not (manifest := read_manifest(folder)):
             raise FileNotFoundError(f"it has no release's {MANIFEST_FILE}")
         kept = downloads / sha256(folder / MANIFEST_FILE)[:16]
         with suppress(FileNotFoundError):
             if sha256(kept / DATA_FILE) == manifest.sha256.get(DATA_FILE):
                 return kept
-        data = f"{url}/{DATA_FILE}"
-    watcher.get().say(f"Downloading {redact(data).partition('?')[0]}")
+        data = url_below(url, DATA_FILE)
+    watcher.get().say(f"Downloading {redact(data)}")
     if not save(data, DATA_FILE, MAX_GIGABYTES << 30):
         raise FileNotFoundError("there is no such Parquet file")
     kept = downloads / sha256(folder / (DATA_FILE if data == url else MANIFEST_FILE))[:16]
@@ -68,11 +69,17 @@ def _fetch(url: str, folder: Path, downloads: Path, settings: Settings) -> Path:
     return folder.rename(kept)
 
 
+def _without_ending(url: str, ending: str) -> str:
+    """Remove an ending and any last slash from the URL's path. A signed query stays."""
+    path, mark, query = url.partition("?")
+    return path.rstrip("/").removesuffix(ending) + mark + query
+
+
 def _newest(url: str, pointer: Path, settings: Settings) -> str:
     """`latest` is a pointer file in an object store, and a link in a home that is served."""
-    found = _save(_chunks(f"{url}/latest", settings), pointer, _SMALL)
+    found = _save(_chunks(url_below(url, "latest"), settings), pointer, _SMALL)
     version = pointer.read_text(errors="replace").strip() if found else ""
-    return f"{url}/{version if VERSION.fullmatch(version) else 'latest'}"
+    return url_below(url, version if VERSION.fullmatch(version) else "latest")
 
 
 def _save(chunks: Iterator[bytes], file: Path, limit: int) -> bool:

@@ -3,7 +3,8 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from bugquarry.git import Tree
 from bugquarry.paths import join
@@ -11,7 +12,8 @@ from bugquarry.templates import render
 from envbuilder import sandbox
 from envbuilder.base import base_recipe
 from envbuilder.checkout import checkout_script, send_checkout
-from envbuilder.images import ImageBuilder, StepFailed, failure
+from envbuilder.images import ImageBuilder, StepFailed
+from envbuilder.network.control import Step, run_step
 from envbuilder.python import layers, layout, requirements
 from envbuilder.python.install_mends import mend_install
 from envbuilder.python.knowledge import KNOWLEDGE
@@ -21,6 +23,7 @@ from envbuilder.python.requirements import name_of
 
 MAX_RESOLVE_ROUNDS = 40
 MAX_IMPORTS = 100
+_STEP = "Resolving dependencies"
 _RESULT = "=== result ==="
 
 
@@ -33,8 +36,9 @@ def resolve(plan: Plan, tree: Tree, images: ImageBuilder, known: Sequence[Plan])
         images.journal.record("resolve", log or "Resolved.")
         if done.status == 0:
             return _pinned(plan, result, tree, known)
-        error = failure("Resolving dependencies", log)
-        if not isinstance(error, StepFailed) or not (mend := mend_install(plan, needs, log)):
+        error = StepFailed(_STEP, log)
+        mend = mend_install(plan, needs, log)
+        if not mend:
             break
         plan, note = mend
         images.journal.record("mend", note)
@@ -70,15 +74,19 @@ def _build_metadata(
         version=layers.version(tree),
         result=_RESULT,
     )
-    with sandbox.installer(images.engine, image, volumes=["/testbed"]) as box:
-        send_checkout(box, tree)
-        done = box.run(script, images.engine.settings.install_timeout)
-    log, _, metadata = done.output.partition(_RESULT + "\n")
+
+    @contextmanager
+    def start() -> Iterator[sandbox.Sandbox]:
+        with sandbox.installer(images.engine, image, volumes=["/testbed"]) as box:
+            send_checkout(box, tree)
+            yield box
+
+    step = Step("Reading the project's requirements", script, start)
+    with run_step(step, images.journal) as (_, done):
+        log, _marker, metadata = done.output.partition(_RESULT + "\n")
     images.journal.record("describe", log or "Built the project's metadata.")
     if done.status == 0:
         return with_metadata(project, metadata)
-    if not isinstance(error := failure("Reading the project's requirements", log), StepFailed):
-        raise error
     listed = requirements.read_file(tree, join(root, "requirements.txt"))
     return project.but(requires=project.requires + listed, dynamic=False)
 
@@ -95,7 +103,7 @@ def _compile(
     overrides = [line for line in needs.overrides if name_of(line) not in overruled]
     files = {
         "wanted.in": dict.fromkeys(wanted),
-        "excludes.txt": filter(requirements.parse, [*plan.local, *plan.dropped, *heavy]),
+        "excludes.txt": list(filter(requirements.parse, [*plan.local, *plan.dropped, *heavy])),
         "overrides.txt": [*overrides, *plan.overridden],
         "pins.txt": requirements.locked(tree, plan.roots[0]),
     }
@@ -107,9 +115,15 @@ def _compile(
         late=plan.late,
         result=_RESULT,
     )
-    with sandbox.installer(images.engine, image, cache=images.cache) as box:
-        box.put({name: "\n".join(lines).encode() for name, lines in files.items()})
-        return box.run(script, images.engine.settings.install_timeout)
+
+    @contextmanager
+    def start() -> Iterator[sandbox.Sandbox]:
+        with sandbox.installer(images.engine, image, cache=images.cache) as box:
+            box.put({name: "\n".join(lines).encode() for name, lines in files.items()})
+            yield box
+
+    with run_step(Step(_STEP, script, start, repeatable=True), images.journal) as (_, done):
+        return done
 
 
 def _pinned(plan: Plan, result: str, tree: Tree, known: Sequence[Plan]) -> Plan:

@@ -1,7 +1,8 @@
 """Pinning a plan's toolchain and crates, in a sandbox."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime
 
 from bugquarry.errors import TransientError
@@ -10,8 +11,9 @@ from bugquarry.templates import render
 from bugquarry.text import resource
 from envbuilder import sandbox
 from envbuilder.base import base_recipe
-from envbuilder.images import ImageBuilder, StepFailed, failure
+from envbuilder.images import ImageBuilder, StepFailed
 from envbuilder.language import Split
+from envbuilder.network.control import Step, run_step
 from envbuilder.rust import layers, toolchains
 from envbuilder.rust.plan import Plan, can_build_on
 from envbuilder.rust.skeleton import Skeleton, files_of, skeleton_of
@@ -86,12 +88,18 @@ def _locks(plan: Plan, sides: list[Skeleton], images: ImageBuilder, image: str) 
         "CARGO_HOME": f"{sandbox.SCRATCH}/cargo",
         "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "fallback",
     }
-    with sandbox.installer(images.engine, image) as box:
-        box.put({name: text.encode() for name, text in files.items()})
-        script = f"cd {sandbox.SCRATCH}\n/usr/bin/python3 -I resolver.py"
-        done = box.run(script, images.engine.settings.install_timeout, variables)
-    log, _, result = done.output.partition(_RESULT)
+
+    @contextmanager
+    def start() -> Iterator[sandbox.Sandbox]:
+        with sandbox.installer(images.engine, image) as box:
+            box.put({name: text.encode() for name, text in files.items()})
+            yield box
+
+    script = f"cd {sandbox.SCRATCH}\n/usr/bin/python3 -I resolver.py"
+    step = Step("Resolving dependencies", script, start, variables, services=("cargo",))
+    with run_step(step, images.journal) as (_, done):
+        log, _marker, result = done.output.partition(_RESULT)
     images.journal.record("resolve", log or "Resolved.")
     if done.status != 0:
-        raise failure("Resolving dependencies", log)
+        raise StepFailed(step.name, log)
     return list(json.loads(result))

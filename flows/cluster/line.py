@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from distributed import get_worker
 
 from bugquarry import errors
-from bugquarry.model.replies import Unusable
+from bugquarry.model.replies import RateLimited, Unusable
 
 POLL_SECONDS = 10
 Message = tuple[str, bytes]
@@ -77,7 +77,7 @@ async def exchange(key: str, answer: Message | None) -> Message | None:
 def portable(error: Exception) -> Exception:
     """The error as its nearest plain kind, which survives pickling."""
     for kind in type(error).__mro__:
-        if kind is Unusable or kind.__module__ == errors.__name__:
+        if kind in (Unusable, RateLimited) or kind.__module__ == errors.__name__:
             plain: Exception = kind(str(error))
             return plain
     if errors.is_full_disk(error):  # Its own, so the work may go elsewhere.

@@ -13,6 +13,7 @@ import httpx
 from bugquarry.errors import InputError, TransientError
 from bugquarry.progress import watcher
 from bugquarry.records import ArchiveHour, Hint
+from bugquarry.secrets import redact, url_below
 from bugquarry.text import counted
 from miners.archive.events import read_lines
 from miners.archive.hints import WEIGHTS, Ranking
@@ -55,7 +56,7 @@ def due_hours(
 
 def download(client: httpx.Client, base_url: str, hour: datetime, now: datetime) -> Reading:
     """Raises where the archive itself fails, which says nothing of this hour."""
-    url = f"{base_url}/{hour:%Y-%m-%d}-{hour.hour}.json.gz"
+    url = url_below(base_url, f"{hour:%Y-%m-%d}-{hour.hour}.json.gz")
     readings, cause = [], ""
     for _ in range(_DOWNLOAD_TRIES):
         cuts: list[str] = []
@@ -71,7 +72,7 @@ def download(client: httpx.Client, base_url: str, hour: datetime, now: datetime)
         except httpx.HTTPError as error:
             cause = str(error) or type(error).__name__
     if not readings:
-        raise TransientError(f"{url} cannot be fetched: {cause}. Check archive_url.")
+        raise TransientError(f"{redact(url)} cannot be fetched: {cause}. Check archive_url.")
     return max(readings, key=lambda reading: (reading.hour.events, reading.hour.whole))
 
 

@@ -80,7 +80,7 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         assert ui.take_over() == {"ingest", "reproduce", "recheck", "release"}
         assert ui.run("ingest", since=hours[0].isoformat())["name"] == "Completed"
 
-        model.script = [failure(429, "No credit", "insufficient_quota")] * 2
+        model.script = [failure(429, "No credit", "insufficient_quota")] * 20
         assert ui.run("reproduce")["name"] == "Waiting"
         model.script = []
         assert bugquarry.json("status")["outcomes"] == {"pending": 3}

@@ -89,7 +89,7 @@ def _download(url: str) -> tuple[int, bytes]:
             if isinstance(error, urllib.error.HTTPError) and error.code in (403, 404, 410, 451):
                 return 404, b""
             cause = error
-    print(f"error sending request for {parts.path}: {cause}", flush=True)
+    print(f"{parts.path} cannot be fetched: {cause}", flush=True)
     return 502, b""
 
 
@@ -100,7 +100,7 @@ def _cargos_own_index() -> str:
     subprocess.run(probe, env=os.environ | {"CARGO_HOME": str(home)}, capture_output=True)
     for folder in home.glob("registry/index/*"):
         return f"https://{folder.name.rpartition('-')[0]}"
-    sys.exit("error sending request: Cargo cannot reach its registry")
+    sys.exit("error: Cargo cannot reach its registry")
 
 
 def _lock(index: Index, folder: Path) -> str:

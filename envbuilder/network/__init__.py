@@ -1,0 +1,1 @@
+"""How installs reach package mirrors: the relay that holds secrets, and the control."""
