@@ -8,7 +8,7 @@ from bugquarry.edits import Edit, lines_of
 from bugquarry.git import Tree
 from envbuilder.language import Definition
 from envbuilder.python import layout
-from envbuilder.python.outline import definitions, parse_or_raise
+from envbuilder.python.outline import definitions, parse_or_raise, shown_as_code
 
 _SKIPS = re.compile(
     r"pytest\.(mark\.)?(skip|skipif|xfail|importorskip)|unittest\.(skip\w*|SkipTest|expected\w+)"
@@ -33,8 +33,8 @@ def cheats(test: str, tree: Tree, edits: list[Edit]) -> str | None:
             if _SHOWS_SOURCE.fullmatch(name):
                 return f"it inspects source text, through {name}"
         reads = isinstance(node, ast.Call) and _READS.fullmatch(names.dotted(node.func))
-        if reads and re.search(rf"\.__file__|'([\w/]*/)?({files})'", ast.unparse(node)):
-            return f"it inspects source text, in {ast.unparse(node)}"
+        if reads and re.search(rf"\.__file__|'([\w/]*/)?({files})'", shown_as_code(node)):
+            return f"it inspects source text, in {shown_as_code(node)}"
     changed = [pair for edit in edits for pair in _changed(tree, edit)]
     for target in names.replaced(module):
         if any(_is(tree, target, *pair) for pair in changed):

@@ -6,26 +6,41 @@ from collections.abc import Iterator
 
 from bugquarry.git import Tree
 from envbuilder.language import Definition
-from envbuilder.python import layout
+from envbuilder.python import layout, new_syntax
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def parse_or_raise(source: str) -> ast.Module:
+def parse_or_raise(source: str, *, to_run: bool = False) -> ast.Module:
+    """Return the source's tree. With `to_run`, only one that `ast.unparse` can turn back."""
+    source = source.removeprefix("\ufeff")
     try:
         with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(source.removeprefix("\ufeff"))
+            try:
+                module = ast.parse(source)
+            except SyntaxError:
+                if to_run:
+                    raise
+                module = new_syntax.parse(source)
         ast.dump(module)  # An expression may be too deep to compare.
     except (ValueError, RecursionError, MemoryError) as error:
         raise SyntaxError(str(error)) from None
     return module
 
 
-def parse(source: str) -> ast.Module | None:
+def parse(source: str, *, to_run: bool = False) -> ast.Module | None:
     try:
-        return parse_or_raise(source)
+        return parse_or_raise(source, to_run=to_run)
     except SyntaxError:
         return None
+
+
+def shown_as_code(node: ast.AST) -> str:
+    """Return a node's code, for people to read."""
+    try:
+        return ast.unparse(node)
+    except ValueError:  # Python 3.11 cannot write an f-string that only later ones can read.
+        return "..."
 
 
 def span(node: ast.stmt | ast.expr) -> range:
@@ -59,7 +74,7 @@ def definitions(tree: Tree, path: str, text: str) -> list[Definition]:
 def _defined(scope: ast.AST, prefix: str, owner: str) -> Iterator[Definition]:
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, FUNCTIONS):
-            shown = f"{prefix}.{node.name}({ast.unparse(node.args)})"
+            shown = f"{prefix}.{node.name}({shown_as_code(node.args)})"
             names = tuple(each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg))
             yield Definition(node.name, owner, "function", shown, span(node), names)
             for each in ast.walk(node) if owner else ():

@@ -23,7 +23,8 @@ def wire(edits: list[Edit], failure: str) -> dict[str, str]:
         return {}
     wired = {}
     for edit in code:
-        old, new = parse(edit.before), parse(edit.after)
+        old = parse(edit.before)
+        new = parse(edit.after, to_run=True)
         if not old or not new or (cut := _cut_functions(edit, old, new)) is None:
             return {}
         known = set(re.findall(r"\w+", edit.before))
