@@ -33,8 +33,12 @@ def places_of_tests(split: Split, language: Language[Any]) -> list[str]:
 
     @cache
     def is_all_tests(folder: str) -> bool:
-        likely = folder not in mixed and MAY_BE_TESTS.search(folder.rpartition("/")[2])
-        return bool(likely) and language.is_test(f"{folder}/any file", tree)
+        if folder in mixed or not MAY_BE_TESTS.search(folder.rpartition("/")[2]):
+            return False
+        if not language.is_test(f"{folder}/any file", tree):
+            return False
+        inside = (path for path in tree.paths if path.startswith(f"{folder}/"))
+        return all(language.is_test(path, tree) for path in inside if language.owns(path))
 
     places = {path for path in split.test_paths if path not in code}
     for path in filter(MAY_BE_TESTS.search, tree.paths):

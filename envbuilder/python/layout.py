@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from packaging.utils import canonicalize_name
+
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
+from envbuilder.python import shipped
+from envbuilder.python.manifests import read_project
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _TEST_FOLDER = re.compile(
@@ -14,28 +18,41 @@ _TEST_FOLDER = re.compile(
     r"|__snapshots__|cassettes)/"
 )
 _TEST_FOLDER_OUTSIDE_PACKAGES = re.compile(r"(?i)tests?[_-]\w+|\w+[_-]tests|_*fixtures_*|testing")
-_TEST_NAME = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
-_DEFINES_TESTS = re.compile(
+_MAY_DEFINE_TESTS = re.compile(
     r"(?m)^(async +)?def test|^class \w+\([^)]*Test|^class Test|^(import|from) (pytest|unittest)\b"
 )
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(docs?|examples?|samples?|templates?|fixtures?|scripts)/")
 
 
 def is_test(path: str, tree: Tree) -> bool:
-    """A name such as `test_runner.py` outside the test folders must also read like a test."""
-    name = PurePosixPath(path).name
-    if _TEST_FOLDER.search(path) or name in ("conftest.py", "pytest.ini"):
+    """Return whether a file belongs to the tests. Code that the project ships never does."""
+    if PurePosixPath(path).name in ("conftest.py", "pytest.ini"):
         return True
     for folder, above in pairwise(folders_above(path)):
-        in_product = join(above, "__init__.py") in tree or "src" in above.split("/")
-        if _TEST_FOLDER_OUTSIDE_PACKAGES.fullmatch(PurePosixPath(folder).name) and not in_product:
+        if _is_test_folder(tree, folder, above) and not shipped.is_shipped(tree, folder, path):
             return True
-    return bool(_TEST_NAME.search(path) and _DEFINES_TESTS.search(tree.read(path)))
+    if not is_test_module(path) or not _MAY_DEFINE_TESTS.search(tree.read(path)):
+        return False
+    if shipped.TEST_FUNCTION.search(tree.read(path)) or not shipped.is_in_package(tree, path):
+        return True
+    return not shipped.importers(tree, path)  # Such as a `test_utils.py` for the project's users.
+
+
+def _is_test_folder(tree: Tree, folder: str, above: str) -> bool:
+    name = PurePosixPath(folder).name
+    if _TEST_FOLDER.fullmatch(name + "/"):
+        return True
+    if not _TEST_FOLDER_OUTSIDE_PACKAGES.fullmatch(name):
+        return False
+    if join(above, "__init__.py") in tree or "src" in above.split("/"):
+        return False
+    is_package = join(folder, "__init__.py") in tree
+    return not (is_package and read_project(tree, above).name == canonicalize_name(name))
 
 
 def is_test_module(path: str) -> bool:
     """By its name, a file that pytest would run."""
-    return bool(_TEST_NAME.search(path))
+    return bool(shipped.TEST_NAME.search(path))
 
 
 def project_root(tree: Tree, path: str) -> str:
