@@ -137,6 +137,8 @@ class Run(Record):
     tests: dict[str, Verdict] = {}
     unloaded: dict[str, Verdict] = {}
     """Files that gave no tests because they failed to load, or skipped themselves."""
+    loaded: list[str] = []
+    """Files that loaded, from a driver whose tests the code under test can generate."""
     cases: dict[str, list[str]] = {}
     """The ids of each parametrised test function's cases, whether or not they ran."""
     log: str = ""
@@ -164,9 +166,9 @@ class Run(Record):
         """A test of a file that did not load has its file's verdict."""
         return self.tests.get(test) or self.unloaded.get(test.split("::")[0])
 
-    def lacks_case(self, test: str) -> bool:
-        """Whether the test's function was collected, but not with this parameter."""
-        return test not in self.cases.get(function_of(test), [test])
+    def lacks(self, test: str) -> bool:
+        """Whether a test that the job asked for does not exist, though its file has loaded."""
+        return test not in self.tests and test.partition("::")[0] in self.loaded
 
     def fails(self, test: str) -> bool:
         return bool((verdict := self.verdict(test)) and verdict.status == "failed")

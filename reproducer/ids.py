@@ -5,9 +5,10 @@ runner then numbers those cases, as in `test_parse[#0]`, and leaves the other ca
 """
 
 import re
+from collections.abc import Sequence
 from urllib.parse import unquote
 
-from envbuilder.testrun import Job, Run
+from envbuilder.testrun import Job, Run, function_of
 
 
 def across_sides(job: Job, before: Run, after: Run) -> Job:
@@ -29,6 +30,16 @@ def across_runs(job: Job, first: Run, second: Run) -> Job:
         again = set(second.cases.get(function, cases))
         job = _keeping(job, function, cases, [case for case in cases if case in again])
     return job
+
+
+def named_by_the_fix(job: Job, before: Run, tests: Sequence[str]) -> list[str]:
+    """Return those tests that the fix generates under a name of its own, and that have no number.
+
+    They are methods that a loop or a decorator adds to a class, which pytest takes for plain tests.
+    """
+    known = set(_words(job.test_patch)).union(*map(_words, before.tests))
+    generated = [test for test in tests if before.lacks(test) and test == function_of(test)]
+    return [test for test in generated if not known.issuperset(_words(test))]
 
 
 def _keeping(job: Job, function: str, cases: list[str], lasting: list[str]) -> Job:

@@ -40,7 +40,7 @@ class Evidence:
     def __init__(self, job: Job, before: Run, after: Run, untouched: Run) -> None:
         """Take the first round. `untouched` is the base with no patch at all."""
         self._job = job
-        self._first_before = before
+        self.first_before = before
         self._first_after = after
         self._untouched = untouched
         self._before: defaultdict[str, list[Verdict | None]] = defaultdict(list)
@@ -103,7 +103,7 @@ class Evidence:
         if self.slow:
             reason = f"no test fails before the fix: {_some(self.slow)} is only slow"
         else:
-            reason = _why_none(self._first_before, self._first_after, self._job)
+            reason = _why_none(self.first_before, self._first_after, self._job)
         return Proof(Outcome.NO_FAIL_TO_PASS, reason, flaky=flaky)
 
     def _histories(self) -> dict[str, tuple[str, str]]:
@@ -115,8 +115,8 @@ class Evidence:
 
     def _before_fix(self, run: Run, test: str) -> Verdict | None:
         """An old test in a file that does not load counts as it did on the untouched base."""
-        if run.lacks_case(test):
-            return Verdict(status="failed", kind="assertion", message="it has no such case")
+        if run.lacks(test):
+            return Verdict(status="failed", kind="assertion", message="the test does not exist")
         verdict = run.verdict(test)
         if test not in run.tests and verdict and not is_touched(test, self._job):
             return self._untouched.tests.get(test, verdict)

@@ -98,7 +98,7 @@ def one_round(engine: Engine, task: Task, image: str, journal: Journal) -> Findi
     if before.stopped:
         return Finding(Outcome.TIMEOUT, "its tests overrun a cap before the fix")
     for test in task.FAIL_TO_PASS:
-        if not before.fails(test) and not before.lacks_case(test):
+        if not before.fails(test) and not before.lacks(test):
             return Finding(Outcome.NO_FAIL_TO_PASS, f"{test} does not fail before the fix")
     return HOLDS
 

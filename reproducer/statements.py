@@ -30,7 +30,7 @@ def with_final_statement(task: Task) -> Task:
 def without_pointers(task: Task) -> str:
     """Return the original statement, less all that names the fix's pull request or commit."""
     text = task.original_statement
-    if task.statement_source in ("commit_message", "pull_request"):
+    if task.statement_source != "issue":
         text = _TRAILER.sub("", text)
         text = _NUMBER_AFTER_TITLE.sub("", text)
     pointer = "|".join(_pointers(task))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from bugquarry.errors import CandidatePaused
+from bugquarry.model.replies import RateLimited
 from envbuilder.images import StepFailed
 from judges.panel import Panel
 from reproducer.drafts import Drafts, Proved, Refused, Unproved
@@ -19,6 +20,8 @@ def synthesize(drafts: Drafts, panel: Panel) -> Proved:
     for origin, tried in _without_writing(drafts, panel):
         try:
             return tried()
+        except RateLimited:
+            raise
         except (Refused, StepFailed, ValueError, CandidatePaused) as refusal:
             journal.record(origin, f"Refused: {refusal}.")
             drafts.environment = start

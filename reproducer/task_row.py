@@ -1,29 +1,11 @@
 """A verified fix as a row of a release."""
 
-import re
-
-from bugquarry.git import Tree
 from bugquarry.patches import measure
 from bugquarry.records import Candidate, Task
 from envbuilder import recipe
 from envbuilder.testrun import eval_script
 from reproducer.drafts import Proved
-
-_LICENSE_FILE = re.compile(r"(?i)(licen[cs]e|copying|unlicense)([-_.][\w.-]+)?")
-_LICENSES = {
-    "AGPL-3.0": r"^.{0,200}GNU AFFERO GENERAL PUBLIC LICENSE",
-    "LGPL-3.0": r"^.{0,200}GNU LESSER GENERAL PUBLIC LICENSE Version 3",
-    "LGPL-2.1": r"^.{0,200}GNU LESSER GENERAL PUBLIC LICENSE Version 2",
-    "GPL-3.0": r"GNU GENERAL PUBLIC LICENSE Version 3",
-    "GPL-2.0": r"GNU GENERAL PUBLIC LICENSE Version 2",
-    "MPL-2.0": r"Mozilla Public License,? [Vv]ersion 2\.0",
-    "Apache-2.0": r"Apache License,? Version 2\.0",
-    "MIT": r"Permission is hereby granted, free of charge|^(The )?MIT License",
-    "BSD-3-Clause": r"Redistribution and use in source and binary forms.*endorse or promote",
-    "BSD-2-Clause": r"Redistribution and use in source and binary forms",
-    "ISC": r"Permission to use, copy, modify, and(/or)? distribute this software for any",
-    "Unlicense": r"free and unencumbered software released into the public domain",
-}
+from reproducer.licenses import license_of
 
 
 def task_row(candidate: Candidate, proved: Proved) -> Task:
@@ -53,10 +35,3 @@ def task_row(candidate: Candidate, proved: Proved) -> Task:
         patch_lines=size.lines,
         test_patch_lines=measure(fix.test_patch).lines,
     )
-
-
-def license_of(tree: Tree) -> str | None:
-    """The SPDX id of each licence file at the top of the repository that we recognise."""
-    texts = (" ".join(tree.read(p).split()) for p in tree.paths if _LICENSE_FILE.fullmatch(p))
-    found = {next((n for n, sign in _LICENSES.items() if re.search(sign, t)), "") for t in texts}
-    return " OR ".join(sorted(found - {""})) or None

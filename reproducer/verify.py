@@ -125,9 +125,18 @@ class Trial:
             self._round(evidence, self.graded_job, "run 3, as the task ships", once=True)
             self._try_suspects(evidence)
             if evidence.in_play() == tests:
-                return evidence.proof()
+                return self._unless_unfair(evidence)
         reason = f"its tests still waver after {MAX_FINAL_ROUNDS} runs of the final script"
         return Proof(Outcome.FLAKY, reason, flaky=evidence.proof().flaky)
+
+    def _unless_unfair(self, evidence: Evidence) -> Proof:
+        """Return the proof, unless another right fix would give a graded test another id."""
+        proof = evidence.proof()
+        unfair = ids.named_by_the_fix(self.job, evidence.first_before, proof.fail_to_pass)
+        if unfair:
+            reason = f"{unfair[0]} exists only after the fix, under a name that the fix chose"
+            return Proof(Outcome.NO_FAIL_TO_PASS, reason, flaky=proof.flaky)
+        return proof
 
     def _first_round(self) -> Evidence:
         after = _whole(self.first_run)

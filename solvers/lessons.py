@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from bugquarry.errors import CandidatePaused
-from bugquarry.model.replies import Errand, Respondent, Unusable
+from bugquarry.model.replies import Errand, RateLimited, Respondent, Unusable
 from bugquarry.records import Grade, Record, Task
 from bugquarry.templates import render
 from bugquarry.text import printable, shorten, storable
@@ -74,6 +74,8 @@ def learn(
         )
         try:
             update = model.ask(errand, prompt, Update)
+        except RateLimited:
+            raise
         except (Unusable, CandidatePaused) as error:
             return lesson.but(diagnosis=lesson.diagnosis or str(error))
         lesson = lesson.but(diagnosis=storable(update.diagnosis))

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bugquarry.errors import InputError
 from bugquarry.templates import render
-from bugquarry.text import decode, printable
+from bugquarry.text import printable
+from bugquarry.user_files import read_text
 
 NAME = "bug-repair"
 """Also that of the file's folder, as the format asks."""
@@ -34,7 +35,7 @@ def read_skill(path: Path) -> str:
         raise InputError(
             f"{path} is over {MAX_BYTES // 1000} KB, and goes into every prompt. Cut it."
         )
-    if "\0" in (text := decode(path.read_bytes())):
+    if "\0" in (text := read_text(path)):
         raise InputError(f"{path} is not text. Name a SKILL.md.")
     if not (body := body_of(text)):
         raise InputError(f"{path} holds no instructions. Leave out --skill.")

@@ -112,6 +112,19 @@ def test_the_sibling_of_a_flaky_case_must_earn_its_place():
     assert trial.graded_job.only == ["t.py::order[never]"]
 
 
+@pytest.mark.parametrize(("unit", "outcome"), [("lb", "verified"), ("pfund", "no_fail_to_pass")])
+def test_a_method_that_the_fix_generates_is_graded_or_there_is_no_task(unit, outcome):
+    generated = f"t.py::Units::test_{unit}"
+
+    def run(job, step, patch, once=False):
+        tests = {"t.py::Units::test_all": passes_if(patch)}
+        return Run(tests=tests | ({generated: PASSED} if patch else {}), loaded=["t.py"])
+
+    proof = Trial(run, JOB.but(test_patch="+KNOWN = {'lb': 454}"), "fix").proof
+    assert proof.outcome == outcome
+    assert generated in (proof.fail_to_pass or proof.reason)
+
+
 def test_a_suite_that_is_too_slow_is_cut_to_the_fixs_own_tests():
     def run(job, step, patch, once=False):
         if any(job.budgets.values()):

@@ -178,14 +178,16 @@ def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
         unloaded = {file: failure for suite in job["suites"] for file in suite["files"]}
         return {"tests": {}, "unloaded": unloaded, "log": build_log}
     session = Session(job, here)
+    tried = []
     for suite in job["suites"]:
         files = [file for file in suite["files"] if (TESTBED / file).is_file()]
         if files:
             session.run_files(suite["folder"], files)
-    log = b"".join(session.log).decode(errors="replace")
+        tried += files
     return {
         "tests": session.tests,
         "unloaded": session.unloaded,
+        "loaded": [file for file in tried if file not in session.unloaded],
         "cases": session.cases,
-        "log": log,
+        "log": b"".join(session.log).decode(errors="replace"),
     }
