@@ -35,6 +35,8 @@ _TITLE_WORDS = frozenset(
     {"and", "as", "below", "identifier", "is", "license", "licensed", "of", "project"}
     | {"released", "reproduced", "software", "spdx", "terms", "the", "this", "under", "version"}
 )
+_NOTE_WORDS = _TITLE_WORDS | {"code", "file", "has", "its", "library", "package", "sample", "see"}
+_PROJECT_NAME = re.compile(r"\bpart of [\w-]+")
 
 
 class _Original(NamedTuple):
@@ -49,7 +51,18 @@ def spdx_id_of(text: str) -> str | None:
     if len(text) > _LONGEST_TEXT:
         return None
     words = _words(text)
-    return next((each.spdx_id for each in _originals() if _is_copy(words, each)), None)
+    copied = (each.spdx_id for each in _originals() if _is_copy(words, each))
+    return next(copied, None) or _named_by_note(text)
+
+
+def _named_by_note(text: str) -> str | None:
+    """Return the id in a first line such as "MIT License", if the rest sets no terms."""
+    title, _, rest = text.strip().partition("\n")
+    if not _NOTE_WORDS.issuperset(_words(_PROJECT_NAME.sub("", rest))):
+        return None
+    title_words = {word.strip("#*()") for word in title.lower().split()}
+    named = title_words - {"", "the", "license", "licence"}
+    return next((spdx_id for spdx_id, _ in LICENSES if named == {spdx_id.lower()}), None)
 
 
 @cache

@@ -80,6 +80,9 @@ def test_each_well_known_licence_is_told_from_the_others():
         ({"LICENSE": f"{APACHE_TERMS}\nCommercial use needs a license from the owner."}, None),
         ({"LICENSE": f"With additional conditions: keep our logo.\n{APACHE}"}, None),
         ({"LICENSE": MIT.replace("affiliates", "affiliates. Academic use only.")}, None),
+        ({"LICENSE": "MIT License\n\nThis code is part of Acme, and has its licence."}, "MIT"),
+        ({"LICENSE": "MIT License\n\nThe Commons Clause applies."}, None),
+        ({"LICENSE": "Modified MIT License"}, None),
         ({"README.md": MIT}, None),
     ],
 )
