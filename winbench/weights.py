@@ -32,8 +32,9 @@ def folder_identity(folder: Path) -> dict[str, str]:
 
 def _hub_snapshot(name: str) -> Path:
     """Return the folder, named after its commit, from which the hub's model would load now."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, utils
 
+    utils.disable_progress_bars()
     try:
         return Path(snapshot_download(name, allow_patterns=["config.json", _ADAPTER_CONFIG]))
     except (OSError, ValueError) as error:

@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -155,7 +156,7 @@ def test_an_adapter_named_as_a_model_changes_with_its_base(weights):
 
 def test_a_hub_name_changes_with_its_commit(tmp_path, monkeypatch):
     commits = iter([tmp_path / "a1", tmp_path / "a1", tmp_path / "b2"])
-    hub = SimpleNamespace(snapshot_download=lambda *_, **__: next(commits))
+    hub = Mock(snapshot_download=lambda *_, **__: next(commits))
     monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
     first, same, moved = (model_identity("acme/model") for _ in range(3))
     assert first == same != moved
