@@ -113,7 +113,7 @@ class Endpoint:
         except openai.APIConnectionError:
             raise CallFailed("it cannot be reached") from None
         except openai.APIStatusError as error:
-            if error.status_code in (400, 422) and self._adapts_to(error.message, request):
+            if error.status_code in (400, 422) and self._adapts_to(str(error.body), request):
                 return self.complete(messages, expected)
             raise _failure(error) from None
         return self._completion(response.content)
@@ -181,8 +181,11 @@ class Endpoint:
 
 
 def _failure(error: openai.APIStatusError) -> CallFailed:
-    """OpenAI sends spent credit with a rate limit's status, though waiting does not help."""
+    """Return the failure with the server's own words, which the SDK's message may leave out."""
+    said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+    words = f"HTTP {error.status_code}: {said or error.response.reason_phrase}"
+    # OpenAI sends spent credit with a rate limit's status, though waiting does not help.
     if error.code == "insufficient_quota":
-        return CallFailed(error.message, HTTPStatus.PAYMENT_REQUIRED)
+        return CallFailed(words, HTTPStatus.PAYMENT_REQUIRED)
     wait = error.response.headers.get("retry-after", "")
-    return CallFailed(error.message, error.status_code, wait=int(wait) if wait.isdecimal() else 0)
+    return CallFailed(words, error.status_code, wait=int(wait) if wait.isdecimal() else 0)
