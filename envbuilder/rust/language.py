@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from envbuilder.images import ImageBuilder
 from envbuilder.language import Split
 from envbuilder.recipe import Layer
-from envbuilder.rust import layers, layout, mends, reading, selection, splitting, writing
+from envbuilder.rust import layers, mends, reading, selection, shipping, splitting, writing
 from envbuilder.rust.in_image.restoring import STEERING
 from envbuilder.rust.plan import Plan, borrow, make_plan
 from envbuilder.rust.resolve import resolve
@@ -22,7 +22,7 @@ class Rust:
     inline_tests = True
     comment = re.compile("//.*")
 
-    is_test = staticmethod(layout.is_test)
+    is_test = staticmethod(shipping.is_test)
     divide = staticmethod(splitting.divide)
     same_program = staticmethod(splitting.same_program)
     select_tests = staticmethod(selection.select_tests)

@@ -1,4 +1,4 @@
-"""Where things lie in a Rust repository: tests, and the modules of each target."""
+"""Where things lie in a Rust repository: the packages, and the modules of each target."""
 
 import posixpath
 import re
@@ -13,8 +13,7 @@ from envbuilder.rust.cargo import Package, Target
 from envbuilder.rust.in_image.cfg import only_in_tests
 from envbuilder.rust.in_image.outline import Item, parse, path_of
 
-_TEST_FOLDER = re.compile(r"(?:^|/)(tests|benches|test[_-]?data|fixtures|proptest-regressions)/")
-_SNAPSHOT = re.compile(r"\.(snap|stderr|stdout|trycmd)$")
+TEST_FOLDER = re.compile(r"(?:^|/)(tests|benches|test[_-]?data|fixtures|proptest-regressions)/")
 
 
 class Module(NamedTuple):
@@ -39,37 +38,10 @@ def outline(text: str) -> Item:
     return parse("lib.rs", text)
 
 
-def is_test(path: str, tree: Tree) -> bool:
-    """Code goes by the targets that compile it, and data by its place or by who reads it."""
-    if not (package := cargo.package_of(tree, path)):
-        return bool(_TEST_FOLDER.search(path)) and "Cargo.toml" in tree
-    if _TEST_FOLDER.search(f"{package.folder}/") or _SNAPSHOT.search(path):
-        return True
-    if not path.endswith(".rs"):
-        return bool(_TEST_FOLDER.search(path)) or _only_tests_read(tree, path)
-    if found := _declared(tree, package, path):
-        return all(module.is_test for module in found)
-    return bool(_TEST_FOLDER.search(path)) or only_in_tests(outline(tree.read(path)).attributes)
-
-
-def _only_tests_read(tree: Tree, path: str) -> bool:
-    ending = "/".join(path.split("/")[-2:])
-    if not re.fullmatch(r"[\w.-]+/[\w.-]+", ending) or "Cargo." in ending:
-        return False
-    readers = {reader for reader, _ in tree.grep(f'{ending}"', "*.rs")}
-
-    def in_code(reader: str) -> bool:
-        chains = outline(tree.read(reader)).walk()
-        code = (chain[-1] for chain in chains if not any(item.is_test for item in chain))
-        return any(f'{ending}"' in item.body for item in code) and not is_test(reader, tree)
-
-    return bool(readers) and not any(map(in_code, readers))
-
-
 def owner(tree: Tree, path: str) -> Package | None:
     """The package of a file. A crate inside a tests folder, and in no workspace, is only data."""
     package = cargo.package_of(tree, path)
-    if package and (tests := _TEST_FOLDER.search(f"{package.folder}/")):
+    if package and (tests := TEST_FOLDER.search(f"{package.folder}/")):
         outer = cargo.package_of(tree, package.folder[: tests.end(1)])
         if outer and cargo.workspace_of(tree, outer) != cargo.workspace_of(tree, package):
             return outer
@@ -80,7 +52,7 @@ def modules(tree: Tree, package: Package, path: str) -> list[Module]:
     """Each target that compiles this file."""
     if not path.endswith(".rs"):
         return []
-    if found := _declared(tree, package, path):
+    if found := declared(tree, package, path):
         return found
     # Where we cannot follow the declarations, its path is all that we have to go by.
     for target in cargo.targets(tree, package):
@@ -91,7 +63,8 @@ def modules(tree: Tree, package: Package, path: str) -> list[Module]:
     return []
 
 
-def _declared(tree: Tree, package: Package, path: str) -> list[Module]:
+def declared(tree: Tree, package: Package, path: str) -> list[Module]:
+    """Return the file's place in each target whose `mod` declarations lead to it."""
     return [
         found for target in cargo.targets(tree, package) if (found := _find(tree, target, path))
     ]

@@ -16,7 +16,7 @@ from envbuilder.rust.in_image.outline import Item
 from envbuilder.rust.in_image.transplant import examples
 from envbuilder.rust.items import test_code, tests_in, twins
 from envbuilder.rust.splitting import must_be_spared
-from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite
+from envbuilder.testrun import CHANGED_FILE_BUDGETS, SMOKE_TESTS, Job, Suite, budget_in_tests
 
 MAX_USERS = 3
 MAX_RELATED_TARGETS = 3
@@ -113,7 +113,8 @@ def select_tests(split: Split, settings: Settings) -> Job:
     changed = list(dict.fromkeys(selection.changed))
     labels = dict.fromkeys(name.split("::")[0] for name in selection.related)
     others = [label for label in labels if label not in changed][:MAX_RELATED_TARGETS]
-    budgets = dict.fromkeys(changed, CHANGED_FILE_BUDGETS * settings.test_budget)
+    budget = budget_in_tests(settings)
+    budgets = dict.fromkeys(changed, CHANGED_FILE_BUDGETS * budget)
     return Job(
         base_commit=split.change.base.commit,
         spared=[path for path in split.source_paths if must_be_spared(split, path)],
@@ -124,7 +125,7 @@ def select_tests(split: Split, settings: Settings) -> Job:
         related=list(map(encode_id, dict.fromkeys(selection.related))),
         excluded=list(map(encode_id, selection.excluded)),
         renamed=selection.renamed,
-        budgets=budgets | {label: settings.test_budget / len(others) for label in others},
+        budgets=budgets | {label: budget / len(others) for label in others},
     )
 
 
@@ -140,7 +141,7 @@ def smoke_tests(split: Split, settings: Settings) -> list[Job]:
             suites=selection.suites([label]),
             test_timeout=settings.test_timeout,
             per_file=SMOKE_TESTS,
-            budgets={label: settings.test_budget},
+            budgets={label: budget_in_tests(settings)},
         )
         for label in labels[:3]
     ]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +23,10 @@ def doctest_name(file: str, chain: tuple[Item, ...]) -> str:
 
 
 def read_listing(listing: str, package: Path) -> dict[str, Doctest]:
-    """An item's second doctest gets `[2]`, and so on."""
+    """Return the doctests that rustdoc has listed, by name."""
     found = {Doctest(name, file, int(line)) for name, file, line in _LISTED.findall(listing)}
     outlines: dict[Path, Item] = {}
-    seen: Counter[str] = Counter()
-    named = {}
+    named = []
     for doctest in sorted(found, key=lambda each: (each.file, each.line, each.listed)):
         # rustdoc's paths start at the package in old versions, and at the workspace in new ones.
         places = (folder / doctest.file for folder in (package, *package.parents))
@@ -34,7 +34,16 @@ def read_listing(listing: str, package: Path) -> dict[str, Doctest]:
         if path and path not in outlines:
             outlines[path] = parse(path.name, path.read_bytes().decode(errors="replace"))
         file = str(path or doctest.file).removeprefix(f"{package}/")
-        name = doctest_name(file, _enclosing(outlines[path], doctest.line) if path else ())
+        name = doctest_name(file, enclosing(outlines[path], doctest.line) if path else ())
+        named.append((name, doctest))
+    return numbered(named)
+
+
+def numbered(doctests: Iterable[tuple[str, Doctest]]) -> dict[str, Doctest]:
+    """Tell apart doctests of one name: the second gets `[2]`, and so on."""
+    seen: Counter[str] = Counter()
+    named = {}
+    for name, doctest in doctests:
         seen[name] += 1
         named[name if seen[name] == 1 else f"{name}[{seen[name]}]"] = doctest
     return named
@@ -51,11 +60,11 @@ def filter_for(doctest: Doctest, every: list[Doctest]) -> list[str]:
     return arguments
 
 
-def _enclosing(scope: Item, line: int) -> tuple[Item, ...]:
-    """`line` counts from 1, at the start of the scope's first child."""
+def enclosing(scope: Item, line: int) -> tuple[Item, ...]:
+    """Return the items around a line, outermost first. It counts from 1, within the scope."""
     for item in scope.children:
         if line <= item.text.count("\n"):
             inside = line - f"{item.lead}{item.doc}{item.body}".count("\n")
-            return (item, *_enclosing(item, inside)) if inside > 0 else (item,)
+            return (item, *enclosing(item, inside)) if inside > 0 else (item,)
         line -= item.text.count("\n")
     return ()

@@ -58,6 +58,10 @@ class Item:
     def runs_as_test(self) -> bool:
         return any(map(_TEST_ATTRIBUTE.match, self.attributes))
 
+    @property
+    def is_public(self) -> bool:
+        return bool(re.search(r"(?m)^\s*pub\b", self.body.partition("{")[0]))
+
     def walk(self, above: tuple[Item, ...] = ()) -> Iterator[tuple[Item, ...]]:
         """Every item below this one, each after those that enclose it."""
         for child in self.children:
@@ -104,8 +108,17 @@ def _fill(scope: Item, nodes: list[Node], source: bytes, at: int, end: int, dept
     for item in scope.children:
         called = item.kind == "macro_invocation" and re.search(r"(\w+)!", item.body)
         item.is_test |= bool(called and called[1] in makers)
+    _keep_used_modules(scope.children)
     scope.tail = _text(source[at:end])
     _number(scope.children)
+
+
+def _keep_used_modules(items: list[Item]) -> None:
+    """A `mod test` with no `cfg(test)` is code after all, if code beside it uses it."""
+    for module in items:
+        if module.kind == "mod_item" and module.is_test and not only_in_tests(module.attributes):
+            use = re.compile(rf"(?<![\w\[]){module.name}::")
+            module.is_test = not any(use.search(item.body) for item in items if not item.is_test)
 
 
 def _declaration(nodes: list[Node], source: bytes, start: int, stop: int, depth: int) -> Item:

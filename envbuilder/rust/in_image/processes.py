@@ -5,14 +5,14 @@ import os
 import re
 import signal
 import subprocess
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from envbuilder.in_image.stopwatch import TICK, Stopwatch
 from envbuilder.in_image.tail import Tail
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = TICK / 2
 
 
 class Ending(NamedTuple):
@@ -25,7 +25,10 @@ class Ending(NamedTuple):
 def run_process(
     command: Sequence[str], folder: Path, variables: Mapping[str, str], limit: float | None = None
 ) -> Ending:
-    """The clock stands still while the compiler runs, as UI tests and doctests call it."""
+    """Run a command until it ends, or has spent `limit` seconds computing and sleeping.
+
+    The clock stands still while the compiler runs, as UI tests and doctests call it.
+    """
     process = subprocess.Popen(
         command,
         cwd=folder,
@@ -37,12 +40,14 @@ def run_process(
     )
     assert process.stdout
     output = Tail(process.stdout, keep=4 << 20)
-    seconds, since = 0.0, time.monotonic()
+    stopwatch = Stopwatch(process.pid)
+    seconds = 0.0
+    since = 0.0
     while process.poll() is None and (limit is None or seconds < limit):
         output.reader.join(_POLL_SECONDS)  # It wakes at the end, where `wait` would oversleep.
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_POLL_SECONDS)
-        now = time.monotonic()
+        now = stopwatch.read()
         if process.returncode is not None or limit is None or not _compiling(process.pid):
             seconds += now - since
         since = now

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection
 from contextlib import suppress
 
-from envbuilder.rust.in_image.outline import parse
+from envbuilder.rust.in_image.outline import Item, parse
 from envbuilder.rust.in_image.transplant import ended, graft_of, transplant
 
 if sys.version_info >= (3, 11):
@@ -14,6 +14,7 @@ else:
     from pip._vendor import tomli as tomllib
 
 STEERING = re.compile(r"(^|/)(\.cargo(/.*)?|rust-toolchain(\.toml)?|Cargo\.lock)$")
+_TEST_PROFILE = re.compile(r"profile\.(dev|test)(\.|$)")
 
 
 def may_hold_tests(path: str) -> bool:
@@ -26,8 +27,32 @@ def restored(path: str, base: str, patched: str) -> str:
     text = transplant(path, patched, graft_of(original, original, docs=not is_manifest))
     with suppress(ValueError, AttributeError, TypeError):  # Cargo will say what is wrong.
         if is_manifest and _test_settings(text) != _test_settings(base):
-            return base
+            text = _with_profiles(text, original)
+            if _test_settings(text) != _test_settings(base):
+                return base
     return text
+
+
+def without_namesakes(path: str, reference: str, patched: str, graded: Collection[str]) -> str:
+    """Return `patched` without those of the patch's own tests that have a graded test's name.
+
+    In a new file or module, such a test could otherwise answer to the graded test's id.
+    """
+    names = {step for test in graded for step in test.split("::")[1:][-2:]} - {"tests", "test"}
+    known = {tuple(item.key for item in chain) for chain in parse(path, reference).walk()}
+    root = parse(path, patched)
+    for chain in list(root.walk()):
+        *above, item = chain
+        if item.runs_as_test:
+            is_namesake = item.name in names
+        elif item.kind == "macro_invocation" and any(each.is_test for each in chain):
+            is_namesake = not names.isdisjoint(re.findall(r"\w+", item.body))
+        else:
+            continue
+        if is_namesake and tuple(each.key for each in chain) not in known:
+            scope = above[-1] if above else root
+            scope.children = [each for each in scope.children if each is not item]
+    return root.text
 
 
 def holds_graded(path: str, base: str, graded: Collection[str]) -> bool:
@@ -42,6 +67,14 @@ def holds_graded(path: str, base: str, graded: Collection[str]) -> bool:
         for *_, item in parse(path, base).walk()
         if item.is_test
     )
+
+
+def _with_profiles(manifest: str, original: Item) -> str:
+    """Return a manifest with the original's tables for the profiles that tests are built with."""
+    tables = parse("Cargo.toml", ended(manifest)).children
+    kept = [table for table in tables if not _TEST_PROFILE.match(table.name)]
+    kept += [table for table in original.children if _TEST_PROFILE.match(table.name)]
+    return "".join(table.text for table in kept)
 
 
 def _test_settings(manifest: str) -> list[object]:

@@ -6,6 +6,7 @@ So a test that aborts or hangs hides no other.
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,10 @@ class Program:
 
     joint = "::"
     """What follows a name in the ids below it."""
+    weight = 0.1
+    """What a test takes from the budget. A compiled test starts far sooner than a Python one."""
+    runs_unasked = True
+    """Whether tests that have nothing to do with the fix may use up the budget."""
 
     def __init__(self, cargo: list[str], folder: Path, here: Path, limit: float) -> None:
         self.limit = limit
@@ -57,12 +62,20 @@ class Program:
         del self.variables[hook]
         listing = self._start("--list").output
         self.names: list[str] = re.findall(r"(?m)^(.+): test$", listing)
+        self._listed_as = {name: name for name in self.names}
+
+    def rename(self, listed_as: Mapping[str, str]) -> None:
+        """Offer only these tests, each of which the program lists under the name given for it."""
+        listed = set(self.names)
+        self._listed_as = {name: new for name, new in listed_as.items() if new in listed}
+        self.names = sorted(self._listed_as)
 
     def run(self, name: str) -> Verdict:
         """The result comes from the test harness's own file, never from what a test prints."""
         self.results.write_text("")
         provider.reset()
-        ending = self._start("--exact", name, "--nocapture", "--logfile", str(self.results))
+        listed = self._listed_as[name]
+        ending = self._start("--exact", listed, "--nocapture", "--logfile", str(self.results))
         said = self.results.read_text(errors="replace")
         said = said.partition("... ")[2] if said.lstrip().startswith("running ") else said
         return _verdict(ending, said.startswith("ok"), said.startswith("ignored"))
@@ -75,17 +88,27 @@ class Docs:
     """A library's doctests. rustdoc captures what they print, and reports for them."""
 
     joint = "["
+    weight = 5.0  # Each one is compiled and linked, which takes about a second.
+    runs_unasked = False
 
-    def __init__(self, cargo: list[str], folder: Path, here: Path, limit: float) -> None:
-        self.cargo, self.folder, self.limit = [*cargo, "--"], folder, limit
+    def __init__(self, cargo: list[str], folder: Path, limit: float) -> None:
+        self.cargo = [*cargo, "--"]
+        self.folder = folder
+        self.limit = limit
         listing = run_process([*self.cargo, "--list"], folder, os.environ)
         if listing.status != 0:
             raise Unloaded(listing)
         self.doctests = doctests.read_listing(listing.output, folder)
+        self.listed = list(self.doctests.values())
+        self.names = list(self.doctests)
+
+    def add(self, named: Mapping[str, doctests.Doctest]) -> None:
+        """Have these names stand for these of the listed doctests."""
+        self.doctests.update(named)
         self.names = list(self.doctests)
 
     def run(self, name: str) -> Verdict:
-        selection = doctests.filter_for(self.doctests[name], list(self.doctests.values()))
+        selection = doctests.filter_for(self.doctests[name], self.listed)
         ending = run_process([*self.cargo, *selection], self.folder, os.environ, self.limit)
         passed = bool(re.search(r"(?m)^test result: ok\. [1-9]", ending.output))
         return _verdict(ending, passed, skipped=not passed)

@@ -27,6 +27,13 @@ def examples(doc: str) -> list[str]:
     ]
 
 
+def code_blocks(doc: str) -> list[str]:
+    """All that rustdoc may list as a doctest: every fenced block, and every indented line."""
+    text = _DOC_MARK.sub("", doc)
+    fenced = [f"{tags.strip()}\n{code}" for _, tags, code in _FENCED.findall(text)]
+    return fenced + re.findall(r"(?m)^(?: {3}|\t).*\S", _FENCED.sub("", text))
+
+
 def graft_of(scope: Item, other: Item | None, *, docs: bool) -> Graft:
     """The tests of `scope` that have a place in `other`, which is another version of it.
 
