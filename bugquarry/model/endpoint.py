@@ -4,6 +4,7 @@ import difflib
 import json
 from http import HTTPStatus
 from typing import Annotated, Any, NamedTuple
+from urllib.parse import parse_qsl
 
 import openai
 from pydantic import BaseModel, BeforeValidator, NonNegativeFloat, NonNegativeInt, ValidationError
@@ -84,8 +85,11 @@ class Endpoint:
         self.settings = settings
         self.address = str(settings.openai_base_url)
         key = settings.openai_api_key
+        # The SDK would append its paths to the query.
+        base_url, _, query = settings.openai_base_url.get_secret_value().partition("?")
         self.client = openai.OpenAI(
-            base_url=settings.openai_base_url.get_secret_value(),
+            base_url=base_url,
+            default_query=dict(parse_qsl(query)),
             api_key=key.get_secret_value() if key else "none",  # The SDK refuses an empty key.
             timeout=settings.model_timeout,
             max_retries=0,  # Each try must pass the ledger.

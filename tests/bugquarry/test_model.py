@@ -1,3 +1,4 @@
+import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bugquarry.errors import CandidatePaused, Paused
+from bugquarry.errors import BugquarryError, CandidatePaused, Paused
+from bugquarry.files import write_whole
 from bugquarry.model.client import Model
 from bugquarry.model.replies import Errand, Unusable, parse_reply
 from bugquarry.settings import Settings
@@ -40,6 +42,44 @@ def test_a_question_is_paid_for_once(ask, calls, model):
     assert (call.input_tokens, call.output_tokens, call.cost_usd) == (1000, 100, COST)
     ask("Another?"), ask(sample=1), ask(model="other")
     assert len(model.requests) == 4
+
+
+def test_a_reply_that_version_0_1_cached_is_still_found(ask, model, tmp_path):
+    ask("Warm?")
+    messages = [model.requests[0].body["messages"][0], {"role": "user", "content": "Which?"}]
+    content = json.dumps([f"{model.url}/v1", "scripted", messages, 0])
+    key = hashlib.sha256(content.encode()).hexdigest()
+    write_whole(tmp_path / f"model/cache/{key[:2]}/{key}.json", '{"reason": "", "kind": "other"}')
+    assert (ask(), len(model.requests)) == ("other", 1)
+
+
+def test_replies_are_not_reused_once_the_name_means_another_model(ask, model):
+    def serve(name, kind):
+        body = says(json.dumps({"reason": "", "kind": kind})).body | {"model": name}
+        model.answer = lambda _: Response(200, body)
+
+    serve("scripted-may", "bug")
+    assert [ask(), ask()] == ["bug"] * 2
+    serve("scripted-june", "feature")
+    assert [ask("Another?"), ask("Another?"), ask(), ask()] == ["feature"] * 4
+    assert len(model.requests) == 3
+
+
+@pytest.mark.parametrize("status", [200, 400, 404, 500])
+def test_a_secret_in_the_servers_url_is_neither_shown_nor_stored(
+    ask, calls, model, tmp_path, status
+):
+    secrets = password, token, key = "hunter2-hunter2", "a8F3kQ92mZx71LpW04vB", "Zq81xW7rT5"
+    url = f"{model.url.replace('://', f'://me:{password}@')}/{token}/v1?key={key}"
+    model.script = [says('{"reason": "", "kind": "bug"}')]
+    model.answer = lambda it: Response(status, {"error": f"Cannot POST {it.path}", "usage": {}})
+    assert ask(openai_base_url=url) == "bug"
+    with pytest.raises(BugquarryError, match="Cannot POST") as raised:
+        ask("Another?", openai_base_url=url)
+    files = [f"{file}{file.read_text()}" for file in tmp_path.rglob("*") if file.is_file()]
+    everything = f"{raised.value}{calls}{files}"
+    assert [secret for secret in secrets if secret in everything] == []
+    assert model.requests[0].path == f"/{token}/v1/chat/completions?key={key}"
 
 
 def test_a_bad_reply_is_retried_with_its_fault_and_never_cached(ask, calls, model):
