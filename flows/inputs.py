@@ -46,7 +46,7 @@ def discover(lists: list[str], settings: Settings) -> Seeding:
         try:
             listing = read_list(source, settings)
         except InputError as error:
-            problems.append(str(error))
+            problems.append(redact(str(error)))
             finished = False
             continue
         if listing.unread:

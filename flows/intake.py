@@ -4,57 +4,85 @@ from itertools import islice
 
 from bugquarry.errors import explained, is_full_disk
 from bugquarry.progress import watcher
-from bugquarry.records import Candidate, Outcome, Result, instance_id
+from bugquarry.records import Candidate, Outcome, Result
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
+from flows.duplicates import set_aside_copies
 from flows.origins import clone_for
+from flows.reverts import flag_reverted_tasks
+from miners.identity import KnownFixes
 from miners.sources import Findings
+from miners.tally import Tally
 from reproducer.sifting import sift
 from reproducer.triage import triage
-from warehouse import discovery, queries, spool
+from warehouse import discovery, spool
 
 UNFINISHED = (Outcome.PENDING, Outcome.ERROR)
 _SORTED_AT_ONCE = 200
 """More are only sifted, and each meets the other rules in its turn to be built."""
-_BATCH = 5000
+_BATCH = 2500
 
 
 def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> list[Candidate]:
-    """Every candidate of the findings as the warehouse has it, once the new ones are in."""
-    home = settings.home
-    spool.put(home, repos=findings.repos)
-    found = _named_apart(_under_known_ids(findings, settings), settings)
-    current = queries.candidates_named(home, found)
-    found |= {n: _best_told(found[n], current[n]) for n in current.keys() - findings.listed}
+    """Record what is new among the findings, and return all of them as the warehouse has them."""
+    spool.put(settings.home, repos=findings.repos)
+    stored = discovery.namesakes(settings.home, findings.candidates)
+    found = _under_their_ids(findings, KnownFixes(stored))
+    current = {each.instance_id: each for each in stored if each.instance_id in found}
+    for name in current.keys() - findings.listed:
+        found[name] = _best_told(found[name], current[name])
     fresh = [
         candidate
         for name, candidate in found.items()
         if _is_due(candidate, current.get(name), retry, listed=name in findings.listed)
     ]
-    many = len(fresh) > _SORTED_AT_ONCE
-    sorting = sift(fresh, settings) if many else (sorted_by_rules(c, settings) for c in fresh)
+    current |= _record(fresh, current, settings)
+    taken = {name: _to_build(found[name], current[name], retry, findings) for name in found}
+    choice = set_aside_copies([c for c in taken.values() if c.outcome == Outcome.PENDING], settings)
+    changed = {each.instance_id: each for each in choice.to_build + choice.copies}
+    flag_reverted_tasks(findings.clones, settings)
+    return [changed.get(name, candidate) for name, candidate in taken.items()]
+
+
+def _under_their_ids(findings: Findings, known: KnownFixes) -> dict[str, Candidate]:
+    """Return the findings by id. A change has one id, from whichever source or name it came."""
+    found: dict[str, Candidate] = {}
+    listed = set()
+    ids = known.ids_for(findings.candidates, findings.from_file)
+    for name, each in zip(ids, findings.candidates, strict=True):
+        if each.instance_id in findings.listed:
+            listed.add(name)
+        if each.clone or name not in found:
+            found[name] = each.but(instance_id=name)
+    findings.listed = listed
+    return found
+
+
+def _record(
+    fresh: list[Candidate], current: dict[str, Candidate], settings: Settings
+) -> dict[str, Candidate]:
+    """Store candidates with the outcomes that the rules give them, and return them by id."""
+    if len(fresh) > _SORTED_AT_ONCE:
+        fresh = [each for each in fresh if not _waits_already(each, current.get(each.instance_id))]
+        sorting = sift(fresh, settings)
+    else:
+        sorting = (sorted_by_rules(each, settings) for each in fresh)
+    recorded = {}
+    tally = Tally("Recorded", len(fresh), "candidates")
     while batch := list(islice(sorting, _BATCH)):
-        current |= {candidate.instance_id: candidate for candidate in batch}
-        spool.put(home, [Result(candidate=candidate) for candidate in batch])
-    return [_to_build(found[n], current[n], retry, findings) for n in found if n in current]
+        spool.put(settings.home, [Result(candidate=candidate) for candidate in batch])
+        for candidate in batch:
+            recorded[candidate.instance_id] = candidate
+            tally.add()
+    return recorded
 
 
-def twins_of(found: list[Candidate], settings: Settings) -> list[Candidate | None]:
-    fixes = [(each.repo, each.pull_number, each.fix_commit) for each in found]
-    return discovery.twins(settings.home, fixes) if fixes else []
-
-
-def _under_known_ids(findings: Findings, settings: Settings) -> list[Candidate]:
-    """One fix is one candidate, whether GitHub or history gave it, and under whichever name."""
-    renamed = []
-    for each, twin in zip(
-        findings.candidates, twins_of(findings.candidates, settings), strict=True
-    ):
-        sources = {each.statement_source, (twin or each).statement_source}
-        if twin and sources & {"issue", "pull_request"} and not each.repo.startswith("local/"):
-            findings.listed |= {twin.instance_id} if each.instance_id in findings.listed else set()
-            each = each.but(instance_id=twin.instance_id)
-        renamed.append(each)
-    return renamed
+def _waits_already(found: Candidate, known: Candidate | None) -> bool:
+    """Return whether this very candidate is stored as pending."""
+    if not known:
+        return False
+    learned = {name: getattr(known, name) for name in ("language", "patch_id", "reverted_by")}
+    return found.but(**learned) == known
 
 
 def _best_told(found: Candidate, known: Candidate) -> Candidate:
@@ -84,23 +112,6 @@ def _facts(candidate: Candidate) -> tuple[str, ...]:
     return candidate.base_commit, candidate.fix_commit, candidate.problem_statement
 
 
-def _named_apart(candidates: list[Candidate], settings: Settings) -> dict[str, Candidate]:
-    """Two fixes may name one PR, or lie in clones of one name. The later goes by its hash."""
-    ids = [candidate.instance_id for candidate in candidates if candidate.repo.startswith("local/")]
-    taken = queries.candidates_named(settings.home, ids) if ids else {}
-    found: dict[str, Candidate] = {}
-    for candidate in candidates:
-        other = found.get(candidate.instance_id) or taken.get(candidate.instance_id) or candidate
-        elsewhere = other.clone and candidate.clone and other.clone != candidate.clone
-        if (
-            elsewhere or candidate.instance_id in found
-        ) and other.fix_commit != candidate.fix_commit:
-            name = instance_id(candidate.repo, None, candidate.fix_commit)
-            candidate = candidate.but(instance_id=name)
-        found[candidate.instance_id] = candidate
-    return found
-
-
 def _is_due(found: Candidate, known: Candidate | None, retry: list[Outcome], listed: bool) -> bool:
     """A verified candidate keeps its task until a new attempt has a result."""
     if known is None or known.outcome in UNFINISHED:
@@ -113,6 +124,7 @@ def _is_due(found: Candidate, known: Candidate | None, retry: list[Outcome], lis
 
 
 def sorted_by_rules(candidate: Candidate, settings: Settings) -> Candidate:
+    """Return the candidate, pending or with the outcome that the rules give it."""
     if candidate.outcome != Outcome.PENDING:
         return candidate
     try:
@@ -121,5 +133,6 @@ def sorted_by_rules(candidate: Candidate, settings: Settings) -> Candidate:
     except Exception as error:  # Whatever one commit holds, the others go on.
         if is_full_disk(error):
             raise
-        watcher.get().say(f"{candidate.instance_id} cannot be read: {(reason := explained(error))}")
+        reason = redact(explained(error))
+        watcher.get().say(f"{candidate.instance_id} cannot be read: {reason}")
         return candidate.ended(Outcome.ERROR, reason)

@@ -7,11 +7,13 @@ from pathlib import Path
 from bugquarry.clock import aware
 from bugquarry.errors import BugquarryError
 from bugquarry.progress import watcher
-from bugquarry.records import UNPROVED, Outcome, Record
+from bugquarry.records import UNPROVED, Candidate, Outcome, Record
 from bugquarry.settings import Settings, load_settings
 from flows import artifacts, dispatch
-from flows.building import build_candidates
+from flows.building import Progress
 from flows.decorator import flow
+from flows.distinct import build_distinct
+from flows.duplicates import waiting_originals
 from flows.intake import UNFINISHED, take_in
 from flows.publishing import publish
 from miners.sources import Findings, Scope, find
@@ -44,24 +46,21 @@ def mine(
     settings: Settings | None = None,
 ) -> Summary:
     """With no source and no pairs, it goes on with what the warehouse has left unfinished."""
-    settings, retry = settings or load_settings(), retry or []
+    settings = settings or load_settings()
+    retry = retry or []
     if sources or pairs:
         scope = Scope(pulls=pulls or [], since=since and aware(since), limit=limit)
         findings = find(sources or [], pairs, scope, settings)
     else:
         findings = _unfinished(retry, build_all, limit, settings)
     candidates = {c.instance_id: c for c in take_in(findings, retry, settings)}
-    due = [
-        candidate
-        for candidate in candidates.values()
-        if candidate.outcome == Outcome.PENDING
-        or (candidate.outcome == Outcome.VERIFIED and Outcome.VERIFIED in retry)
-        or (candidate.outcome == Outcome.NEEDS_TEST and build_all and not candidate.env_built)
-        or (candidate.outcome in UNPROVED and settings.has_agent and not candidate.tried_by)
-    ]
-    progress = build_candidates(due if build else [], settings, build_all=build_all)
-    if problem := progress.problem(len(due)):
-        findings.complain(problem, whole_source=True)
+    progress = Progress()
+    if build:
+        due = _due(list(candidates.values()), retry, build_all, settings)
+        progress = build_distinct(due, settings, build_all=build_all)
+        involved = {each.instance_id for each in due + progress.done + progress.paused}
+        if problem := progress.problem(len(involved)):
+            findings.complain(problem, whole_source=True)
     candidates |= {candidate.instance_id: candidate for candidate in progress.done}
     counts = Counter(candidate.outcome for candidate in candidates.values())
     outcomes = {outcome: counts[outcome] for outcome in Outcome if counts[outcome]}
@@ -75,6 +74,23 @@ def mine(
         problems=findings.problems,
         finished=not findings.incomplete and not watcher.get().draining.is_set(),
     )
+
+
+def _due(
+    candidates: list[Candidate], retry: list[Outcome], build_all: bool, settings: Settings
+) -> list[Candidate]:
+    """Return the candidates to build. A copy is built through the one that was kept for it."""
+    due = [
+        candidate
+        for candidate in candidates
+        if candidate.outcome == Outcome.PENDING
+        or (candidate.outcome == Outcome.VERIFIED and Outcome.VERIFIED in retry)
+        or (candidate.outcome == Outcome.NEEDS_TEST and build_all and not candidate.env_built)
+        or (candidate.outcome in UNPROVED and settings.has_agent and not candidate.tried_by)
+    ]
+    ids = {candidate.instance_id for candidate in candidates}
+    originals = waiting_originals(candidates, settings)
+    return due + [each for each in originals if each.instance_id not in ids]
 
 
 def _published(settings: Settings, findings: Findings) -> releases.Release | None:

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 
 from bugquarry.errors import Paused
 from bugquarry.progress import watcher
-from bugquarry.records import Candidate, Outcome, Repo, Result
+from bugquarry.records import Candidate, Outcome, Repo, Result, instance_id
 from bugquarry.settings import Settings
-from flows.intake import sorted_by_rules, twins_of
+from flows.duplicates import set_aside_copies
+from flows.intake import sorted_by_rules
+from flows.reverts import follow_reverts
+from miners.github import repos
 from miners.github.client import GitHub, Gone, Outage
 from miners.github.pulls import Merge
 from miners.github.sweep import sweep
+from miners.identity import KnownFixes
 from warehouse import discovery, spool
 
 
@@ -18,22 +23,22 @@ def sweep_repo(
     github: GitHub, repo: Repo, again: list[int], settings: Settings
 ) -> Iterator[Candidate]:
     """Each new candidate, once it is recorded. `again` are pull requests to read once more."""
-    home, now, name = settings.home, datetime.now(UTC), repo.repo
-
-    def known(merges: list[Merge]) -> set[int]:
-        twins = discovery.twins(home, [(name, each.number, each.commit) for each in merges])
-        return {each.number for each, twin in zip(merges, twins, strict=True) if _is_settled(twin)}
-
+    home = settings.home
+    now = datetime.now(UTC)
+    name = repo.repo
+    has_merged = False
     try:
-        for step in sweep(github, repo, known, again, now, settings):
-            if (repo := step.repo).repo != name:
+        for step in sweep(github, repo, partial(_recorded, name, settings), again, now, settings):
+            repo = step.repo
+            if repo.repo != name:
                 spool.put(home, repo_updates=[repo])
+            has_merged |= bool(step.candidates)
             found = _worth_storing(step.candidates, settings)
             spool.put(home, (Result(candidate=each) for each in found), repo_updates=[repo])
-            yield from found
+            yield from _without_copies(found, settings)
+        follow_reverts(repo.repo, settings, has_merged=has_merged)
     except Gone as gone:
-        refused = repo.but(status="refused", reason=str(gone), checked_at=now, track=None)
-        spool.put(home, repo_updates=[refused])
+        spool.put(home, repo_updates=[_after_leaving(github, repo, gone)])
         watcher.get().say(f"{repo.repo} is no longer tracked. {gone}")
     except Exception as error:
         if isinstance(error, Outage) or not isinstance(error, Paused):
@@ -42,14 +47,63 @@ def sweep_repo(
         raise
 
 
-def _is_settled(known: Candidate | None) -> bool:
+def _after_leaving(github: GitHub, repo: Repo, gone: Gone) -> Repo:
+    """Return a repository that is gone as refused, or as waiting if a new one has its name."""
+    ((_, facts),) = repos.look_up(github, [repo.repo])
+    repo = repo.but(track=None)
+    if isinstance(facts, Exception) or facts.github_id == repo.github_id:
+        return repo.but(status="refused", reason=str(gone), checked_at=datetime.now(UTC))
+    reason = "it was made again under its old name"
+    return repo.but(status="waiting", reason=reason, checked_at=None, judged_by=None)
+
+
+def _recorded(repo: str, settings: Settings, merges: list[Merge]) -> set[int]:
+    """Return the numbers of the pull requests that need not be read again."""
+    listed = [
+        Candidate(
+            instance_id=instance_id(repo, merge.number, merge.commit),
+            repo=repo,
+            base_commit="",
+            fix_commit=merge.commit,
+            pull_number=merge.number,
+            statement_source="pull_request",
+            merged_at=merge.merged_at,
+        )
+        for merge in merges
+    ]
+    stored = KnownFixes(discovery.namesakes(settings.home, listed))
+    numbers = set()
+    for merge, each in zip(merges, listed, strict=True):
+        known = stored.match(each)
+        if known and known.fix_commit in (merge.commit, "") and _is_settled(known):
+            numbers.add(merge.number)
+    return numbers
+
+
+def _is_settled(known: Candidate) -> bool:
     """A fix that was mined from history, and not yet built, may still gain its issue."""
-    return bool(known and (known.statement_source != "commit_message" or known.env_built))
+    return known.statement_source != "commit_message" or known.env_built
 
 
 def _worth_storing(found: list[Candidate], settings: Settings) -> list[Candidate]:
+    """Return the candidates under their ids, but for those that know less than the stored ones."""
+    stored = KnownFixes(discovery.namesakes(settings.home, found))
+    worth = [each for each in found if _adds_to(stored.match(each), each)]
     return [
-        sorted_by_rules(each.but(instance_id=(twin or each).instance_id), settings)
-        for each, twin in zip(found, twins_of(found, settings), strict=True)
-        if not twin or not twin.clone or each.outcome == Outcome.PENDING
+        sorted_by_rules(each.but(instance_id=name), settings)
+        for name, each in zip(stored.ids_for(worth), worth, strict=True)
     ]
+
+
+def _adds_to(known: Candidate | None, found: Candidate) -> bool:
+    if not (known and known.clone):
+        return True
+    return found.outcome == Outcome.PENDING and not _is_settled(known)
+
+
+def _without_copies(found: list[Candidate], settings: Settings) -> list[Candidate]:
+    """Return the new candidates, with each that repeats a known fix set aside."""
+    pending = [each for each in found if each.outcome == Outcome.PENDING]
+    copies = set_aside_copies(pending, settings).copies if pending else []
+    set_aside = {each.instance_id: each for each in copies}
+    return [set_aside.get(each.instance_id, each) for each in found]

@@ -18,13 +18,16 @@ from bugquarry.progress import watcher
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from bugquarry.usage import Usage
+from miners.commits import resolve
 
 REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*/(?!\.+(?:/|$))[A-Za-z0-9_.-]+?"
 _GITHUB = re.compile(
     rf"(?i)(?:\w+://)?(?:[^/]+@)?(?:www\.)?github\.com[:/]({REPO_NAME})(?:\.git)?"
     r"(?:/pull/(\d+)(?:[/#?].*)?)?/?"
 )
-_URL = re.compile(r"(https?|git|ssh)://.+|\w[\w.-]*@[\w.-]+:.+")
+_URL = re.compile(r"(?s)[A-Za-z][\w+.-]*://.+|\w[\w.-]*@[\w.-]+:.+")
+_FETCHABLE = re.compile(r"(?s)(https?|git|ssh)://.+|\w[\w.-]*@[\w.-]+:.+")
+_LOGIN_OR_QUERY = re.compile(r"(?s)(?<=://)[^/\s]+@|\?.*")
 UNFETCHABLE = "bugquarry.keep"
 """This file marks the clone of a plain git URL, which is not saved."""
 _LOCK = "bugquarry.lock"
@@ -40,20 +43,28 @@ class Clone(NamedTuple):
 
 
 def github_name(address: str) -> str | None:
-    found = _GITHUB.fullmatch(address)
+    found = _GITHUB.fullmatch(_without_secrets(address))
     return found[1] if found else None
+
+
+def repo_name(text: str) -> str | None:
+    """Return the `owner/name` in a GitHub address, or in a name such as `acme/agent.git`."""
+    bare = re.fullmatch(rf"({REPO_NAME})(?:\.git)?/?", text)
+    return github_name(text) or (bare[1] if bare else None)
 
 
 def open_source(source: str, settings: Settings) -> Clone:
     """A local clone is used where it lies, and never changed."""
     if named := on_github(source):
         return open_repo(named[0], settings)._replace(pull_number=named[1])
-    path, repo = _local_path(source), github_name(source)
+    path = _local_path(source)
+    repo = github_name(source)
     if path and (path.exists() or not repo):
         _check_repository(path)
         return Clone(_name_of(path), path)
-    repo = repo or _local_name(re.split("[/:]", source.rstrip("/"))[-1])
-    ((clone := _mirror(source, repo, settings)) / UNFETCHABLE).touch()
+    repo = repo or _local_name(re.split("[/:]", _without_secrets(source).rstrip("/"))[-1])
+    clone = _mirror(source, repo, settings)
+    (clone / UNFETCHABLE).touch()
     return Clone(repo, clone)
 
 
@@ -102,7 +113,7 @@ def on_github(source: str) -> tuple[str, int | None] | None:
     if path and path.exists():
         return None
     if re.fullmatch(REPO_NAME, source):
-        return source, None
+        return repo_name(source) or source, None
     found = _GITHUB.fullmatch(source)
     if found and (found[2] or "@" not in source):
         return found[1], int(found[2]) if found[2] else None
@@ -120,9 +131,17 @@ def _address(repo: str, settings: Settings) -> str:
 
 
 def _fetch(path: Path, url: str, *refspecs: str, options: Iterable[str] = ()) -> None:
-    """git would note the URL in FETCH_HEAD, and it may hold a password."""
+    """git would note the URL in FETCH_HEAD and in reflogs, and it may hold a password."""
+    if not _FETCHABLE.fullmatch(url):
+        raise GitError("it must start with https://, http://, ssh:// or git://")
+    config = ("-c", "gc.auto=0", "-c", "core.logAllRefUpdates=false")
     quietly = ("--quiet", "--force", "--no-write-fetch-head")
-    git(path, "-c", "gc.auto=0", "fetch", *quietly, *options, "--", url, *refspecs)
+    git(path, *config, "fetch", *quietly, *options, "--", url, *refspecs)
+
+
+def _without_secrets(url: str) -> str:
+    """Return what stays of an address when its password or token is replaced."""
+    return _LOGIN_OR_QUERY.sub("", url)
 
 
 def _local_path(source: str) -> Path | None:
@@ -161,13 +180,14 @@ def _local_name(folder: str) -> str:
 
 def _mirror(url: str, repo: str, settings: Settings, commits: list[str] | None = None) -> Path:
     """Fetch into a bare clone under the home. The URL may hold a password, so it is not saved."""
-    address = hashlib.sha256(redact(url).encode()).hexdigest()[:8]
+    address = hashlib.sha256(os.fsencode(_without_secrets(url))).hexdigest()[:8]
     path = settings.home / "clones" / f"{repo.replace('/', '__')}-{address}.git"
     Usage(settings.home).use(path)
     path.mkdir(parents=True, exist_ok=True)
 
     def lacking() -> list[str]:
-        return [commit for commit in commits or [] if not resolve_commit(path, commit)]
+        present = resolve(path, commits or [])
+        return [commit for commit in commits or [] if commit not in present]
 
     with FileLock(path / _LOCK):
         git(path, "init", "--quiet", "--bare")

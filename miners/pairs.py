@@ -1,108 +1,147 @@
-"""Fixes that a user lists in a file."""
+"""Fixes that a user lists in a file, and the candidates that they stand for."""
 
-import re
+import difflib
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, ValidationError
 
-from bugquarry.clock import aware
 from bugquarry.errors import InputError
-from bugquarry.git import resolve_commit
 from bugquarry.records import Candidate, Outcome, Record, instance_id
-from bugquarry.tables import read_rows
-from bugquarry.text import shorten, storable
-from miners import messages
-from miners.clones import REPO_NAME, Clone, github_name
-from miners.history import candidate_of, read_log
+from bugquarry.secrets import redact
+from bugquarry.tables import Row, read_rows
+from bugquarry.text import shorten
+from miners import cells, messages
+from miners.clones import Clone
+from miners.commits import Commit, Log, read_commits, resolve
+from miners.history import candidate_of
 
 REQUIRED = ("repo", "base_commit", "fix_commit")
-
-
-def _repo(value: Any) -> str:
-    text = str(value).strip()
-    if name := github_name(text) or (re.fullmatch(REPO_NAME, text) and text):
-        return name
-    raise ValueError("owner/name")
-
-
-def _commit(value: Any) -> str:
-    if isinstance(value, str) and re.fullmatch("[0-9a-f]{7,64}", sha := value.strip().lower()):
-        return sha
-    raise ValueError("a commit's hash")
-
-
-def _number(value: Any) -> int:
-    if found := re.fullmatch(r"#?([1-9][0-9]{0,8})(?:[.,]0{1,2})?", str(value).strip()):
-        return int(found[1])
-    raise ValueError("a whole number, without separators")
-
-
-def _numbers(value: Any) -> list[int]:
-    items = value if isinstance(value, list) else re.findall(r"""[^\s,;|'"\[\]()]+""", str(value))
-    return list(map(_number, items))
-
-
-def _moment(value: Any) -> datetime:
-    try:
-        return aware(datetime.fromisoformat(str(value).strip()))
-    except ValueError:
-        raise ValueError("a date, such as 2025-03-31") from None
-
-
-def _text(value: Any) -> str:
-    return storable(str(value))
+_OTHER_NAMES = {
+    "pull_number": ("pr_number", "pull_request_number", "pr", "pr_no", "pull", "pull_request"),
+    "issue_numbers": ("issue_number", "issues"),
+    "problem_statement": ("statement", "problem", "issue_text"),
+    "issue_opened_at": ("issue_created_at",),
+}
+"""What else people call each optional column."""
+_OPTIONAL = {name for field, others in _OTHER_NAMES.items() for name in (field, *others)}
 
 
 class Pair(Record):
-    repo: Annotated[str, BeforeValidator(_repo)]
-    base_commit: Annotated[str, BeforeValidator(_commit)]
-    fix_commit: Annotated[str, BeforeValidator(_commit)]
-    pull_number: Annotated[int | None, BeforeValidator(_number)] = None
-    issue_numbers: Annotated[list[int], BeforeValidator(_numbers)] = []
-    problem_statement: Annotated[str, BeforeValidator(_text)] = ""
-    issue_opened_at: Annotated[datetime | None, BeforeValidator(_moment)] = None
+    repo: Annotated[str, BeforeValidator(cells.repo)]
+    base_commit: Annotated[str, BeforeValidator(cells.commit)]
+    fix_commit: Annotated[str, BeforeValidator(cells.commit)]
+    pull_number: Annotated[int | None, BeforeValidator(cells.number)] = None
+    issue_numbers: Annotated[list[int], BeforeValidator(cells.numbers)] = []
+    problem_statement: Annotated[str, BeforeValidator(cells.statement)] = ""
+    issue_opened_at: Annotated[datetime | None, BeforeValidator(cells.date)] = None
 
 
 def read_pairs(path: Path) -> tuple[list[Pair], list[str]]:
-    """The rows that can be used, and a message for each that cannot."""
+    """Return the rows that can be used, and a message for each that cannot be used in full."""
+    rows = read_rows(path, REQUIRED, optional=_OPTIONAL)
+    problems = [f"{path} {problem}" for problem in _misspelled_columns(rows)]
     pairs: dict[str, tuple[str, Pair]] = {}
-    problems = []
-    for place, fields, problem, _ in read_rows(path, REQUIRED):
-        try:
-            if not problem:
-                pair = Pair.model_validate(fields)
-                key = instance_id(pair.repo, pair.pull_number, pair.fix_commit)
-                first_place, first = pairs.setdefault(key, (place, pair))
-                problem = None if first == pair else f"{first_place} already lists {key} otherwise"
-        except ValidationError as error:
-            problem = _explain(error)
+    for row in rows:
+        pair, problem = _read_pair(row)
+        if pair:
+            name = instance_id(pair.repo, pair.pull_number, pair.fix_commit)
+            first_place, first = pairs.setdefault(name.lower(), (row.place, pair))
+            if first != pair and first != pair.but(repo=first.repo):
+                problem = f"is left out: {first_place} already lists {name} otherwise"
         if problem:
-            problems.append(f"{path}, {place} is left out: {problem}.")
+            problems.append(f"{path}, {row.place} {problem}.")
     return [pair for _, pair in pairs.values()], problems
 
 
+def _read_pair(row: Row) -> tuple[Pair | None, str | None]:
+    """Return the row's pair, if it has one, and what is wrong. A bad date costs only itself."""
+    if row.problem:
+        return None, f"is left out: {row.problem}"
+    fields = dict(row.fields)
+    for field, others in _OTHER_NAMES.items():
+        for other in others:
+            if other in fields:
+                fields.setdefault(field, fields[other])
+    try:
+        return Pair.model_validate(fields), None
+    except ValidationError as error:
+        if any(each["loc"] != ("issue_opened_at",) for each in error.errors()):
+            return None, f"is left out: {_explain(error)}"
+        del fields["issue_opened_at"]
+        return Pair.model_validate(fields), f"is read without its date: {_explain(error)}"
+
+
+def _misspelled_columns(rows: list[Row]) -> list[str]:
+    """Return a message for each ignored column that looks like an optional one which is absent."""
+    names = {name for row in rows for name in row.names}
+    unknown = names - _OPTIONAL - set(REQUIRED)
+    return [
+        f"has a column {shorten(near, 80)}, which is ignored. Did you mean {field}?"
+        for field, others in _OTHER_NAMES.items()
+        if names.isdisjoint({field, *others})
+        for near in difflib.get_close_matches(field, unknown, n=1, cutoff=0.75)
+    ]
+
+
 def _explain(error: ValidationError) -> str:
-    return "; ".join(
-        f"it has no {each['loc'][0]}"
-        if each["type"] == "missing"
-        else f"{each['loc'][0]} is {shorten(repr(each['input']), 80)}, "
-        f"and must be {each['msg'].removeprefix('Value error, ')}"
-        for each in error.errors()
-    )
+    faults = []
+    for each in error.errors():
+        field = each["loc"][0]
+        if each["type"] == "missing":
+            faults.append(f"it has no {field}")
+        else:
+            value = shorten(redact(repr(each["input"])), 80)
+            wanted = each["msg"].removeprefix("Value error, ")
+            faults.append(f"{field} is {value}, and must be {wanted}")
+    return "; ".join(faults)
+
+
+def candidates_from(pairs: list[Pair], clone: Clone) -> list[Candidate]:
+    """Return a candidate for each pair. One whose commits the clone lacks is an `error`."""
+    hashes = resolve(clone.path, commits_of(pairs))
+    fix_hashes = {hashes[pair.fix_commit] for pair in pairs if pair.fix_commit in hashes}
+    fixes = {commit.sha: commit for commit in read_commits(clone.path, fix_hashes, "--no-walk")}
+    log = Log(clone.path, [commit.sha for commit in fixes.values() if commit.parents[1:]])
+    found = []
+    for pair in pairs:
+        if lacking := [name for name in commits_of([pair]) if name not in hashes]:
+            problem = f"{pair.repo} has no commit {lacking[0]} in {clone.path}"
+            mend = "Check the hash, or fetch the refs/pull/* refs."
+            found.append(unusable(pair, InputError(f"{problem}. {mend}")))
+            continue
+        fix = fixes[hashes[pair.fix_commit]]
+        branch = log.merged_by(fix) if fix.parents[1:] else ()
+        found.append(_candidate(pair, clone, hashes[pair.base_commit], fix, branch))
+    return found
 
 
 def candidate_from(pair: Pair, clone: Clone) -> Candidate:
+    """Return one pair's candidate. Raises `InputError` if the clone lacks its commits."""
+    (found,) = candidates_from([pair], clone)
+    if found.outcome == Outcome.ERROR:
+        raise InputError(found.reason)
+    return found
+
+
+def commits_of(pairs: list[Pair]) -> list[str]:
+    return [commit for pair in pairs for commit in (pair.base_commit, pair.fix_commit)]
+
+
+def unusable(pair: Pair, error: InputError) -> Candidate:
+    """A pair that cannot be read from git still gets its outcome, and is tried again."""
+    name = instance_id(pair.repo, pair.pull_number, pair.fix_commit)
+    return Candidate(instance_id=name, **pair.model_dump()).ended(Outcome.ERROR, str(error))
+
+
+def _candidate(
+    pair: Pair, clone: Clone, base: str, fix: Commit, branch: Iterable[Commit]
+) -> Candidate:
     """The pair's own words and numbers win over those of the commit message."""
-    for name in (pair.base_commit, pair.fix_commit):
-        if not resolve_commit(clone.path, name):
-            mend = "Check the hash, or fetch the refs/pull/* refs."
-            raise InputError(f"{pair.repo} has no commit {name} in {clone.path}. {mend}")
-    (base,), (fix,) = (read_log(clone, "-1", c) for c in (pair.base_commit, pair.fix_commit))
-    found = candidate_of(
-        clone, base.sha, fix, pair.pull_number or messages.pull_number(fix.message)
-    )
+    number = pair.pull_number or messages.pull_number(fix.message)
+    found = candidate_of(clone, base, fix, number, branch)
     found = found.but(
         issue_numbers=pair.issue_numbers or found.issue_numbers,
         issue_opened_at=pair.issue_opened_at,
@@ -110,9 +149,3 @@ def candidate_from(pair: Pair, clone: Clone) -> Candidate:
     if pair.problem_statement:
         return found.but(problem_statement=pair.problem_statement, statement_source="provided")
     return found
-
-
-def unusable(pair: Pair, error: InputError) -> Candidate:
-    """A pair that cannot be read from git still gets its outcome, and is tried again."""
-    name = instance_id(pair.repo, pair.pull_number, pair.fix_commit)
-    return Candidate(instance_id=name, **pair.model_dump()).ended(Outcome.ERROR, str(error))

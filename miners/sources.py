@@ -7,12 +7,14 @@ from pathlib import Path
 from bugquarry.errors import InputError, Paused, TransientError
 from bugquarry.progress import watcher
 from bugquarry.records import Candidate, Outcome, Record, Repo
+from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from miners.clones import on_github, open_repo, open_source
 from miners.github import fixes, pulls, repos
 from miners.github.client import GitHub
 from miners.history import find_fixes
-from miners.pairs import Pair, candidate_from, read_pairs, unusable
+from miners.pairs import Pair, candidates_from, commits_of, read_pairs, unusable
+from miners.tally import Tally
 
 _NO_TOKEN = (
     "With no GITHUB_TOKEN, {} is mined from its git history: commit messages stand in for issues."
@@ -33,11 +35,16 @@ class Findings:
     candidates: list[Candidate] = field(default_factory=list)
     listed: set[str] = field(default_factory=set)
     """Ids whose commits and statement came from the user or from GitHub, not from a guess."""
+    from_file: set[str] = field(default_factory=set)
+    """Those of them that a pairs file lists. Such a row may correct a known candidate."""
+    clones: list[tuple[str, Path | None]] = field(default_factory=list)
+    """Each repository that was mined, and the clone in which its history was read, if it was."""
     problems: list[str] = field(default_factory=list)
     incomplete: bool = False
     """A whole source was of no use."""
 
     def complain(self, problem: str, *, whole_source: bool = False) -> None:
+        problem = redact(problem)
         watcher.get().say(problem)
         self.problems.append(problem)
         self.incomplete |= whole_source
@@ -82,6 +89,7 @@ def _from_github(
     for reason in {each.reason for each in found if each.outcome == Outcome.ERROR}:
         findings.complain(reason, whole_source=not any(each.clone for each in found))
     findings.repos.append(repo.but(github_id=None))  # A row with an id is one that was looked up.
+    findings.clones.append((repo.repo, None))
     findings.candidates += found
     findings.listed |= {each.instance_id for each in found if each.outcome == Outcome.PENDING}
 
@@ -91,6 +99,7 @@ def _from_history(source: str, scope: Scope, settings: Settings, findings: Findi
     numbers = [clone.pull_number] if clone.pull_number else scope.pulls
     found = find_fixes(clone, pulls=numbers, since=scope.since, limit=scope.limit)
     findings.repos.append(Repo(repo=clone.repo, discovered_by="mine"))
+    findings.clones.append((clone.repo, clone.path))
     findings.candidates += found
     for number in sorted(set(numbers) - {fix.pull_number for fix in found}):
         findings.complain(
@@ -108,35 +117,33 @@ def _from_file(path: Path, scope: Scope, settings: Settings, findings: Findings)
         raise InputError(
             f"{path} lists no usable fix. Each row needs repo, base_commit, fix_commit."
         )
+    chosen = [pair for pair in pairs if not scope.pulls or pair.pull_number in scope.pulls]
+    chosen = chosen[: scope.limit]
     by_repo: dict[str, list[Pair]] = {}
-    for pair in [p for p in pairs if not scope.pulls or p.pull_number in scope.pulls][
-        : scope.limit
-    ]:
+    for pair in chosen:
         by_repo.setdefault(pair.repo, []).append(pair)
+    tally = Tally("Read", len(chosen), "listed fixes")
     for repo, listed in by_repo.items():
-        found = _from_pairs(repo, listed, settings, findings)
-        found = [
-            c for c in found if not (scope.since and c.merged_at and c.merged_at < scope.since)
-        ]
-        findings.candidates += found
-        findings.listed |= {candidate.instance_id for candidate in found}
+        for found in _from_pairs(repo, listed, settings, findings):
+            tally.add()
+            if not (scope.since and found.merged_at and found.merged_at < scope.since):
+                findings.candidates.append(found)
+                findings.listed.add(found.instance_id)
+                findings.from_file.add(found.instance_id)
 
 
 def _from_pairs(
     repo: str, pairs: list[Pair], settings: Settings, findings: Findings
 ) -> list[Candidate]:
     try:
-        commits = [commit for pair in pairs for commit in (pair.base_commit, pair.fix_commit)]
-        clone = open_repo(repo, settings, commits)
+        clone = open_repo(repo, settings, commits_of(pairs))
+        found = candidates_from(pairs, clone)
     except InputError as error:
         findings.complain(f"{repo}: {error}", whole_source=True)
         return [unusable(pair, error) for pair in pairs]
     findings.repos.append(Repo(repo=repo, discovered_by="pairs"))
-    found = []
-    for pair in pairs:
-        try:
-            found.append(candidate_from(pair, clone))
-        except InputError as error:
-            findings.complain(str(error))
-            found.append(unusable(pair, error))
+    findings.clones.append((repo, clone.path))
+    for each in found:
+        if each.outcome == Outcome.ERROR:
+            findings.complain(each.reason)
     return found

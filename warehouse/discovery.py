@@ -8,6 +8,9 @@ from bugquarry.records import ArchiveHour, Candidate, Repo
 from bugquarry.text import resource
 from warehouse.database import open_warehouse, rows
 
+WORDS = "(SELECT unnest(string_split(?, ' ')))"
+"""The words of a parameter. DuckDB takes one long string much faster than a list."""
+
 
 def hours(home: Path) -> list[ArchiveHour]:
     return [ArchiveHour(**row) for row in _ask(home, "FROM archive_hours ORDER BY hour")]
@@ -46,29 +49,19 @@ def unread_pulls(home: Path) -> dict[str, list[int]]:
     return {row["repo"]: row["numbers"] for row in _ask(home, query)}
 
 
-def twins(home: Path, fixes: Sequence[tuple[str, int | None, str]]) -> list[Candidate | None]:
-    """For each (repository, pull request, commit), the candidate that is this fix, by any id.
-
-    It may have been mined from history with no number, or before a rename.
-    """
+def namesakes(home: Path, found: Sequence[Candidate]) -> list[Candidate]:
+    """Return the stored candidates that share an id, a commit or a pull request with these."""
+    if not found:
+        return []
     query = (
-        "FROM candidates WHERE fix_commit IN (SELECT unnest(?::VARCHAR[]))"
-        " OR (lower(repo) || '#' || pull_number) IN (SELECT unnest(?::VARCHAR[]))"
+        f"FROM candidates WHERE instance_id IN {WORDS} OR nullif(fix_commit, '') IN {WORDS}"
+        f" OR (lower(repo) || '#' || pull_number) IN {WORDS}"
+        " ORDER BY length(instance_id), instance_id"
     )
-    commits = [commit for _, _, commit in fixes if commit]
-    pulls = [f"{repo.lower()}#{number}" for repo, number, _ in fixes]
-    found: dict[tuple[Any, ...], Candidate] = {}
-    for row in _ask(home, query, commits, pulls):
-        it = Candidate(**row)
-        found[it.repo.lower(), it.pull_number or it.fix_commit] = it
-        if it.fix_commit and it.statement_source in ("issue", "pull_request"):
-            found[it.pull_number, it.fix_commit] = found[it.repo.lower(), it.fix_commit] = it
-    return [
-        found.get((repo.lower(), number))
-        or found.get((repo.lower(), commit))
-        or found.get((number, commit))
-        for repo, number, commit in fixes
-    ]
+    ids = " ".join(each.instance_id for each in found)
+    commits = " ".join(each.fix_commit for each in found)
+    pulls = " ".join(f"{each.repo.lower()}#{each.pull_number}" for each in found)
+    return [Candidate(**row) for row in _ask(home, query, ids, commits, pulls)]
 
 
 def _ask(home: Path, query: str, *parameters: Any) -> list[dict[str, Any]]:

@@ -1,0 +1,31 @@
+"""Building one candidate for each fix, and its next copy where that one fails."""
+
+from bugquarry.progress import watcher
+from bugquarry.records import Candidate
+from bugquarry.settings import Settings
+from flows.building import Progress, build_candidates
+from flows.duplicates import set_aside_copies
+from flows.reverts import with_reverts
+
+
+def build_distinct(
+    due: list[Candidate], settings: Settings, *, build_all: bool = False
+) -> Progress:
+    """Build the due candidates in rounds, until each fix is a task or has no copy left to try."""
+    total = Progress()
+    ended: dict[str, Candidate] = {}
+    tried: set[str] = set()
+    while not (total.blocker or watcher.get().draining.is_set()):
+        choice = set_aside_copies(due, settings)
+        ended |= {each.instance_id: each for each in choice.copies}
+        batch = [each for each in choice.to_build if each.instance_id not in tried]
+        if not batch:
+            break
+        progress = build_candidates(with_reverts(batch, settings), settings, build_all=build_all)
+        ended |= {each.instance_id: each for each in progress.done}
+        total.paused += progress.paused
+        total.blocker = progress.blocker
+        tried |= {each.instance_id for each in batch}
+        due = choice.held_back
+    total.done = list(ended.values())
+    return total

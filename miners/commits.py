@@ -1,0 +1,68 @@
+"""Many commits read from a clone at once, in one git process each."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from bugquarry.clock import from_timestamp
+from bugquarry.git import git
+
+
+class Commit(NamedTuple):
+    sha: str
+    parents: list[str]
+    date: datetime
+    message: str
+
+
+class Log:
+    """Commits with all their ancestors. Each comes before its parents."""
+
+    def __init__(self, clone: Path, tips: Iterable[str]) -> None:
+        self.commits = read_commits(clone, tips, "--date-order")
+        self._places = {commit.sha: place for place, commit in enumerate(self.commits)}
+
+    def __getitem__(self, sha: str) -> Commit:
+        return self.commits[self._places[sha]]
+
+    def merged_by(self, merge: Commit) -> Iterator[Commit]:
+        """Yield the commits that a merge brought in, newest first, as `git log MERGE^..MERGE^2`."""
+        branch = {self._places[parent] for parent in merge.parents[1:]}
+        main_line = {self._places[parent] for parent in merge.parents[:1]}
+        while branch := branch - main_line:
+            place = min(branch | main_line)
+            commit = self.commits[place]
+            side = branch if place in branch else main_line
+            side.remove(place)
+            side.update(self._places[parent] for parent in commit.parents)
+            if side is branch:
+                yield commit
+
+
+def resolve(clone: Path, names: Iterable[str], kind: str = "commit") -> dict[str, str]:
+    """Return the full hash of the commit, or of its tree, for each name that the clone has."""
+    distinct = list(dict.fromkeys(names))
+    questions = _lines(f"{name}^{{{kind}}}" for name in distinct)
+    output = git(clone, "cat-file", "--batch-check=%(objectname)", "--buffer", stdin=questions)
+    answers = zip(distinct, output.decode().splitlines(), strict=True)
+    return {name: answer for name, answer in answers if " " not in answer}  # Not "NAME missing".
+
+
+def read_commits(clone: Path, revisions: Iterable[str], *options: str) -> list[Commit]:
+    """Return what `git rev-list` lists for these revisions and options."""
+    wanted = _lines(revisions)
+    if not wanted:
+        return []
+    form = ("--encoding=UTF-8", "--format=%x00%H%x00%P%x00%ct%x00%B%x00")
+    output = git(clone, "rev-list", *form, *options, "--stdin", "--", stdin=wanted)
+    fields = output.decode(errors="replace").split("\0")
+    rows = (fields[at : at + 4] for at in range(1, len(fields), 5))
+    return [
+        Commit(sha, parents.split(), from_timestamp(int(timestamp or 0)), message.strip())
+        for sha, parents, timestamp, message in rows
+    ]
+
+
+def _lines(texts: Iterable[str]) -> bytes:
+    return "".join(f"{text}\n" for text in texts).encode()

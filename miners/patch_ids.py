@@ -1,0 +1,110 @@
+"""An id for what a fix does to the code, which a fork, a backport and a re-land all share.
+
+It is a hash of the added and removed lines. Context, tests, docs and comments are left out, since
+they differ between copies. Ids are stored, so a change here needs a migration that clears them.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from bugquarry.git import git
+from miners.commits import resolve
+
+_AT_ONCE = 250
+_FEW_LINES = 6
+"""So small a change may recur in another function, as another fix. Its id names its place too."""
+_ATTRIBUTES = "*.py diff=python\n*.rs diff=rust\n"
+"""With these, git heads each hunk with the function that holds it."""
+_HEADING = re.compile(rb"(?m)^[0-9a-f]{40,64} [0-9a-f]{40,64}\n")
+_NOT_CODE = re.compile(
+    rb"(?i)(^|/)(tests?|testing|docs?|changelog\.d|changes|news|newsfragments)/"
+    rb"|(^|/)(test_[^/]*|[^/]*_tests?\.\w+|tests?\.\w+|conftest\.py)$"
+    rb"|(^|/)(changelog|changes|history|news|authors|contributors)(\.txt)?$|\.(mdx?|rst|lock)$"
+)
+_INLINE_TEST = re.compile(rb"(?m)^\+\s*#\[(cfg\(test\)|(\w+::)?test\b)")
+_CHANGED_LINE = re.compile(rb"(?m)^[+-](?![ \t]*(?:#(?: |$)|//))[ \t]*\S(?:.*\S)?")
+"""One that is neither blank nor a comment."""
+_BLOB = re.compile(rb"(?m)^index \w+\.\.(\w+)")
+
+
+def patch_ids(clone: Path, changes: Sequence[tuple[str, str]]) -> Iterator[str | None]:
+    """Yield the id of each change, given as its commits before and after.
+
+    It is None where the clone lacks one of them. Raises `GitError` if the clone cannot be read.
+    """
+    trees = resolve(clone, (commit for change in changes for commit in change), "tree")
+    for start in range(0, len(changes), _AT_ONCE):
+        batch = changes[start : start + _AT_ONCE]
+        readable = [(before, after) for before, after in batch if {before, after} <= trees.keys()]
+        patches = _patches(clone, [(trees[before], trees[after]) for before, after in readable])
+        ids = dict(zip(readable, map(patch_id, patches), strict=True))
+        yield from (ids.get(change) for change in batch)
+
+
+def patch_id(patch: bytes, *, names_functions: bool = True) -> str:
+    """Return a patch's id, or "" if it changes nothing that counts.
+
+    Pass `names_functions=False` unless its hunks are headed as `patch_ids` heads them.
+    """
+    files = {}
+    for section in (b"\n" + patch).split(b"\ndiff --git ")[1:]:
+        path = section.partition(b"\n")[0].replace(b'"', b"").rpartition(b" b/")[2]
+        files[path] = section
+    lines = []
+    places = set()
+    for path in [path for path in files if not _NOT_CODE.search(path)] or files:
+        name = b"/".join(path.split(b"/")[-2:])  # A package may have moved into src/.
+        for place, changed in _hunks(files[path]):
+            lines += [name + line for line in changed]
+            places.add(place)
+    if not lines:
+        return ""
+    if names_functions and len(lines) <= _FEW_LINES:
+        return f"{_digest(lines)}-{_digest(places)}"
+    return _digest(lines)
+
+
+def lines_part(patch_id: str) -> str:
+    """Return the part of an id that stands for the changed lines."""
+    return patch_id.partition("-")[0]
+
+
+def is_same_fix(one: str, other: str) -> bool:
+    """Return whether two ids agree, in their lines and in their places if both name any."""
+    return bool(one and other) and (one.startswith(other) or other.startswith(one))
+
+
+def _hunks(section: bytes) -> Iterator[tuple[bytes, list[bytes]]]:
+    """Yield the function and the changed lines of each hunk. A binary file has its blob."""
+    header, *hunks = section.split(b"\n@@ ")
+    if not hunks:
+        yield b"", _BLOB.findall(header)
+    for hunk in hunks:
+        heading, _, body = hunk.partition(b"\n")
+        code = _INLINE_TEST.split(body, maxsplit=1)[0]
+        if changed := _CHANGED_LINE.findall(code):
+            yield heading.partition(b"@@")[2].partition(b"(")[0].strip(), changed
+
+
+def _digest(texts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"\n".join(sorted(texts))).hexdigest()[:24]
+
+
+def _patches(clone: Path, trees: list[tuple[str, str]]) -> list[bytes]:
+    # As a bare repository, so that a work tree's .gitattributes has no say.
+    folder = clone / ".git" if (clone / ".git").is_dir() else clone
+    questions = "".join(f"{before} {after}\n" for before, after in trees).encode()
+    with NamedTemporaryFile("w") as attributes:
+        attributes.write(_ATTRIBUTES)
+        attributes.flush()
+        output = git(
+            folder,
+            *("-c", "core.bare=true", "-c", f"core.attributesFile={attributes.name}"),
+            *("-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=true"),
+            *("diff-tree", "--stdin", "-r", "-p", "-U0", "--full-index", "-M", "-l100"),
+            stdin=questions,
+        )
+    return _HEADING.split(output)[1:]
