@@ -38,6 +38,10 @@ class Usage:
         else:
             held[stamp] = file
 
+    def has_used(self, thing: object) -> bool:
+        """Return whether the home has used the thing, and has not since given it up."""
+        return os.path.exists(self._stamp(thing))  # noqa: PTH110 - another user's may be closed
+
     def used_at(self, thing: object, otherwise: float) -> float:
         try:
             return self._stamp(thing).stat().st_mtime

@@ -100,22 +100,11 @@ def gc(
     as_json: AsJson = False,
 ) -> None:
     """Remove this home's download caches, and its images that no task needs."""
-    from bugquarry.home import alone_in
     from bugquarry.text import counted
     from cli import output
-    from envbuilder.engine import Engine
-    from envbuilder.housekeeping import collect_garbage, images_behind
-    from warehouse import releases
-    from warehouse.shelf import Shelf
+    from flows.disk import free_images
 
-    settings = settings_from(home=home)
-    engine = Engine(settings)
-    with alone_in(settings.home), engine.translating_errors():
-        shelves = [] if everything else [Shelf(settings.home)]
-        if shelves and (latest := releases.latest(settings.home)):
-            shelves.append(Shelf(settings.home, latest.path))
-        keep = {tag for shelf in shelves for task in shelf.tasks() for tag in images_behind(task)}
-        images, caches = collect_garbage(engine, keep)
+    images, caches = free_images(settings_from(home=home), everything=everything)
     if as_json:
         output.print_json({"images": images, "caches": caches})
     else:
@@ -150,7 +139,7 @@ def shell(
         raise BugquarryError("shell needs the docker command on the PATH. Install Docker's client.")
     engine = Engine(settings)
     with engine.translating_errors():
-        image = restore_image(engine, it, it.dockerfile, lambda: clone_for(it, settings))
+        image = restore_image(engine, it, it.dockerfile, lambda: clone_for(task or it, settings))
         with sandbox.offline(engine, image) as box:
             if task:
                 box.put({"fix.patch": task.patch.encode(), "eval.sh": task.eval_script.encode()})

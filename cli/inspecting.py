@@ -33,7 +33,10 @@ def status(home: Home = None, as_json: AsJson = False) -> None:
         output.say(
             f"GH Archive: {counted(len(hours), 'hour')}, read up to {last.hour:%Y-%m-%d %H}h."
         )
-    if not funnel.candidates:
+    if release and release.tasks and not funnel.candidates:
+        output.say(describe_release(release))
+        output.say("The warehouse is empty. To put those tasks back, run `bugquarry restore`.")
+    elif not funnel.candidates:
         output.say(f"Nothing is mined in {folder} yet. Run `bugquarry mine SOURCE`.")
         if (folder / "demo").is_dir():
             output.say(f"For the demo's results, add --home {folder / 'demo'}")
@@ -80,6 +83,7 @@ def show(
         "fail-to-pass": task and "\n".join(task.FAIL_TO_PASS),
         "tests from": task and task.test_origin,
         "flags": task and ", ".join(task.flags),
+        "repairs": task and ", ".join(task.repairs),
         "interface": task and "\n".join(task.interface),
         "strength": task and task.test_strength is not None and f"{task.test_strength:.0%}",
         "flaky": "\n".join(candidate.flaky_tests),
@@ -112,9 +116,23 @@ def sql(
 
     columns, rows = ask(settings_from(home=home).home, query)
     if as_json:
-        output.print_json([dict(zip(columns, row, strict=True)) for row in rows])
+        names = _distinct(columns)
+        output.print_json([dict(zip(names, row, strict=True)) for row in rows])
     else:
         output.print_table(columns, rows)
+
+
+def _distinct(columns: list[str]) -> list[str]:
+    """Return the names, with a number after each repeat: a JSON object holds a key only once."""
+    names: list[str] = []
+    for column in columns:
+        name = column
+        number = 0
+        while name in names or (number and name in columns):
+            number += 1
+            name = f"{column}_{number}"
+        names.append(name)
+    return names
 
 
 def doctor(home: Home = None, as_json: AsJson = False) -> None:

@@ -31,6 +31,7 @@ for command in (
     inspecting.sql,
     images.shell,
     mining.release,
+    operating.restore,
     operating.recheck,
     grading.grade,
     grading.report,

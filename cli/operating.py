@@ -115,6 +115,31 @@ def serve(
         serving.serve(settings, ready)
 
 
+def restore(
+    release: Annotated[
+        str | None,
+        typer.Option(metavar="PATH_OR_URL", help="A release. [default: the home's latest]"),
+    ] = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put a release's tasks back into a warehouse that was lost, or is an old copy."""
+    from bugquarry.home import alone_in
+    from bugquarry.text import counted
+    from cli import output
+    from cli.progress import watching
+    from flows import publishing
+
+    settings = settings_from(home=home)
+    with watching(), alone_in(settings.home):
+        done = publishing.restore(release, settings)
+    if as_json:
+        output.print_json(done)
+    else:
+        restored = counted(len(done.restored), "task")
+        output.say(f"Restored {restored} and {counted(len(done.withdrawn), 'withdrawal')}.")
+
+
 def recheck(
     ids: TaskIds = None,
     sample: Annotated[

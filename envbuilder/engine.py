@@ -13,8 +13,10 @@ from docker.errors import APIError, DockerException, ImageNotFound
 from filelock import FileLock
 
 from bugquarry.errors import FULL_DISK, EngineError, TransientError, is_about_space
+from bugquarry.places import former_places, note_places
 from bugquarry.settings import Settings
 from bugquarry.usage import Usage
+from envbuilder import sharing
 
 OWNER_LABEL = "bugquarry.home"
 _DRIVERS_WITH_SLOW_COMMITS = {"btrfs", "fuse-overlayfs", "vfs", "zfs"}
@@ -26,11 +28,12 @@ class Engine:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.owner = hashlib.sha256(bytes(settings.home)).hexdigest()[:12]
+        self.owner = _owner_at(settings.home)
         self.labels = {OWNER_LABEL: self.owner}
         self.ours = {"label": f"{OWNER_LABEL}={self.owner}"}
         """A filter for Docker's lists."""
         self.usage = Usage(settings.home)
+        self._announced = False
         try:
             self.api = docker.from_env(
                 timeout=10, max_pool_size=max(10, settings.workers * _CONNECTIONS_PER_WORKER)
@@ -43,6 +46,17 @@ class Engine:
         containerd = "io.containerd.snapshotter" in str(self.info.get("DriverStatus"))
         self.commits_slowly = self.info["Driver"] in _DRIVERS_WITH_SLOW_COMMITS and not containerd
 
+    def owners(self) -> set[str]:
+        """Return the label values that mark the home's images, from wherever it has lain."""
+        return {self.owner, *map(_owner_at, former_places(self.settings.home))}
+
+    def announce(self) -> None:
+        """Tell the engine's other homes where this one lies, so that they spare what it uses."""
+        if not self._announced:
+            note_places(self.settings.home)
+            sharing.announce(self.api, self.owner, self.settings.home)
+            self._announced = True
+
     def has_image(self, tag: str) -> bool:
         try:
             self.api.inspect_image(tag)
@@ -52,6 +66,7 @@ class Engine:
 
     def take_image(self, tag: str) -> bool:
         """As `has_image`, for work that will use it. The disk budget then leaves it alone."""
+        self.announce()
         self.usage.use(tag)
         return self.has_image(tag)
 
@@ -74,6 +89,10 @@ class Engine:
                 raise EngineError(FULL_DISK) from None
             cause = error.explanation if isinstance(error, APIError) else error
             raise TransientError(f"Docker failed: {cause}") from None
+
+
+def _owner_at(home: Path) -> str:
+    return hashlib.sha256(bytes(home)).hexdigest()[:12]
 
 
 def _unreachable(error: Exception) -> EngineError:

@@ -9,17 +9,19 @@ from docker.errors import APIError, NotFound
 
 from bugquarry.usage import Evictable
 from envbuilder.engine import Engine
-from envbuilder.housekeeping import discard, discard_volume, is_ours
+from envbuilder.housekeeping import discard, discard_volume, download_caches, is_ours, other_homes
+from envbuilder.sharing import OtherHomes
 
 _Layers = tuple[str, ...]
 
 
 def footprint(engine: Engine) -> list[Evictable]:
     """An image comes before those that it is built on, which were used whenever it was."""
-    return _images(engine) + _caches(engine)
+    others = other_homes(engine)
+    return _images(engine, others) + _caches(engine, others)
 
 
-def _images(engine: Engine) -> list[Evictable]:
+def _images(engine: Engine, others: OtherHomes) -> list[Evictable]:
     images = _by_layers(engine)
     above: dict[_Layers, set[_Layers]] = defaultdict(set)
     used_at: dict[_Layers, float] = {}
@@ -31,9 +33,14 @@ def _images(engine: Engine) -> list[Evictable]:
             return engine.usage.remove(rest[0], partial(without, rest[1:]))
 
         if gone := not above[layers] and without(names):
-            for others in above.values():
-                others.discard(layers)
+            for children in above.values():
+                children.discard(layers)
         return gone
+
+    def counts(name: str, labels: dict[str, str] | None) -> bool:
+        """An image that this home has given up, and that another still uses, does not."""
+        left_to_others = others.use(name) and not engine.usage.has_used(name)
+        return is_ours(engine, name, labels) and not left_to_others
 
     found = []
     for layers in sorted(images, key=len, reverse=True):
@@ -42,7 +49,7 @@ def _images(engine: Engine) -> list[Evictable]:
         used_at[layers] = max([image["Created"], *own, *(used_at[each] for each in above[layers])])
         below = next((layers[:n] for n in range(len(layers))[::-1] if layers[:n] in images), ())
         above[below].add(layers)
-        if names and all(is_ours(engine, name, image["Labels"]) for name in names):
+        if names and all(counts(name, image["Labels"]) for name in names):
             size = image["Size"] - (images[below]["Size"] if below else 0)
             found.append(Evictable(names[0], size, used_at[layers], partial(remove, layers, names)))
     return found
@@ -63,12 +70,11 @@ def _by_layers(engine: Engine) -> dict[_Layers, dict[str, Any]]:
     return images
 
 
-def _caches(engine: Engine) -> list[Evictable]:
+def _caches(engine: Engine, others: OtherHomes) -> list[Evictable]:
     """Docker would walk every container to measure them, so the install that fills one does."""
     usage, found = engine.usage, []
     with suppress(APIError):
-        for volume in engine.api.volumes(filters=engine.ours)["Volumes"] or []:
-            name = volume["Name"]
+        for name in download_caches(engine, others):
             remove = partial(usage.remove, name, partial(discard_volume, engine, name))
             size = int(usage.note(name) or 0) << 20
             found.append(Evictable(name, size, usage.used_at(name, 0), remove))

@@ -1,8 +1,9 @@
-"""Freeing disk. Only what this home built or pulled is ever removed."""
+"""Freeing disk. Only what this home built or pulled, and no other home uses, is ever removed."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from docker.errors import APIError
 
@@ -10,25 +11,36 @@ from bugquarry.records import Task
 from envbuilder.engine import OWNER_LABEL, Engine
 from envbuilder.recipe import parse
 from envbuilder.registry import PULLED
+from envbuilder.sharing import OtherHomes
 
 _OUR_NAME = re.compile(r"bugquarry/.*|.*:.*-[0-9a-f]{16}")
 
 
 def is_ours(engine: Engine, name: str, labels: dict[str, str] | None) -> bool:
     """An image that a user built on one of ours inherits the label, but not the name."""
-    built = (labels or {}).get(OWNER_LABEL) == engine.owner and _OUR_NAME.fullmatch(name)
+    built = (labels or {}).get(OWNER_LABEL) in engine.owners() and _OUR_NAME.fullmatch(name)
     return bool(built) or engine.usage.note(name) == PULLED
 
 
-def discard(engine: Engine, tags: Iterable[str]) -> list[str]:
-    """Remove those of these images that are ours and that no container uses."""
+def other_homes(engine: Engine) -> OtherHomes:
+    engine.announce()
+    return OtherHomes(engine.api, engine.settings.home)
+
+
+def discard(engine: Engine, tags: Iterable[str], others: OtherHomes | None = None) -> list[str]:
+    """Give up these images, and return those that were removed.
+
+    An image is removed if it is ours, and neither a container nor another home uses it.
+    """
     removed = []
     for tag in tags:
         with suppress(APIError):
-            if is_ours(engine, tag, engine.api.inspect_image(tag)["Config"]["Labels"]):
+            others = others or other_homes(engine)
+            labels = engine.api.inspect_image(tag)["Config"]["Labels"]
+            if is_ours(engine, tag, labels) and not others.use(tag):
                 engine.api.remove_image(tag)
-                engine.usage.forget(tag)
                 removed.append(tag)
+            engine.usage.forget(tag)
     return removed
 
 
@@ -36,8 +48,21 @@ def discard_volume(engine: Engine, name: str) -> bool:
     """False where it is not there, or in use."""
     with suppress(APIError):
         engine.api.remove_volume(name)
+        engine.usage.forget(name)
         return True
     return False
+
+
+def download_caches(engine: Engine, others: OtherHomes) -> list[str]:
+    """Return the names of the home's download caches. A copy's are not those of its original."""
+    volumes = engine.api.volumes(filters={"label": OWNER_LABEL})["Volumes"] or []
+    inherited = engine.owners() - {engine.owner}
+    names = []
+    for volume in volumes:
+        owner = volume["Labels"][OWNER_LABEL]
+        if owner == engine.owner or (owner in inherited and not others.use(volume["Name"])):
+            names.append(volume["Name"])
+    return names
 
 
 def remove_unstarted(engine: Engine) -> None:
@@ -55,10 +80,22 @@ def images_behind(task: Task) -> set[str]:
 
 
 def collect_garbage(engine: Engine, keep: set[str]) -> tuple[list[str], list[str]]:
-    """Remove the download caches, and every image not in `keep`. Returns both lists."""
+    """Remove the download caches, and every image not in `keep`. Returns both lists.
+
+    An image that a running command holds stays.
+    """
     remove_unstarted(engine)
-    images = sorted(engine.api.images(), key=lambda image: -image["Created"])
-    tags = [tag for image in images for tag in image["RepoTags"] or [] if tag not in keep]
-    removed = discard(engine, tags)
-    volumes = engine.api.volumes(filters=engine.ours)["Volumes"] or []
-    return removed, [each["Name"] for each in volumes if discard_volume(engine, each["Name"])]
+    others = other_homes(engine)
+    removed = []
+    for image in sorted(engine.api.images(), key=lambda image: -image["Created"]):
+        for tag in set(image["RepoTags"] or []) - keep:
+            concerns_us = engine.usage.has_used(tag) or is_ours(engine, tag, image["Labels"])
+            give_up = partial(_is_discarded, engine, tag, others)
+            if concerns_us and engine.usage.remove(tag, give_up):
+                removed.append(tag)
+    caches = download_caches(engine, others)
+    return removed, [name for name in caches if discard_volume(engine, name)]
+
+
+def _is_discarded(engine: Engine, tag: str, others: OtherHomes) -> bool:
+    return bool(discard(engine, [tag], others))

@@ -119,7 +119,13 @@ def _attempt(candidate: Candidate, site: Site) -> Result:
 
 
 def _store(before: Candidate, result: Result, settings: Settings) -> Candidate:
-    """Our own failure withdraws no task."""
-    if (before.outcome, result.candidate.outcome) != (Outcome.VERIFIED, Outcome.ERROR):
+    """Record the result, unless it would withdraw a task without having run the task's tests.
+
+    Only rechecks, on several days, withdraw a task for an environment that does not build.
+    """
+    untested = (Outcome.ERROR, Outcome.ENV_FAILED, Outcome.NEEDS_TEST)
+    if before.outcome == Outcome.VERIFIED and result.candidate.outcome in untested:
+        watcher.get().say(f"{before.instance_id} keeps its task, as the retry ran no proof.")
+    else:
         spool.put(settings.home, [result])
     return result.candidate

@@ -11,15 +11,21 @@ from pathlib import Path
 from bugquarry.errors import EngineError, TransientError
 from bugquarry.home import Busy, alone_in
 from bugquarry.model.loop import is_current
+from bugquarry.places import note_places
 from bugquarry.progress import watcher
 from bugquarry.settings import Settings
 from bugquarry.text import counted
 from bugquarry.usage import Evictable, Usage
 from envbuilder.engine import Engine
 from envbuilder.footprint import footprint
-from flows.prefect_history import history_by_day
+from envbuilder.housekeeping import collect_garbage, images_behind
+from flows.prefect_history import history_by_day, homes_in_history
+from flows.safekeeping import Safekeeping
 from miners.clones import UNFETCHABLE
+from warehouse import releases
+from warehouse.database import FILE_NAME, load_spool
 from warehouse.logs import logs_by_day
+from warehouse.shelf import Shelf
 
 RECORDS_SHARE = 0.1
 """Records cannot be made again, and are small. So images never push them out of their share."""
@@ -28,25 +34,71 @@ _GRACE = 3600
 
 
 def keep_budget(settings: Settings, *, on_worker: bool = False) -> None:
-    home, budget = settings.home, settings.disk_gb * 1e9
+    home = settings.home
+    budget = settings.disk_gb * 1e9
     with suppress(Busy), alone_in(home, "eviction", wait=False):
+        _note_former_places(home)
         # A transcript that is to be played again stays, as its replies are paid for. A worker's
         # are copies, which come again with their job.
-        transcripts = _folders(home, ["transcripts/*"], lambda it: not on_worker and is_current(it))
+        transcripts = _folders(home, "transcripts/*", lambda it: not on_worker and is_current(it))
         records = [*logs_by_day(home), *history_by_day(home), *transcripts]
         evicted = _evict(records, budget * RECORDS_SHARE)
         room = budget - _size(records) + _size(evicted)
-        fetched = _folders(
-            home, ["clones/*", "downloads/*"], lambda it: (it / UNFETCHABLE).exists()
-        )
+        safekeeping = Safekeeping(home)
+        fetched = _folders(home, "clones/*", partial(_clone_stays, safekeeping))
+        fetched += _folders(home, "downloads/*", lambda _: False)
         try:
-            with (engine := Engine(settings)).translating_errors():
-                evicted += _evict(footprint(engine) + fetched, room)
+            engine = Engine(settings)
+            with engine.translating_errors():
+                images = [_guarded(each, engine, safekeeping) for each in footprint(engine)]
+                evicted += _evict(images + fetched, room)
         except (EngineError, TransientError):  # A coordinator needs no Docker.
             evicted += _evict(fetched, room)
         if evicted:
             freed = f"{_size(evicted) / 1e9:.1f} GB in {counted(len(evicted), 'item')}"
             watcher.get().say(f"Evicted {freed}, as disk_gb is {settings.disk_gb:g}.")
+
+
+def free_images(settings: Settings, *, everything: bool) -> tuple[list[str], list[str]]:
+    """Remove the download caches and the images that no task needs, and return the names of both.
+
+    With `everything`, the image of each task that can be built again goes too.
+    """
+    home = settings.home
+    engine = Engine(settings)
+    with alone_in(home), engine.translating_errors():
+        _note_former_places(home)
+        keep = set() if everything else _images_needed(home)
+        safekeeping = Safekeeping(home)
+        tags = {tag for image in engine.api.images() for tag in image["RepoTags"] or []}
+        keep |= {tag for tag in tags - keep if not safekeeping.can_spare_image(engine, tag)}
+        return collect_garbage(engine, keep)
+
+
+def _images_needed(home: Path) -> set[str]:
+    """Return the images of the warehouse's tasks and of the newest release's."""
+    shelves = [Shelf(home)]
+    if latest := releases.latest(home):
+        shelves.append(Shelf(home, latest.path))
+    return {tag for shelf in shelves for task in shelf.tasks() for tag in images_behind(task)}
+
+
+def _note_former_places(home: Path) -> None:
+    """A home from before its places were noted shows them in its clones and in its flow runs."""
+    if (home / FILE_NAME).exists():
+        load_spool(home)
+    note_places(home, homes_in_history(home))
+
+
+def _clone_stays(safekeeping: Safekeeping, clone: Path) -> bool:
+    return (clone / UNFETCHABLE).exists() or not safekeeping.can_spare_clone(clone)
+
+
+def _guarded(image: Evictable, engine: Engine, safekeeping: Safekeeping) -> Evictable:
+    def remove() -> bool:
+        return safekeeping.can_spare_image(engine, image.name) and image.remove()
+
+    return image._replace(remove=remove)
 
 
 class Budget:
@@ -75,9 +127,9 @@ def _size(things: Iterable[Evictable]) -> int:
     return sum(thing.size for thing in things)
 
 
-def _folders(home: Path, patterns: list[str], stays: Callable[[Path], bool]) -> list[Evictable]:
+def _folders(home: Path, pattern: str, stays: Callable[[Path], bool]) -> list[Evictable]:
     usage, found = Usage(home), []
-    for folder in (each for pattern in patterns for each in home.glob(pattern)):
+    for folder in home.glob(pattern):
         with suppress(FileNotFoundError):
             if folder.is_dir() and not folder.is_symlink():
                 size = sum(file.lstat().st_size for file in folder.rglob("*"))

@@ -7,13 +7,14 @@ from typing import Literal
 
 from bugquarry.errors import UsageError
 from bugquarry.progress import Journal, watcher
-from bugquarry.records import Published, Record, Task
+from bugquarry.records import Outcome, Published, Record, Task
 from bugquarry.settings import Settings, load_settings
 from envbuilder import registry
 from flows import dispatch
 from flows.crew import Seat, Site
 from flows.decorator import flow
-from reproducer.recheck import HOLDS, one_round
+from flows.publishing import as_released
+from reproducer.recheck import one_round
 from reproducer.restore import ensure_image, local_name
 from warehouse import spool
 from warehouse.shelf import shelf_for
@@ -79,7 +80,8 @@ def _restore(row: Task, verify: bool, site: Site) -> Restored:
     restored = Restored(instance_id=row.instance_id, image=row.image, state=state)
     if not verify:
         return restored
-    if (found := one_round(site.engine, row, row.image, Journal(row.instance_id))) == HOLDS:
+    found = one_round(site.engine, as_released(row), row.image, Journal(row.instance_id))
+    if found.outcome == Outcome.VERIFIED:
         return restored.but(state="verified")
     return restored.but(state="failed", problem=found.reason)
 

@@ -25,6 +25,16 @@ def history_by_day(home: Path) -> list[Evictable]:
     return days
 
 
+def homes_in_history(home: Path) -> set[Path]:
+    """Return the paths at which the home lay when its flows ran."""
+    query = "SELECT DISTINCT json_extract(parameters, '$.settings.home') FROM flow_run"
+    places: set[Path] = set()
+    for file in home.glob("prefect/*/prefect.db"):
+        with suppress(sqlite3.Error), closing(sqlite3.connect(file)) as database:
+            places.update(Path(place) for (place,) in database.execute(query) if place)
+    return {place for place in places if place.is_absolute()}
+
+
 def _days_in(file: Path) -> list[Evictable]:
     """The pages in use are shared out among the days by their rows."""
     with closing(sqlite3.connect(file)) as database:

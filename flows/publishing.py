@@ -1,16 +1,51 @@
-"""A release in the home, and in the object store if there is one."""
+"""A release in the home, and in the object store if there is one; and restoring from one."""
 
+from pathlib import Path
+
+from bugquarry.errors import BugquarryError, InputError
 from bugquarry.progress import watcher
+from bugquarry.records import Task
 from bugquarry.settings import Settings
-from warehouse import releases
+from reproducer.restore import local_name
+from reproducer.upgrade import up_to_date, upgrade_version
+from warehouse import releases, restoring
+from warehouse.shelf import locate_release
+from warehouse.upgrading import Upgrade
 
 
 def publish(settings: Settings) -> releases.Release | None:
-    """Where the store fails, the release is still in the home, and the next call sends it."""
-    release = releases.publish(settings.home, settings.keep_releases)
+    """Bring the stored tasks up to date, and return the release that holds them.
+
+    Where the store fails, the release is still in the home, and the next call sends it.
+    """
+    upgrade = Upgrade(upgrade_version(), up_to_date)
+    release = releases.publish(settings.home, settings.keep_releases, upgrade)
     if release and settings.release_url:
         from warehouse.object_store import upload
 
         for version in upload(settings.home, settings.release_url, settings.s3_endpoint):
             watcher.get().say(f"Sent {version} to {settings.release_url}")
     return release
+
+
+def as_released(task: Task) -> Task:
+    """Return the task as the next release has it: up to date, or else as it is."""
+    try:
+        return up_to_date(task)
+    except InputError:
+        return task
+
+
+def restore(release: str | Path | None, settings: Settings) -> restoring.Restoration:
+    """Put the tasks of a release, by default the home's newest, back into the warehouse."""
+    own = releases.versions(settings.home)
+    if not release and not own:
+        raise BugquarryError(f"{settings.home} has no release. Name one with --release.")
+    return restoring.restore(settings.home, locate_release(release or own[-1], settings), _tag)
+
+
+def _tag(task: Task) -> str:
+    try:
+        return local_name(task)
+    except InputError:
+        return task.image  # Its recipe cannot be read, so the row is kept as it is.

@@ -96,14 +96,14 @@ def reproduce() -> State[Any]:
 
 @flow(name="recheck", flow_run_name=_named("recheck"), task_runner=dispatch.threads())
 def recheck() -> State[Any]:
-    """Verify a sample of the released tasks again. The next release drops those that fail."""
+    """Verify a sample of the released tasks again. The next release drops those withdrawn."""
 
     def work(settings: Settings) -> State[Any]:
         if not (results := recheck_sample(None, settings)):
             return Completed(name="Idle", message="No task is released.")
         if errors := [each for each in results if each.outcome == Outcome.ERROR]:
             raise BugquarryError(f"{errors[0].instance_id} was not checked: {errors[0].reason}")
-        withdrawn = sum(each.outcome != Outcome.VERIFIED for each in results)
+        withdrawn = sum(each.withdrawn for each in results)
         return Completed(message=f"{withdrawn} of {counted(len(results), 'task')} withdrawn")
 
     return _run(work, "recheck")

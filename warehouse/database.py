@@ -16,7 +16,9 @@ from filelock import FileLock, Timeout
 
 from bugquarry.errors import BugquarryError, is_about_space
 from bugquarry.progress import watcher
+from bugquarry.text import shorten
 from warehouse import spool
+from warehouse.moving import follow_the_home
 from warehouse.storing import store
 
 Database = duckdb.DuckDBPyConnection
@@ -26,6 +28,7 @@ _CONFIG: dict[str, Any] = {
     "storage_compatibility_version": "v1.4.0",
     "autoinstall_known_extensions": False,
 }
+_DAMAGE = (duckdb.IOException, duckdb.SerializationException, duckdb.FatalException)
 _kept: ContextVar[tuple[Path, Database] | None] = ContextVar("kept", default=None)
 
 
@@ -34,8 +37,11 @@ class Held(Exception):
 
 
 @contextmanager
-def open_warehouse(home: Path) -> Iterator[Database]:
-    """All that is recorded. While a shell holds the file, that is a copy plus the spool."""
+def open_warehouse(home: Path, *, for_long: bool = False) -> Iterator[Database]:
+    """All that is recorded. While a shell holds the file, that is a copy plus the spool.
+
+    `for_long` is for a reader that may take any time. Others then treat it as such a shell.
+    """
     if (kept := _kept.get()) and kept[0] == home:
         yield kept[1]
         return
@@ -44,17 +50,20 @@ def open_warehouse(home: Path) -> Iterator[Database]:
         if not file.exists() and not spool.waiting(home):
             yield stack.enter_context(_connect(":memory:"))
             return
-        stack.enter_context(_lock(home))
+        lock = _lock(home)
+        stack.enter_context(lock)
         try:
             database = stack.enter_context(_connect(file))
-            _load(database, home, remove=True)
         except Held:
             watcher.get().say(f"Another program holds {file}. New results wait in the spool.")
             folder = stack.enter_context(TemporaryDirectory())
             for part in home.glob(f"{FILE_NAME}*"):
                 shutil.copy(part, folder)
             database = stack.enter_context(_connect(Path(folder, FILE_NAME)))
-            _load(database, home, remove=False)
+        _catch_up(database, home)
+        if for_long:
+            lock.release()
+            stack.callback(lock.acquire)  # Closing writes to the file, which others may be copying.
         yield database
 
 
@@ -79,7 +88,7 @@ def load_spool(home: Path) -> None:
 def open_itself(home: Path, patience: float = -1) -> Iterator[Database]:
     """Never a copy, for work that writes. Raises `Held`."""
     with _lock(home, patience), _connect(home / FILE_NAME) as database:
-        _load(database, home, remove=True)
+        _catch_up(database, home)
         yield database
 
 
@@ -97,13 +106,11 @@ def _lock(home: Path, timeout: float = -1) -> FileLock:
 def _connect(file: Path | str) -> Iterator[Database]:
     try:
         database = duckdb.connect(file, config=_CONFIG)
-    except duckdb.Error as error:
+    except (duckdb.Error, UnicodeDecodeError) as error:
         _check_disk(error)
         if "lock" in str(error).split(str(file))[0] or "different configuration" in str(error):
             raise Held from None
-        raise BugquarryError(
-            f"{file} cannot be opened ({error}). Restore it from a backup, or use another --home."
-        ) from None
+        raise _damaged(file, error) from None
     try:
         with database:
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -111,10 +118,20 @@ def _connect(file: Path | str) -> Iterator[Database]:
             yield database
     except duckdb.Error as error:
         _check_disk(error)
+        if isinstance(error, _DAMAGE):
+            raise _damaged(file, error) from None
         raise
 
 
-def _check_disk(error: duckdb.Error) -> None:
+def _damaged(file: Path | str, error: Exception) -> BugquarryError:
+    cause = shorten(str(error).partition("\n")[0], 300)
+    return BugquarryError(
+        f"{file} cannot be opened or read ({cause}). Put a backup in its place, or move it away. "
+        "Then `bugquarry restore` brings back the released tasks."
+    )
+
+
+def _check_disk(error: Exception) -> None:
     if is_about_space(error):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
 
@@ -137,12 +154,27 @@ def _migrate(database: Database, file: Path | str) -> None:
         database.commit()
 
 
-def _load(database: Database, home: Path, *, remove: bool) -> None:
-    """A file goes only after its commit, and loading it twice changes nothing."""
-    for file in spool.waiting(home):
+def _catch_up(database: Database, home: Path) -> None:
+    load_waiting(database, home)
+    follow_the_home(database, home.resolve())
+
+
+def load_waiting(database: Database, home: Path) -> None:
+    """Load the spool into an open warehouse. Loading a file twice changes nothing.
+
+    A file goes only after its commit to the warehouse itself, and not to a copy.
+    """
+    waiting = spool.waiting(home)
+    remove = bool(waiting) and _is_the_file_itself(database, home)
+    for file in waiting:
         if batch := spool.read(file):
             database.begin()
             store(database, batch)
             database.commit()
             if remove:
                 file.unlink()
+
+
+def _is_the_file_itself(database: Database, home: Path) -> bool:
+    ((_, _, opened),) = database.execute("PRAGMA database_list").fetchall()
+    return bool(opened) and Path(opened).resolve() == (home / FILE_NAME).resolve()

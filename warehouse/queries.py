@@ -1,6 +1,7 @@
 """The questions that commands and flows ask of the warehouse."""
 
 from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from bugquarry.records import (
     Result,
     Task,
 )
-from warehouse.database import open_warehouse, rows
+from warehouse.database import FILE_NAME, open_warehouse, rows
 
 VIEWS = "repos, archive_hours, candidates, tasks, logs, judgements, llm_calls, grades and rechecks"
 
@@ -107,15 +108,27 @@ def _candidates(home: Path, column: str, values: Iterable[str]) -> list[Candidat
         return [Candidate(**row) for row in rows(database, query, list(values))]
 
 
-def least_lately_rechecked(home: Path, ids: list[str], limit: int) -> list[str]:
-    """Of these tasks, those that were proved longest ago."""
+def least_lately_rechecked(home: Path, ids: list[str], limit: int, days_to_fail: int) -> list[str]:
+    """Of these tasks, those that were proved longest ago.
+
+    A task whose recipe has begun to fail comes first, once a day, up to `days_to_fail` days.
+    """
     query = (
         "SELECT instance_id FROM store.candidates LEFT JOIN rechecks USING (instance_id)"
         " WHERE candidates.outcome = 'verified' AND instance_id IN (SELECT unnest(?::VARCHAR[]))"
-        " ORDER BY greatest(stored_at, checked_at), instance_id LIMIT ?"
+        " ORDER BY instance_id NOT IN (SELECT instance_id FROM store.failed_builds"
+        " GROUP BY 1 HAVING count(*) < ? AND max(day) < current_date),"
+        " greatest(stored_at, checked_at), instance_id LIMIT ?"
     )
     with open_warehouse(home) as database:
-        return [name for (name,) in database.execute(query, [ids, limit]).fetchall()]
+        return [name for (name,) in database.execute(query, [ids, days_to_fail, limit]).fetchall()]
+
+
+def days_of_failed_builds(home: Path, name: str) -> set[date]:
+    """Return the days on which a task's recipe has failed to build, since it last built."""
+    query = "SELECT day FROM store.failed_builds WHERE instance_id = ?"
+    with open_warehouse(home) as database:
+        return {day for (day,) in database.execute(query, [name]).fetchall()}
 
 
 def story(home: Path, name: str) -> Result:
@@ -145,7 +158,7 @@ def story(home: Path, name: str) -> Result:
 
 def ask(home: Path, query: str) -> Answer:
     """Answer a user's own query, which may only read."""
-    with open_warehouse(home) as database:
+    with open_warehouse(home, for_long=True) as database:
         try:
             statements = database.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
@@ -154,5 +167,7 @@ def ask(home: Path, query: str) -> Answer:
             result = database.execute(statements[0])
             return Answer([column[0] for column in result.description], result.fetchall())
         except duckdb.Error as error:
+            if isinstance(error, duckdb.IOException) and FILE_NAME in str(error):
+                raise  # The warehouse is damaged, and the query is not at fault.
             views = f"The views are {VIEWS}."
             raise UsageError(f"{error}\n{views}") from None

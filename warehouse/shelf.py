@@ -10,7 +10,7 @@ from bugquarry.errors import BugquarryError, UsageError
 from bugquarry.records import Task
 from bugquarry.settings import Settings
 from warehouse.database import Database, open_warehouse, rows
-from warehouse.releases import open_release
+from warehouse.release_files import open_release
 
 _AT_ONCE = 500
 _FACTS = """
@@ -59,16 +59,21 @@ class Shelf(NamedTuple):
         return open_release(self.release) if self.release else open_warehouse(self.home)
 
 
-def shelf_for(release: str | Path | None, settings: Settings) -> Shelf:
-    """One with tasks on it. A release at a URL is downloaded."""
-    if release and "://" in str(release):
+def locate_release(release: str | Path, settings: Settings) -> Path:
+    """Return the folder or the file of a release. One at a URL is downloaded."""
+    if "://" in str(release):
         from warehouse.downloads import download
 
         release = download(str(release), settings)
-    place = Path(release).expanduser() if release else None
-    if place and (place / "latest").is_dir():
+    place = Path(release).expanduser()
+    if (place / "latest").is_dir():
         place /= "latest"
-    shelf = Shelf(settings.home, place and place.resolve())
+    return place.resolve()
+
+
+def shelf_for(release: str | Path | None, settings: Settings) -> Shelf:
+    """One with tasks on it. A release at a URL is downloaded."""
+    shelf = Shelf(settings.home, locate_release(release, settings) if release else None)
     if not shelf.ids():
         demo = settings.home / "demo"
         mend = f"For the demo's, add --home {demo}" if demo.is_dir() else "Name a --release."

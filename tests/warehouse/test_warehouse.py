@@ -1,5 +1,7 @@
 import hashlib
 import json
+import os
+import shutil
 import subprocess
 import sys
 
@@ -49,10 +51,12 @@ def test_an_open_shell_delays_loading_and_loses_nothing(home):
         spool.put(home, [verified(2)])
         load_spool(home)
         assert releases.publish(home).tasks == 2
-        assert len(spool.waiting(home)) == 1
+        assert spool.waiting(home)
         shell.communicate(b"\n")
     assert queries.funnel(home).tasks == 2
     assert spool.waiting(home) == []
+    spool.put(home, [verified(2, flags=["x"])])
+    assert releases.publish(home).new
 
 
 def test_a_damaged_spool_file_is_kept_and_blocks_nothing(home):
@@ -72,6 +76,39 @@ def test_a_newer_or_damaged_warehouse_is_refused(home):
     (home / FILE_NAME).write_text("rubbish" * 1000)
     with pytest.raises(BugquarryError, match="cannot be opened"):
         queries.funnel(home)
+
+
+def test_a_truncated_warehouse_is_named_wherever_it_was_cut(home):
+    spool.put(home, [verified(n, patch=os.urandom(2000).hex()) for n in range(200)])
+    load_spool(home)
+    whole = (home / FILE_NAME).read_bytes()
+    for share in (0, 0.001, 0.1, 0.3, 0.6, 0.9):
+        (home / FILE_NAME).write_bytes(whole[: int(len(whole) * share)])
+        for read in (releases.publish, lambda home: queries.ask(home, "FROM tasks, candidates")):
+            with pytest.raises(BugquarryError, match="bugquarry restore"):
+                read(home)
+    assert releases.latest(home) is None
+
+
+def test_a_slow_query_holds_up_neither_readers_nor_writers(bugquarry, tmp_path):
+    spool.put(bugquarry.home, [verified(1)])
+    os.mkfifo(pipe := tmp_path / "pipe")
+    query = f"SELECT count(*) AS n FROM read_csv('{pipe}', header = false)"
+    with bugquarry.start("sql", query, "--json") as slow:
+        with pipe.open("w") as stream:  # It opens once the query runs, which ends when it closes.
+            spool.put(bugquarry.home, [verified(2)])
+            assert queries.funnel(bugquarry.home).tasks == 2
+            assert queries.ask(bugquarry.home, "SELECT count(*) FROM tasks").rows == [(2,)]
+            assert releases.publish(bugquarry.home).tasks == 2
+            stream.write("a\n")
+        assert json.loads(slow.communicate()[0]) == [{"n": 1}]
+    assert queries.funnel(bugquarry.home).tasks == 2
+    assert spool.waiting(bugquarry.home) == []
+
+
+def test_json_keeps_every_column_of_one_name(bugquarry):
+    rows = bugquarry.json("sql", "SELECT 1 AS a, 2 AS a, 3 AS a_1, 4 AS a")
+    assert rows == [{"a": 1, "a_2": 2, "a_1": 3, "a_3": 4}]
 
 
 @pytest.mark.parametrize(
@@ -135,13 +172,19 @@ def test_a_release_of_several_row_groups_is_whole_and_sorted_by_id(home):
     assert file.read().to_pylist() == [task.model_dump() for task in tasks]
 
 
-def test_a_damaged_release_is_refused_and_replaced(home):
+@pytest.mark.parametrize("cut", [slice(4, None), slice(4, 900), slice(-600, -100)])
+def test_a_damaged_release_is_refused_and_replaced(home, cut):
     spool.put(home, [verified(1)])
-    folder = releases.publish(home).path
-    (folder / "test.parquet").write_bytes(b"PAR1")
+    file = releases.publish(home).path / "test.parquet"
+    data = bytearray(file.read_bytes())
+    data[cut] = b"\xfe" * len(data[cut])
+    file.write_bytes(data)
     with pytest.raises(InputError, match="checksum"):
-        Shelf(home, folder).ids()
-    assert releases.publish(home).new
+        Shelf(home, file.parent).ids()
+    with pytest.raises(InputError, match="damaged"):
+        list(Shelf(home, shutil.copy(file, home / "alone.parquet")).tasks())
+    release = releases.publish(home)
+    assert list(Shelf(home, release.path).tasks()) == [verified(1).task]
 
 
 def test_the_first_formats_of_the_warehouse_and_the_spool_open_whole(home):

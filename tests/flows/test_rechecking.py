@@ -1,0 +1,194 @@
+"""What a recheck does with a task: in the warehouse alone, and then with real images."""
+
+import json
+import shutil
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+
+from bugquarry.records import Outcome, Published, Result
+from bugquarry.settings import Settings
+from envbuilder import recipe, registry
+from envbuilder.engine import Engine
+from envbuilder.housekeeping import collect_garbage
+from flows.rechecking import DAYS_TO_FAIL, Examination, conclude
+from reproducer.recheck import HOLDS, Finding
+from reproducer.restore import local_name
+from tests.support import Command, Repository, free_port, manifest, program, verified
+from tests.ui import answers, until
+from warehouse import queries, releases, spool
+from warehouse.shelf import Shelf
+
+UNBUILT = Finding(Outcome.ENV_FAILED, "no such package")
+BROKEN = Finding(Outcome.REGRESSION, "a test fails")
+OUTAGE = Finding(Outcome.ERROR, "the index is down")
+RECIPE = recipe.Recipe(base="debian", layers=[recipe.Layer(name="task", script="true\n")])
+
+
+@pytest.fixture
+def task(tmp_path):
+    tag = RECIPE.tag("acme__agent-1")
+    result = verified(1, dockerfile=recipe.render(RECIPE), image=tag, image_name=tag)
+    spool.put(tmp_path, [result, verified(2)])
+    return result.task
+
+
+def on_day(day, home, task, *findings):
+    """Record a recheck some days after a day last month, and return whether it withdrew."""
+    moment = datetime.now(UTC) + timedelta(days=day - 30)
+    record = conclude(home, task, Examination(*findings), moment)
+    assert record.withdrawn != (task.instance_id in Shelf(home).ids())
+    return record.withdrawn
+
+
+def test_a_recipe_must_fail_on_three_days_since_it_last_built(tmp_path, task):
+    days = [(0, UNBUILT), (1, UNBUILT), (2, HOLDS), *[(3, UNBUILT)] * 3, (4, OUTAGE), (5, UNBUILT)]
+    assert not any(on_day(day, tmp_path, task, finding) for day, finding in days)
+    assert not on_day(6, tmp_path, task, OUTAGE)
+    assert on_day(7, tmp_path, task, UNBUILT)
+    assert queries.story(tmp_path, "1").candidate.outcome == "env_failed"
+
+
+@pytest.mark.parametrize("rebuilt", [UNBUILT, BROKEN])
+def test_a_task_stays_for_as_long_as_its_published_image_works(tmp_path, task, rebuilt):
+    assert not any(on_day(day, tmp_path, task, rebuilt, HOLDS) for day in range(4))
+    assert on_day(4, tmp_path, task, rebuilt, BROKEN)
+
+
+def test_a_mended_task_replaces_the_old_one_and_keeps_its_published_name(tmp_path, task):
+    name = registry.published_name("registry.example/tasks", task.image)
+    spool.put(tmp_path, published=[Published(local_image=task.image, image=name)])
+    mended = queries.story(tmp_path, "1").task.but(PASS_TO_PASS=["steady"])
+    on_day(0, tmp_path, task, Finding(Outcome.VERIFIED, "it holds", mended))
+    assert queries.story(tmp_path, "1").task == mended
+    spool.put(tmp_path, published=[Published(local_image=task.image, image=None)])
+    assert queries.story(tmp_path, "1").task.image == task.image
+
+
+def test_a_failing_recipe_is_tried_first_on_the_next_day(tmp_path, task):
+    def first():
+        return queries.least_lately_rechecked(tmp_path, Shelf(tmp_path).ids(), 1, DAYS_TO_FAIL)
+
+    spool.put(tmp_path, [queries.story(tmp_path, "1")])
+    assert first() == ["acme__agent-2"]
+    on_day(29, tmp_path, task, UNBUILT)
+    assert first() == ["acme__agent-1"]
+    on_day(30, tmp_path, task, UNBUILT)
+    assert first() == ["acme__agent-2"]
+
+
+@pytest.fixture(scope="module")
+def mined(shared_layers, tmp_path_factory):
+    """A home with one task, from a local clone."""
+    folder = tmp_path_factory.mktemp("mined")
+    repository = Repository(folder / "rotting")
+    repository.commit("Start", {"pyproject.toml": manifest("calc"), "calc.py": "SIZE = 0\n"})
+    test = "import calc\ndef test_it(): assert calc.SIZE == 1\n"
+    repository.commit("Grow (#1)", {"calc.py": "SIZE = 1\n", "test_a.py": test})
+    miner = Command(folder / "cwd")
+    miner("mine", repository.path)
+    yield miner.home
+    collect_garbage(Engine(Settings(home=miner.home)), keep=set())
+
+
+@pytest.fixture
+def story(mined, bugquarry, clean_up):
+    """That task, in a home of the test's own."""
+    shutil.copytree(mined, bugquarry.home, symlinks=True)
+    return queries.story(bugquarry.home, "1")
+
+
+@pytest.mark.docker
+@pytest.mark.system
+def test_a_rotted_recipe_withdraws_a_task_only_with_no_working_image(bugquarry, story):
+    home = bugquarry.home
+    rotted = story.task.but(dockerfile=story.task.dockerfile.replace("pytest==", "pytest==0.0."))
+    local = local_name(rotted)
+    rotted = rotted.but(image=local, image_name=local)
+    name = registry.published_name(f"127.0.0.1:{free_port()}/tasks", local)
+    spool.put(home, [story.but(task=rotted)], published=[Published(local_image=local, image=name)])
+    for day in (0, 1):
+        on_day(day, home, rotted, UNBUILT)
+    engine = Engine(Settings(home=home))
+    registry.add_name(engine, story.task.image, name)
+    try:
+        (found,) = bugquarry.json("recheck")
+    finally:
+        engine.api.remove_image(name)
+    assert (found["outcome"], found["withdrawn"]) == ("env_failed", False)
+    assert "published image works" in found["reason"]
+
+    spool.put(home, published=[Published(local_image=local, image=None)])
+    assert bugquarry.json("recheck")[0]["withdrawn"]
+    released = releases.read_manifest(home / "releases/latest")
+    assert (released.tasks, released.withdrawn) == (0, [rotted.instance_id])
+    assert "pytest" in released.reasons[rotted.instance_id]
+    assert collect_garbage(engine, keep=set()) == ([], [])
+
+
+@pytest.mark.docker
+@pytest.mark.system
+def test_a_broken_index_costs_no_task_and_no_outcome(bugquarry, story):
+    index = {"BUGQUARRY_PYTHON_INDEX": f"http://127.0.0.1:{free_port()}/simple"}
+    assert bugquarry.json("recheck", status=1, **index)[0]["outcome"] == "error"
+    assert queries.story(bugquarry.home, "1") == story
+    assert queries.days_of_failed_builds(bugquarry.home, story.task.instance_id) == set()
+
+    failed = Result(candidate=story.candidate.ended(Outcome.ENV_FAILED, "no"), logs=story.logs)
+    spool.put(bugquarry.home, [failed])
+    shutil.rmtree(bugquarry.home / "environments")
+    assert bugquarry.json("mine", "--retry", "env_failed", **index)["outcomes"] == {"error": 1}
+    assert queries.story(bugquarry.home, "1") == failed
+
+
+@pytest.mark.docker
+@pytest.mark.system
+def test_a_fix_that_no_longer_passes_is_withdrawn_using_the_recorded_clone(bugquarry, story):
+    spool.put(bugquarry.home, [story.but(task=story.task.but(patch=""))])
+    (found,) = bugquarry.json("recheck", "--clone-url", "/nowhere")
+    assert (found["outcome"], found["withdrawn"]) == ("no_fail_to_pass", True)
+    assert "does not pass after the fix" in bugquarry("show", "1").stdout
+
+
+@pytest.fixture
+def registry_address(tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    storage = {"filesystem": {"rootdirectory": str(tmp_path / "registry")}}
+    config = tmp_path / "registry.yaml"
+    config.write_text(json.dumps({"version": 0.1, "storage": storage, "http": {"addr": address}}))
+    command = [program("docker-registry"), "serve", config]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        until(lambda: answers(f"http://{address}/v2/"))
+        yield address
+        server.kill()
+
+
+@pytest.mark.docker
+@pytest.mark.slow
+def test_a_release_names_the_images_that_a_registry_holds(
+    bugquarry, story, registry_address, tmp_path
+):
+    task = story.task
+    latest = bugquarry.home / "releases/latest"
+    spool.put(bugquarry.home, [verified(2)])
+    push = ("images", "push", task.instance_id, "--registry")
+    refused = bugquarry(*push, f"127.0.0.1:{free_port()}/tasks", status=2)
+    assert "did not take the image" in refused.stderr
+
+    bugquarry(*push, f"{registry_address}/tasks")
+    unpushed, pushed = Shelf(bugquarry.home, latest).tasks()
+    (tag,) = httpx.get(f"http://{registry_address}/v2/tasks/tags/list").json()["tags"]
+    assert pushed.image == pushed.image_name == f"{registry_address}/tasks:{tag}"
+    assert unpushed == verified(2).task
+
+    for name in (pushed.image, task.image):
+        Engine(Settings()).api.remove_image(name)
+    user = Command(tmp_path / "user")
+    report = user.json("grade", "--gold", "--release", latest, "--id", task.instance_id)
+    assert report["resolved_instances"] == 1
+
+    shutil.rmtree(next(tmp_path.glob(f"registry/**/tags/{tag}")))
+    bugquarry("recheck", task.instance_id)
+    assert list(Shelf(bugquarry.home, latest).tasks([task.instance_id])) == [task]

@@ -1,0 +1,145 @@
+"""A warehouse that is lost, or is an old copy, undoes no release and can be restored."""
+
+import shutil
+
+import duckdb
+import pytest
+
+from bugquarry.errors import BugquarryError
+from bugquarry.records import Outcome, Published, Result
+from tests.support import verified
+from warehouse import queries, releases, spool
+from warehouse.database import FILE_NAME
+from warehouse.restoring import restore
+from warehouse.shelf import Shelf
+
+LOCAL = verified(1).task.image
+
+
+@pytest.fixture
+def home(tmp_path):
+    """It has released tasks 1 and 2, and a backup from then lies beside it."""
+    spool.put(tmp_path / "home", [verified(1), verified(2)])
+    releases.publish(tmp_path / "home")
+    shutil.copy(tmp_path / "home" / FILE_NAME, tmp_path)
+    return tmp_path / "home"
+
+
+def go_back(home):
+    shutil.copy(home.parent / FILE_NAME, home)
+
+
+def ended(number, outcome=Outcome.FLAKY):
+    return Result(candidate=verified(number).candidate.ended(outcome, "wavers"))
+
+
+def restore_from(home, release):
+    return restore(home, release.path, lambda task: LOCAL)
+
+
+def assert_refused(home):
+    before = releases.versions(home)
+    with pytest.raises(BugquarryError, match="bugquarry restore"):
+        releases.publish(home, keep=1)
+    assert releases.versions(home) == before
+
+
+@pytest.mark.parametrize("mined", [[], [verified(3)], [ended(1), ended(2, Outcome.ENV_FAILED)]])
+def test_a_lost_warehouse_publishes_nothing_until_it_is_restored(home, mined):
+    release = releases.latest(home)
+    (home / FILE_NAME).unlink()
+    spool.put(home, mined)
+    assert_refused(home)
+    assert restore_from(home, release).restored == ["acme__agent-1", "acme__agent-2"]
+    new = [result.task for result in mined if result.task]
+    published = releases.publish(home)
+    assert list(Shelf(home, published.path).tasks()) == [verified(1).task, verified(2).task, *new]
+    assert published.new == bool(new)
+    assert restore_from(home, release).restored == []
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"results": [verified(3)]},
+        {"results": [verified(2, PASS_TO_PASS=["t"])]},
+        {"results": [ended(2)]},
+        {"published": [Published(local_image=LOCAL, image="registry.example/a:b")]},
+    ],
+    ids=["added", "changed", "withdrawn", "pushed"],
+)
+def test_an_old_warehouse_undoes_nothing(home, change, has_record):
+    spool.put(home, **change)
+    release = releases.publish(home)
+    go_back(home)
+    if not has_record:
+        with duckdb.connect(home / FILE_NAME) as database:
+            database.execute("DELETE FROM store.releases")
+    assert_refused(home)
+    restore_from(home, release)
+    assert releases.publish(home) == release.but(new=False)
+
+
+def test_a_withdrawal_stands_though_its_release_was_removed(home):
+    for result in (ended(2), verified(3)):
+        spool.put(home, [result])
+        release = releases.publish(home, keep=1)
+    go_back(home)
+    assert restore_from(home, release).withdrawn == ["acme__agent-2"]
+    assert releases.publish(home) == release.but(new=False)
+
+
+def test_an_earlier_release_brings_back_no_withdrawn_task(home):
+    first = releases.latest(home)
+    spool.put(home, [ended(2)])
+    assert restore_from(home, first).restored == []
+    second = releases.publish(home)
+    for release in (first, second):
+        (home / FILE_NAME).unlink()
+        restore_from(home, release)
+        assert queries.story(home, "2").candidate.reason == "wavers"
+        assert releases.publish(home) == second.but(new=False)
+
+
+def test_no_task_is_withdrawn_without_a_reason(home):
+    with duckdb.connect(home / FILE_NAME) as database:
+        database.execute("DELETE FROM store.tasks WHERE pull_number = 2")
+    assert_refused(home)
+    assert restore_from(home, releases.latest(home)).restored == ["acme__agent-2"]
+
+
+@pytest.mark.parametrize("damaged", ["test.parquet", "manifest.json"])
+def test_a_lost_warehouse_does_not_replace_a_damaged_release(home, damaged):
+    (releases.latest(home).path / damaged).write_text("x")
+    (home / FILE_NAME).unlink()
+    spool.put(home, [verified(n) for n in (3, 4, 5)])
+    assert_refused(home)
+
+
+@pytest.mark.parametrize("lost", ["2*", "*"])
+def test_a_version_is_never_used_again(home, lost):
+    first = releases.latest(home)
+    for path in home.glob(f"releases/{lost}"):
+        path.unlink() if path.is_symlink() else shutil.rmtree(path)
+    second = releases.publish(home)
+    spool.put(home, [verified(3)])
+    third = releases.publish(home)
+    shutil.rmtree(third.path)
+    fourth = releases.publish(home)
+    assert len({each.version for each in (first, second, third, fourth)}) == 4
+    assert (fourth.tasks, (home / "releases/latest").resolve()) == (3, fourth.path)
+
+
+@pytest.mark.system
+def test_the_commands_refuse_and_then_restore(home, bugquarry, repository):
+    repository.commit("Start", {"README.md": "x"})
+    release = releases.latest(home)
+    (home / FILE_NAME).unlink()
+    assert "bugquarry restore" in bugquarry("status", "--home", home).stdout
+    for command in (["release"], ["recheck"], ["mine", repository.path]):
+        refused = bugquarry(*command, "--home", home, status=1, BUGQUARRY_KEEP_RELEASES="1")
+        assert "bugquarry restore" in refused.stderr
+    assert "Restored 2 tasks" in bugquarry("restore", "--home", home).stdout
+    assert bugquarry.json("release", "--home", home)["version"] == release.version
+    assert len(bugquarry.json("restore", "--release", release.path)["restored"]) == 2

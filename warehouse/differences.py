@@ -1,0 +1,79 @@
+"""How the `tasks` view differs from a release's rows, which are registered as `released`."""
+
+from datetime import datetime
+
+from warehouse.database import Database
+
+# A row's own hash does not see where one list ends and the next begins.
+_DIGESTS = """
+    SELECT instance_id, hash(t, len(FAIL_TO_PASS), len(flags)) AS digest
+    FROM (SELECT * {columns} FROM {table}) AS t
+"""
+_DIFFERENCES = """
+    SELECT instance_id,
+           CASE WHEN old.digest IS NULL THEN 'added'
+                WHEN new.digest IS NULL THEN 'withdrawn' ELSE 'changed' END AS kind
+    FROM ({new}) AS new FULL JOIN ({old}) AS old USING (instance_id)
+    WHERE new.digest IS DISTINCT FROM old.digest
+"""
+_LASTING_COLUMNS = """
+    EXCLUDE (image, image_name) REPLACE (list_filter(flags, lambda f: f <> 'reverted') AS flags)
+"""
+_UNPUBLISHED = """
+    SELECT instance_id, 'changed' FROM tasks JOIN released USING (instance_id)
+    WHERE tasks.image <> released.image AND tasks.image NOT IN (SELECT image FROM store.published)
+"""
+_UNEXPLAINED = """
+    SELECT DISTINCT instance_id
+    FROM ({differences}) LEFT JOIN store.candidates USING (instance_id)
+    LEFT JOIN store.rechecks USING (instance_id)
+    WHERE CASE WHEN kind = 'added' THEN stored_at > $1
+               ELSE $2 AND greatest(stored_at, checked_at) > $1 END IS NOT TRUE
+    ORDER BY 1
+"""
+
+
+def differences(database: Database) -> dict[str, list[str]]:
+    """Return the ids that are `added`, `changed` and `withdrawn` since the release."""
+    found: dict[str, list[str]] = {}
+    for name, kind in database.execute(f"{_compare()} ORDER BY instance_id").fetchall():
+        found.setdefault(kind, []).append(name)
+    return found
+
+
+def unexplained(database: Database, released_at: datetime) -> list[str]:
+    """Return the tasks that differ from the release, with no later work to account for it.
+
+    This is for a release that the warehouse has no record of. A task may gain a published
+    image or the flag `reverted` without being stored again, and neither loses anything.
+    """
+    compared = _compare(_LASTING_COLUMNS)
+    query = _UNEXPLAINED.format(differences=f"{compared} UNION ALL {_UNPUBLISHED}")
+    parameters = [released_at, may_have_published(database, released_at)]
+    return [name for (name,) in database.execute(query, parameters).fetchall()]
+
+
+def may_have_published(database: Database, released_at: datetime) -> bool:
+    """Return whether the warehouse existed then, and has yet to keep a record of any release."""
+    query = (
+        "SELECT 1 FROM store.migrations"
+        " WHERE applied_at <= ? AND NOT EXISTS (FROM store.releases) LIMIT 1"
+    )
+    return bool(database.execute(query, [released_at]).fetchall())
+
+
+def withdrawal_reasons(database: Database, ids: list[str]) -> dict[str, str]:
+    """Return why each of these tasks was withdrawn, where the warehouse has a reason."""
+    query = (
+        "SELECT instance_id, outcome || ': ' || reason FROM store.candidates"
+        " WHERE outcome NOT IN ('verified', 'pending', 'error')"
+        " AND instance_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
+    )
+    return dict(database.execute(query, [ids]).fetchall())
+
+
+def _compare(columns: str = "") -> str:
+    return _DIFFERENCES.format(
+        new=_DIGESTS.format(columns=columns, table="tasks"),
+        old=_DIGESTS.format(columns=columns, table="released"),
+    )

@@ -1,0 +1,54 @@
+"""Pointing the recorded paths of clones inside a home at where the home now lies."""
+
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection as Database
+
+from bugquarry.places import former_places, note_places
+from bugquarry.text import storable
+from bugquarry.usage import Usage
+
+
+def follow_the_home(database: Database, home: Path) -> None:
+    """Rewrite `candidates.clone`, once after each move or copy of the home."""
+    recorded = [Path(path) for (path,) in database.execute("FROM store.home").fetchall()]
+    here = Path(storable(str(home)))
+    if recorded == [here]:
+        return
+    query = "SELECT DISTINCT clone FROM store.candidates WHERE clone <> ''"
+    clones = [Path(clone) for (clone,) in database.execute(query).fetchall()]
+    outside = [clone for clone in clones if not clone.is_relative_to(home)]
+    note_places(home, recorded or _homes_of(outside, home))
+    places = former_places(home)
+    database.begin()
+    for clone in clones:
+        moved = _moved(clone, places, home)
+        if moved:
+            update = "UPDATE store.candidates SET clone = ? WHERE clone = ?"
+            database.execute(update, [str(moved), str(clone)])
+    database.execute("DELETE FROM store.home")
+    database.execute("INSERT INTO store.home VALUES (?)", [str(here)])
+    database.commit()
+
+
+def _moved(clone: Path, places: list[Path], home: Path) -> Path | None:
+    """Return where a clone of a former place lies now. One that was evicted is fetched there."""
+    for place in places:
+        if clone.is_relative_to(place):
+            inside = clone.relative_to(place)
+            if (home / inside).is_dir() or inside.parent == Path("clones"):
+                return home / inside
+    return None
+
+
+def _homes_of(clones: list[Path], home: Path) -> list[Path]:
+    """Return where the home lay, for a warehouse from before that was recorded.
+
+    A home notes its use of a clone only if the clone lies inside it.
+    """
+    usage = Usage(home)
+    found = []
+    for clone in filter(usage.has_used, clones):
+        holders = [p for p in reversed(clone.parents) if (home / clone.relative_to(p)).is_dir()]
+        found += holders[:1]
+    return found

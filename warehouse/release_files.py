@@ -1,0 +1,99 @@
+"""What a release folder holds, and reading it."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+import duckdb
+from pydantic import ValidationError
+
+from bugquarry.errors import InputError
+from bugquarry.records import Record
+from warehouse.database import Database
+
+SCHEMA_VERSION = 1
+DATA_FILE = "test.parquet"
+MANIFEST_FILE = "manifest.json"
+VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
+# DuckDB quotes a damaged file's bytes in its message, which may then not be text.
+UNREADABLE = (duckdb.Error, UnicodeDecodeError)
+_ADDED_COLUMNS = {"original_statement": "problem_statement", "repairs": "[]::VARCHAR[]"}
+
+
+class Manifest(Record):
+    version: str
+    schema_version: int = SCHEMA_VERSION
+    created_at: datetime
+    previous: str | None
+    tasks: int
+    added: list[str] = []
+    changed: list[str] = []
+    withdrawn: list[str] = []
+    reasons: dict[str, str] = {}
+    """Why each was withdrawn."""
+    sha256: dict[str, str] = {}
+
+
+@contextmanager
+def open_release(location: Path) -> Iterator[Database]:
+    """A release folder or its Parquet file, as the view `tasks`."""
+    file = location / DATA_FILE if location.is_dir() else location
+    if not file.is_file():
+        raise InputError(f"{location} is no release. Name a folder that holds {DATA_FILE}.")
+    manifest = read_manifest(file.parent) if file.name == DATA_FILE else None
+    if manifest and manifest.schema_version > SCHEMA_VERSION:
+        raise InputError(f"{location} is from a newer Bugquarry. Upgrade this one.")
+    if manifest and not is_intact(file.parent):
+        raise InputError(
+            f"{file} does not match its manifest's checksum. Fetch it again, "
+            "or run `bugquarry release` in the home that made it."
+        )
+    try:
+        with duckdb.connect() as database:
+            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            read_tasks(database, file).create_view("tasks")
+            yield database
+    except (*UNREADABLE, ValidationError):
+        raise InputError(f"{file} is not a Bugquarry release, or is damaged.") from None
+
+
+def read_tasks(database: Database, file: Path) -> duckdb.DuckDBPyRelation:
+    """Return a release's rows, with the columns that were added since it was made."""
+    literal = re.sub(r"([*?\[])", r"[\1]", str(file))  # DuckDB reads a path as a pattern.
+    tasks = database.read_parquet(literal)
+    missing = [name for name in _ADDED_COLUMNS if name not in tasks.columns]
+    return tasks.project(", ".join(["*", *(f"{_ADDED_COLUMNS[n]} AS {n}" for n in missing)]))
+
+
+def is_intact(folder: Path) -> bool:
+    """Return whether the release has a manifest, and the data that the manifest describes."""
+    manifest = read_manifest(folder)
+    file = folder / DATA_FILE
+    return bool(manifest and file.is_file() and manifest.sha256.get(DATA_FILE) == sha256(file))
+
+
+def versions(home: Path) -> list[Path]:
+    """The folders of the releases, oldest first."""
+    folders = (folder for folder in home.glob("releases/*") if VERSION.fullmatch(folder.name))
+    return sorted(folders, key=lambda folder: version_order(folder.name))
+
+
+def version_order(version: str) -> tuple[str, int]:
+    """Return a version's day and serial number."""
+    day, _, serial = version.partition(".")
+    return day, int(serial)
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    try:
+        return Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
+def sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

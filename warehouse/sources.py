@@ -1,0 +1,37 @@
+"""What each task of a home is built from, for those who would remove it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from warehouse.database import open_warehouse
+from warehouse.release_files import DATA_FILE, UNREADABLE, read_tasks, versions
+
+_STORED = """
+    SELECT tasks.repo, tasks.base_commit, image, clone,
+           instance_id IN (SELECT instance_id FROM store.failed_builds)
+    FROM store.tasks JOIN store.candidates USING (instance_id)
+"""
+
+
+class TaskSource(NamedTuple):
+    repo: str
+    base_commit: str
+    image: str
+    clone: str = ""
+    """The clone that it was mined from, where the warehouse knows."""
+    recipe_fails: bool = False
+    """Whether its recipe did not build when it was last rechecked."""
+
+
+def task_sources(home: Path) -> list[TaskSource]:
+    """Return one for each task of the warehouse, and of every release that can be read."""
+    with open_warehouse(home) as database:
+        stored = [TaskSource(*row) for row in database.execute(_STORED).fetchall()]
+        released = set()
+        for folder in versions(home):
+            with suppress(*UNREADABLE):
+                tasks = read_tasks(database, folder / DATA_FILE)
+                released.update(tasks.project("repo, base_commit, image").fetchall())
+    released -= {(each.repo, each.base_commit, each.image) for each in stored}
+    return stored + [TaskSource(*row) for row in sorted(released)]
