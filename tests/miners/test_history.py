@@ -5,9 +5,11 @@ from threading import Thread
 import pytest
 
 from bugquarry.errors import InputError, UsageError
+from bugquarry.git import Tree
 from bugquarry.settings import Settings
 from miners.clones import open_repo, open_source
 from miners.history import find_fixes
+from miners.sources import Scope, find
 from tests.support import Repository
 
 
@@ -82,6 +84,35 @@ def test_a_url_is_fetched_and_its_password_is_not_kept(repository, settings, ser
     assert len(fixes(url, settings)) == 2
     kept = (file.read_bytes() for file in settings.home.rglob("*") if file.is_file())
     assert not any(b"secret" in content for content in kept)
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["http://{}/a.git?token=hunter22", "ftp://me:hunter22@{}/a.git", "HTTP://me:hunter22@{}/a"],
+)
+@pytest.mark.parametrize("as_mirror", [False, True])
+def test_a_secret_in_an_address_is_neither_said_nor_kept(tmp_path, archive, address, as_mirror):
+    url = address.format(archive.url.removeprefix("http://"))
+    settings = Settings(home=tmp_path / "home", **({"clone_url": url} if as_mirror else {}))
+    (problem,) = find(["acme/a" if as_mirror else url], None, Scope(), settings).problems
+    assert "cannot be fetched" in problem
+    assert "hunter22" not in problem
+    for path in settings.home.rglob("*"):
+        assert "hunter22" not in path.name
+        assert path.is_dir() or b"hunter22" not in path.read_bytes()
+
+
+def test_a_commit_dated_in_milliseconds_has_its_date(repository, settings):
+    start = repository.commit("Start", {"a.py": "0"})
+    tree = repository.git("rev-parse", "HEAD^{tree}")
+    person = "Test <test@example.invalid> 1741000000000 +0000"
+    text = f"tree {tree}\nparent {start}\nauthor {person}\ncommitter {person}\n\nMend\n"
+    odd = repository.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode())
+    repository.git("update-ref", "HEAD", odd)
+    repository.commit("Later", {"a.py": "1"})
+    dates = [fix.merged_at.date().isoformat() for fix in fixes(repository.path, settings)]
+    assert dates == ["2025-03-03", "2025-03-03"]
+    assert Tree(repository.path, odd).date.date().isoformat() == "2025-03-03"
 
 
 @pytest.fixture

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from bugquarry import tables
 from bugquarry.errors import InputError
-from miners.pairs import Pair, read_pairs
+from miners.clones import Clone
+from miners.history import find_fixes
+from miners.pairs import Pair, candidates_from, read_pairs
 
 ROW = {"repo": "acme/agent", "base_commit": "a" * 40, "fix_commit": "b" * 40, "pull_number": 7}
 PAIR = Pair(**ROW)
@@ -84,3 +86,58 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         file.truncate((tables.MAX_MEGABYTES << 20) + 1)
     with pytest.raises(InputError, match="over the limit"):
         read_pairs(tmp_path / "huge.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("given_as", "meant"),
+    [
+        ({"pull_number": None, "pr_number": 7}, {}),
+        ({"pull_number": "https://github.com/acme/agent/pull/7"}, {}),
+        ({"repo": "acme/agent.git"}, {}),
+        ({"statement": "It breaks"}, {"problem_statement": "It breaks"}),
+        ({"problem_statement": {"title": "A", "body": "B"}}, {"problem_statement": "A\n\nB"}),
+    ],
+)
+def test_a_row_is_read_as_it_was_meant(tmp_path, given_as, meant):
+    (tmp_path / "pairs").write_text(json.dumps(ROW | given_as))
+    assert read_pairs(tmp_path / "pairs") == ([PAIR.but(**meant)], [])
+
+
+@pytest.mark.parametrize(
+    ("cells", "pairs", "message"),
+    [
+        ({"issue_opened_at": "3/4/2025"}, [PAIR], "line 1 is read without its date"),
+        ({"issue_opened_at": "0001-01-01T00:00+02:00"}, [PAIR], "between 1971 and today"),
+        ({"problem_statment": "It breaks"}, [PAIR], "Did you mean problem_statement?"),
+        ({"problem_statement": {"words": 1}}, [], "must be text"),
+    ],
+)
+def test_what_cannot_be_used_of_a_row_is_named(tmp_path, cells, pairs, message):
+    (tmp_path / "pairs").write_text(json.dumps(ROW | cells))
+    found, (problem,) = read_pairs(tmp_path / "pairs")
+    assert found == pairs
+    assert message in problem
+
+
+@pytest.mark.parametrize("title", ["[Draft] Fixes", "{old} fixes", '"Fixes, so far'])
+def test_any_title_may_stand_above_the_header(tmp_path, title):
+    (tmp_path / "pairs").write_text(f"{title}\nrepo,base_commit,fix_commit,pull_number\n{CELLS}")
+    assert read_pairs(tmp_path / "pairs") == ([PAIR], [])
+
+
+def test_rows_become_the_candidates_that_history_gives(repository):
+    repository.commit("Start", {"a.py": "0"})
+    repository.git("switch", "--create", "topic")
+    repository.commit("Mend\n\nFixes #2", {"b.py": "1"})
+    repository.git("switch", "main")
+    repository.commit("Other (#1)", {"a.py": "1"})
+    repository.git("merge", "topic", "--message", "Merge pull request #3 from x/topic")
+    clone = Clone("acme/agent", repository.path)
+    mined = find_fixes(clone)
+    rows = [
+        Pair(repo=clone.repo, base_commit=each.base_commit[:8], fix_commit=each.fix_commit[:8])
+        for each in mined
+    ]
+    lacking, *found = candidates_from([PAIR, *rows], clone)
+    assert found == mined
+    assert (lacking.outcome, "has no commit aaaa" in lacking.reason) == ("error", True)
