@@ -11,7 +11,8 @@ from envbuilder.recipe import CHECKOUT_FOLDER, TESTBED
 from envbuilder.sandbox import SCRATCH, Sandbox
 
 KEEP_WHAT_WAS_MADE = (
-    "git ls-files -z --others --directory | tr '\\0' '\\n' | sed 's,^,/,' >>.git/info/exclude\n"
+    "git ls-files -z --others --directory | tr '\\0' '\\n'"
+    " | sed 's,[[*?\\\\ ],\\\\&,g; s,^,/,' >>.git/info/exclude\n"
 )
 """So that it survives a harness's `git clean`, and is not taken for part of a patch."""
 

@@ -1,8 +1,9 @@
 """Reading a change as a fix with tests, and turning away by rule what can make no task."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from bugquarry.git import Tree
 from bugquarry.patches import Change, measure
 from bugquarry.records import Candidate, Outcome
 from bugquarry.settings import Settings
@@ -34,6 +35,12 @@ class Fix(NamedTuple):
     test_patch: str
     job: Job | None
     """`None` where the fix ships no test that could be run."""
+
+
+@runtime_checkable
+class _HasExtensions(Protocol):
+    def compiles_in(self, tree: Tree, path: str) -> bool:
+        """Return whether a source file of another language may be part of a project's build."""
 
 
 class Rejected(Exception):
@@ -134,11 +141,22 @@ def code_among(paths: list[str], *, with_tests: bool) -> list[str]:
     raise Rejected(Outcome.FILTERED, reason)
 
 
+def _is_tested_through(language: Language[Any], split: Split, code: list[str]) -> bool:
+    """Return whether the fix is to an extension of this language, which all its tests are in."""
+    tests = [path for path in split.test_paths if any(each.owns(path) for each in languages())]
+    if not isinstance(language, _HasExtensions) or not tests or not all(map(language.owns, tests)):
+        return False
+    return any(language.compiles_in(split.change.fix, path) for path in code)
+
+
 def _language(split: Split, code: list[str]) -> Language[Any]:
     """That of the changed code, and best also of the tests.
 
     For a change to data alone, it is that of the tests, or else of most of the repository.
     """
+    for language in languages():
+        if _is_tested_through(language, split, code):
+            return language
     other = next(filter(None, map(_OTHER_CODE.search, code)), None)
     everything = [] if other else split.change.fix.paths
 

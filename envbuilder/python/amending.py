@@ -13,8 +13,11 @@ def amend(plan: Plan, amendment: Amendment) -> Plan:
     if python not in PYTHONS:
         raise ValueError(f"version must be one of {', '.join(PYTHONS)}")
     for line in amendment.packages + amendment.without:
-        if not requirements.parse(line):
-            raise ValueError(f"{line!r} is no requirement")
+        requirement = requirements.parse(line)
+        if not requirement or requirement.url:
+            raise ValueError(f"{line!r} is no requirement from the index")
+        if line in amendment.packages and name_of(line) in plan.by_url:
+            raise ValueError(f"the project takes {name_of(line)} from a URL, never from the index")
         if name_of(line) in plan.local:
             raise ValueError(f"{name_of(line)} is the project, which comes from the checkout")
     lines = list(requirements.applicable(amendment.packages, python))

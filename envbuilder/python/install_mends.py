@@ -4,9 +4,11 @@ import re
 
 from packaging.utils import canonicalize_name
 
+from bugquarry.paths import join
 from envbuilder import system
+from envbuilder.python import vendoring
 from envbuilder.python.knowledge import KNOWLEDGE
-from envbuilder.python.plan import Needs, Plan
+from envbuilder.python.plan import INDISPENSABLE, Needs, Plan
 from envbuilder.python.requirements import name_of
 
 Mend = tuple[Plan, str]
@@ -16,11 +18,17 @@ _UNAVAILABLE = re.compile(
     rf"|{_NAME}\S* (?:has|have) no (?:usable wheels|wheels|publish time)|{_NAME}\S* was yanked"
 )
 _UNBUILDABLE = re.compile(rf"Failed to (?:download and build|build|install):? `?{_NAME}")
-_INDISPENSABLE = {"pytest", "pip", "setuptools"}
+_FAILED_INSTALL = re.compile(r"error: the project in /testbed/?(.*?) (does not install|has crates)")
 
 
 def mend_install(plan: Plan, needs: Needs, log: str) -> Mend | None:
     log = " ".join(log.split())
+    if "error: the build tools do not install" in log:
+        return plan.but(build_tools=[]), "Left the build tools to the task layer."
+    if failed := _FAILED_INSTALL.search(log):
+        return add_system_packages(plan, log) or _put_on_the_path(plan, failed[1])
+    if copies := dict(vendoring.FOUND.findall(log)):
+        return _remove_vendored(plan, copies)
     for rule in (_unknown_system_packages, _copy_of_project, _unbuildable, _unavailable, _conflict):
         if mend := rule(plan, needs, log):
             return mend
@@ -42,6 +50,26 @@ def change_python(plan: Plan, step: int) -> Mend | None:
         return None
     python = left[0 if step > 0 else -1]
     return plan.but(python=python, pythons=left), f"Moved to Python {python}."
+
+
+def _put_on_the_path(plan: Plan, failed: str) -> Mend | None:
+    """`failed` is a project's root, or the path of its Cargo manifest."""
+    roots = [root for root in plan.roots if root not in plan.uninstalled]
+    around = [root for root in roots if f"{failed}/".startswith(join(root, ""))]
+    if not roots:
+        return None
+    root = max(around, key=len, default=roots[0])
+    note = f"Put the project in {root or '.'} on the path with a .pth file: it does not install."
+    return plan.but(uninstalled=[*plan.uninstalled, root]), note
+
+
+def _remove_vendored(plan: Plan, copies: dict[str, str]) -> Mend | None:
+    """Debian's Python packages bring pip and its like back, and tests cannot import them anyway."""
+    if copies.keys() <= plan.vendored.keys():
+        return None
+    kept = [name for name in plan.system_packages if not name.startswith("python3-")]
+    plan = plan.but(vendored=plan.vendored | copies, build_tools=[], system_packages=kept)
+    return plan, f"Left other packages' copies of {', '.join(copies)} out of every layer."
 
 
 def _unknown_system_packages(plan: Plan, needs: Needs, log: str) -> Mend | None:
@@ -107,6 +135,6 @@ def _override(plan: Plan, name: str, why: str) -> Mend | None:
 
 
 def _drop(plan: Plan, name: str, why: str) -> Mend | None:
-    if name in plan.dropped or name in _INDISPENSABLE:
+    if name in plan.dropped or name in INDISPENSABLE:
         return None
     return plan.but(dropped=[*plan.dropped, name]), f"Dropped {name}: {why}."

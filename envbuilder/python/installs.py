@@ -78,6 +78,10 @@ def _pip(tree: Tree, command: Command, words: list[str], found: Installs) -> Non
             found.packages += requirements.read_file(tree, command.path(word))
         elif word.startswith("-") or previous in {*_TAKE_A_VALUE, "--extra", "--group"}:
             continue
+        elif "://" in word and "file://" not in word:
+            # A bare URL in CI is mostly a trial of a dependency's next release.
+            if re.search(r"egg=|^[\w.\[\],-]+ *@", word):
+                _package(word, found)
         elif local := re.fullmatch(r"(?:[\w.-]+(?:\[(.*)\])? *@ *)?([^\[@]*)(?:\[(.*)\])?", word):
             root = command.path(local[2])
             if re.search(r"^\.|/", local[2]) or previous in ("-e", "--editable"):
@@ -90,8 +94,9 @@ def _pip(tree: Tree, command: Command, words: list[str], found: Installs) -> Non
 
 
 def _package(word: str, found: Installs) -> None:
-    if requirements.parse(word) and requirements.name_of(word) not in _INSTALLERS:
-        found.packages.append(word)
+    requirement = requirements.parse(word)
+    if requirement and canonicalize_name(requirement.name) not in _INSTALLERS:
+        found.packages.append(str(requirement) if requirement.url else word)
 
 
 def _tox(tree: Tree, command: Command, found: Installs) -> None:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from bugquarry.git import Tree
 from bugquarry.patches import Change
 from envbuilder.images import ImageBuilder
 from envbuilder.language import Split
 from envbuilder.python import (
     amending,
+    building,
     cheating,
     layers,
     layout,
@@ -18,8 +20,8 @@ from envbuilder.python import (
 )
 from envbuilder.python.in_image.driver import STEERING
 from envbuilder.python.install_mends import Mend, mend_install
-from envbuilder.python.plan import Plan, gather, make_plan
-from envbuilder.python.requirements import name_of
+from envbuilder.python.plan import INDISPENSABLE, Needs, Plan, gather, make_plan
+from envbuilder.python.requirements import name_of, parse
 from envbuilder.python.resolve import resolve
 from envbuilder.python.run_mends import mend_run
 from envbuilder.recipe import Layer
@@ -36,6 +38,7 @@ class Python:
     comment = re.compile("#.*")
 
     is_test = staticmethod(layout.is_test)
+    compiles_in = staticmethod(building.compiles_in)
     select_tests = staticmethod(selection.select_tests)
     smoke_tests = staticmethod(selection.smoke_tests)
     plan = staticmethod(make_plan)
@@ -58,11 +61,24 @@ class Python:
     def resolve(
         self, plan: Plan, split: Split, images: ImageBuilder, known: Sequence[Plan]
     ) -> Plan:
-        return resolve(plan, split.change.fix, images, known)
+        tree = split.change.fix
+        plan = resolve(plan, tree, images, known)
+        # Only now is it known what a setup.py asks for.
+        plan = plan.leaving_out(_needs(plan, tree).by_url)
+        if set(plan.by_url) & set(map(name_of, plan.pins)):
+            plan = resolve(plan, tree, images, known)
+        if plan.by_url:
+            names = ", ".join(plan.by_url)
+            images.journal.record("mend", f"Left out {names}, which the project takes from a URL.")
+        return plan
 
     def borrow(self, plan: Plan, lender: Plan) -> Plan | None:
-        holds_the_project = plan.local.keys() & set(map(name_of, lender.pins))
-        if holds_the_project or lender.python not in plan.pythons:
+        declared = (line for project in lender.described.values() for line in project.requires)
+        by_url = {name_of(each.name) for each in filter(None, map(parse, declared)) if each.url}
+        barred = {*plan.local, *plan.by_url, *by_url - INDISPENSABLE}
+        if barred & set(map(name_of, lender.pins)) or lender.python not in plan.pythons:
+            return None
+        if plan.needs_rust and not lender.needs_rust:
             return None
         if plan.roots[0] not in lender.roots:
             return None
@@ -72,7 +88,7 @@ class Python:
             local=plan.local,
             variables=lender.variables | plan.variables,
             copies=plan.copies,
-        )
+        ).leaving_out(plan.by_url)
 
     def layers(self, plan: Plan, split: Split, amendments: str = "") -> list[Layer]:
         return [
@@ -84,5 +100,9 @@ class Python:
     def mend(self, plan: Plan, split: Split, log: str) -> Mend | None:
         tree = split.change.fix
         if re.match(r"The (system|dependencies|task) layer failed", log):
-            return mend_install(plan, gather(plan, tree, lambda r: plan.project(tree, r)), log)
+            return mend_install(plan, _needs(plan, tree), log)
         return mend_run(plan, tree, log)
+
+
+def _needs(plan: Plan, tree: Tree) -> Needs:
+    return gather(plan, tree, lambda root: plan.project(tree, root))

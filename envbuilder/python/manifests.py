@@ -8,7 +8,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from bugquarry.git import Tree
-from bugquarry.paths import join
+from bugquarry.paths import folders_above, join
 from bugquarry.records import Record
 from envbuilder.loose import read_toml, strings, table
 from envbuilder.python import requirements
@@ -45,6 +45,18 @@ def read_project(tree: Tree, root: str) -> Project:
         groups=_groups(toml),
         overrides=strings(table(toml, "tool", "uv").get("override-dependencies")),
     )
+
+
+def names_with_sources(tree: Tree, root: str) -> set[str]:
+    """Return the names that uv's or Poetry's tables send to a URL or a path, for a project."""
+    names = set()
+    for folder in folders_above(join(root, "_")):
+        tool = table(read_toml(tree, join(folder, "pyproject.toml")), "tool")
+        entries = table(tool, "poetry", "dependencies") | table(tool, "uv", "sources")
+        for name, entry in entries.items():
+            if any(map(requirements.source_of, entry if isinstance(entry, list) else [entry])):
+                names.add(str(canonicalize_name(name)))
+    return names
 
 
 def with_metadata(project: Project, metadata: str) -> Project:

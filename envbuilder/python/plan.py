@@ -1,7 +1,7 @@
 """The plan for a Python environment, from manifests and CI."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -12,11 +12,12 @@ from bugquarry.paths import folders_above, join
 from bugquarry.records import Record
 from envbuilder.ci import read_ci
 from envbuilder.language import Split
-from envbuilder.python import layout, requirements, versions
+from envbuilder.python import building, layout, requirements, versions
 from envbuilder.python.installs import ALL, RUNS_TESTS, read_installs
-from envbuilder.python.manifests import Project, read_project
+from envbuilder.python.manifests import Project, names_with_sources, read_project
 
 MAX_PROJECTS = 1000
+INDISPENSABLE = {"pytest", "pip", "setuptools"}
 _FOR_TESTS = re.compile(r"(unit-?)?test(s|ing)?|dev(el|elop|elopment)?|default|hatch-test")
 _NOT_FOR_TESTS = re.compile(r"docs?|documentation|lint(ing)?|typing|release|examples?|bench\w*")
 _REQUIREMENTS_FILE = re.compile(
@@ -40,6 +41,15 @@ class Plan(Record):
     system_packages: list[str] = []
     variables: dict[str, str] = {}
     copies: list[tuple[str, str]] = []
+    build_tools: list[str] = []
+    """The main project's build requirements, which its fixes share in the dependencies layer."""
+    needs_rust: bool = False
+    by_url: list[str] = []
+    """Requirements that the project takes from a URL. They are among the dropped."""
+    uninstalled: list[str] = []
+    """The roots whose install failed, and that a `.pth` file puts on the path."""
+    vendored: dict[str, str] = {}
+    """The project's modules of which other packages hold copies, with their places."""
 
     described: dict[str, Project] = {}
     added: list[str] = []
@@ -65,12 +75,19 @@ class Plan(Record):
     def project(self, tree: Tree, root: str) -> Project:
         return self.described.get(root) or read_project(tree, root)
 
+    def leaving_out(self, by_url: Iterable[str]) -> "Plan":
+        """Return the plan with these names barred from the index, where a stranger may own them."""
+        new = sorted(set(by_url) - set(self.by_url) - INDISPENSABLE)
+        return self.but(by_url=self.by_url + new, dropped=self.dropped + new)
+
 
 class Needs(NamedTuple):
     roots: list[str]
     core: list[str]
     optional: list[str]
     overrides: list[str]
+    by_url: tuple[str, ...] = ()
+    """The names of the requirements that come from a URL, which the other lists omit."""
 
 
 def make_plan(split: Split) -> Plan:
@@ -105,7 +122,12 @@ def make_plan(split: Split) -> Plan:
     names = set(map(requirements.name_of, needs.core + needs.optional))
     before = (line for root in roots for line in read_project(base, root).requires)
     former = [line for line in before if requirements.name_of(line) not in names]
-    return plan.but(roots=needs.roots, packages=plan.packages + former)
+    return plan.but(
+        roots=needs.roots,
+        packages=plan.packages + former,
+        build_tools=building.tools_for(split.change, needs.roots[0]),
+        needs_rust=any(building.crates(base, root) for root in needs.roots),
+    ).leaving_out(needs.by_url)
 
 
 def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
@@ -113,11 +135,16 @@ def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
     needs = Needs([], [], [], [])
     seen: set[tuple[str, str]] = set()
     local = dict(plan.local)
+    by_url: set[str] = set()
+    sourced: set[str] = set()
 
     def take(lines: list[str], into: list[str], extra: str = "") -> None:
         for requirement in requirements.applicable(lines, plan.python, extra):
-            root = local.get(canonicalize_name(requirement.name))
-            if root is None:
+            name = canonicalize_name(requirement.name)
+            root = local.get(name)
+            if root is None and (requirement.url or name in sourced):
+                by_url.add(name)
+            elif root is None:
                 into.append(str(requirement))
             else:
                 for part in ["", *sorted(map(canonicalize_name, requirement.extras))]:
@@ -127,6 +154,7 @@ def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
         if (root, extra) not in seen:
             seen.add((root, extra))
             project = describe(root)
+            sourced.update(names_with_sources(tree, root))
             local.update({project.name: root} if project.name else {})
             needs.roots.extend([] if extra else [root])
             take(project.extras.get(extra, []) if extra else project.requires, into, extra)
@@ -143,7 +171,9 @@ def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
         for group in _wanted(project.groups, plan.groups):
             take(project.groups[group], needs.optional)
     take(plan.packages, needs.optional if needs.core else needs.core)
-    return needs
+    for lines in (needs.core, needs.optional):
+        lines[:] = [line for line in lines if requirements.name_of(line) not in by_url]
+    return needs._replace(by_url=tuple(sorted(by_url)))
 
 
 def _wanted(offered: dict[str, list[str]], asked: list[str]) -> list[str]:

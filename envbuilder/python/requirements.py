@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from urllib.parse import quote
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -12,19 +13,35 @@ from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
 
 PIN = re.compile(r"[A-Za-z0-9][\w.-]*==[\w.!+-]+", re.ASCII)
+_URL = re.compile(r"[a-z][a-z+]*://")
 _LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
 
 
 def parse(line: str) -> Requirement | None:
-    """A URL gives way to the index: its content moves on, and may hold a later project."""
-    if egg := re.search(r"#egg=([\w.-]+)", line):
-        line = egg[1]
+    """Return the requirement in one line. One that is no more than a URL is named after it."""
+    line = re.sub(r"^\s*(-e|--editable)[\s=]*", "", line)
+    line = re.sub(r"(^|\s)(#|--).*", "", line).strip()
+    if egg := re.search(r"[#&]egg=([\w.-]+(\[[\w.,-]*\])?)", line):
+        line = f"{egg[1]} @ {line.split('@ ')[-1]}"
+    elif _URL.match(line):
+        line = f"{_name_in(line.split()[0])} @ {line}"
     try:
-        requirement = Requirement(re.sub(r"(^|\s)(#|--).*", "", line).strip())
+        return Requirement(line)
     except InvalidRequirement:
         return None
-    requirement.url = None
-    return requirement
+
+
+def _name_in(url: str) -> str:
+    """Return the name of the repository or the archive that a URL points at."""
+    path = re.split(r"[?#]|/(?:-/)?(?:archive|zipball|tarball)/", url)[0].split("/", 3)[-1]
+    last = path.partition("@")[0].rstrip("/").rpartition("/")[2]
+    return re.split(r"-\d|\.(?:git|zip|tar|tgz|whl)\b", last)[0]
+
+
+def source_of(entry: Any) -> str:
+    """Return where an entry of uv's or Poetry's tables points, unless that is an index."""
+    keys = ("git", "url", "path", "file") if isinstance(entry, dict) else ()
+    return next((str(entry[key]) for key in keys if key in entry), "")
 
 
 def name_of(line: str) -> str:
@@ -91,6 +108,8 @@ def from_poetry(name: str, value: Any) -> list[str]:
     bounds = re.findall(r"([<>=!]+)([\d.*]+)", poetry_specifier(str(table.get("python", ""))))
     markers += [f"python_full_version {operator} '{version}'" for operator, version in bounds]
     line = f"{name}{extras}{poetry_specifier(str(table.get('version', '')))}"
+    if source_of(table):
+        line = f"{name}{extras} @ {quote(source_of(table), safe=':/@+')} "
     return [f"{line}; {' and '.join(markers)}" if markers else line]
 
 

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections import Counter
+from itertools import chain
 
 from packaging.utils import canonicalize_name
 
@@ -11,6 +12,7 @@ from envbuilder.ci import PLACEHOLDER_KEY
 from envbuilder.python import requirements
 from envbuilder.python.install_mends import Mend, add_system_packages, change_python
 from envbuilder.python.knowledge import KNOWLEDGE
+from envbuilder.python.manifests import names_with_sources
 from envbuilder.python.plan import Plan
 from envbuilder.python.requirements import name_of
 
@@ -68,6 +70,8 @@ def _provide(plan: Plan, tree: Tree, module: str) -> Mend | None:
         if root in plan.roots:
             return None
         return plan.but(roots=[*plan.roots, root]), f"Added the project in {root}"
+    if spellings & set(plan.by_url):
+        return None
     if name in KNOWLEDGE.heavy and name not in plan.restored:
         return plan.but(restored=[*plan.restored, name], added=[*plan.added, name]), f"Added {name}"
     if spellings & {*plan.dropped, *map(name_of, plan.added)}:
@@ -87,12 +91,27 @@ def _provide(plan: Plan, tree: Tree, module: str) -> Mend | None:
     own = re.compile(rf"(^|/){top}(\.py$|/)")
     if not locked and line == name and any(map(own.search, tree.paths)) and not offers:
         return None  # A stranger's package of that name is no substitute.
+    is_a_guess = not (locked or offers or module in KNOWLEDGE.distributions)
+    if spellings & _named_by_url(plan, tree) or (plan.by_url and is_a_guess):
+        return None  # The module may be that of a package which was left out.
     line = min(locked, default=line)
     return plan.but(added=[*plan.added, line]), f"Added {line}"
 
 
+def _named_by_url(plan: Plan, tree: Tree) -> set[str]:
+    """Return the names that come from a URL in any extra or group, installed or not."""
+    names = set()
+    for root in plan.roots:
+        project = plan.project(tree, root)
+        lines = chain(*project.extras.values(), *project.groups.values())
+        parsed = filter(None, map(requirements.parse, lines))
+        names |= {name_of(each.name) for each in parsed if each.url}
+        names |= names_with_sources(tree, root)
+    return names
+
+
 def _plugins(plan: Plan, tree: Tree, log: str) -> Mend | None:
-    present = {*map(name_of, plan.pins), *plan.added}
+    present = {*map(name_of, plan.pins), *plan.added, *plan.by_url}
     signs = KNOWLEDGE.pytest_plugins.items()
     if new := [name for name, sign in signs if name not in present and re.search(sign, log)]:
         return plan.but(added=[*plan.added, *new]), f"Added {', '.join(new)}."

@@ -59,7 +59,7 @@ def needs_of(repository, settings, files, changed="app/a.py"):
         (
             {"pyproject.toml": manifest("app", "six", tail=GROUPS)},
             ["six"],
-            ["flask", "respx", "syrupy"],
+            ["flask", "syrupy"],
         ),
         ({"setup.cfg": SETUP_CFG}, ["attrs>=20"], ["freezegun"]),
         (
@@ -112,8 +112,9 @@ def test_a_caret_keeps_the_first_number_that_is_not_zero(floor, version):
 
 
 @given(st.text() | st.text("ab[]=<>;@:/ -#1.\n"))
-def test_a_requirement_is_one_line_with_no_address_or_option(line):
-    text = str(requirements.parse(line) or "")
+def test_a_requirement_for_the_index_is_one_line_with_no_address_or_option(line):
+    requirement = requirements.parse(line)
+    text = str(requirement) if requirement and not requirement.url else ""
     assert not text.startswith("-")
     assert "@" not in text.split(";")[0]
     assert "\n" not in text

@@ -1,0 +1,68 @@
+import pytest
+
+from envbuilder.amendment import Amendment
+from envbuilder.python.language import Python
+from envbuilder.python.manifests import Project
+from envbuilder.python.plan import gather, make_plan
+from envbuilder.python.run_mends import mend_run
+from tests.support import manifest
+
+GIT = "https://example.invalid/acme/acme-lib.git"
+CI = "on: push\njobs:\n  test:\n    steps:\n      - run: pip install {}\n      - run: pytest\n"
+POETRY = '[tool.poetry]\nname = "app"\n[tool.poetry.dependencies]\nsix = "*"\n'
+SOURCES = [
+    {"pyproject.toml": manifest("app", "six", f"Acme_Lib[x] @ git+{GIT}@main")},
+    {"pyproject.toml": manifest("app", "six", "acme-lib @ {root:uri}/../lib")},
+    {
+        "pyproject.toml": manifest(
+            "app", "six", "acme-lib>=1", tail=f'[tool.uv.sources]\nacme-lib = {{git = "{GIT}"}}'
+        )
+    },
+    {"pyproject.toml": POETRY + f'acme-lib = {{git = "{GIT}", rev = "v1"}}'},
+    {"pyproject.toml": POETRY + '[tool.poetry.group.dev.dependencies]\nacme-lib = {url = "x:/y"}'},
+    {"requirements.txt": f"six\nacme-lib\n-e git+{GIT}@v1#egg=acme_lib"},
+    {"requirements.txt": f"six\ngit+{GIT}@feature/x  # Soon on the index."},
+    {"requirements.txt": "six\nhttps://example.invalid/acme/acme-lib/archive/refs/v1.zip"},
+    {"requirements.txt": "six\nhttps://example.invalid/acme_lib-1.0-py3-none-any.whl"},
+    {
+        "pyproject.toml": manifest("app", "six", "acme-lib"),
+        ".github/workflows/ci.yml": CI.format(f"'acme-lib @ git+{GIT}'"),
+    },
+]
+
+
+def split_of(repository, settings, files):
+    repository.commit("Start", files)
+    return repository.split({"app/a.py": "x = 1\n"}, settings)
+
+
+@pytest.mark.parametrize("files", SOURCES)
+def test_a_name_with_a_url_is_left_out_and_recorded(repository, settings, files):
+    split = split_of(repository, settings, files)
+    plan, tree = make_plan(split), split.change.fix
+    needs = gather(plan, tree, lambda root: plan.project(tree, root))
+    assert needs.core + needs.optional == ["six"]
+    assert plan.by_url == plan.dropped == ["acme-lib"]
+    assert "from a URL: acme-lib" in Python().layers(plan, split)[-1].script
+
+
+def test_nothing_brings_it_back_from_the_index(repository, settings):
+    split = split_of(repository, settings, SOURCES[0])
+    plan, tree = make_plan(split), split.change.fix
+    assert mend_run(plan, tree, "No module named 'acme_lib'\nNo module named 'acme'") is None
+    assert mend_run(plan, tree, "No module named 'yaml'")[0].added == ["pyyaml"]
+    with pytest.raises(ValueError, match="from a URL"):
+        Python.amend(plan, Amendment(packages=["acme-lib==1"]))
+    assert Python().borrow(plan, plan.but(pins=["six==1"]))
+    assert not Python().borrow(plan, plan.but(pins=["acme-lib==1"]))
+    described = {"": Project(requires=[f"other @ git+{GIT}"])}
+    assert not Python().borrow(plan, plan.but(pins=["other==1"], described=described))
+
+
+def test_an_extra_that_is_not_installed_still_bars_its_name(repository, settings):
+    extra = f'[project.optional-dependencies]\ngpu = ["acme-lib @ git+{GIT}"]'
+    split = split_of(repository, settings, {"pyproject.toml": manifest("app", tail=extra)})
+    plan, tree = make_plan(split), split.change.fix
+    plan, _ = mend_run(plan, tree, "No module named 'acme_lib'")
+    assert (plan.extras, plan.added) == (["gpu"], [])
+    assert mend_run(plan, tree, "No module named 'acme_lib'") is None
