@@ -170,3 +170,18 @@ def test_a_task_whose_image_was_its_last_copy_can_be_built_again(homes, reposito
     assert not engine.has_image(image)
     assert ensure_image(engine, task, lambda: clone_for(task, settings)) == "built"
     assert shell(engine, image, "cat note").strip() == str(tmp_path)
+
+
+@pytest.mark.docker
+@pytest.mark.system
+def test_a_moved_home_from_before_places_were_noted_keeps_its_images(
+    homes, bugquarry, repository, tmp_path
+):
+    first, second = homes
+    repository.commit("Start", {"README.md": "x"})
+    bugquarry("mine", repository.path, "--home", first)
+    _, image = build(first, f"echo {tmp_path} >/opt/note")
+    for name in ("places", FILE_NAME):
+        (first / name).unlink()
+    shutil.move(first, second)
+    assert bugquarry.json("images", "gc", "--home", second)["images"] == [image]

@@ -1,0 +1,88 @@
+"""What users stored with the released version opens whole. README.md says how it was made."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+
+from bugquarry.records import Outcome, Result
+from bugquarry.settings import Settings
+from envbuilder.engine import Engine
+from flows.origins import clone_for
+from flows.publishing import publish, restore
+from reproducer.upgrade import up_to_date
+from tests.support import Command
+from warehouse import queries, releases, spool
+from warehouse.database import FILE_NAME
+from warehouse.shelf import Shelf
+
+MADE_AT = "/srv/bugquarry"
+PYTHON = "local__old-pocketagent-6"
+RUST = "local__old-clipper-21"
+
+
+@pytest.fixture
+def home(tmp_path):
+    with tarfile.open(Path(__file__).with_name("made_by_840d5af.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "home"
+
+
+def test_every_view_keeps_its_columns_and_rows(home):
+    assert {json.loads(file.read_text())["format"] for file in spool.waiting(home)} == {4}
+    views = json.loads((home.parent / "views.json").read_text().replace(MADE_AT, str(home)))
+    assert len(views["grades"]["rows"]) == 2
+    for name, view in views.items():
+        columns = ", ".join(f'"{column}"' for column in view["columns"])
+        query = f"SELECT to_json(t)::VARCHAR FROM (SELECT {columns} FROM {name}) AS t"
+        rows = [json.loads(row) for (row,) in queries.ask(home, query).rows]
+        assert sorted(rows, key=str) == sorted(view["rows"], key=str), name
+    assert list((home / "spool").iterdir()) == []
+
+
+def test_the_release_opens_and_the_next_one_has_its_tasks_up_to_date(home):
+    old = releases.latest(home)
+    rows = pyarrow.parquet.read_table(old.path / "test.parquet").to_pylist()
+    tasks = list(Shelf(home, old.path).tasks())
+    assert [task.model_dump(include=rows[0].keys()) for task in tasks] == rows
+    assert len(Shelf(home, old.path).facts()) == 2
+    assert releases.publish(home) == old
+
+    new = publish(Settings(home=home))
+    assert releases.read_manifest(new.path).changed == [RUST, PYTHON]
+    upgraded = list(map(up_to_date, tasks))
+    assert list(Shelf(home, new.path).tasks()) == list(Shelf(home).tasks()) == upgraded
+    assert not publish(Settings(home=home)).new
+
+
+def test_a_withdrawal_that_comes_before_its_first_new_release_is_published(home):
+    candidate = queries.story(home, RUST).candidate
+    spool.put(home, [Result(candidate=candidate.ended(Outcome.FLAKY, "wavers"))])
+    manifest = releases.read_manifest(publish(Settings(home=home)).path)
+    assert manifest.reasons == {RUST: "flaky: wavers"}
+
+
+def test_its_release_restores_a_lost_warehouse(home):
+    (home / FILE_NAME).unlink()
+    assert restore(None, Settings(home=home)).restored == [RUST, PYTHON]
+    assert list(Shelf(home).tasks()) == list(Shelf(home, home / "releases/latest").tasks())
+
+
+def test_its_clones_are_found_where_the_home_now_lies(home):
+    clones = [clone_for(task, Settings(home=home)) for task in Shelf(home).tasks()]
+    assert clones == [home / "samples/old-clipper", home / "samples/old-pocketagent"]
+
+
+@pytest.mark.docker
+@pytest.mark.system
+@pytest.mark.usefixtures("rust_layers", "clean_up")
+def test_its_real_fixes_resolve_with_only_the_release_and_the_repositories(home, tmp_path):
+    release = shutil.copytree(home / "releases/latest", tmp_path / "release")
+    engine = Engine(Settings(home=home))
+    assert not any(engine.has_image(task.image) for task in Shelf(home, release).tasks())
+    clones = ("--clone-url", f"{home}/samples/{{name}}")
+    report = Command(tmp_path / "user").json("grade", "--gold", "--release", release, *clones)
+    assert report["resolved_ids"] == [RUST, PYTHON]
