@@ -19,9 +19,9 @@ from bugquarry.records import Outcome
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, printable
-from flows import artifacts, dispatch
-from flows.building import build_candidates
+from flows import artifacts, dispatch, duplicates
 from flows.disk import keep_budget
+from flows.distinct import build_distinct
 from flows.images import push_missing
 from flows.ingest import Ingester
 from flows.publishing import publish
@@ -79,11 +79,12 @@ def reproduce() -> State[Any]:
 
     def work(settings: Settings) -> State[Any]:
         most = CANDIDATES_PER_CLUSTER_RUN if settings.dask_scheduler else CANDIDATES_PER_RUN
+        duplicates.set_aside_copies([], settings)  # A copy is due again if the kept fix has failed.
         due = queries.queue(settings.home, most, has_agent=settings.has_agent)
         if not due:
             keep_budget(settings)
             return Completed(name="Idle", message="No candidate waits.")
-        progress = build_candidates(due, settings)
+        progress = build_distinct(due, settings)
         artifacts.show_funnel(settings.home)
         artifacts.show_spend(settings)
         if problem := progress.problem(len(due)):

@@ -84,5 +84,8 @@ def test_its_real_fixes_resolve_with_only_the_release_and_the_repositories(home,
     engine = Engine(Settings(home=home))
     assert not any(engine.has_image(task.image) for task in Shelf(home, release).tasks())
     clones = ("--clone-url", f"{home}/samples/{{name}}")
-    report = Command(tmp_path / "user").json("grade", "--gold", "--release", release, *clones)
+    user = Command(tmp_path / "user")
+    report = user.json("grade", "--gold", "--release", release, *clones)
     assert report["resolved_ids"] == [RUST, PYTHON]
+    with_todays_runner = user.json("images", "build", "--verify", "--release", release)
+    assert [each["state"] for each in with_todays_runner] == ["verified"] * 2
