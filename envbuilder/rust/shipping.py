@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from bugquarry.git import Tree
-from bugquarry.paths import folders_above, join
+from bugquarry.paths import join
 from envbuilder.loose import table
 from envbuilder.rust import cargo, layout
 from envbuilder.rust.cargo import Package
@@ -24,7 +24,7 @@ _INCLUDE = re.compile(
 def is_test(path: str, tree: Tree) -> bool:
     """Code goes by the targets that compile it, and data by who reads it or by its place.
 
-    A file that does not exist counts as a test only if its folder holds nothing that is shipped.
+    A file that does not exist counts as a test only if no shipped data lies in its folder.
     """
     if path in _built_in_files(tree):
         return False
@@ -97,20 +97,8 @@ def _path_dependencies(tree: Tree, folder: str) -> Iterator[str]:
 
 
 def _holds_shipped_files(tree: Tree, folder: str) -> bool:
-    start = f"{folder}/"
     shipped = [*_built_in_files(tree), *_shipped_from_test_folders(tree)]
-    if any(f"{path}/".startswith(start) for path in shipped):
-        return True
-    package = cargo.package_of(tree, start + "Cargo.toml")
-    if not package or not _is_shipped(tree, package):
-        return False
-    # Only a target whose root is above the folder, or in it, declares modules there.
-    roots = [target.root for target in cargo.targets(tree, package) if target.kind != "test"]
-    above = folders_above(start + "mod.rs")
-    if not any(posixpath.dirname(root) in above or root.startswith(start) for root in roots):
-        return False
-    sources = (path for path in tree.paths if path.startswith(start) and path.endswith(".rs"))
-    return any(_is_shipped_module(tree, path) for path in sources)
+    return any(f"{path}/".startswith(f"{folder}/") for path in shipped)
 
 
 def _is_shipped_module(tree: Tree, path: str) -> bool:

@@ -26,7 +26,7 @@ def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
     sources = changed_sources(job)
     place_tests(job, sources, everywhere=False)
     targets = []
-    names = set()
+    names: set[str] = set()
     for suite in job["suites"]:
         folder = TESTBED / suite["folder"]
         packages = packages_in(folder)

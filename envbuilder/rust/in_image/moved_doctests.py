@@ -87,7 +87,7 @@ def _carrier(number: int) -> str:
 
 def _runs_of_docs(root: Node) -> list[list[Node]]:
     """Return the comments and attributes that document each item, field or variant, in order."""
-    runs = []
+    runs: list[list[Node]] = []
     waiting = [root]
     while waiting:
         children = waiting.pop().children
