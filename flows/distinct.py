@@ -1,10 +1,15 @@
 """Building one candidate for each fix, and its next copy where that one fails."""
 
+from contextlib import suppress
+from pathlib import Path
+
+from bugquarry.errors import InputError
 from bugquarry.progress import watcher
 from bugquarry.records import Candidate
 from bugquarry.settings import Settings
 from flows.building import Progress, build_candidates
 from flows.duplicates import set_aside_copies
+from flows.origins import clone_for
 from flows.reverts import with_reverts
 
 
@@ -12,6 +17,7 @@ def build_distinct(
     due: list[Candidate], settings: Settings, *, build_all: bool = False
 ) -> Progress:
     """Build the due candidates in rounds, until each fix is a task or has no copy left to try."""
+    _fetch_uncompared(due, settings)
     total = Progress()
     ended: dict[str, Candidate] = {}
     tried: set[str] = set()
@@ -29,3 +35,12 @@ def build_distinct(
         due = choice.held_back
     total.done = list(ended.values())
     return total
+
+
+def _fetch_uncompared(due: list[Candidate], settings: Settings) -> None:
+    """Bring back each evicted clone in which a candidate's patch id is still to be computed."""
+    lacking = {each.clone: each for each in due if each.patch_id is None}
+    for clone, candidate in lacking.items():
+        if not Path(clone).is_dir():
+            with suppress(InputError):  # Building says what is wrong.
+                clone_for(candidate, settings)

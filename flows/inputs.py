@@ -6,7 +6,7 @@ from bugquarry.errors import InputError
 from bugquarry.home import make_home
 from bugquarry.progress import watcher
 from bugquarry.records import ArchiveHour, Record, Repo
-from bugquarry.secrets import redact
+from bugquarry.secrets import SecretUrl, redact
 from bugquarry.settings import Settings
 from bugquarry.text import counted, shorten
 from miners.archive.hours import Reading, read_file
@@ -52,7 +52,8 @@ def discover(lists: list[str], settings: Settings) -> Seeding:
         if listing.unread:
             lines = shorten(", ".join(map(str, listing.unread)), 100)
             count = counted(len(listing.unread), "line")
-            problems.append(f"{redact(source)} has {count} with no owner/name or link: {lines}.")
+            problem = f"has {count} with no readable owner/name or link: {lines}."
+            problems.append(f"{SecretUrl(source)} {problem}")
         for name in listing.repos:
             repos.setdefault(name.lower(), waiting(name, "list"))
     for problem in problems:

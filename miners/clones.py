@@ -15,7 +15,7 @@ from filelock import FileLock
 from bugquarry.errors import InputError, UsageError
 from bugquarry.git import GitError, Tree, git, resolve_commit
 from bugquarry.progress import watcher
-from bugquarry.secrets import redact
+from bugquarry.secrets import SecretUrl
 from bugquarry.settings import Settings
 from bugquarry.usage import Usage
 from miners.commits import resolve
@@ -93,11 +93,13 @@ def glimpse(repo: str, settings: Settings) -> Iterator[Tree]:
         if path := _local_path(address):
             _check_repository(path)
         else:
-            git(path := Path(folder), "init", "--quiet", "--bare")
+            path = Path(folder)
+            shown = SecretUrl(address)
+            git(path, "init", "--quiet", "--bare")
             try:
                 _fetch(path, address, _BRANCHES[0], options=["--depth=1", "--no-tags"])
             except GitError as error:
-                raise InputError(f"{redact(address)} cannot be fetched ({error}).") from None
+                raise InputError(f"{shown} cannot be fetched ({error}).") from None
             git(path, "symbolic-ref", "HEAD", _HEAD)
         if not (head := resolve_commit(path, "HEAD")):
             raise InputError(f"{repo} has no commits.")
@@ -149,6 +151,8 @@ def _local_path(source: str) -> Path | None:
         return Path(unquote(urlsplit(source).path)).resolve()
     if _URL.fullmatch(source):
         return None
+    if re.match(r"[\w.-]+:[^/\s@]+@", source):
+        raise InputError("An address with a password has no scheme. Start it with https://.")
     path = Path(os.path.expanduser(source)).resolve()  # noqa: PTH111 - an unknown user is no error
     return path.parent if path.name == ".git" else path
 
@@ -180,6 +184,7 @@ def _local_name(folder: str) -> str:
 
 def _mirror(url: str, repo: str, settings: Settings, commits: list[str] | None = None) -> Path:
     """Fetch into a bare clone under the home. The URL may hold a password, so it is not saved."""
+    shown = SecretUrl(url)
     address = hashlib.sha256(os.fsencode(_without_secrets(url))).hexdigest()[:8]
     path = settings.home / "clones" / f"{repo.replace('/', '__')}-{address}.git"
     Usage(settings.home).use(path)
@@ -194,15 +199,15 @@ def _mirror(url: str, repo: str, settings: Settings, commits: list[str] | None =
         git(path, "symbolic-ref", "HEAD", _HEAD)
         if commits and not lacking():
             return path
-        watcher.get().say(f"Fetching {redact(url)}")
+        watcher.get().say(f"Fetching {shown}")
         try:
             _fetch(path, url, *_BRANCHES)
             if lacking():
                 _fetch(path, url, "+refs/pull/*/head:refs/pull/*/head")
         except GitError as error:
-            problem = f"{redact(url)} cannot be fetched ({error})."
+            problem = f"{shown} cannot be fetched ({error})."
             if "remote ref HEAD" in problem:
-                raise InputError(f"{redact(url)} has no commits on its default branch.") from None
+                raise InputError(f"{shown} has no commits on its default branch.") from None
             if not resolve_commit(path, "HEAD"):
                 raise InputError(f"{problem} Check the address, or set --clone-url.") from None
             watcher.get().say(f"{problem} Going on with what was fetched before.")

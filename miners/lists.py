@@ -9,7 +9,7 @@ from typing import NamedTuple
 import httpx
 
 from bugquarry.errors import InputError
-from bugquarry.secrets import redact
+from bugquarry.secrets import SecretUrl, redact
 from bugquarry.settings import Settings
 from bugquarry.text import decode
 from bugquarry.user_files import PATIENCE, read_bytes
@@ -53,7 +53,7 @@ def read_list(source: str, settings: Settings) -> Listing:
     listing = parse_list(decode(data))
     if not listing.repos:
         mend = "Write owner/name or a GitHub link on each line, in a text file."
-        raise InputError(f"{redact(source)} names no repository. {mend}")
+        raise InputError(f"{SecretUrl(source)} names no repository. {mend}")
     return listing._replace(repos=[name for name in listing.repos if name != repo])
 
 
@@ -96,7 +96,7 @@ def _is_githubs_own(name: str) -> bool:
 
 
 def _download(url: str) -> bytes:
-    shown = redact(url)
+    shown = SecretUrl(url)
     deadline = time.monotonic() + PATIENCE
     data = bytearray()
     try:

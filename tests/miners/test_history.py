@@ -88,7 +88,12 @@ def test_a_url_is_fetched_and_its_password_is_not_kept(repository, settings, ser
 
 @pytest.mark.parametrize(
     "address",
-    ["http://{}/a.git?token=hunter22", "ftp://me:hunter22@{}/a.git", "HTTP://me:hunter22@{}/a"],
+    [
+        "http://{}/a.git?token=hunter22",
+        "http://{}/token-hunter22/a.git",
+        "ftp://me:hunter22@{}/a.git",
+        "HTTP://me:hunter22@{}/a",
+    ],
 )
 @pytest.mark.parametrize("as_mirror", [False, True])
 def test_a_secret_in_an_address_is_neither_said_nor_kept(tmp_path, archive, address, as_mirror):
