@@ -17,7 +17,7 @@ _PHRASE = 3
 _LACK = re.compile(
     r"(?m)^.*(?:(?:Import|ModuleNotFound|Attribute|Name|Type|Key|Value)Error|error\[E\d+\]).*"
 )
-_WRONG_CALL = r"\b{}\(\) (takes|missing|got)|(?s:E0(061|308)\].*\b{}\b)"
+_WRONG_CALL = r"\b{name}\(\) (takes|missing|got)|(?s:E0(061|308)\].*\b{name}\b)"
 _KEY = re.compile(r"-{0,2}[A-Za-z][\w.-]{2,60}", re.ASCII)
 
 
@@ -89,7 +89,7 @@ def _interface(
         added = set(each.parameters) - set(former.parameters if former else ())
         by_keyword = any(re.search(rf"\b{name} ?=", tests.code) for name in added & new)
         told = added and added <= _words(statement)
-        wrong_call = re.search(_WRONG_CALL.format(each.name, each.name), failure) and not told
+        wrong_call = re.search(_WRONG_CALL.format(name=re.escape(each.name)), failure) and not told
         if (not former and each.name in new) or (called in used and (by_keyword or wrong_call)):
             yield each.shown
     yield from (f'"{key}"' for key in keys if key in new)
@@ -114,9 +114,8 @@ def _changed_definitions(
 def _patched(imported: Definition, fix: Fix) -> bool:
     """A module's import matters to a test only if the test reaches it through that module."""
     module = imported.shown.removesuffix(f".{imported.name}")
-    reach = (
-        rf"{re.escape(imported.shown)}\b|from {re.escape(module)} import[^\n]*\b{imported.name}\b"
-    )
+    name = re.escape(imported.name)
+    reach = rf"{re.escape(imported.shown)}\b|from {re.escape(module)} import[^\n]*\b{name}\b"
     return bool(re.search(reach, fix.test_patch))
 
 
