@@ -56,12 +56,16 @@ class SecretUrl(Secret[str]):
 
     def _is_secret_folder(self, name: str) -> bool:
         """A repository's or a model's name may have digits too, but in shorter words."""
-        is_named_so = re.search(r"(?i)^tok(en)?[-_]|secret", name)
+        if re.search(r"\.[a-z]{2,7}$", name):  # A file, or a repository's `.git`.
+            return False
+        is_named_so = re.search(r"(?i)^(tok|token|secret|key)[-_].*\d", name)
         words = re.findall(r"[A-Za-z0-9]{8,}", name)
         return bool(is_named_so) or (len(name) >= 12 and any(map(_mixes_digits, words)))
 
     def _hide_folders(self, parts: _Parts) -> str:
         """Note the secret folders of the path, and return the host and path without them."""
+        if parts.host.lower().removeprefix("www.") == "github.com":  # Its paths are only names.
+            return parts.host + parts.path
         real = shown = parts.host
         for name in parts.path.split("/")[1:]:
             real += f"/{name}"
@@ -176,7 +180,7 @@ def _split(text: str) -> _Parts | None:
 def _note(secret: str, replacement: str = HIDDEN) -> None:
     plain = unquote(secret)
     encodings = (quote(plain, errors="replace"), quote_plus(plain, errors="replace"))
-    for form in (secret, plain, *encodings):
+    for form in (secret, plain, *encodings, quote_plus(secret, errors="replace")):
         _replacements[form] = replacement
 
 

@@ -5,7 +5,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow
 
-from bugquarry.secrets import keep_url_secret, redact_all
+from bugquarry.secrets import SecretUrl, redact_all
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,7 +27,7 @@ def flow(**options: Any) -> Callable[[Callable[P, R]], Flow[P, R]]:
 
 def _keep_urls_secret(value: Any) -> None:
     if isinstance(value, str):
-        keep_url_secret(value)
+        SecretUrl(value)
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             _keep_urls_secret(item)

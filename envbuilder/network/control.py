@@ -44,6 +44,7 @@ class Step:
 
 def gist(log: str) -> str:
     """The lines of a log that most likely say what went wrong."""
+    log = re.sub(r"(?m)^Caused by:\n +", "cause: ", log)
     lines = [line.strip(" |") for line in log.splitlines() if line.strip(" |")]
     causes = [line for line in lines if _CAUSE.match(line)]
     return " ".join(" ".join(list(dict.fromkeys(causes or lines))[-2:]).split())[:400]

@@ -54,3 +54,21 @@ def test_a_token_is_never_written_out(monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "ghp_two words")
     with pytest.raises(UsageError, match=r"^GITHUB_TOKEN cannot be used\. It must be one word"):
         load_settings()
+
+
+@pytest.mark.parametrize("address", ["tcp://10.0.0.1:8786", "head:8786", "tcp://0.0.0.0:8786"])
+def test_a_scheduler_off_loopback_needs_tls_or_consent(address):
+    with pytest.raises(UsageError, match=r"no TLS.*tls://.*dask_without_tls"):
+        load_settings(dask_scheduler=address)
+    assert load_settings(dask_scheduler=address, dask_without_tls=True).dask_scheduler == address
+
+
+@pytest.mark.parametrize("address", ["tls://head:1", "tcp://127.0.0.1:1", "localhost:1", "[::1]:1"])
+def test_a_scheduler_with_tls_or_on_loopback_is_taken(address):
+    assert load_settings(dask_scheduler=address).dask_scheduler == address
+
+
+def test_a_file_that_is_not_text_is_named():
+    Path("bugquarry.toml").write_bytes(b"workers = 3\n# caf\xe9\n")
+    with pytest.raises(UsageError, match=r"bugquarry\.toml, line 2"):
+        load_settings()

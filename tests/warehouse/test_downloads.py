@@ -18,7 +18,18 @@ def served(tmp_path):
         yield server.url, folder
 
 
-@pytest.mark.parametrize("end", ["", "/latest", "/{}/", "/{}/manifest.json", "/{}/test.parquet"])
+@pytest.mark.parametrize(
+    "end",
+    [
+        "",
+        "/latest",
+        "/{}/",
+        "/{}/manifest.json",
+        "/{}/test.parquet",
+        "?sig=a1",
+        "/{}/manifest.json?sig=a1",
+    ],
+)
 def test_any_address_of_a_release_gives_its_tasks(served, settings, end):
     url, folder = served
     assert list(shelf_for(url + end.format(folder.name), settings).tasks()) == [verified(1).task]
