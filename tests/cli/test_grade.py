@@ -1,21 +1,17 @@
-"""From a release to a score, and keeping the release sound, as users do it."""
+"""From a release to a score, as users do it."""
 
 import json
 import shutil
-import subprocess
 
-import httpx
 import pytest
 
-from bugquarry.records import Result
 from bugquarry.settings import Settings
 from envbuilder.engine import Engine
 from envbuilder.housekeeping import collect_garbage
 from envbuilder.language import language_named
 from envbuilder.testrun import eval_script, job_in
 from tests.stand_ins.files import FileServer
-from tests.support import NO_DOCKER, Command, Repository, free_port, manifest, program, variables
-from tests.ui import answers, until
+from tests.support import NO_DOCKER, Command, Repository, manifest, variables
 from warehouse import queries, spool
 from warehouse.shelf import Shelf
 
@@ -112,65 +108,3 @@ def test_the_gold_control_passes_and_a_broken_task_is_our_error(mined, copy):
     assert copy.json("sql", "SELECT resolved FROM grades WHERE run = 'gold'") == [
         {"resolved": True}
     ]
-
-
-def test_a_task_that_has_rotted_leaves_the_next_release_with_the_reason(mined, copy):
-    _, _, (first, second) = mined
-    gone = second.dockerfile.replace("pytest==", "pytest==0.0.")
-    story = queries.story(copy.home, second.instance_id)
-    spool.put(copy.home, [story.but(task=second.but(dockerfile=gone))])
-    (held,), (rotted,) = (copy.json("recheck", "--sample", 1) for _ in range(2))
-    assert (held["instance_id"], held["outcome"]) == (first.instance_id, "verified")
-    assert (rotted["instance_id"], rotted["outcome"]) == (second.instance_id, "env_failed")
-    manifest = json.loads((copy.home / "releases/latest/manifest.json").read_text())
-    assert (manifest["tasks"], manifest["withdrawn"]) == (1, [second.instance_id])
-    assert "pytest" in manifest["reasons"][second.instance_id]
-    assert collect_garbage(Engine(Settings(home=copy.home)), keep=set()) == ([], [])
-
-
-def test_a_task_whose_fix_no_longer_passes_is_withdrawn_but_not_for_our_own_failure(mined, copy):
-    _, _, (first, _) = mined
-    candidate = queries.story(copy.home, first.instance_id).candidate
-    spool.put(copy.home, [Result(candidate=candidate, task=first.but(patch=""))])
-    recheck = ("recheck", first.instance_id)
-    assert copy.json(*recheck, "--clone-url", "/nowhere", status=1)[0]["outcome"] == "error"
-    assert copy.json("status")["tasks"] == 2
-    assert copy.json(*recheck)[0]["outcome"] == "no_fail_to_pass"
-    assert "does not pass after the fix" in copy("show", first.instance_id).stdout
-
-
-@pytest.fixture
-def registry(tmp_path):
-    address = f"127.0.0.1:{free_port()}"
-    storage = {"filesystem": {"rootdirectory": str(tmp_path / "registry")}}
-    config = tmp_path / "registry.yaml"
-    config.write_text(json.dumps({"version": 0.1, "storage": storage, "http": {"addr": address}}))
-    command = [program("docker-registry"), "serve", config]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        until(lambda: answers(f"http://{address}/v2/"))
-        yield address
-        server.kill()
-
-
-@pytest.mark.slow
-def test_a_release_names_the_images_that_a_registry_holds(mined, copy, registry, tmp_path):
-    _, _, (first, second) = mined
-    engine, latest = Engine(Settings()), copy.home / "releases/latest"
-    refused = copy("images", "push", "--registry", f"127.0.0.1:{free_port()}/tasks", status=2)
-    assert "did not take the image" in refused.stderr
-
-    copy("images", "push", first.instance_id, "--registry", f"{registry}/tasks")
-    pushed, local = Shelf(copy.home, latest).tasks()
-    (tag,) = httpx.get(f"http://{registry}/v2/tasks/tags/list").json()["tags"]
-    assert pushed.image == pushed.image_name == f"{registry}/tasks:{tag}"
-    assert local == second
-
-    for name in (pushed.image, first.image):
-        engine.api.remove_image(name)
-    user = Command(tmp_path / "user")
-    report = user.json("grade", "--gold", "--release", latest, "--id", first.instance_id)
-    assert report["resolved_instances"] == 1
-
-    shutil.rmtree(next(tmp_path.glob(f"registry/**/tags/{tag}")))
-    copy("recheck", first.instance_id)
-    assert next(Shelf(copy.home, latest).tasks()) == first

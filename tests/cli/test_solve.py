@@ -9,6 +9,7 @@ import pytest
 from bugquarry.settings import Settings
 from envbuilder.engine import Engine
 from envbuilder.housekeeping import collect_garbage
+from tests.stand_ins.files import FileServer
 from tests.stand_ins.model import ModelServer, calls, failure, says
 from tests.support import Command, Repository, manifest, variables
 from tests.ui import until
@@ -112,7 +113,11 @@ def test_solve_goes_on_after_a_kill_and_pays_for_no_reply_twice(copy, model, tmp
 
 
 def test_a_spent_day_leaves_the_tasks_for_the_next_run(copy, model):
-    done = copy("solve", status=1, **variables(**model.settings, daily_cap=0))
+    spent = variables(**model.settings, daily_cap=0)
+    with FileServer(copy.home / "releases") as server:
+        url = server.url.replace("://", "://me:hunter2hunter2@")
+        done = copy("solve", "--release", url, status=1, **spent)
+    assert "Next: bugquarry grade" in done.stdout and "hunter2" not in done.stdout + done.stderr
     assert "0 of 2 attempted" in done.stdout and "daily_cap" in done.stdout
     assert "BUGQUARRY_MODEL" in copy("solve", status=2).stderr
 

@@ -22,13 +22,19 @@ IDS = [f"acme__agent-{number}" for number in (1, 2, 3, 4)]
 RIGHT = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-bug\n+right\n"
 WRONG = RIGHT.replace("right", "wrong")
 A_TEST = "--- /dev/null\n+++ b/tests/test_a.py\n@@ -0,0 +1 @@\n+pass\n"
+JOB = Job(base_commit="a" * 40, suites=[], test_timeout=1)
+SCRIPT = eval_script(JOB, language_named("python").driver)
+OLDER_SCRIPT = SCRIPT.replace("\n", "\n# An older runner.\n", 1)
 
 
 @pytest.fixture
 def settings(bugquarry):
-    """Of a home with four tasks, on each of which another model has tried both patches."""
+    """Of a home with four tasks, on each of which another model has tried the patches.
+
+    The tasks are stored with an older runner, so these verdicts fit only once it is replaced.
+    """
     settings = Settings(home=bugquarry.home)
-    spool.put(settings.home, map(verified, (1, 2, 3, 4)))
+    spool.put(settings.home, [verified(n, eval_script=OLDER_SCRIPT) for n in (1, 2, 3, 4)])
     known = [
         grade_of(task, patch, f"other-{status}", "elsewhere", settings).but(status=status)
         for task in current_tasks(Shelf(settings.home), IDS)
@@ -144,15 +150,11 @@ def test_the_command_gives_the_rate_and_keeps_no_secret_of_the_release(
 
 
 def test_a_stored_task_is_exported_with_todays_runner_and_the_names_that_it_needs(bugquarry):
-    today = eval_script(
-        Job(base_commit="a" * 40, suites=[], test_timeout=1), language_named("python").driver
-    )
-    older = today.replace("#!/bin/bash\n", "#!/bin/bash\n# An older runner.\n", 1)
-    old = verified(1, eval_script=older, image="image", interface=["kit.new_name"])
+    old = verified(1, eval_script=OLDER_SCRIPT, image="image", interface=["kit.new_name"])
     spool.put(bugquarry.home, [old])
     bugquarry("export", "harbor", "--out", "tasks")
     folder = bugquarry.folder / "tasks" / IDS[0]
-    assert (folder / "tests/eval.sh").read_text() == today
+    assert (folder / "tests/eval.sh").read_text() == SCRIPT
     assert "`kit.new_name`" in (folder / "instruction.md").read_text()
 
 
