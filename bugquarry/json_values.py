@@ -31,6 +31,12 @@ class _Invalid(Exception):
         self.position = position
 
 
+class _TooDeep(_Invalid):
+    def __init__(self, position: int, read_until: int) -> None:
+        super().__init__("it opens brackets that it never closes, or too many", position)
+        self.read_until = read_until
+
+
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=JsonObject)
 
 
@@ -40,15 +46,19 @@ def json_values(text: str) -> Iterator[JsonValue]:
     position = 0
     line = 1
     broken_until = 0  # The end of a reported value that spreads over lines.
+    deep_until = 0  # Up to here, unclosed lines nest in each other, so each is read alone.
     while found := _COMMENT_OR_VALUE.search(text, position):
         start = found.start()
         line += text.count("\n", position, start)
         position = found.end()
         if not found["value"]:
             continue
+        end = text.index("\n", start) if start < deep_until else len(text)
         try:
-            value, position = _decode_at(text, start)
+            value, position = _decode_between(text, start, end)
         except _Invalid as invalid:
+            if isinstance(invalid, _TooDeep):
+                deep_until = invalid.read_until
             position = text.index("\n", start)
             if start < broken_until:
                 continue
@@ -64,26 +74,28 @@ def json_values(text: str) -> Iterator[JsonValue]:
         line += text.count("\n", start, position)
 
 
-def _decode_at(text: str, start: int) -> tuple[Any, int]:
-    """Return the value that begins at `start`, and its end.
+def _decode_between(text: str, start: int, end: int) -> tuple[Any, int]:
+    """Return the value that begins at `start`, and where it ends.
 
     Each error of `json` counts all the lines before it. So the decoder sees only a window of the
     text, which grows for as long as the value needs more.
     """
     size = _FIRST_WINDOW
     while True:
-        window = text[start : start + size]
+        window = text[start : min(start + size, end)]
         try:
             value, length = _DECODER.raw_decode(window)
         except json.JSONDecodeError as error:
             open_string = error.msg.startswith("Unterminated")
-            if start + size < len(text) and (open_string or error.pos > size - _LONGEST_TOKEN):
+            if start + size < end and (open_string or error.pos > size - _LONGEST_TOKEN):
                 size *= 4
                 continue
             position = start + error.pos
             if open_string or position == len(text):
                 raise _Invalid("the file looks cut off", min(position, len(text) - 1)) from None
             raise _Invalid(error.msg, position) from None
-        except (ValueError, RecursionError):
-            raise _Invalid("it is nested too deeply, or a number is too long", start) from None
+        except RecursionError:
+            raise _TooDeep(start, start + len(window)) from None
+        except ValueError:
+            raise _Invalid("a number is too long", start) from None
         return value, start + length

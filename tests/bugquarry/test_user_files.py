@@ -84,8 +84,9 @@ def test_a_column_that_is_given_twice_is_not_chosen_in_silence(file):
     assert "two different values for text" in different.problem
 
 
-def test_each_of_many_invalid_lines_is_named(file):
-    file.write_text('{"name": oops}\n' * 40_000 + '{"name": "last"}')
+@pytest.mark.parametrize("invalid", ['{"name": oops}\n', '{"name":\n'])
+def test_each_of_many_invalid_lines_is_named(file, invalid):
+    file.write_text(invalid * 40_000 + '{"name": "last"}')
     *broken, last = read_rows(file, ["name"])
     assert [row.place for row in broken if row.problem] == [f"line {n}" for n in range(1, 40_001)]
     assert last.fields == {"name": "last"}

@@ -1,0 +1,52 @@
+"""What a second `mine` does to the candidates that are stored."""
+
+import shutil
+
+import duckdb
+import pytest
+
+from bugquarry.records import LogEntry, Outcome, Result
+from flows import intake
+from miners.sources import Findings, Scope, find
+from tests.support import verified
+from warehouse import queries, spool
+from warehouse.database import FILE_NAME, load_spool
+
+
+@pytest.fixture
+def found(repository, settings):
+    repository.commit("Start", {"a.py": "x = 0\n"})
+    repository.commit("Mend (#1)", {"a.py": "x = 1\n", "tests/test_a.py": "def test_a(): ...\n"})
+    return find([str(repository.path)], None, Scope(), settings).candidates
+
+
+def test_a_retry_that_cannot_read_its_clone_keeps_the_outcome_and_logs(repository, settings, found):
+    failed = found[0].ended(Outcome.ENV_FAILED, "it does not install")
+    earlier = Result(candidate=failed, logs=[LogEntry(step="install", text="why")])
+    spool.put(settings.home, [earlier])
+    shutil.rmtree(repository.path)
+    (retried,) = intake.take_in(Findings(candidates=found), [Outcome.ENV_FAILED], settings)
+    assert retried.outcome == Outcome.ERROR
+    story = queries.story(settings.home, failed.instance_id)
+    assert (story.candidate, story.logs[:1]) == (failed, earlier.logs)
+
+
+def test_a_long_list_that_has_not_changed_is_not_stored_again(settings, found, monkeypatch):
+    monkeypatch.setattr(intake, "_SORTED_AT_ONCE", 0)
+    stored = []
+    for _ in range(2):
+        intake.take_in(Findings(candidates=found), [], settings)
+        stored += queries.ask(settings.home, "SELECT outcome, stored_at FROM store.candidates").rows
+    assert stored[0] == stored[1]
+    assert stored[0][0] == "pending"
+
+
+def test_a_stored_year_1_is_cleared(settings):
+    spool.put(settings.home, [verified(1)])
+    load_spool(settings.home)
+    with duckdb.connect(settings.home / FILE_NAME) as database:
+        for table in ("candidates", "tasks"):
+            database.execute(f"UPDATE store.{table} SET issue_opened_at = '0001-01-01 00:00:00+02'")
+        database.execute("DELETE FROM store.migrations WHERE name LIKE '008%'")
+    story = queries.story(settings.home, "acme__agent-1")
+    assert (story.candidate.issue_opened_at, story.task.issue_opened_at) == (None, None)
