@@ -16,7 +16,11 @@ from tests.ui import until
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]
 
-CODE = "def add(left, right):\n    return left {} right\n"
+CODE = {
+    "alpha": "def add(left, right):\n    return left {} right\n",
+    "beta": "def add(first, second):\n    return first {} second\n",
+}
+"""By repository. The same fix in both would make only one task."""
 LESSON = "When a sum is off, check the operator first."
 
 
@@ -49,13 +53,13 @@ def model():
 @pytest.fixture(scope="module")
 def mined(shared_layers, tmp_path_factory):
     folder = tmp_path_factory.mktemp("mined")
-    for name in ("alpha", "beta"):
+    for name, code in CODE.items():
         repository = Repository(folder / name)
         repository.commit(
-            "Start", {"pyproject.toml": manifest("sums"), "sums.py": CODE.format("-")}
+            "Start", {"pyproject.toml": manifest("sums"), "sums.py": code.format("-")}
         )
         test = "import sums\ndef test_it(): assert sums.add(2, 3) == 5\n"
-        repository.commit("Add (#1)", {"sums.py": CODE.format("+"), "test_a.py": test})
+        repository.commit("Add (#1)", {"sums.py": code.format("+"), "test_a.py": test})
     (bugquarry := Command(folder / "cwd"))("mine", folder / "alpha", folder / "beta")
     yield bugquarry.home
     collect_garbage(Engine(Settings(home=bugquarry.home)), keep=set())
