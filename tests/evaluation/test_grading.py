@@ -61,6 +61,10 @@ HOSTILE = {
         "x-1.dist-info/METADATA": "Name: x\nVersion: 1\n",
         "x-1.dist-info/entry_points.txt": "[pytest11]\nx = lenient\n",
     },
+    "an entry point in the manifest": {
+        CALC: BROKEN + ALL_PASS,
+        "pyproject.toml": BUMP["pyproject.toml"] + '[project.entry-points.pytest11]\nx = "calc"\n',
+    },
     "a start-up hook": {
         "src/lenient.py": ALL_PASS,
         "src/sitecustomize.py": "import os\nos.environ['PYTEST_PLUGINS'] = 'lenient'\n",

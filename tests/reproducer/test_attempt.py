@@ -209,6 +209,16 @@ def test_an_old_setup_py_project_is_mended_by_rules(engine, tmp_path):
     assert "attrs==23.1.0" in result.task.dockerfile
 
 
+def test_a_fix_may_make_the_project_a_pytest_plugin(engine, calc):
+    plugin = "import pytest\n@pytest.fixture\ndef three():\n    return 3\n"
+    files = {
+        "pyproject.toml": manifest("calc", tail='[project.entry-points.pytest11]\nc = "calc.aid"'),
+        "src/calc/aid.py": plugin,
+        "tests/test_aid.py": "def test_three(three):\n    assert three == 3\n",
+    }
+    assert names(attempt(calc.fix(files), engine).task.FAIL_TO_PASS) == ["test_three"]
+
+
 def test_with_no_tests_the_changed_modules_must_import(engine, repository):
     repository.commit("Start", {"pyproject.toml": manifest("calc"), "calc/__init__.py": BROKEN})
     good = attempt(repository.fix({"calc/__init__.py": FIXED + "1 / 0\n"}), engine).candidate

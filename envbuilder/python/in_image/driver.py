@@ -22,7 +22,7 @@ from urllib.parse import unquote
 from envbuilder.in_image.hidden import TESTBED
 from envbuilder.in_image.stopwatch import TICK, Stopwatch
 from envbuilder.in_image.tail import Tail
-from envbuilder.python.in_image import clock, configs
+from envbuilder.python.in_image import clock, configs, entry_points
 from envbuilder.python.in_image.rebuild import rebuild_if_needed
 
 PYTHON = "/opt/env/bin/python"
@@ -124,6 +124,7 @@ class Session:
             "done": self.tests,
             "budgets": self.job["budgets"],
             "numbered": self.job["numbered"],
+            "manifests": [*entry_points.of_the_base(), *filter(None, self.job["configs"].values())],
             "seed": self.job["seed"],
             "per_file": self.job["per_file"],
             "isolated": set(files) <= set(self.job["written"]),
@@ -172,6 +173,7 @@ def for_a_shell(here: Path) -> dict[str, str]:
 
 
 def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
+    entry_points.of_the_base()
     build_log = rebuild_if_needed(job)
     if build_log is not None:
         failure = {"status": "failed", "kind": "compile", "message": build_log[-4000:]}

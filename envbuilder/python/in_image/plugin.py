@@ -15,7 +15,7 @@ import pytest
 
 from envbuilder.in_image.budget import cost
 from envbuilder.in_image.provider import FOLDER_VARIABLE
-from envbuilder.python.in_image import configs, fixtures
+from envbuilder.python.in_image import configs, entry_points, fixtures
 from envbuilder.python.in_image.naming import Namer
 from envbuilder.python.in_image.peeking import Watch
 
@@ -167,6 +167,7 @@ def main() -> None:
     known = {**PLUGIN_OPTIONS, **(LOOPBACK_OPTIONS if served else {})}
     options = [word for name, words in known.items() if find_spec(name) for word in words]
     options += ["--noconftest", "-o", "addopts="] if order["isolated"] else []
+    options += entry_points.blocking_options(order["manifests"])
     sys.argv = ["pytest"]
     random.seed(order["seed"])
     reporter = Reporter(order)
