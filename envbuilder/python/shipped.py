@@ -13,7 +13,7 @@ from envbuilder.python.manifests import read_ini
 TEST_NAME = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
 TEST_FUNCTION = re.compile(r"(?m)^(async +)?def test|^\s+(async +)?def test\w*\(\s*self")
 _TEST_CASE = re.compile(r"(?ms)^class \w+\([^)]*TestCase.*?^\s+def test\w*\(self\)")
-_SUITE_BELOW = re.compile(r"(^|/)tests?/")
+_SUITE_BELOW = re.compile(r"(^|/)(\w+_)?tests?/")
 _IMPORT = (
     "(from|import|automodule::|:::) +[A-Za-z0-9_.]*"
     "(test[A-Za-z0-9_.]*( import [A-Za-z0-9_, ]+)?| import [A-Za-z0-9_, ]*test[A-Za-z0-9_, ]*)"
@@ -24,7 +24,7 @@ def is_shipped(tree: Tree, folder: str, path: str) -> bool:
     """Return whether a file is public code, though it lies in a folder named for tests.
 
     A package's `test` folder that holds no test is code as a whole. In a suite, a module is
-    code if something other than the package's own tests imports it.
+    code if the product or its documentation imports it.
     """
     if not is_in_package(tree, folder) or _is_left_out_of_wheels(tree, folder):
         return False
@@ -75,12 +75,19 @@ def _holds_tests(tree: Tree, path: str) -> bool:
 
 
 def _is_public_user(tree: Tree, user: str, folder: str) -> bool:
-    """Tests count only from outside the package, and only for a folder that is not `tests`."""
+    """Return whether `user` is the product or its documentation.
+
+    For a folder named `test`, a suite outside the package counts too.
+    """
     if user.startswith(folder + "/"):
         return False
     if suite := _SUITE_BELOW.search(user):
         return folder.endswith("/test") and not is_in_package(tree, user[: suite.end() - 1])
-    return not TEST_NAME.search(user) and not user.endswith("conftest.py")
+    if not user.endswith(".py"):
+        return True
+    packages = [above for above in folders_above(folder) if join(above, "__init__.py") in tree]
+    in_the_product = any(user.startswith(f"{package}/") for package in packages)
+    return in_the_product and not TEST_NAME.search(user) and not user.endswith("conftest.py")
 
 
 @lru_cache(maxsize=8)

@@ -76,3 +76,11 @@ def test_pytest_moves_back_once_when_a_plugin_breaks_under_it(repository):
     plan, _ = mend_run(PLAN.but(pins=["pytest==8.0.0"]), tree, log)
     assert plan.added == ["pytest<8"]
     assert mend_run(plan, tree, log) is None
+
+
+def test_a_project_that_does_not_install_gets_its_library_and_then_the_path():
+    log = "Failed to build `app @ file:///testbed`\nffi.h: No such file\n"
+    assert notes(f"{log}error: the project in /testbed does not install") == [
+        "Added the system packages libffi-dev.",
+        "Put the project in . on the path with a .pth file",
+    ]

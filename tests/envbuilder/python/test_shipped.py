@@ -11,6 +11,7 @@ SHIPPED = {
     "pyproject.toml": manifest("test-kit"),
     "test_kit/__init__.py": CODE,
     "app/__init__.py": "from .tests.runner import run\n",
+    "benchmarks/speed.py": "from app.tests import helpers\n",
     "app/test/__init__.py": "",
     "app/test/client.py": CODE,
     "app/test/cases.py": "import unittest\nclass Case(unittest.TestCase): ...\n",
