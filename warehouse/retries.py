@@ -60,10 +60,12 @@ def _is_same_fix(one: Candidate, other: Candidate) -> bool:
 
 
 def _finished(database: Database, ids: list[str]) -> dict[str, Candidate]:
+    """Return those with an outcome to come back to. Being a copy of another fix is not one."""
     if not ids:
         return {}
     found = database.sql(
         "FROM store.candidates WHERE outcome NOT IN ('pending', 'error')"
+        " AND NOT (outcome = 'filtered' AND starts_with(reason, 'it repeats the fix of '))"
         " AND instance_id IN (SELECT unnest(?::VARCHAR[]))",
         params=[ids],
     ).to_arrow_table()

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from bugquarry.records import Outcome, Published, Result
+from bugquarry.records import Outcome, Published
 from bugquarry.settings import Settings
 from envbuilder import recipe, registry
 from envbuilder.engine import Engine
@@ -16,6 +16,7 @@ from envbuilder.housekeeping import collect_garbage
 from flows.rechecking import DAYS_TO_FAIL, Examination, conclude
 from reproducer.recheck import HOLDS, Finding
 from reproducer.restore import local_name
+from tests.stand_ins.files import FileServer
 from tests.support import Command, Repository, free_port, manifest, program, verified
 from tests.ui import answers, until
 from warehouse import queries, releases, spool
@@ -130,17 +131,19 @@ def test_a_rotted_recipe_withdraws_a_task_only_with_no_working_image(bugquarry, 
 
 @pytest.mark.docker
 @pytest.mark.system
-def test_a_broken_index_costs_no_task_and_no_outcome(bugquarry, story):
-    index = {"BUGQUARRY_PYTHON_INDEX": f"http://127.0.0.1:{free_port()}/simple"}
-    assert bugquarry.json("recheck", status=1, **index)[0]["outcome"] == "error"
-    assert queries.story(bugquarry.home, "1") == story
-    assert queries.days_of_failed_builds(bugquarry.home, story.task.instance_id) == set()
+def test_a_broken_index_costs_no_task_and_no_outcome(bugquarry, story, tmp_path):
+    home = bugquarry.home
+    with FileServer(tmp_path) as server:  # It answers 404 for every package.
+        index = {"BUGQUARRY_PYTHON_INDEX": f"{server.url}/simple"}
+        assert bugquarry.json("recheck", status=1, **index)[0]["outcome"] == "error"
+        assert queries.story(home, "1").candidate == story.candidate
+        assert queries.days_of_failed_builds(home, story.task.instance_id) == set()
 
-    failed = Result(candidate=story.candidate.ended(Outcome.ENV_FAILED, "no"), logs=story.logs)
-    spool.put(bugquarry.home, [failed])
-    shutil.rmtree(bugquarry.home / "environments")
-    assert bugquarry.json("mine", "--retry", "env_failed", **index)["outcomes"] == {"error": 1}
-    assert queries.story(bugquarry.home, "1") == failed
+        failed = story.but(candidate=story.candidate.ended(Outcome.ENV_FAILED, "no"), task=None)
+        spool.put(home, [failed])
+        shutil.rmtree(home / "environments")
+        assert bugquarry.json("mine", "--retry", "env_failed", **index)["outcomes"] == {"error": 1}
+    assert queries.story(home, "1") == failed
 
 
 @pytest.mark.docker

@@ -58,7 +58,7 @@ def test_a_lost_warehouse_publishes_nothing_until_it_is_restored(home, mined):
     assert restore_from(home, release).restored == []
 
 
-@pytest.mark.parametrize("has_record", [True, False])
+@pytest.mark.parametrize("has_record", [True, pytest.param(False, marks=pytest.mark.system)])
 @pytest.mark.parametrize(
     "change",
     [

@@ -90,6 +90,7 @@ def test_a_truncated_warehouse_is_named_wherever_it_was_cut(home):
     assert releases.latest(home) is None
 
 
+@pytest.mark.system
 def test_a_slow_query_holds_up_neither_readers_nor_writers(bugquarry, tmp_path):
     spool.put(bugquarry.home, [verified(1)])
     os.mkfifo(pipe := tmp_path / "pipe")
