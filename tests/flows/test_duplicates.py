@@ -191,6 +191,15 @@ def test_a_copy_takes_over_when_the_kept_one_fails(tmp_path, settings, upstream,
     assert fates(settings) == expected
 
 
+def test_a_copy_that_errs_gives_way_to_the_next(tmp_path, settings, upstream, fork):
+    shutil.copytree(upstream.path, tmp_path / "mirror/third/calc")
+    mine(settings, "acme/calc", "fork/calc", "third/calc")
+    for name in ("acme__calc-4", "fork__calc-4"):
+        end(settings, name, Outcome.ERROR)
+        choice = set_aside_copies([], settings)
+    assert [each.instance_id for each in choice.to_build] == ["third__calc-4"]
+
+
 def test_the_sweep_sets_a_copy_aside(settings, online, github, upstream, fork):
     mine(settings, "fork/calc")
     hosted = github.host("acme/calc", upstream)
