@@ -31,6 +31,9 @@ def admit_due(github: GitHub, panel: Panel, settings: Settings) -> Iterator[Repo
     While the model fails, those that need no judge go on. Its error is raised at the end.
     """
     home = settings.home
+    if panel.model and (refused := discovery.refused_by_rule_judge(home)):
+        again = [_put_off(repo, "a model is to judge it").but(checked_at=None) for repo in refused]
+        spool.put(home, repo_updates=again)
     due = discovery.due_for_lookup(home, settings.lookups_per_hour, settings.refusal_days)
     seeds = {repo.repo: repo for repo in due}
     door = _Door(panel, settings)

@@ -28,6 +28,15 @@ def due_for_lookup(home: Path, per_hour: int, refusal_days: float) -> list[Repo]
     return [Repo(**row) for row in _ask(home, query, per_hour, refusal_days)]
 
 
+def refused_by_rule_judge(home: Path) -> list[Repo]:
+    """Return the repositories that passed the gates, and that only keyword rules refused."""
+    query = (
+        "FROM store.repos AS r WHERE status = 'refused' AND EXISTS (FROM store.judgements AS j"
+        " WHERE j.subject = r.repo AND j.judged_by = 'rules' AND j.reason = r.reason)"
+    )
+    return [Repo(**row) for row in _ask(home, query)]
+
+
 def with_id(home: Path, github_id: str) -> Repo | None:
     found = _ask(home, "FROM store.repos WHERE github_id = ?", github_id)
     return Repo(**found[0]) if found else None
