@@ -7,7 +7,8 @@ from bugquarry.model.loop import Conversation, Stalled
 from bugquarry.model.replies import Errand, Respondent
 from bugquarry.records import Outcome
 from envbuilder.environments import Environment, Environments
-from envbuilder.images import StepFailed, gist
+from envbuilder.images import StepFailed
+from envbuilder.network.control import gist
 from envbuilder.repair import Check, repair
 from judges.panel import Panel
 from reproducer.triage import Fix

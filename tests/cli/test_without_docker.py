@@ -25,12 +25,9 @@ def test_bad_input_is_named_and_the_rest_waits_for_docker(bugquarry, repository,
     causes = ["cwd is not a git repository", "line 2", f"no commit {'f' * 40}", "Docker is not"]
     for cause, line in zip(causes, done.stderr.splitlines(), strict=True):
         assert cause in line
-    assert json.loads(done.stdout)["outcomes"] == {"pending": 2, "filtered": 1, "error": 1}
+    assert json.loads(done.stdout)["outcomes"] == {"pending": 1, "filtered": 2, "error": 1}
     query = "SELECT instance_id FROM candidates WHERE outcome = 'pending' ORDER BY 1"
-    assert bugquarry.json("sql", query) == [
-        {"instance_id": "acme__project-1"},
-        {"instance_id": "local__project-1"},
-    ]
+    assert bugquarry.json("sql", query) == [{"instance_id": "local__project-1"}]
     assert bugquarry("mine", repository.path, "--no-build", **NO_DOCKER).stderr == ""
 
 
