@@ -8,7 +8,7 @@ from pathlib import Path
 from bugquarry.errors import FULL_DISK, BugquarryError
 from bugquarry.home import Work, alone_in
 from cli.progress import watching
-from flows.embedded import embedded_prefect
+from flows.embedded import embedded_prefect, prefect_folder
 
 _LAST_BYTES = 1 << 20
 
@@ -17,7 +17,7 @@ _LAST_BYTES = 1 << 20
 def running_flows(home: Path, work: Work = "run") -> Iterator[None]:
     with watching(), alone_in(home, work):
         try:
-            with embedded_prefect(home / "prefect" / work):
+            with embedded_prefect(prefect_folder(home, work)):
                 yield
         except Exception:  # Prefect reports a full disk as a server error, or as a failed start.
             if shutil.disk_usage(home).free < _LAST_BYTES:

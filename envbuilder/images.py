@@ -17,6 +17,8 @@ from envbuilder.housekeeping import discard_volume
 from envbuilder.network.control import Step, gist, run_step
 from envbuilder.recipe import Layer, Recipe
 
+__all__ = ["ImageBuilder", "StepFailed", "gist"]
+
 _TOOL_LAYERS = ("base", "python", "cargo", "rust")
 """These fetch only known packages, so each is a control in itself: its failure is ours."""
 

@@ -24,6 +24,14 @@ _SETTINGS = {
 }
 
 
+def prefect_folder(home: Path, name: str) -> Path:
+    """Return a folder for a server's database. Only the home's owner can read any of them."""
+    private = home / "prefect"
+    private.mkdir(parents=True, exist_ok=True)
+    private.chmod(0o700)
+    return private / name
+
+
 @contextmanager
 def embedded_prefect(folder: Path) -> Iterator[None]:
     """A silent server, for the flows of one command."""
@@ -54,8 +62,7 @@ def prefect_server(
 
     The user's own Prefect profile and variables are set aside: they may point at a real server.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    folder.chmod(0o700)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]
     os.environ |= _SETTINGS | {

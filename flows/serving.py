@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bugquarry.settings import Settings
-from flows.embedded import listen, prefect_server
+from flows.embedded import listen, prefect_folder, prefect_server
 
 SCHEDULES = {
     "ingest": "10 * * * *",
@@ -24,7 +24,7 @@ _POLL_SECONDS = 3
 def serve(settings: Settings, ready: Callable[[str, Path], None]) -> None:
     """Runs until a signal. `ready` gets the UI's address and the file that holds the login."""
     listener, login_file = listen(settings.port), settings.home / "login"
-    folder = settings.home / "prefect" / "serve"
+    folder = prefect_folder(settings.home, "serve")
     variables = {
         "PREFECT_SERVER_UI_ENABLED": "true",
         "PREFECT_SERVER_UI_API_URL": "/api",

@@ -38,6 +38,8 @@ class Step:
     variables: Mapping[str, str] = field(default_factory=dict)
     services: tuple[str, ...] = ("python", "cargo")
     """Of `python`, `cargo` and `apt`. One whose client the image lacks is passed over."""
+    projects: tuple[str, ...] = ()
+    """The Python projects that it asks the index about, where the script pins none."""
     repeatable: bool = False
     """Whether the script can run again in a container in which it has failed."""
 
@@ -96,6 +98,7 @@ def _check_services(step: Step, box: Sandbox, failed: Exit, journal: Journal) ->
         "services": step.services,
         "log": failed.output[-_MAX_LOG_CHARACTERS:],
         "script": step.script if failed.timed_out else "",
+        "projects": step.projects if failed.timed_out else (),
     }
     box.put(programs.files("probe") | {f"{programs.FOLDER}/order.json": json.dumps(order).encode()})
     probe = programs.command("probe", SCRATCH)

@@ -122,7 +122,9 @@ def _compile(
             box.put({name: "\n".join(lines).encode() for name, lines in files.items()})
             yield box
 
-    with run_step(Step(_STEP, script, start, repeatable=True), images.journal) as (_, done):
+    projects = tuple(sorted(set(filter(None, map(name_of, lines))) - set(files["excludes.txt"])))
+    step = Step(_STEP, script, start, projects=projects, repeatable=True)
+    with run_step(step, images.journal) as (_, done):
         return done
 
 

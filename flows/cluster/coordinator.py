@@ -42,6 +42,8 @@ def connected(settings: Settings) -> Iterator["Cluster"]:
 
 def _no_scheduler(settings: Settings, error: Exception) -> EngineError:
     mend = "Start it, or correct dask_scheduler."
+    if str(settings.dask_scheduler).startswith("tls://"):
+        mend += " TLS needs the key and the variables of docs/cluster.md."
     return EngineError(f"No Dask scheduler answers at {settings.dask_scheduler} ({error}). {mend}")
 
 

@@ -41,7 +41,7 @@ def test_a_source_a_release_and_an_archive_that_refuse_us(bugquarry, server):
     assert ".json.gz?sig=" in asked
     # A short folder is a token only in a mirror's URL.
     assert_no_leak(bugquarry, runs, [secret for secret in SECRETS if "/" not in secret])
-    assert stat.S_IMODE((bugquarry.home / "prefect/run").stat().st_mode) == 0o700
+    assert stat.S_IMODE((bugquarry.home / "prefect").stat().st_mode) == 0o700
 
 
 @pytest.mark.docker

@@ -51,6 +51,12 @@ def _no_waiting_between_retries(monkeypatch):
     monkeypatch.setattr(sandbox.mirrors, "direct_variables", lambda given: direct(given) | quick)
 
 
+@pytest.fixture
+def tree(repository):
+    project = '[project]\nname = "a"\nversion = "1"\ndependencies = ["wanted"]\n'
+    return Tree(repository.path, repository.commit("Start", {"pyproject.toml": project}))
+
+
 def builder(engine, index, **more):
     changes = {
         "python_index": MirrorUrl(index.address("simple")),
@@ -118,9 +124,7 @@ def test_a_broken_index_is_our_fault(engine, index, answer):
     ],
     ids=["cut file", "lost file", "one page"],
 )
-def test_one_broken_package_in_a_sound_index_is_not_mended_away(engine, index, repository, fault):
-    project = '[project]\nname = "a"\nversion = "1"\ndependencies = ["wanted"]\n'
-    tree = Tree(repository.path, repository.commit("Start", {"pyproject.toml": project}))
+def test_one_broken_package_in_a_sound_index_is_not_mended_away(engine, index, tree, fault):
     index.fault = fault
     images = builder(engine, index)
     with pytest.raises(TransientError, match=r"wanted.* cannot be fetched"):
@@ -139,14 +143,17 @@ def test_an_outage_that_ends_just_before_the_control_costs_nothing(engine, index
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("slow", ["/", "/files/wanted"])
-def test_an_index_that_does_not_deliver_in_time_is_our_fault(engine, index, monkeypatch, slow):
+@pytest.mark.parametrize("slow", ["/", "/files/wanted", "/simple/wanted"])
+def test_an_index_that_does_not_deliver_in_time_is_our_fault(
+    engine, index, tree, monkeypatch, slow
+):
     monkeypatch.setattr(control, "_FEWEST_SECONDS", 10)
     ended = threading.Event()
     index.fault = lambda path, sound: path.startswith(slow) and ended.wait() and None
+    images = builder(engine, index, install_timeout=4)
     try:
         with pytest.raises(TransientError, match="too slow"):
-            build(builder(engine, index, install_timeout=4), install())
+            resolve(PLAN, tree, images, []) if "simple" in slow else build(images, install())
     finally:
         ended.set()
 

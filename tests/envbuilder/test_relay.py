@@ -175,7 +175,7 @@ def test_a_mirror_with_no_secret_needs_no_relay():
 def test_the_control_fetches_what_a_log_names(index, monkeypatch, tmp_path, log):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("UV_DEFAULT_INDEX", index.address("simple"))
-    (check,) = probe.named_wheels(log, "")
+    (check,) = probe.named_wheels(log, "", [])
     assert probe.problem_of(check) is None
     index.fault = lambda path, sound: Response(200, b"PK") if path.startswith("/files") else None
     assert "arrives cut" in probe.problem_of(check)

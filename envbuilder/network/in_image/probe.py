@@ -96,17 +96,20 @@ def named_debs(log: str) -> list[Check]:
     return [(name, partial(apt, "download", name)) for name in _first(files)]
 
 
-def named_wheels(log: str, script: str) -> list[Check]:
-    """`script` is given where the step ran out of time: any of its pins may have been slow."""
+def named_wheels(log: str, script: str, projects: list[str]) -> list[Check]:
+    """`script` and `projects` are given where the step ran out of time: any may have been slow."""
     index = Mirror(os.environ.get("UV_DEFAULT_INDEX") or _uvs_own_index())
     files = _WHEEL_OR_SDIST.findall(unquote(" ".join(re.findall(r"://\S+|\S+\.whl\b", log))))
     accused = _first(re.findall(f"`{_PIN}`", log) + files) + re.findall(f"(?m)^{_PIN}$", script)
     mentioned = [pin for pin in _first(re.findall(_PIN, log)) if pin not in accused]
     pages = re.findall(rf"://[^/\s]+{re.escape(urlsplit(index.root).path)}([\w.-]+)/(?![\w-])", log)
+    releases: list[tuple[str, str, int | None]]
+    releases = [(name, "", None) for name in _first(pages) + projects]
+    releases += [(name, version, None) for name, version in accused]
+    releases += [(name, version, SMALL_BYTES) for name, version in mentioned]
     return [
-        *((name, partial(fetch_release, index, name, "")) for name in _first(pages)),
-        *((" ".join(pin), partial(fetch_release, index, *pin)) for pin in accused),
-        *((" ".join(pin), partial(fetch_release, index, *pin, SMALL_BYTES)) for pin in mentioned),
+        (f"{name} {version}".strip(), partial(fetch_release, index, name, version, largest))
+        for name, version, largest in releases
     ]
 
 
@@ -218,12 +221,13 @@ def known_checks(services: list[str]) -> list[Check]:
     return [checks[service] for service in services]
 
 
-def named_checks(services: list[str], log: str, script: str) -> list[Check]:
+def named_checks(services: list[str], order: dict[str, Any]) -> list[Check]:
+    log = order["log"]
     checks = named_debs(log) if "apt" in services else []
     if "python" in services:
-        checks += named_wheels(log, script)
+        checks += named_wheels(log, order["script"], order["projects"])
     if "cargo" in services:
-        checks += named_crates(log, script)
+        checks += named_crates(log, order["script"])
     return checks
 
 
@@ -244,10 +248,7 @@ def main(phase: str) -> None:
         shutil.rmtree("work", ignore_errors=True)
         Path("work").mkdir()
     os.chdir("work")
-    if phase == "known":
-        checks = known_checks(services)
-    else:
-        checks = named_checks(services, order["log"], order["script"])
+    checks = known_checks(services) if phase == "known" else named_checks(services, order)
     with ThreadPoolExecutor(8) as pool:
         problems = list(filter(None, pool.map(problem_of, checks)))
     if problems:
