@@ -2,8 +2,6 @@
 
 import errno
 
-from bugquarry.secrets import without_secrets
-
 FULL_DISK = (
     "The disk is full. Free some space, as with `bugquarry images gc`, or lower disk_gb. "
     "The next run goes on from here."
@@ -16,7 +14,7 @@ class BugquarryError(Exception):
     exit_status = 1
 
     def __str__(self) -> str:
-        return without_secrets(super().__str__())
+        return _without_secrets(super().__str__())
 
 
 class UsageError(BugquarryError):
@@ -55,7 +53,7 @@ def is_about_space(message: object) -> bool:
 
 def explained(error: BaseException) -> str:
     """Return what to tell the user of an error. It holds no secret."""
-    return without_secrets(_explained(error))
+    return _without_secrets(_explained(error))
 
 
 def _explained(error: BaseException) -> str:
@@ -64,3 +62,9 @@ def _explained(error: BaseException) -> str:
         other = f"{error.strerror or error}. Check the path and its permissions."
         return place + (FULL_DISK if is_full_disk(error) else other)
     return str(error) if isinstance(error, BugquarryError) else f"a bug in Bugquarry: {error!r}"
+
+
+def _without_secrets(text: str) -> str:
+    from bugquarry.secrets import without_secrets  # It loads pydantic, which would slow `--help`.
+
+    return without_secrets(text)
