@@ -82,7 +82,9 @@ def test_its_clones_are_found_where_the_home_now_lies(home):
 def test_its_real_fixes_resolve_with_only_the_release_and_the_repositories(home, tmp_path):
     release = shutil.copytree(home / "releases/latest", tmp_path / "release")
     engine = Engine(Settings(home=home))
-    assert not any(engine.has_image(task.image) for task in Shelf(home, release).tasks())
+    for task in Shelf(home, release).tasks():
+        if engine.has_image(task.image):  # Only an interrupted run of this test leaves one.
+            engine.api.remove_image(task.image)
     clones = ("--clone-url", f"{home}/samples/{{name}}")
     user = Command(tmp_path / "user")
     report = user.json("grade", "--gold", "--release", release, *clones)
