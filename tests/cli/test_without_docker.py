@@ -3,10 +3,13 @@ import subprocess
 import sys
 from itertools import pairwise
 
+import pytest
+
 from tests.support import NO_DOCKER, verified
 from warehouse import spool
 
 
+@pytest.mark.system
 def test_bad_input_is_named_and_the_rest_waits_for_docker(bugquarry, repository, tmp_path):
     base = repository.commit("Start", {"a.py": "x = 0\n"})
     fix = repository.commit("Mend (#1)", {"a.py": "x = 1\n", "test_a.py": "def test_a(): ...\n"})
@@ -31,6 +34,7 @@ def test_bad_input_is_named_and_the_rest_waits_for_docker(bugquarry, repository,
     assert bugquarry("mine", repository.path, "--no-build", **NO_DOCKER).stderr == ""
 
 
+@pytest.mark.system
 def test_two_fixes_that_name_one_pull_request_are_both_kept(bugquarry, repository, tmp_path):
     commits = [repository.commit("Mend (#7)", {"a.py": f"x = {n}\n"}) for n in range(3)]
     rows = (f"acme/project,{base},{fix}\n" for base, fix in pairwise(commits))

@@ -144,6 +144,7 @@ def test_old_logs_go_once_records_pass_their_share_and_outcomes_stay(tmp_path):
     assert queries.funnel(tmp_path).tasks == 2
 
 
+@pytest.mark.system
 def test_prefects_old_runs_go_and_its_database_still_serves(bugquarry, repository):
     def runs():
         with closing(sqlite3.connect(file)) as database:
