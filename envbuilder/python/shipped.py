@@ -13,6 +13,13 @@ from envbuilder.python.manifests import read_ini
 TEST_NAME = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
 TEST_FUNCTION = re.compile(r"(?m)^(async +)?def test|^\s+(async +)?def test\w*\(\s*self")
 _TEST_CASE = re.compile(r"(?ms)^class \w+\([^)]*TestCase.*?^\s+def test\w*\(self\)")
+_TEST_METHOD = re.compile(r"(?m)^\s+(async +)?def test\w*\(\s*self")
+_BASE_CLASSES = re.compile(r"(?i)(cases?|base|mixins?|__init__)\.py$")
+_CODE = re.compile(r"(?m)^(async def|def|class|import|from) |^\w+ *=")
+_USER_DOCUMENT = re.compile(r"(?i)(^|/)(readme[^/]*$|(docs?|documentation)/)")
+_FOR_CONTRIBUTORS = re.compile(
+    r"(?i)(^|/)(\.|contribut|develop|dev[\W_]|devguide|hacking|internals?\b|maintain)"
+)
 _SUITE_BELOW = re.compile(r"(^|/)(\w+_)?tests?/")
 _IMPORT = (
     "(from|import|automodule::|:::) +[A-Za-z0-9_.]*"
@@ -24,7 +31,7 @@ def is_shipped(tree: Tree, folder: str, path: str) -> bool:
     """Return whether a file is public code, though it lies in a folder named for tests.
 
     A package's `test` folder that holds no test is code as a whole. In a suite, a module is
-    code if the product or its documentation imports it.
+    code if the product or its user documentation imports it.
     """
     if not is_in_package(tree, folder) or _is_left_out_of_wheels(tree, folder):
         return False
@@ -32,7 +39,7 @@ def is_shipped(tree: Tree, folder: str, path: str) -> bool:
         return True
     if not path.endswith(".py") or _holds_tests(tree, path):
         return False
-    return any(_is_public_user(tree, user, folder) for user in importers(tree, path))
+    return any(_is_public_user(tree, user, folder, path) for user in importers(tree, path))
 
 
 def is_in_package(tree: Tree, path: str) -> bool:
@@ -52,39 +59,57 @@ def importers(tree: Tree, path: str) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _is_suite(tree: Tree, folder: str) -> bool:
-    """Return whether a folder holds tests or only serves them.
+    """Return whether a folder holds tests. Only one named `test` can be anything else."""
+    if PurePosixPath(folder).name != "test":
+        return True
+    inside = _modules_in(tree, folder)
+    has_another_suite = any(map(TEST_NAME.search, set(tree.paths) - set(inside)))
+    if has_another_suite:  # Then `test/tests` holds the tests of the tools themselves.
+        inside = [path for path in inside if not path.startswith(f"{folder}/tests/")]
+    if any(map(TEST_NAME.search, inside)):
+        return True
+    cases = [path for path in inside if _TEST_CASE.search(tree.read(path))]
+    if has_another_suite:
+        cases = [path for path in cases if not _is_for_inheriting(tree, path)]
+    own = (path for path in inside if not path.endswith("/conftest.py"))
+    return bool(cases) or not any(_CODE.search(tree.read(path)) for path in own)
 
-    Only `test`, and a `tests` that has a suite of its own inside it, can be anything else.
-    """
-    if PurePosixPath(folder).name not in ("test", "tests"):
-        return True
-    inside = [path for path in tree.paths if path.startswith(folder + "/") and path.endswith(".py")]
-    if any(_SUITE_BELOW.match(path[len(folder) + 1 :]) for path in inside):
-        inside = [path for path in inside if not _SUITE_BELOW.search(path[len(folder) + 1 :])]
-    elif folder.endswith("/tests"):
-        return True
-    own = sorted(inside, key=lambda path: not TEST_NAME.search(path))  # One usually settles it.
-    if any(_holds_tests(tree, path) for path in own):
-        return True
-    return not any(tree.read(path) for path in own if not path.endswith("/conftest.py"))
+
+def _modules_in(tree: Tree, folder: str) -> list[str]:
+    return [path for path in tree.paths if path.startswith(folder + "/") and path.endswith(".py")]
+
+
+def _is_for_inheriting(tree: Tree, path: str) -> bool:
+    """Return whether a module's test cases are base classes, by its name or by its use."""
+    return bool(_BASE_CLASSES.search(path) or importers(tree, path))
 
 
 def _holds_tests(tree: Tree, path: str) -> bool:
-    sign = TEST_FUNCTION if TEST_NAME.search(path) else _TEST_CASE
+    sign = TEST_FUNCTION if TEST_NAME.search(path) else _TEST_METHOD
     return bool(sign.search(tree.read(path)))
 
 
-def _is_public_user(tree: Tree, user: str, folder: str) -> bool:
-    """Return whether `user` is the product or its documentation.
+def _serves_own_suite(tree: Tree, folder: str, path: str) -> bool:
+    """Return whether the tests in a folder import this module of it."""
+    name = re.escape(PurePosixPath(_module_path(path)).name)
+    imported = re.compile(rf"(?m)^\s*(from|import) .*\b{name}\b")
+    tests = filter(TEST_NAME.search, _modules_in(tree, folder))
+    return any(imported.search(tree.read(test)) for test in tests)
 
-    For a folder named `test`, a suite outside the package counts too.
+
+def _is_public_user(tree: Tree, user: str, folder: str, path: str) -> bool:
+    """Return whether `user`, which imports `path`, is the product or its user documentation.
+
+    For a folder named `test`, a suite outside the package counts too, unless the module is a
+    helper of the folder's own tests.
     """
     if user.startswith(folder + "/"):
         return False
     if suite := _SUITE_BELOW.search(user):
-        return folder.endswith("/test") and not is_in_package(tree, user[: suite.end() - 1])
+        is_outside = folder.endswith("/test") and not is_in_package(tree, user[: suite.end() - 1])
+        return is_outside and not _serves_own_suite(tree, folder, path)
     if not user.endswith(".py"):
-        return True
+        return bool(_USER_DOCUMENT.search(user)) and not _FOR_CONTRIBUTORS.search(user)
     packages = [above for above in folders_above(folder) if join(above, "__init__.py") in tree]
     in_the_product = any(user.startswith(f"{package}/") for package in packages)
     return in_the_product and not TEST_NAME.search(user) and not user.endswith("conftest.py")

@@ -71,3 +71,49 @@ def test_a_fix_in_shipped_test_tools_alone_is_a_candidate(repository, settings):
     fix = repository.fix({"app/test/client.py": CODE + "x = 1\n", "tests/test_b.py": TEST})
     assert triage(fix, settings).outcome == "pending"
     assert [each.outcome for each in sift([fix], settings)] == ["pending"]
+
+
+MIXIN = "class Checks:\n    def test_a(self): ...\n"
+CASE = "class Base(unittest.TestCase):\n    def test_contract(self): ...\n"
+SUITE = {"app/tests/test_a.py": TEST, "app/tests/utils.py": CODE}
+USE = "from app.tests.utils import f\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "code"),
+    [
+        ({"app/tests/utils.py": CODE, "app/tests/unit_tests/test_x.py": TEST}, []),
+        ({"app/test/utils.py": CODE, "app/test/unit_tests/test_x.py": TEST}, []),
+        ({"app/test/utils.py": CODE, "app/test/tests/test_x.py": TEST}, []),
+        (
+            {
+                "app/tests/__init__.py": "# Copyright Acme\n",
+                "app/tests/unit_tests/test_x.py": TEST,
+                "app/tests/data/x.json": "1",
+            },
+            [],
+        ),
+        ({"app/test/__init__.py": "# Copyright Acme\n", "app/test/x.json": "1"}, []),
+        ({"app/test/base.py": MIXIN, "app/test/test_a.py": "class TestA(Checks): ...\n"}, []),
+        (
+            {
+                "app/test/base.py": MIXIN,
+                "app/test/common.py": CODE,
+                "app/test/test_a.py": "from .common import f\n" + TEST,
+                "tests/test_b.py": "from app.test import base, common\n" + TEST,
+            },
+            [],
+        ),
+        (SUITE | {"CONTRIBUTING.md": USE, "docs/development/tests.rst": USE}, []),
+        (SUITE | {"docs/usage.md": USE}, ["app/tests/utils.py"]),
+        (SUITE | {"README.rst": USE}, ["app/tests/utils.py"]),
+        (
+            {"app/test/client.py": CODE, "app/test/testcases.py": CASE, "tests/test_a.py": TEST},
+            ["app/test/client.py", "app/test/testcases.py"],
+        ),
+    ],
+)
+def test_a_suite_keeps_its_helpers_and_data(repository, files, code):
+    tree = repository.tree({"app/__init__.py": CODE} | files)
+    inside = [path for path in files if path.startswith("app/")]
+    assert [path for path in inside if not is_test(path, tree)] == code
