@@ -103,6 +103,7 @@ def make_plan(split: Split) -> Plan:
     named = job.inputs.get("python-version") or [fix.read(".python-version")]
     day = min(fix.date.date(), date.today())  # noqa: DTZ011
     files = _requirements_files(fix, roots) if not installs.packages or not projects else []
+    listed = installs.packages + [line for f in files for line in requirements.read_file(fix, f)]
     plan = Plan(
         python=versions.choose(pythons, named, day),
         pythons=pythons,
@@ -111,8 +112,7 @@ def make_plan(split: Split) -> Plan:
         local={project.name: root for root, project in projects.items() if project.name},
         extras=sorted(installs.extras),
         groups=sorted(installs.groups),
-        packages=installs.packages
-        + [line for f in files for line in requirements.read_file(fix, f)],
+        packages=_without_side_urls(fix, roots, listed),
         system_packages=job.system_packages(),
         variables=job.variables,
         copies=job.copies(fix),
@@ -127,7 +127,7 @@ def make_plan(split: Split) -> Plan:
         packages=plan.packages + former,
         build_tools=building.tools_for(split.change, needs.roots[0]),
         needs_rust=any(building.crates(base, root) for root in needs.roots),
-    ).leaving_out(needs.by_url)
+    ).leaving_out(set(needs.by_url) - _undecided(fix, needs.roots))
 
 
 def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
@@ -137,13 +137,15 @@ def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
     local = dict(plan.local)
     by_url: set[str] = set()
     sourced: set[str] = set()
+    from_index: set[str] = set()  # No URL in an extra, a group, a file or CI bars these.
 
     def take(lines: list[str], into: list[str], extra: str = "") -> None:
         for requirement in requirements.applicable(lines, plan.python, extra):
             name = canonicalize_name(requirement.name)
             root = local.get(name)
             if root is None and (requirement.url or name in sourced):
-                by_url.add(name)
+                if name not in from_index or into is needs.overrides:
+                    by_url.add(name)
             elif root is None:
                 into.append(str(requirement))
             else:
@@ -161,6 +163,7 @@ def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
 
     for root in plan.roots:
         visit(root, "", needs.core)
+    from_index.update(map(requirements.name_of, needs.core))
     for root in plan.roots:
         for extra in _wanted(describe(root).extras, plan.extras):
             visit(root, extra, needs.optional)
@@ -174,6 +177,29 @@ def gather(plan: Plan, tree: Tree, describe: Callable[[str], Project]) -> Needs:
     for lines in (needs.core, needs.optional):
         lines[:] = [line for line in lines if requirements.name_of(line) not in by_url]
     return needs._replace(by_url=tuple(sorted(by_url)))
+
+
+def _without_side_urls(tree: Tree, roots: list[str], lines: list[str]) -> list[str]:
+    """Return the lines, less the URLs of what `requirements.txt` takes from the index alone."""
+    files = [join(root, "requirements.txt") for root in roots]
+    own = [line for path in files for line in requirements.read_file(tree, path)]
+    by_url = {requirements.name_of(line) for line in own if _has_url(line)}
+    from_index = {requirements.name_of(line) for line in own if line in lines} - by_url
+    return [
+        line for line in lines if not (_has_url(line) and requirements.name_of(line) in from_index)
+    ]
+
+
+def _undecided(tree: Tree, roots: list[str]) -> set[str]:
+    """Return the names that a `setup.py` may take from the index. Building its metadata tells."""
+    scripts = (tree.read(join(r, "setup.py")) for r in roots if read_project(tree, r).dynamic)
+    quoted = re.findall(r"""['"](\w[^'"@\n]*)['"]""", "\n".join(scripts))
+    return {requirements.name_of(each.name) for each in map(requirements.parse, quoted) if each}
+
+
+def _has_url(line: str) -> bool:
+    requirement = requirements.parse(line)
+    return bool(requirement and requirement.url)
 
 
 def _wanted(offered: dict[str, list[str]], asked: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ SOURCES = [
     {"requirements.txt": "six\nhttps://example.invalid/acme/acme-lib/archive/refs/v1.zip"},
     {"requirements.txt": "six\nhttps://example.invalid/acme_lib-1.0-py3-none-any.whl"},
     {
-        "pyproject.toml": manifest("app", "six", "acme-lib"),
+        "pyproject.toml": manifest("app", "six"),
         ".github/workflows/ci.yml": CI.format(f"'acme-lib @ git+{GIT}'"),
     },
 ]
@@ -66,3 +66,34 @@ def test_an_extra_that_is_not_installed_still_bars_its_name(repository, settings
     plan, _ = mend_run(plan, tree, "No module named 'acme_lib'")
     assert (plan.extras, plan.added) == (["gpu"], [])
     assert mend_run(plan, tree, "No module named 'acme_lib'") is None
+
+
+OWN = manifest("app", "acme-lib>=4")
+EGG = f"git+{GIT}@main#egg=acme-lib"
+DEV_EXTRA = f'[project.optional-dependencies]\ndev = ["acme-lib @ git+{GIT}"]'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": OWN, ".github/workflows/ci.yml": CI.format(f"'{EGG}'")},
+        {"pyproject.toml": OWN, "requirements-dev.txt": f"-e {EGG}"},
+        {"pyproject.toml": manifest("app", "acme-lib>=4", tail=DEV_EXTRA)},
+        {"requirements.txt": "acme-lib>=4", "requirements-dev.txt": EGG},
+    ],
+)
+def test_a_side_url_leaves_the_projects_own_requirement(repository, settings, files):
+    split = split_of(repository, settings, files)
+    plan, tree = make_plan(split), split.change.fix
+    needs = gather(plan, tree, lambda root: plan.project(tree, root))
+    assert needs.core + needs.optional == ["acme-lib>=4"]
+    assert plan.by_url == plan.dropped == []
+    assert Python().borrow(plan, plan.but(pins=["acme-lib==4"]))
+
+
+def test_a_side_url_leaves_what_only_running_setup_py_reveals(repository, settings):
+    script = 'setup(name="app", install_requires=sorted(["acme-lib>=4"]))'
+    split = split_of(repository, settings, {"setup.py": script, "requirements-dev.txt": EGG})
+    plan = make_plan(split)
+    needs = gather(plan, split.change.fix, lambda root: Project(requires=["acme-lib>=4"]))
+    assert (needs.core, needs.by_url, plan.dropped) == (["acme-lib>=4"], (), [])
