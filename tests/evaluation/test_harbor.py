@@ -50,7 +50,7 @@ def agent(fresh, tmp_path):
 def hand_over(fresh, agent, tmp_path):
     """Run the exported commands of both containers. Return what changed in the fresh checkout."""
 
-    def hand_over():
+    def hand_over(patch_fits_head=True):
         task = verified(1, image="image", patch=FIX).task
         folder = export(task, tmp_path / "tasks", Settings())
         config = tomllib.loads((folder / "task.toml").read_text())
@@ -63,8 +63,10 @@ def hand_over(fresh, agent, tmp_path):
         subprocess.run(collect, shell=True, check=True)
         take = [folder / "tests/take_work.py", fresh.path, archive, folder / "tests/sources"]
         patch = subprocess.check_output([sys.executable, "-I", *take])
+        if not patch_fits_head:
+            return patch
         if patch:
-            fresh.git("apply", "--index", stdin=patch)
+            fresh.git("apply", "--cached", stdin=patch)
         lines = fresh.git("diff", "--cached", "--name-status", "--no-renames").splitlines()
         return {name: status for status, name in (line.split("\t") for line in lines)}
 
@@ -103,3 +105,19 @@ def test_nothing_arrives_that_git_an_install_or_a_build_made(fresh, agent, hand_
     write(agent, {"target/CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55"})
     assert hand_over() == {".gitignore": "M"}
     assert (fresh.path / "kit/_version.py").read_text() == "made\n"
+
+
+@pytest.mark.parametrize(
+    "attributes", ["text eol=crlf", "text=auto", "ident", "working-tree-encoding=UTF-16"]
+)
+def test_only_bytes_that_differ_count(fresh, agent, hand_over, attributes):
+    mixed = "one\r\n$Id: old $\nthree\r\n"
+    fresh.commit("Scripts", {"x.bat": mixed, "y.bat": mixed})
+    for folder in (fresh.path, agent):
+        write(folder, {"x.bat": mixed, "y.bat": mixed, ".gitattributes": f"*.bat {attributes}\n"})
+        write(folder, {"kit/gone.py": "filled by the install\n"})
+    assert hand_over(patch_fits_head=False) == b""
+    write(agent, {"y.bat": mixed + "four\n", "kit/a.py": "two\n"})
+    assert b"x.bat" not in hand_over(patch_fits_head=False)
+    for name in ("x.bat", "y.bat", "kit/a.py", "kit/gone.py"):
+        assert (fresh.path / name).read_bytes() == (agent / name).read_bytes()
