@@ -27,6 +27,14 @@ _NOTICE = re.compile(
     (?: (?! [.;]\ [A-Z][\w-]*\ [a-z]+\ [a-z]+ ) . ){0,160}  # Up to a sentence that follows it.
     """
 )
+_CONDITION = re.compile(
+    r"""(?ix) \b (?: (?:non)?commercial\w* | only | solely | uses? | usage | purposes? | not
+      | no(?=\ ) | must | shall | cannot | except | unless | without | prohibit\w* | forbid\w*
+      | restrict\w* | permi(?:ssion|tted) | requir\w* | proprietary | confidential | evaluation
+      | personal | resale | royalt\w* | subject\ to | clause | nc ) \b
+    """
+)
+"""Words that set terms, and that a holder's name is unlikely to hold."""
 _HOLDER_WORDS = frozenset(
     {"author", "authors", "contributors", "holder", "holders", "its", "name", "names", "owner"}
     | {"fullname"}  # A placeholder in the originals.
@@ -90,8 +98,13 @@ def _forms(spdx_id: str, text: str) -> list[str]:
 
 def _words(text: str) -> list[str]:
     """Return the words that carry terms: no notices, addresses, numbers or marks of a list."""
-    terms = _NOTICE.sub("", _RESERVED.sub("", _ADDRESS.sub("", text)))
+    terms = _NOTICE.sub(_unless_only_a_notice, _RESERVED.sub("", _ADDRESS.sub("", text)))
     return re.findall(r"[^\W\d_]{2,}", terms.lower().replace("licenc", "licens"))
+
+
+def _unless_only_a_notice(notice: re.Match[str]) -> str:
+    """Return a copyright line that also sets terms, and nothing for any other."""
+    return notice[0] if _CONDITION.search(notice[0]) else ""
 
 
 def _is_copy(words: list[str], original: _Original) -> bool:
@@ -111,5 +124,6 @@ def _is_copy(words: list[str], original: _Original) -> bool:
 def _is_harmless(removed: list[str], added: list[str], may_add: frozenset[str]) -> bool:
     """Whether a change only names a holder, or adds nothing but words of `may_add`."""
     if _HOLDER_WORDS.intersection(removed):
-        return max(len(removed), len(added)) <= _LONGEST_NAME
+        sets_terms = _CONDITION.search(" ".join(word for word in added if word not in removed))
+        return not sets_terms and max(len(removed), len(added)) <= _LONGEST_NAME
     return len(removed) <= _LONGEST_OMISSION and may_add.issuperset(added)

@@ -111,3 +111,14 @@ def test_layout_changes_nothing_and_a_condition_anywhere_does(spdx_id, width, da
     words = body.split()
     words.insert(data.draw(st.integers(0, len(words))), "for non-commercial purposes")
     assert spdx_id_of(f"{head}\n{' '.join(words)}") is None
+
+
+@pytest.mark.parametrize("text", [MIT, BSD], ids=["MIT", "BSD"])
+@pytest.mark.parametrize(
+    "terms",
+    [" - non-commercial use only", " (Not For Resale)", ", FOR ACADEMIC USE", "; no military work"],
+)
+def test_terms_beside_a_holders_name_make_another_licence(text, terms):
+    assert spdx_id_of(text.replace("affiliates", f"affiliates{terms}")) is None
+    assert spdx_id_of(text.replace("affiliates", "affiliates, and jo van dam (@jo)"))
+    assert spdx_id_of(BSD.replace("the copyright holder", f"Acme{terms}")) is None
