@@ -18,6 +18,12 @@ _FEW_LINES = 6
 """So small a change may recur in another function, as another fix. Its id names its place too."""
 _ATTRIBUTES = "*.py diff=python\n*.rs diff=rust\n"
 """With these, git heads each hunk with the function that holds it."""
+_ITEM = r"(pub[^ ]* )?(unsafe |async |const )*(class|def|fn|impl|trait|mod|struct|enum)[ <]"
+_OWNERS = (
+    rf"^({_ITEM}.*)",
+    rf"^(({_ITEM}| +(pub[^ ]* )?(unsafe )?(class|impl|trait)[ <]).*)",
+)
+"""Patterns for other headings: the outermost definition, and the nearest class or `impl`."""
 _HEADING = re.compile(rb"(?m)^[0-9a-f]{40,64} [0-9a-f]{40,64}\n")
 _NOT_CODE = re.compile(
     rb"(?i)(^|/)(tests?|testing|docs?|changelog\.d|changes|news|newsfragments)/"
@@ -39,9 +45,20 @@ def patch_ids(clone: Path, changes: Sequence[tuple[str, str]]) -> Iterator[str |
     for start in range(0, len(changes), _AT_ONCE):
         batch = changes[start : start + _AT_ONCE]
         readable = [(before, after) for before, after in batch if {before, after} <= trees.keys()]
-        patches = _patches(clone, [(trees[before], trees[after]) for before, after in readable])
-        ids = dict(zip(readable, map(patch_id, patches), strict=True))
+        found = _ids(clone, [(trees[before], trees[after]) for before, after in readable])
+        ids = dict(zip(readable, found, strict=True))
         yield from (ids.get(change) for change in batch)
+
+
+def _ids(clone: Path, trees: list[tuple[str, str]]) -> list[str]:
+    """Return each change's id. That of a small change also names what holds its functions."""
+    ids = [patch_id(patch) for patch in _patches(clone, trees)]
+    small = [index for index, found in enumerate(ids) if found != lines_part(found)]
+    for heading in _OWNERS if small else ():
+        patches = _patches(clone, [trees[index] for index in small], heading)
+        for index, patch in zip(small, patches, strict=True):
+            ids[index] += patch_id(patch).removeprefix(lines_part(ids[index]))
+    return ids
 
 
 def patch_id(patch: bytes, *, names_functions: bool = True) -> str:
@@ -86,14 +103,26 @@ def _hunks(section: bytes) -> Iterator[tuple[bytes, list[bytes]]]:
         heading, _, body = hunk.partition(b"\n")
         code = _INLINE_TEST.split(body, maxsplit=1)[0]
         if changed := _CHANGED_LINE.findall(code):
-            yield heading.partition(b"@@")[2].partition(b"(")[0].strip(), changed
+            yield _name_in(heading.partition(b"@@")[2].strip()), changed
+
+
+def _name_in(definition: bytes) -> bytes:
+    """Return a definition's first line without what may differ between branches."""
+    definition = re.sub(rb"^pub\S* ", b"", definition)
+    if re.match(rb"(unsafe )?impl\b", definition):
+        return definition.rstrip(b" {")
+    return definition.partition(b"(")[0].rstrip(b" :{")
 
 
 def _digest(texts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\n".join(sorted(texts))).hexdigest()[:24]
 
 
-def _patches(clone: Path, trees: list[tuple[str, str]]) -> list[bytes]:
+def _patches(clone: Path, trees: list[tuple[str, str]], heading: str = "") -> list[bytes]:
+    """Return each change's patch. `heading` matches the lines that are to head its hunks."""
+    headings = []
+    for language in ("python", "rust") if heading else ():
+        headings += ["-c", f"diff.{language}.xfuncname={heading}"]
     # As a bare repository, so that a work tree's .gitattributes has no say.
     folder = clone / ".git" if (clone / ".git").is_dir() else clone
     questions = "".join(f"{before} {after}\n" for before, after in trees).encode()
@@ -104,6 +133,7 @@ def _patches(clone: Path, trees: list[tuple[str, str]]) -> list[bytes]:
             folder,
             *("-c", "core.bare=true", "-c", f"core.attributesFile={attributes.name}"),
             *("-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=true"),
+            *headings,
             *("diff-tree", "--stdin", "-r", "-p", "-U0", "--full-index", "-M", "-l100"),
             stdin=questions,
         )
