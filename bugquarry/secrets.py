@@ -24,7 +24,14 @@ _CREDENTIAL_NAME = re.compile(r"(?i)token|sig|key|secret|pass|auth|credential")
 _ORDINARY_FOLDERS = {
     *("", "simple", "+simple", "pypi", "python", "index", "cargo", "crates.io-index", "crates"),
     *("conda", "conda-forge", "debian", "ubuntu", "api", "artifactory", "repository", "root"),
+    *("packages", "mirror", "proxy", "remote", "virtual", "public", "nexus", "repo", "main"),
 }
+_PLAIN_WORDS = re.compile(r"[a-z]{2,12}[0-9]?(?:[-_.][a-z]{2,12}[0-9]?)+")
+_WORDS = r"(?:[A-Z]?[a-z]{2,12}|[A-Z]{2,5})(?:[A-Z][a-z]{2,12}){0,3}(?:[A-Z]{2,5})?"
+_NAME_PART = re.compile(
+    rf"\w{{0,3}}|\d{{4}}|[a-z]\d+[a-z]|{_WORDS}(?:\d{{1,4}}(?:{_WORDS}|[a-z])?)?"
+)
+"""Words with at most one number, such as `text2sql` or `Graph2Vec`, or a short part like `v2`."""
 _SHORTEST_SECRET = 8
 
 _replacements: dict[str, str] = {}
@@ -58,21 +65,30 @@ class SecretUrl(Secret[str]):
         """A repository's or a model's name may have digits too, but in shorter words."""
         if re.search(r"\.[a-z]{2,7}$", name):  # A file, or a repository's `.git`.
             return False
-        is_named_so = re.search(r"(?i)^(tok|token|secret|key)[-_].*\d", name)
+        if re.match(r"(?i)(tok|token|secret|key)[-_].*\d", name) and not _reads_as_name(name):
+            return True
+        if re.fullmatch(r"(?i)(tok|token|secret|key)[-_][a-z]*\d{3,}", name):
+            return True
         words = re.findall(r"[A-Za-z0-9]{8,}", name)
-        return bool(is_named_so) or (len(name) >= 12 and any(map(_mixes_digits, words)))
+        unlike_names = [word for word in words if len(word) >= 16 or not _reads_as_name(word)]
+        return len(name) >= 12 and any(map(_mixes_digits, unlike_names))
+
+    def _names_at_end(self) -> int:
+        """Return how many of the path's last folders are names, whatever they look like."""
+        return 0
 
     def _hide_folders(self, parts: _Parts) -> str:
         """Note the secret folders of the path, and return the host and path without them."""
         if parts.host.lower().removeprefix("www.") == "github.com":  # Its paths are only names.
             return parts.host + parts.path
         real = shown = parts.host
-        for name in parts.path.split("/")[1:]:
+        first_name = parts.path.rstrip("/").count("/") - self._names_at_end()
+        for index, name in enumerate(parts.path.split("/")[1:]):
             real += f"/{name}"
-            if self._is_secret_folder(name):
+            if index < first_name and self._is_secret_folder(name):
                 shown += f"/{HIDDEN}"
                 _note(real, shown)
-                if _looks_random(name) or len(name) >= 16 or _CREDENTIAL_NAME.search(name):
+                if _is_unlike_other_text(name):
                     keep_secret(name)
             else:
                 shown += f"/{name}"
@@ -85,11 +101,19 @@ class SecretUrl(Secret[str]):
         return type(self), (self.get_secret_value(),)
 
 
+class GitUrl(SecretUrl):
+    """A repository's address, which ends in its owner and its name."""
+
+    def _names_at_end(self) -> int:
+        return 2
+
+
 class MirrorUrl(SecretUrl):
     """Package mirrors take tokens of any shape in their paths, so every unusual folder is one."""
 
     def _is_secret_folder(self, name: str) -> bool:
-        return name not in _ORDINARY_FOLDERS
+        is_plain = _PLAIN_WORDS.fullmatch(name) and not _is_called_secret(name)
+        return name not in _ORDINARY_FOLDERS and not is_plain
 
 
 def keep_secret(secret: str) -> None:
@@ -186,6 +210,22 @@ def _note(secret: str, replacement: str = HIDDEN) -> None:
 
 def _base64(text: str) -> str:
     return base64.b64encode(text.encode(errors="replace")).decode().rstrip("=")
+
+
+def _reads_as_name(folder: str) -> bool:
+    parts = re.split(r"[-_.]", folder)
+    return all(len(part) <= 24 and _NAME_PART.fullmatch(part) for part in parts)
+
+
+def _is_called_secret(folder: str) -> bool:
+    return bool(re.search(r"(?i)(^|[-_])(tok|token|secret|key|pass|password)[-_]", folder))
+
+
+def _is_unlike_other_text(folder: str) -> bool:
+    """Return whether a secret folder can be removed from all text, and not only from its URL."""
+    if _reads_as_name(folder):
+        return _is_called_secret(folder)
+    return _looks_random(folder) or len(folder) >= 16 or bool(_CREDENTIAL_NAME.search(folder))
 
 
 def _mixes_digits(word: str) -> bool:

@@ -65,11 +65,11 @@ def relay_variables(settings: Settings) -> dict[str, str]:
     """Return the relay's own variables. Raises `UsageError` for what it cannot relay."""
     given = {name.lower(): url.get_secret_value() for name, url in sorted(proxies().items())}
     found = {"no_proxy": _exempt_hosts()}
-    for name, url in given.items():
-        if not url.startswith("http://"):
-            raise _cannot_relay(f"{name} is not an http:// proxy")
     for name in ("http_proxy", "https_proxy"):
-        found[name] = given.get(name) or given.get("all_proxy", "")
+        used = name if name in given else "all_proxy"
+        found[name] = given.get(used, "")
+        if found[name] and not found[name].startswith("http://"):
+            raise _cannot_relay(f"{used} is not an http:// proxy")
     secret = _secret_mirrors(settings)
     for mirror, url in secret.items():
         if not url.removeprefix("sparse+").startswith(("http://", "https://")):

@@ -15,7 +15,7 @@ from filelock import FileLock
 from bugquarry.errors import InputError, UsageError
 from bugquarry.git import GitError, Tree, git, resolve_commit
 from bugquarry.progress import watcher
-from bugquarry.secrets import SecretUrl
+from bugquarry.secrets import GitUrl
 from bugquarry.settings import Settings
 from bugquarry.usage import Usage
 from miners.commits import resolve
@@ -94,7 +94,7 @@ def glimpse(repo: str, settings: Settings) -> Iterator[Tree]:
             _check_repository(path)
         else:
             path = Path(folder)
-            shown = SecretUrl(address)
+            shown = GitUrl(address)
             git(path, "init", "--quiet", "--bare")
             try:
                 _fetch(path, address, _BRANCHES[0], options=["--depth=1", "--no-tags"])
@@ -184,7 +184,7 @@ def _local_name(folder: str) -> str:
 
 def _mirror(url: str, repo: str, settings: Settings, commits: list[str] | None = None) -> Path:
     """Fetch into a bare clone under the home. The URL may hold a password, so it is not saved."""
-    shown = SecretUrl(url)
+    shown = GitUrl(url)
     address = hashlib.sha256(os.fsencode(_without_secrets(url))).hexdigest()[:8]
     path = settings.home / "clones" / f"{repo.replace('/', '__')}-{address}.git"
     Usage(settings.home).use(path)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bugquarry import secrets
 from bugquarry.errors import InputError, explained
-from bugquarry.secrets import MirrorUrl, SecretUrl, redact
+from bugquarry.secrets import GitUrl, MirrorUrl, SecretUrl, redact
 from bugquarry.settings import Settings
 
 
@@ -39,6 +39,10 @@ def test_a_url_shows_without_its_secrets(kind, url, shown):
     [
         "https://github.com/a1b2c3d4e5f6g7/base64encoder/pull/3",
         "https://host/acme/detect-secrets",
+        "https://host/acme/text2sql-agent",
+        "https://host/agentlabs2024/Text2SQL-Bench",
+        "https://host/acme/graph2vec_tools",
+        "https://host/acme/secret-santa-2024",
         "https://host/deployments/gpt-4o-mini-2024-07-18/v1",
         "/srv/mirrors/a1b2c3d4e5f6g7/{name}",
     ],
@@ -81,3 +85,25 @@ def test_an_ordinary_word_as_a_password_damages_no_code():
     SecretUrl("https://admin:password@host/simple?raw=true")
     code = "login(admin, password, raw=true)"
     assert redact(code) == code
+
+
+def test_a_git_urls_owner_and_name_are_never_secret():
+    url = GitUrl("https://host/k3j4h5g6f7d8s9a0/a1b2c3d4e5f6g7/x2y3z4-h2o2go4it/")
+    assert str(url) == "https://host/[secret]/a1b2c3d4e5f6g7/x2y3z4-h2o2go4it/"
+    assert redact("k3j4h5g6f7d8s9a0 local/x2y3z4-h2o2go4it") == "[secret] local/x2y3z4-h2o2go4it"
+
+
+def test_a_folder_like_a_name_is_hidden_only_in_its_url():
+    url = "https://host/graph2vec_tools/simple"
+    MirrorUrl(url)
+    assert redact(f"{url}: import graph2vec_tools") == (
+        "https://host/[secret]/simple: import graph2vec_tools"
+    )
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_secret"),
+    [("pypi-proxy", False), ("pypi-remote", False), ("pypi-AgEIcHlw", True), ("token-abc", True)],
+)
+def test_a_mirrors_folder_of_plain_words_is_no_secret(folder, is_secret):
+    assert MirrorUrl(f"https://host/repository/{folder}/simple").holds_secret == is_secret

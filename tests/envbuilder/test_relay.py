@@ -160,6 +160,16 @@ def test_what_cannot_be_relayed_is_refused_unless_it_is_shared_by_name(monkeypat
     assert not mirrors.needs_relay(Settings(share_mirror_credentials=True))
 
 
+def test_a_socks_proxy_that_the_relay_does_not_use_stops_nothing(monkeypatch):
+    proxy = "http://me:pa55w0rd@127.0.0.1:9"
+    monkeypatch.setenv("ALL_PROXY", "socks5://me:pa55w0rd@127.0.0.1:9")
+    monkeypatch.setenv("http_proxy", proxy)
+    monkeypatch.setenv("https_proxy", proxy)
+    found = mirrors.relay_variables(Settings())
+    assert (found["http_proxy"], found["https_proxy"]) == (proxy, proxy)
+    assert "pa55" not in str(mirrors.relayed_variables(Settings(), 1))
+
+
 def test_a_mirror_with_no_secret_needs_no_relay():
     assert not mirrors.needs_relay(Settings(python_index="https://mirror.invalid/pypi/simple/"))
 
