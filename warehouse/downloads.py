@@ -12,7 +12,7 @@ import httpx
 from bugquarry.errors import InputError, UsageError
 from bugquarry.home import make_home
 from bugquarry.progress import watcher
-from bugquarry.secrets import keep_url_secret, redact, url_below
+from bugquarry.secrets import SecretUrl, redact, url_below
 from bugquarry.settings import Settings
 from bugquarry.text import shorten
 from bugquarry.usage import Usage
@@ -26,9 +26,9 @@ _SMALL = 64 << 20
 
 def download(url: str, settings: Settings) -> Path:
     """`url` names a release's folder, its Parquet file, or the place that holds `latest`."""
-    keep_url_secret(url)
+    shown = SecretUrl(url)
     if not re.match(r"(https?|s3)://", url):
-        raise UsageError(f"{redact(url)} cannot be fetched. Give a path, or an http(s) or s3 URL.")
+        raise UsageError(f"{shown} cannot be fetched. Give a path, or an http(s) or s3 URL.")
     make_home(settings.home)
     downloads = settings.home / "downloads"
     downloads.mkdir(exist_ok=True)
@@ -41,7 +41,7 @@ def download(url: str, settings: Settings) -> Path:
         return kept
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
         cause = shorten(redact(str(error)).partition("\n")[0], 300)
-        raise InputError(f"{redact(url)} cannot be fetched ({cause}). Check the URL.") from None
+        raise InputError(f"{shown} cannot be fetched ({cause}). Check the URL.") from None
 
 
 def _fetch(url: str, folder: Path, downloads: Path, settings: Settings) -> Path:
@@ -61,7 +61,7 @@ def _fetch(url: str, folder: Path, downloads: Path, settings: Settings) -> Path:
             if sha256(kept / DATA_FILE) == manifest.sha256.get(DATA_FILE):
                 return kept
         data = url_below(url, DATA_FILE)
-    watcher.get().say(f"Downloading {redact(data)}")
+    watcher.get().say(f"Downloading {SecretUrl(data)}")
     if not save(data, DATA_FILE, MAX_GIGABYTES << 30):
         raise FileNotFoundError("there is no such Parquet file")
     kept = downloads / sha256(folder / (DATA_FILE if data == url else MANIFEST_FILE))[:16]

@@ -1,6 +1,7 @@
 import pytest
 
 from bugquarry.errors import BugquarryError
+from bugquarry.progress import watcher
 from tests.stand_ins.files import FileServer
 from tests.support import NOWHERE, verified
 from warehouse import downloads, releases, spool
@@ -51,3 +52,15 @@ def test_what_is_no_release_is_refused_with_the_cause(served, settings, monkeypa
     monkeypatch.setattr(downloads, "MAX_GIGABYTES", 0)
     with pytest.raises(BugquarryError, match="over the limit"):
         shelf_for(url, settings)
+
+
+def test_a_token_in_the_path_is_in_no_message(served, settings, monkeypatch):
+    url, folder = served
+    folder.rename(folder.with_name("tok_Ab12Cd34Ef56Gh78"))
+    said = []
+    monkeypatch.setattr(watcher.get(), "say", said.append)
+    assert shelf_for(f"{url}/tok_Ab12Cd34Ef56Gh78", settings).ids()
+    assert said == [f"Downloading {url}/[secret]/test.parquet"]
+    with pytest.raises(BugquarryError, match=r"/\[secret\]/rel cannot be fetched") as refusal:
+        shelf_for(f"{url}/tok_Zy98Xw76Vu54/rel", settings)
+    assert "Zy98" not in str(refusal.value)
