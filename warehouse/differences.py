@@ -17,7 +17,11 @@ _DIFFERENCES = """
     WHERE new.digest IS DISTINCT FROM old.digest
 """
 _LASTING_COLUMNS = """
-    EXCLUDE (image, image_name) REPLACE (list_filter(flags, lambda f: f <> 'reverted') AS flags)
+    EXCLUDE (image, image_name) REPLACE (
+        list_filter(flags, lambda f: f <> 'reverted') AS flags,
+        CASE WHEN year(issue_opened_at) BETWEEN 1971 AND 9000 THEN issue_opened_at END
+            AS issue_opened_at
+    )
 """
 _UNPUBLISHED = """
     SELECT instance_id, 'changed' FROM tasks JOIN released USING (instance_id)
@@ -45,7 +49,8 @@ def unexplained(database: Database, released_at: datetime) -> list[str]:
     """Return the tasks that differ from the release, with no later work to account for it.
 
     This is for a release that the warehouse has no record of. A task may gain a published
-    image or the flag `reverted` without being stored again, and neither loses anything.
+    image or the flag `reverted` without being stored again, and migration 008 clears a date that
+    stands for "no date". None of these loses anything.
     """
     compared = _compare(_LASTING_COLUMNS)
     query = _UNEXPLAINED.format(differences=f"{compared} UNION ALL {_UNPUBLISHED}")

@@ -9,7 +9,7 @@ from bugquarry.errors import BugquarryError
 from bugquarry.records import Outcome, Published, Result
 from tests.support import verified
 from warehouse import queries, releases, spool
-from warehouse.database import FILE_NAME
+from warehouse.database import FILE_NAME, load_spool
 from warehouse.restoring import restore
 from warehouse.shelf import Shelf
 
@@ -143,3 +143,17 @@ def test_the_commands_refuse_and_then_restore(home, bugquarry, repository):
     assert "Restored 2 tasks" in bugquarry("restore", "--home", home).stdout
     assert bugquarry.json("release", "--home", home)["version"] == release.version
     assert len(bugquarry.json("restore", "--release", release.path)["restored"]) == 2
+
+
+@pytest.mark.parametrize("date", ["1970-01-01 00:00:00+00", "0001-01-01 00:00:00+00"])
+def test_a_date_that_an_upgrade_clears_is_no_loss(tmp_path, date):
+    spool.put(tmp_path, [verified(1)])
+    load_spool(tmp_path)
+    with duckdb.connect(tmp_path / FILE_NAME) as database:
+        database.execute(f"UPDATE store.tasks SET issue_opened_at = '{date}'")
+    releases.publish(tmp_path)
+    with duckdb.connect(tmp_path / FILE_NAME) as database:
+        database.execute("DELETE FROM store.releases")
+        database.execute("DELETE FROM store.migrations WHERE name LIKE '008%'")
+    (task,) = Shelf(tmp_path, releases.publish(tmp_path).path).tasks()
+    assert task.issue_opened_at is None
