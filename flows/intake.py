@@ -1,6 +1,7 @@
 """Recording the candidates that are new, and choosing those that a run is to build."""
 
 from itertools import islice
+from pathlib import Path
 
 from bugquarry.errors import explained, is_full_disk
 from bugquarry.progress import watcher
@@ -8,7 +9,7 @@ from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from flows.duplicates import set_aside_copies
-from flows.origins import clone_for
+from flows.origins import clone_for, commits_of, holds
 from flows.reverts import flag_reverted_tasks
 from miners.identity import KnownFixes
 from miners.sources import Findings
@@ -36,6 +37,7 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
         for name, candidate in found.items()
         if _is_due(candidate, current.get(name), retry, listed=name in findings.listed)
     ]
+    discovery.record_clones(settings.home, _clones_regained(found, current))
     current |= _record(fresh, current, settings)
     taken = {name: _to_build(found[name], current[name], retry, findings) for name in found}
     choice = set_aside_copies([c for c in taken.values() if c.outcome == Outcome.PENDING], settings)
@@ -56,6 +58,18 @@ def _under_their_ids(findings: Findings, known: KnownFixes) -> dict[str, Candida
             found[name] = each.but(instance_id=name)
     findings.listed = listed
     return found
+
+
+def _clones_regained(found: dict[str, Candidate], stored: dict[str, Candidate]) -> dict[str, str]:
+    """Return, by id, the clone for each verified candidate that has none, or whose own is gone."""
+    regained = {}
+    for name, known in stored.items():
+        clone = found[name].clone
+        if known.outcome != Outcome.VERIFIED or (known.clone and Path(known.clone).is_dir()):
+            continue
+        if clone and holds(Path(clone), commits_of(known)):
+            regained[name] = clone
+    return regained
 
 
 def _record(

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from bugquarry.clock import aware
-from bugquarry.errors import BugquarryError
+from bugquarry.errors import BugquarryError, InputError
 from bugquarry.progress import watcher
 from bugquarry.records import UNPROVED, Candidate, Outcome, Record
 from bugquarry.settings import Settings, load_settings
@@ -15,6 +15,7 @@ from flows.decorator import flow
 from flows.distinct import build_distinct
 from flows.duplicates import waiting_originals
 from flows.intake import UNFINISHED, take_in
+from flows.origins import clone_for
 from flows.publishing import publish
 from miners.sources import Findings, Scope, find
 from warehouse import queries, releases
@@ -105,6 +106,21 @@ def _unfinished(
     retry: list[Outcome], build_all: bool, limit: int | None, settings: Settings
 ) -> Findings:
     outcomes = [*UNFINISHED, *retry, *([Outcome.NEEDS_TEST] if build_all else [])]
-    stored = [c for c in queries.candidates_with(settings.home, outcomes) if c.clone][:limit]
-    fresh = (c.ended(Outcome.PENDING, "waiting to be built").but(tried_by=None) for c in stored)
-    return Findings(candidates=list(fresh))
+    stored = queries.candidates_with(settings.home, outcomes)
+    # An error with no clone was never read from git. Only its source can give it again.
+    fetchable = set(retry) - {Outcome.ERROR}
+    wanted = [each for each in stored if each.clone or each.outcome in fetchable][:limit]
+    findings = Findings()
+    unreachable = set()
+    for each in wanted:
+        if not each.clone and each.repo in unreachable:
+            continue
+        try:
+            clone = each.clone or str(clone_for(each, settings))  # A restored task has none.
+        except InputError as error:
+            unreachable.add(each.repo)
+            findings.complain(f"{each.repo} cannot be tried again: {error}", whole_source=True)
+            continue
+        fresh = each.ended(Outcome.PENDING, "waiting to be built")
+        findings.candidates.append(fresh.but(tried_by=None, clone=clone))
+    return findings

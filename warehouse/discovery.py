@@ -1,12 +1,13 @@
 """What ingestion asks of the warehouse: hours read, repositories due, fixes known."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bugquarry.records import ArchiveHour, Candidate, Repo
 from bugquarry.text import resource
-from warehouse.database import open_warehouse, rows
+from warehouse.database import Held, open_itself, open_warehouse, rows
 
 WORDS = "(SELECT unnest(string_split(?, ' ')))"
 """The words of a parameter. DuckDB takes one long string much faster than a list."""
@@ -71,6 +72,22 @@ def namesakes(home: Path, found: Sequence[Candidate]) -> list[Candidate]:
     commits = " ".join(each.fix_commit for each in found)
     pulls = " ".join(f"{each.repo.lower()}#{each.pull_number}" for each in found)
     return [Candidate(**row) for row in _ask(home, query, ids, commits, pulls)]
+
+
+def record_clones(home: Path, clones: Mapping[str, str]) -> None:
+    """Note where these candidates' commits are, and leave all else of them as it is.
+
+    While another program holds the warehouse, nothing is written.
+    """
+    if not clones:
+        return
+    update = (
+        "UPDATE store.candidates SET clone = path"
+        " FROM (SELECT unnest(?::VARCHAR[]) AS name, unnest(?::VARCHAR[]) AS path) AS given"
+        " WHERE instance_id = name"
+    )
+    with suppress(Held), open_itself(home) as database:
+        database.execute(update, [list(clones), list(clones.values())])
 
 
 def _ask(home: Path, query: str, *parameters: Any) -> list[dict[str, Any]]:

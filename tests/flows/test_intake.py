@@ -6,7 +6,10 @@ import duckdb
 import pytest
 
 from bugquarry.records import LogEntry, Outcome, Result
+from bugquarry.settings import Settings
 from flows import intake
+from flows.mine import _unfinished
+from flows.origins import clone_for
 from miners.sources import Findings, Scope, find
 from tests.support import verified
 from warehouse import queries, spool
@@ -50,3 +53,29 @@ def test_a_stored_year_1_is_cleared(settings):
         database.execute("DELETE FROM store.migrations WHERE name LIKE '008%'")
     story = queries.story(settings.home, "acme__agent-1")
     assert (story.candidate.issue_opened_at, story.task.issue_opened_at) == (None, None)
+
+
+@pytest.fixture
+def restored(settings, found):
+    """A task whose candidate has no clone, as `restore` leaves it."""
+    candidate = found[0].ended(Outcome.VERIFIED, "restored from a release").but(clone="")
+    facts = candidate.model_dump(include={"instance_id", "repo", "base_commit"})
+    task = verified(1).task.but(**facts)
+    spool.put(settings.home, [Result(candidate=candidate, task=task)])
+    return task
+
+
+def test_mining_gives_a_restored_task_its_clone(repository, settings, found, restored):
+    intake.take_in(Findings(candidates=found), [], settings)
+    assert clone_for(restored, settings) == repository.path
+    assert queries.story(settings.home, restored.instance_id).task == restored
+    assert len(_unfinished([Outcome.VERIFIED], False, None, settings).candidates) == 1
+
+
+def test_a_retry_finds_a_restored_tasks_clone_or_says_why_not(repository, settings, restored):
+    findings = _unfinished([Outcome.VERIFIED], False, None, settings)
+    assert findings.incomplete
+    assert "--clone-url" in findings.problems[0]
+    told = Settings(home=settings.home, clone_url=str(repository.path))
+    (candidate,) = _unfinished([Outcome.VERIFIED], False, None, told).candidates
+    assert candidate.clone == str(repository.path)
