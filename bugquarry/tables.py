@@ -18,6 +18,10 @@ _MAX_HEADER_CHARACTERS = 100_000
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _BAD_BYTE = re.compile(r"[\ud800-\udfff]")
 """What the error handler `surrogateescape` makes of one."""
+_IDENTIFIER = re.compile(
+    r"(?i)(?P<hash>[0-9a-f]{7,64})|(?P<number>#?\d+)|(?P<repo>[\w.:/-]+/[\w.-]+/?)"
+    r"|(?P<instance_id>[\w.-]+__[\w.-]+-\w+)"
+)
 
 
 class Row(NamedTuple):
@@ -157,6 +161,8 @@ def _csv_rows(path: Path, text: str, header: _Header) -> Iterator[_RawRow]:
     line = header.line + 1
     try:
         for cells in reader:
+            if _swallows_rows(cells, header.separator):
+                raise csv.Error
             if any(cell.strip() for cell in cells[len(header.names) :]):
                 problem = "it has more cells than the header: put quotes around its text"
                 yield _RawRow(f"line {line}", problem=problem)
@@ -168,6 +174,35 @@ def _csv_rows(path: Path, text: str, header: _Header) -> Iterator[_RawRow]:
             f"{path}, line {line} opens a quote that is not closed at the end of its cell. "
             'Close it there, and write a quote inside a cell as "".'
         ) from None
+
+
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    """Return whether a quoted cell runs over lines that look like rows of their own.
+
+    That happens when its quote is left open, and a later cell ends in one, such as `5"`.
+    A line looks like a row if it has the first line's kinds of identifier in the same columns.
+    """
+    for column, cell in enumerate(cells):
+        if "\n" not in cell:
+            continue
+        first, *later = [text.split(separator) for text in cell.split("\n")]
+        later[-1] += cells[column + 1 :]
+        # Within the last column, separators are only text.
+        kinds = _identifiers((cells[:column] + first)[: len(cells)])
+        kinds.pop(column, None)
+        for parts in later if kinds else ():
+            filled = {index for index in kinds if index < len(parts) and parts[index].strip()}
+            if filled and len(parts) >= len(cells):
+                found = _identifiers(parts)
+                if all(found.get(index) == kinds[index] for index in filled):
+                    return True
+    return False
+
+
+def _identifiers(cells: list[str]) -> dict[int, str | None]:
+    """Return, by column, the kind of each cell that is an identifier."""
+    matches = (_IDENTIFIER.fullmatch(cell.strip()) if len(cell) < 300 else None for cell in cells)
+    return {column: match.lastgroup for column, match in enumerate(matches) if match}
 
 
 def _parquet_rows(path: Path, data: bytes) -> list[_RawRow]:

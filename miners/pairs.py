@@ -57,21 +57,29 @@ def read_pairs(path: Path) -> tuple[list[Pair], list[str]]:
 
 
 def _read_pair(row: Row) -> tuple[Pair | None, str | None]:
-    """Return the row's pair, if it has one, and what is wrong. A bad date costs only itself."""
+    """Return the row's pair, if it has one, and what is wrong.
+
+    A bad date costs only itself. So does a cell under another name, which may mean something else.
+    """
     if row.problem:
         return None, f"is left out: {row.problem}"
-    fields = dict(row.fields)
-    for field, others in _OTHER_NAMES.items():
-        for other in others:
-            if other in fields:
-                fields.setdefault(field, fields[other])
+    fields = {name: cell for name, cell in row.fields.items() if name != "issue_opened_at"}
     try:
-        return Pair.model_validate(fields), None
+        pair = Pair.model_validate(fields)
     except ValidationError as error:
-        if any(each["loc"] != ("issue_opened_at",) for each in error.errors()):
-            return None, f"is left out: {_explain(error)}"
-        del fields["issue_opened_at"]
-        return Pair.model_validate(fields), f"is read without its date: {_explain(error)}"
+        return None, f"is left out: {_explain(error)}"
+    problems = []
+    for field, others in _OTHER_NAMES.items():
+        for column in (field, *others):
+            if field in fields or column not in row.fields:
+                continue
+            try:
+                pair = Pair.model_validate(fields | {field: row.fields[column]})
+                fields[field] = row.fields[column]
+            except ValidationError as error:
+                lost = "date" if field == "issue_opened_at" else column
+                problems.append(f"is read without its {lost}: {_explain(error)}")
+    return pair, "; and it ".join(problems) or None
 
 
 def _misspelled_columns(rows: list[Row]) -> list[str]:

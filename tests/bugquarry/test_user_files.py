@@ -70,11 +70,30 @@ def test_a_bad_byte_is_named_in_a_users_text_and_stops_no_mined_text(file):
         user_files.read_text(file)
 
 
-@pytest.mark.parametrize("later", ["3,plain", '3,"quoted"'])
+@pytest.mark.parametrize("later", ["3,plain", '3,"quoted"', '3,a 5"', '3,x\n4,a 5"'])
 def test_an_unclosed_quote_is_an_error_with_its_line(file, later):
     file.write_text(f'Title\nname,text\n1,"two\nlines"\n2,"open\n{later}\n')
     with pytest.raises(InputError, match="line 5 opens a quote"):
         read_rows(file, ["name"])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'repo,text,commit\na/b,"open,abc1234\na/c,a 5",abc1235\n',
+        'text,repo,commit\n"open,a/b,abc1234\na 5",a/c,abc1235\n',
+    ],
+)
+def test_a_quote_that_a_later_row_closes_is_an_error_in_any_column(file, rows):
+    file.write_text(rows)
+    with pytest.raises(InputError, match="line 2 opens a quote"):
+        read_rows(file, ["repo"])
+
+
+def test_lines_with_commas_in_a_cell_are_its_text(file):
+    text = "Try a,1,2\n1,2,3\n+f(a, b, c)\nx/y,z,w"
+    file.write_text(f'instance_id,model,patch\na__b-1,m,"{text}"\n')
+    assert [row.fields["patch"] for row in read_rows(file, ["patch"])] == [text]
 
 
 def test_a_column_that_is_given_twice_is_not_chosen_in_silence(file):

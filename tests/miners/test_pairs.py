@@ -108,6 +108,23 @@ def test_a_row_is_read_as_it_was_meant(tmp_path, given_as, meant):
     [
         ({"issue_opened_at": "3/4/2025"}, [PAIR], "line 1 is read without its date"),
         ({"issue_opened_at": "0001-01-01T00:00+02:00"}, [PAIR], "between 1971 and today"),
+        (
+            {
+                "pull_number": None,
+                "pull_request": {"number": 4},
+                "pull": "x",
+                "pr": 7,
+                "issues": "none",
+            },
+            [PAIR],
+            "without its issues",
+        ),
+        (
+            {"pull_number": None, "pull_request": {"number": 4}},
+            [PAIR.but(pull_number=None)],
+            "without its pull_request",
+        ),
+        ({"problem": {"words": 1}}, [PAIR], "without its problem"),
         ({"problem_statment": "It breaks"}, [PAIR], "Did you mean problem_statement?"),
         ({"problem_statement": {"words": 1}}, [], "must be text"),
     ],
