@@ -213,7 +213,9 @@ def _base64(text: str) -> str:
 
 
 def _reads_as_name(folder: str) -> bool:
-    parts = re.split(r"[-_.]", folder)
+    if re.search(r"[b-df-hj-np-tv-xz]{6}", folder):  # Six consonants in a row are no word.
+        return False
+    parts = re.split(r"[-_.]|(?<=[a-z])2(?=[a-z])", folder)  # A 2 often stands for "to".
     return all(len(part) <= 24 and _NAME_PART.fullmatch(part) for part in parts)
 
 

@@ -42,6 +42,7 @@ def test_a_url_shows_without_its_secrets(kind, url, shown):
         "https://host/acme/text2sql-agent",
         "https://host/agentlabs2024/Text2SQL-Bench",
         "https://host/acme/graph2vec_tools",
+        "https://host/e2etesting-kit/wav2vec2-tools",
         "https://host/acme/secret-santa-2024",
         "https://host/deployments/gpt-4o-mini-2024-07-18/v1",
         "/srv/mirrors/a1b2c3d4e5f6g7/{name}",
