@@ -68,8 +68,8 @@ class Job(Record):
     """Of string hashes and random numbers, where the language lets a driver set one."""
     clock_shift: int = 0
     """Seconds by which the tests find the clock ahead, where a driver can do that."""
-    numbered: dict[str, list[str]] = {}
-    """Test functions whose cases go by number, each with the ids of those that keep their name."""
+    grouped: dict[str, list[str]] = {}
+    """Test functions whose cases are graded as one, each with those that keep their own ids."""
     changed: list[str] = []
     """Names of the test files that the fix changed."""
     touched: list[str] = []
@@ -139,6 +139,8 @@ class Run(Record):
     """Files that gave no tests because they failed to load, or skipped themselves."""
     loaded: list[str] = []
     """Files that loaded, from a driver whose tests the code under test can generate."""
+    cut: list[str] = []
+    """Files whose budget ran out before their last test."""
     cases: dict[str, list[str]] = {}
     """The ids of each parametrised test function's cases, whether or not they ran."""
     log: str = ""

@@ -1,7 +1,7 @@
 """Finding the parametrised tests whose ids would not last.
 
 Such an id may hold today's date, an address, a temporary path or a name that the fix chose. The
-runner then numbers those cases, as in `test_parse[#0]`, and leaves the other cases their names.
+runner then grades those cases as one, `test_parse[*]`, and leaves the other cases their names.
 """
 
 import re
@@ -12,20 +12,20 @@ from envbuilder.testrun import Job, Run, function_of
 
 
 def across_sides(job: Job, before: Run, after: Run) -> Job:
-    """Return the job that numbers the cases which the fix brings, unless the tests name them."""
+    """Return the job that groups the cases which the fix brings, unless the tests name them."""
     told = set(_words(job.test_patch))
     for function, cases in after.cases.items():
         if function not in before.cases:
             continue
         old = set(before.cases[function])
-        known = told.union(*map(_words, old))
+        known = told.union(_words(function), *map(_words, old))
         lasting = [case for case in cases if case in old or known.issuperset(_words(case))]
         job = _keeping(job, function, cases, lasting)
     return job
 
 
 def across_runs(job: Job, first: Run, second: Run) -> Job:
-    """Return the job that numbers the cases whose ids differ between two runs of the same code."""
+    """Return the job that groups the cases whose ids differ between two runs of the same code."""
     for function, cases in first.cases.items():
         again = set(second.cases.get(function, cases))
         job = _keeping(job, function, cases, [case for case in cases if case in again])
@@ -33,22 +33,23 @@ def across_runs(job: Job, first: Run, second: Run) -> Job:
 
 
 def named_by_the_fix(job: Job, before: Run, tests: Sequence[str]) -> list[str]:
-    """Return those tests that the fix generates under a name of its own, and that have no number.
+    """Return the tests that the fix generates under a name of its own, which cannot be grouped.
 
     They are methods that a loop or a decorator adds to a class, which pytest takes for plain tests.
     """
-    known = set(_words(job.test_patch)).union(*map(_words, before.tests))
+    texts = " ".join([job.test_patch, *before.tests])
+    known = set(_words(texts.replace("_", " ")))
     generated = [test for test in tests if before.lacks(test) and test == function_of(test)]
-    return [test for test in generated if not known.issuperset(_words(test))]
+    return [test for test in generated if not known.issuperset(_words(test.replace("_", " ")))]
 
 
 def _keeping(job: Job, function: str, cases: list[str], lasting: list[str]) -> Job:
     if lasting == cases:
         return job
-    named = job.numbered.get(function, cases)
+    named = job.grouped.get(function, cases)
     kept = [case for case in named if case in lasting]
-    return job.but(numbered=job.numbered | {function: kept})
+    return job.but(grouped=job.grouped | {function: kept})
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", unquote(text))
+    return re.findall(r"\w+", unquote(text))

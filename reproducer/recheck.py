@@ -68,7 +68,7 @@ def in_image(engine: Engine, task: Task, image: str, journal: Journal) -> Findin
     if (
         set(proof.fail_to_pass) == set(task.FAIL_TO_PASS)
         and set(proof.pass_to_pass) >= set(task.PASS_TO_PASS)
-        and (proved.test_timeout, proved.numbered) == (stored.test_timeout, stored.numbered)
+        and (proved.test_timeout, proved.grouped) == (stored.test_timeout, stored.grouped)
     ):
         return HOLDS
     flags = [flag for flag in task.flags if flag != "no_pass_to_pass"]

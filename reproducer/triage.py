@@ -129,6 +129,11 @@ def code_paths(split: Split) -> list[str]:
     return code_among(split.source_paths, with_tests=bool(split.test_paths))
 
 
+def is_code(path: str) -> bool:
+    """Whether a file can alter what the project does, as docs and lock files cannot."""
+    return not any(re.search(sign, path) for sign in _NOT_CODE.values())
+
+
 def code_among(paths: list[str], *, with_tests: bool) -> list[str]:
     kinds = {
         path: next((kind for kind, sign in _NOT_CODE.items() if re.search(sign, path)), None)

@@ -4,6 +4,7 @@ import math
 from typing import Protocol
 
 from bugquarry.records import Outcome
+from envbuilder.in_image.runner import encode_id
 from envbuilder.testrun import GRADING_SEED, Job, Run, function_of
 from reproducer import ids
 from reproducer.proof import Evidence, Proof, is_touched, own_tests
@@ -18,7 +19,7 @@ HEADROOM = 4
 HANG_PATIENCE = 5
 """A test hangs only if it overruns so many times its limit. Otherwise it is merely slow."""
 MAX_HANGS = 3
-_MAX_RENUMBERINGS = 2
+_MAX_RESTARTS = 3
 _UNDECIDED = (Outcome.VERIFIED, Outcome.REGRESSION)
 """These outcomes stand only once every round has given them."""
 
@@ -32,8 +33,8 @@ class _Stopped(Exception):
     """A run overran a cap."""
 
 
-class _Renumbered(Exception):
-    """Some ids do not last, so the proof starts again with this job."""
+class _Restart(Exception):
+    """The proof must start again with this job, which has other ids or a larger budget."""
 
     def __init__(self, job: Job) -> None:
         super().__init__()
@@ -52,7 +53,7 @@ class Trial:
         self.failure = ""
         """What the fail-to-pass tests said before the fix, once they are proved."""
         self._proof: Proof | None = None
-        self._renumberings = 0
+        self._restarts = 0
         self.first_run = run(self.job, "after the fix, run 1", patch)
         if self.first_run.overran and job.touched and any(job.budgets.values()):
             self.job = self.job.but(budgets=dict.fromkeys(job.budgets, 0))
@@ -99,22 +100,24 @@ class Trial:
                 self._proof = self._prove()
             except _Stopped as stopped:
                 self._proof = Proof(Outcome.TIMEOUT, f"the test run {stopped}")
-            except _Renumbered as renumbered:
-                self._renumberings += 1
-                self.job = renumbered.job
-                step = "after the fix, run 1, with ids that last"
+            except _Restart as restart:
+                self._restarts += 1
+                self.job = restart.job
+                step = "after the fix, run 1 again"
                 self.first_run = self._run(self.job, step, self.patch)
         return self._proof
 
     def _prove(self) -> Proof:
         evidence = self._first_round()
+        if evidence.proof().outcome == Outcome.NO_FAIL_TO_PASS:
+            self._restart_if_changed(self._with_changed_files_whole())
         self._set_slow_tests_aside(evidence)
         if evidence.proof().outcome not in _UNDECIDED:
             return evidence.proof()
 
         another_day = self.job.but(seed=2, clock_shift=CLOCK_SHIFT).narrowed(evidence.in_play())
         after = self._round(evidence, another_day, "run 2, on another day")
-        self._renumber(ids.across_runs(self.job, self.first_run, after))
+        self._restart_if_changed(ids.across_runs(self.job, self.first_run, after))
 
         # A test may lean on one that has just been left out, so the last round drops none.
         for _ in range(MAX_FINAL_ROUNDS):
@@ -128,6 +131,16 @@ class Trial:
                 return self._unless_unfair(evidence)
         reason = f"its tests still waver after {MAX_FINAL_ROUNDS} runs of the final script"
         return Proof(Outcome.FLAKY, reason, flaky=evidence.proof().flaky)
+
+    def _with_changed_files_whole(self) -> Job:
+        """Return the job with no budget for a changed file whose budget ran out."""
+        cut = set(self.first_run.cut) & set(self.job.changed)
+        budgets = {
+            file: tests
+            for file, tests in self.job.budgets.items()
+            if tests == 0 or encode_id(file) not in cut  # A budget of 0 follows an overrun.
+        }
+        return self.job.but(budgets=budgets)
 
     def _unless_unfair(self, evidence: Evidence) -> Proof:
         """Return the proof, unless another right fix would give a graded test another id."""
@@ -145,7 +158,7 @@ class Trial:
         before = Run()
         if ran or broken:
             before = _whole(self._run(self.job.narrowed(ran + broken), "before the fix, run 1", ""))
-        self._renumber(ids.across_sides(self.job, before, after))
+        self._restart_if_changed(ids.across_sides(self.job, before, after))
 
         unloaded = [test for test in ran if test not in before.tests and before.verdict(test)]
         untouched = self._on_the_base([test for test in unloaded if not is_touched(test, self.job)])
@@ -196,9 +209,9 @@ class Trial:
         evidence.add(job.only or [], before, after)
         return after
 
-    def _renumber(self, job: Job) -> None:
-        if job.numbered != self.job.numbered and self._renumberings < _MAX_RENUMBERINGS:
-            raise _Renumbered(job)
+    def _restart_if_changed(self, job: Job) -> None:
+        if job != self.job and self._restarts < _MAX_RESTARTS:
+            raise _Restart(job)
 
 
 def _whole(run: Run) -> Run:

@@ -42,13 +42,14 @@ def print_verdicts(report: dict[str, Any], expected: list[str]) -> bool:
 
 def run_suites(driver: ModuleType, job: dict[str, Any], here: Path) -> dict[str, Any]:
     """Only a suite that asks gets the stand-in: recorded tests expect the real addresses."""
-    report: dict[str, Any] = {"tests": {}, "unloaded": {}, "loaded": [], "cases": {}, "log": ""}
+    report: dict[str, Any] = {"tests": {}, "unloaded": {}, "cases": {}, "log": ""}
     for served in (True, False):
         if suites := [suite for suite in job["suites"] if suite["served"] == served]:
             with provider.serving() if served else nullcontext():
                 part = driver.run({**job, "suites": suites}, here)
             report["log"] += part["log"]
-            report["loaded"] += map(encode_id, part.get("loaded", []))
+            for section in ("loaded", "cut"):
+                report.setdefault(section, []).extend(map(encode_id, part.get(section, [])))
             report["cases"].update(part.get("cases", {}))
             for section in ("tests", "unloaded"):
                 report[section].update({encode_id(name): v for name, v in part[section].items()})

@@ -87,25 +87,33 @@ def place_test(split: Split, text: str) -> Placed:
 
 
 def _touched(path: str, before: str, after: str) -> list[str]:
-    """The file's new and changed tests, and those that use a changed helper or fixture of it.
+    """The file's new and changed tests, and those that use a changed helper, fixture or table.
 
     A file that we cannot parse counts whole.
     """
     old, new = parse(before), parse(after)
     if old is None or new is None:
         return [path]
-    was = {node.name: ast.dump(node) for node in old.body if isinstance(node, FUNCTIONS)}
-    helpers = {
-        node.name
-        for node in new.body
-        if isinstance(node, FUNCTIONS) and was.get(node.name, ast.dump(node)) != ast.dump(node)
-    }
+    was = dict(_module_level(old))
+    now = dict(_module_level(new))
+    helpers = {name for name in was.keys() & now.keys() if was[name] != now[name]}
     known = dict(_definitions(old, path))
     return [
         name
         for name, code in _definitions(new, path)
         if known.get(name) != code or helpers & set(re.findall(r"(?:id|arg)='(\w+)'", code))
     ]
+
+
+def _module_level(module: ast.Module) -> Iterator[tuple[str, str]]:
+    """Yield the name and the code of each function and each assigned value."""
+    for node in module.body:
+        if isinstance(node, FUNCTIONS):
+            yield node.name, ast.dump(node)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            for part in ast.walk(node):
+                if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store):
+                    yield part.id, ast.dump(node)
 
 
 def _definitions(scope: ast.Module | ast.ClassDef, name: str) -> Iterator[tuple[str, str]]:

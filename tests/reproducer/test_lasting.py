@@ -19,7 +19,7 @@ pytestmark = pytest.mark.docker
 
 UNITS = "GRAMS = {%s}\n"
 TESTS = """
-import datetime, tempfile, threading, time
+import datetime, os, tempfile, threading, time
 import pytest
 from units import GRAMS
 
@@ -39,6 +39,12 @@ def test_placed(place):
 
 def test_expires():
     assert time.time() < {soon}
+
+def test_a_new_file_is_fresh(tmp_path):
+    (tmp_path / "cache").touch()
+    assert abs(time.time() - (tmp_path / "cache").stat().st_mtime) < 600
+    os.utime(tmp_path / "cache", (0, time.time() - 3600))
+    assert 3000 < time.time() - os.path.getmtime(tmp_path / "cache") < 4200
 
 def test_in_a_hurry():
     started = time.monotonic()
@@ -71,19 +77,23 @@ def names(tests):
 
 def test_cases_that_only_the_fix_brings_are_graded_by_name_where_the_tests_give_it(mined, engine):
     task, patch = mined[0].task, mined[1]
-    assert names(task.FAIL_TO_PASS) == ["test_weight[lb]", "test_weight[#0]"]
-    renamed = patch(UNITS % "'livre': 454, 'lb': 454, 'kg': 1000")
-    assert grade_of(engine, task, renamed).status == "resolved"
-    assert grade_of(engine, task, patch(FIXED.replace("454", "1"))).status == "unresolved"
+    assert names(task.FAIL_TO_PASS) == ["test_weight[lb]"]
+    for table, status in {
+        "'kg': 1000, 'lb': 454": "resolved",
+        "'livre': 454, 'lb': 454, 'kg': 1000": "resolved",
+        "'kg': 1000, 'lb': 454, 'pfund': 1": "unresolved",
+        "'kg': 1000, 'lb': 1": "unresolved",
+    }.items():
+        assert grade_of(engine, task, patch(UNITS % table)).status == status
 
 
 def test_ids_hold_no_date_address_or_temporary_path(task, engine):
     assert [name for name in names(task.PASS_TO_PASS) if "[" in name] == [
         "test_weight[kg]",
+        "test_weight[*]",
         "test_dated[1999-12-31]",
-        "test_dated[#0]",
-        "test_placed[#0]",
-        "test_placed[#1]",
+        "test_dated[*]",
+        "test_placed[*]",
     ]
     later = eval_script(job_in(task.eval_script).but(clock_shift=9 * 86400), Python.driver)
     passed = run_tests(engine, task.image, later, task.patch).having("passed")
@@ -161,7 +171,7 @@ def test_a_time_limit_on_an_overloaded_machine_is_no_outcome(task, engine, monke
 def test_a_recheck_mends_a_task_that_an_older_proof_let_through(task, engine):
     file = "tests/test_units.py"
     old = [f"{file}::test_weight[lb]"], [f"{file}::test_dated[01%20Foo]", f"{file}::test_expires"]
-    job = job_in(task.eval_script).but(numbered={}).narrowed(old[0] + old[1])
+    job = job_in(task.eval_script).but(grouped={}).narrowed(old[0] + old[1])
     stored = task.but(
         FAIL_TO_PASS=old[0], PASS_TO_PASS=old[1], eval_script=eval_script(job, Python.driver)
     )
@@ -169,7 +179,8 @@ def test_a_recheck_mends_a_task_that_an_older_proof_let_through(task, engine):
     assert mended.FAIL_TO_PASS == task.FAIL_TO_PASS
     assert names(mended.PASS_TO_PASS) == [
         "test_weight[kg]",
+        "test_weight[*]",
         "test_dated[1999-12-31]",
-        "test_dated[#0]",
+        "test_dated[*]",
     ]
     assert in_image(engine, mended, task.image, Journal("")) == ("verified", "it holds", None)

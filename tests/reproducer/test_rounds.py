@@ -125,6 +125,15 @@ def test_a_method_that_the_fix_generates_is_graded_or_there_is_no_task(unit, out
     assert generated in (proof.fail_to_pass or proof.reason)
 
 
+def test_a_changed_file_runs_whole_where_its_budget_hides_the_bugs_test():
+    def run(job, step, patch, once=False):
+        if job.budgets:
+            return Run(tests={"t.py::early": PASSED}, cut=["t.py"])
+        return Run(tests={"t.py::early": PASSED, "t.py::late": passes_if(patch)})
+
+    assert Trial(run, JOB, "fix").proof.fail_to_pass == ["t.py::late"]
+
+
 def test_a_suite_that_is_too_slow_is_cut_to_the_fixs_own_tests():
     def run(job, step, patch, once=False):
         if any(job.budgets.values()):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import subprocess
+import time
 from pathlib import Path
 
-_SOURCE = """
+_SOURCE = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -54,6 +57,32 @@ int pthread_cond_timedwait(void *condition, void *mutex, const struct timespec *
     struct timespec until = moved_back(*deadline);
     return real(condition, mutex, &until);
 }
+
+/* The kernel stamps files with the true time, so the stamps made during this run are moved on. */
+static int shifted_stat(int folder, const char *path, struct stat *found, int flags) {
+    int status = syscall(SYS_newfstatat, folder, path, found, flags);
+    struct timespec *stamps[] = {&found->st_atim, &found->st_mtim, &found->st_ctim};
+    for (int at = 0; !status && at < 3; at++)
+        if (stamps[at]->tv_sec >= STARTED && stamps[at]->tv_sec <= time(0) - SHIFT + 1)
+            stamps[at]->tv_sec += SHIFT;
+    return status;
+}
+
+/* Each call has four names: with and without 64, and with an older libc's version argument. */
+#define ALIAS(name, parameters, ...) \
+    int our_##name parameters __asm__(#name); \
+    int our_##name parameters { return shifted_stat(__VA_ARGS__); }
+#define CALLS(end) \
+    ALIAS(stat##end, (const char *p, void *s), AT_FDCWD, p, s, 0) \
+    ALIAS(lstat##end, (const char *p, void *s), AT_FDCWD, p, s, AT_SYMLINK_NOFOLLOW) \
+    ALIAS(fstat##end, (int f, void *s), f, "", s, AT_EMPTY_PATH) \
+    ALIAS(fstatat##end, (int f, const char *p, void *s, int o), f, p, s, o) \
+    ALIAS(__xstat##end, (int v, const char *p, void *s), AT_FDCWD, p, s, 0) \
+    ALIAS(__lxstat##end, (int v, const char *p, void *s), AT_FDCWD, p, s, AT_SYMLINK_NOFOLLOW) \
+    ALIAS(__fxstat##end, (int v, int f, void *s), f, "", s, AT_EMPTY_PATH) \
+    ALIAS(__fxstatat##end, (int v, int f, const char *p, void *s, int o), f, p, s, o)
+CALLS()
+CALLS(64)
 """
 
 
@@ -62,6 +91,7 @@ def shifted_by(seconds: int, folder: Path) -> dict[str, str]:
     if not seconds:
         return {}
     library = folder / "clock.so"
-    command = ["/usr/bin/gcc", "-shared", "-fPIC", f"-DSHIFT={seconds}", "-xc", "-", "-ldl"]
+    command = ["/usr/bin/gcc", "-shared", "-fPIC", "-xc", "-", "-ldl"]
+    command += [f"-DSHIFT={seconds}", f"-DSTARTED={int(time.time())}"]
     subprocess.run([*command, "-o", library], input=_SOURCE.encode(), check=True)
     return {"LD_PRELOAD": str(library)}

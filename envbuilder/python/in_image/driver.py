@@ -22,7 +22,7 @@ from urllib.parse import unquote
 from envbuilder.in_image.hidden import TESTBED
 from envbuilder.in_image.stopwatch import TICK, Stopwatch
 from envbuilder.in_image.tail import Tail
-from envbuilder.python.in_image import clock, configs, entry_points
+from envbuilder.python.in_image import clock, configs, entry_points, naming
 from envbuilder.python.in_image.rebuild import rebuild_if_needed
 
 PYTHON = "/opt/env/bin/python"
@@ -48,6 +48,8 @@ class Session:
             "PYTHONHASHSEED": str(job["seed"]),
         }
         self.cases: dict[str, list[str]] = {}
+        self.groups: list[str] = []
+        self.cut: set[str] = set()
         self.tests: dict[str, Any] = {}
         self.unloaded: dict[str, Any] = {}
         self.log: deque[bytes] = deque(maxlen=LOG_CHUNKS)
@@ -80,6 +82,7 @@ class Session:
                 loaded = True
                 limit = self.job["test_timeout"]
                 self.cases.update(event["cases"])
+                self.groups += event["groups"]
             elif event["event"] == "unloaded":
                 self.unloaded[event["file"]] = event["verdict"]
             elif event["event"] == "start":
@@ -87,6 +90,8 @@ class Session:
             elif event["event"] == "finish":
                 if event["verdict"]:
                     self.tests[event["test"]] = {**event["verdict"], "seconds": seconds}
+                else:
+                    self.cut.add(event["test"].partition("::")[0])
                 running = None
             else:
                 break
@@ -123,7 +128,7 @@ class Session:
             "touched": [unquote(name) for name in self.job["touched"]],
             "done": self.tests,
             "budgets": self.job["budgets"],
-            "numbered": self.job["numbered"],
+            "grouped": self.job["grouped"],
             "manifests": [*entry_points.of_the_base(), *filter(None, self.job["configs"].values())],
             "seed": self.job["seed"],
             "per_file": self.job["per_file"],
@@ -187,7 +192,8 @@ def run(job: dict[str, Any], here: Path) -> dict[str, Any]:
             session.run_files(suite["folder"], files)
         tried += files
     return {
-        "tests": session.tests,
+        "tests": naming.with_groups(session.tests, session.groups),
+        "cut": sorted(session.cut),
         "unloaded": session.unloaded,
         "loaded": [file for file in tried if file not in session.unloaded],
         "cases": session.cases,

@@ -10,13 +10,14 @@ from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pytest
 
 from envbuilder.in_image.budget import cost
 from envbuilder.in_image.provider import FOLDER_VARIABLE
 from envbuilder.python.in_image import configs, entry_points, fixtures
-from envbuilder.python.in_image.naming import Namer
+from envbuilder.python.in_image.naming import Namer, graded_name
 from envbuilder.python.in_image.peeking import Watch
 
 TESTBED = "/testbed"
@@ -39,7 +40,8 @@ def covered(test: str, names: set[str]) -> bool:
     """Whether `names` holds the test, or the function, class or file that it belongs to."""
     file, _, rest = test.partition("::")
     parts = [file, *rest.split("[")[0].split("::")]
-    return test in names or any("::".join(parts[: n + 1]) in names for n in range(len(parts)))
+    above = ("::".join(parts[: n + 1]) for n in range(len(parts)))
+    return graded_name(test) in names or not names.isdisjoint(above)
 
 
 def explain(report: Any) -> str:
@@ -87,7 +89,7 @@ class Reporter:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         only, done = self.order["only"], self.order["done"]
-        namer = Namer(self.order["numbered"])
+        namer = Namer(self.order["grouped"])
         wanted, seen, kept = set(only or []), Counter(), []  # type: ignore[var-annotated]
         for item in items:
             module = item.getparent(pytest.File) or item
@@ -106,7 +108,9 @@ class Reporter:
             problem = next((self.problems[path] for path in above if path in self.problems), None)
             if problem and not seen[file]:
                 self.tell("unloaded", file=file, verdict=problem)
-        self.tell("loaded", cases=namer.cases)
+        groups = [f"{unquote(name)}[*]" for name in self.order["grouped"] if name in namer.cases]
+        groups = [group for group in groups if only is None or covered(group, wanted)]
+        self.tell("loaded", cases=namer.cases, groups=groups)
 
     def charge(self, test: str, verdict: dict[str, Any]) -> None:
         """Take a finished test's cost from its file's budget."""
