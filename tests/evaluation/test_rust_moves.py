@@ -5,7 +5,7 @@ import pytest
 from reproducer.attempt import attempt
 from tests.support import Repository, crate, grade_of, shell
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 DOC = "/// ```\n/// assert_eq!(tally::share(8, 2), 4);\n/// ```\n"
 NEW_DOC = "/// ```\n/// assert_eq!(tally::share(1, 0), 0);\n/// ```\n"
@@ -133,7 +133,6 @@ BUILT = {
 }
 
 
-@pytest.mark.system
 @pytest.mark.usefixtures("rust_layers")
 def test_every_input_of_the_build_takes_effect_though_it_looks_old(engine, tmp_path):
     repository = Repository(tmp_path / "built")

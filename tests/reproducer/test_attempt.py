@@ -162,6 +162,7 @@ def test_binary_renamed_and_crlf_files_reach_the_fixs_tree(engine, calc):
     assert output.split()[-1] == calc.git("rev-parse", "HEAD^{tree}")
 
 
+@pytest.mark.system
 def test_a_monorepos_sibling_comes_from_the_checkout(engine, tmp_path):
     """The index has a package called six too, and python-dateutil depends on it."""
     repository = Repository(tmp_path / "monorepo")
@@ -182,6 +183,7 @@ def test_a_monorepos_sibling_comes_from_the_checkout(engine, tmp_path):
     assert "six==" not in task.dockerfile
 
 
+@pytest.mark.system
 def test_a_module_that_a_dependency_also_ships_comes_from_the_checkout(engine, tmp_path):
     repository = Repository(tmp_path / "single")
     tests = OLD_TEST.replace("calc", "six")
@@ -192,6 +194,7 @@ def test_a_module_that_a_dependency_also_ships_comes_from_the_checkout(engine, t
     assert "six==" not in task.dockerfile
 
 
+@pytest.mark.system
 def test_an_old_setup_py_project_is_mended_by_rules(engine, tmp_path):
     repository = Repository(tmp_path / "old", day="2023-09-01")
     setup = (
@@ -209,6 +212,7 @@ def test_an_old_setup_py_project_is_mended_by_rules(engine, tmp_path):
     assert "attrs==23.1.0" in result.task.dockerfile
 
 
+@pytest.mark.system
 def test_a_fix_may_make_the_project_a_pytest_plugin(engine, calc):
     plugin = "import pytest\n@pytest.fixture\ndef three():\n    return 3\n"
     files = {
@@ -219,6 +223,7 @@ def test_a_fix_may_make_the_project_a_pytest_plugin(engine, calc):
     assert names(attempt(calc.fix(files), engine).task.FAIL_TO_PASS) == ["test_three"]
 
 
+@pytest.mark.system
 def test_with_no_tests_the_changed_modules_must_import(engine, repository):
     repository.commit("Start", {"pyproject.toml": manifest("calc"), "calc/__init__.py": BROKEN})
     good = attempt(repository.fix({"calc/__init__.py": FIXED + "1 / 0\n"}), engine).candidate

@@ -64,6 +64,7 @@ def test_what_the_statement_tells_is_fair_and_the_budget_bounds_the_runs(engine,
     assert result.task.test_strength in (0, 1)
 
 
+@pytest.mark.system
 def test_rust_names_and_hunks(engine, repository, rust_layers):
     code = f"pub struct Pot;\nimpl Pot {{\n%s}}\n{GAP}pub fn idle() -> u8 {{ %d }}\n"
     files = {"rust-toolchain.toml": '[toolchain]\nchannel = "1.85.1"\n', "Cargo.toml": crate("pot")}

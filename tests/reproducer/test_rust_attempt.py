@@ -106,6 +106,7 @@ def test_dependencies_are_of_the_day_and_already_compiled(calc, engine):
     assert "Fresh itoa v1.0.15" in output
 
 
+@pytest.mark.system
 def test_in_a_workspace_only_new_tests_of_a_target_that_does_not_compile_count(engine, tmp_path):
     repository = Repository(tmp_path / "workspace")
     tests = 'use app::*;\nconst TOOL: &str = env!("CARGO_BIN_EXE_my-tool");\n' + OLD_TEST
@@ -132,6 +133,7 @@ def test_in_a_workspace_only_new_tests_of_a_target_that_does_not_compile_count(e
     assert "cannot find value `ONE`" in before.log
 
 
+@pytest.mark.system
 def test_a_published_copy_of_the_project_is_older_and_in_the_tasks_layer_alone(engine, tmp_path):
     """serde_json depends on a crate called itoa, whose 1.0.15 came out on the day of this fix."""
     repository = Repository(tmp_path / "copied", day="2025-03-01")
@@ -145,6 +147,7 @@ def test_a_published_copy_of_the_project_is_older_and_in_the_tasks_layer_alone(e
     assert shell(engine, shared, script) == ""
 
 
+@pytest.mark.system
 def test_a_dependency_may_be_patched_to_use_the_project(engine, tmp_path):
     """crc32fast is built on a crate called cfg-if."""
     repository = Repository(tmp_path / "patched")
@@ -159,6 +162,7 @@ def test_a_dependency_may_be_patched_to_use_the_project(engine, tmp_path):
     assert result.task.FAIL_TO_PASS == ["cfg-if/lib::sum"]
 
 
+@pytest.mark.system
 def test_a_fix_that_cannot_borrow_compiles_only_the_crates_that_are_new(engine, tmp_path):
     repository = Repository(tmp_path / "stacked")
     needs = '[features]\nwide = ["ryu"]\n[dependencies]\nitoa = "1"\n'
