@@ -21,6 +21,8 @@ MAX_RUNS = 3
 _KNOWN_PACKAGE_SECONDS = 90
 _FEWEST_SECONDS = 30
 _MAX_LOG_CHARACTERS = 50_000
+_ENDLESS_WORD = re.compile(r"(?<!\S)(\S{500})\S+")
+"""The probe's search for package names takes time in the square of a word's length."""
 _CAUSE = re.compile(r"(?i)(E:? |[\w.]*error\b|cause:|fatal)")
 _FORGIVEN_INSTALL = re.compile(r"\b(?:pip|apt-get)\b.* install\b(?:.*(?:\\|&&)\n)*.*\|\|")
 # The cache may have kept a page that the index served during an outage.
@@ -89,6 +91,8 @@ def _went_wrong(step: Step, done: Exit) -> bool:
 
 def _essence(done: Exit) -> str:
     """A failure without what differs from run to run: temporary paths, numbers and hashes."""
+    if done.status is None:  # What it printed up to the cap, and which cap came first, is chance.
+        return "stopped at a cap"
     without_paths = re.sub(r"(?<![\w:/])/\S+|\.?tmp\w+", "", done.output[-_MAX_LOG_CHARACTERS:])
     return re.sub(r"\w*\d\w*", "", gist(without_paths))
 
@@ -96,7 +100,7 @@ def _essence(done: Exit) -> str:
 def _check_services(step: Step, box: Sandbox, failed: Exit, journal: Journal) -> None:
     order = {
         "services": step.services,
-        "log": failed.output[-_MAX_LOG_CHARACTERS:],
+        "log": _ENDLESS_WORD.sub(r"\1", failed.output[-_MAX_LOG_CHARACTERS:]),
         "script": step.script if failed.timed_out else "",
         "projects": step.projects if failed.timed_out else (),
     }

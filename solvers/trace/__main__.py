@@ -29,7 +29,7 @@ def main() -> None:
             cwd=Path(order["cwd"]),
         )
     except UsageError as error:
-        print(error)
+        print(error.args[0])  # `str` would look for secrets, with a module that images lack.
     else:
         print(as_text(found))
 
