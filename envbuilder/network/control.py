@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from bugquarry.errors import TransientError
 from bugquarry.progress import Journal
+from bugquarry.text import shorten
 from envbuilder.machine import check_speed
 from envbuilder.network import programs
 from envbuilder.sandbox import SCRATCH, Exit, Sandbox
@@ -22,7 +23,7 @@ _KNOWN_PACKAGE_SECONDS = 90
 _FEWEST_SECONDS = 30
 _MAX_LOG_CHARACTERS = 50_000
 _ENDLESS_WORD = re.compile(r"(?<!\S)(\S{500})\S+")
-"""The probe's search for package names takes time in the square of a word's length."""
+_MAX_FAILURE_CHARACTERS = 300_000
 _CAUSE = re.compile(r"(?i)(E:? |[\w.]*error\b|cause:|fatal)")
 _FORGIVEN_INSTALL = re.compile(r"\b(?:pip|apt-get)\b.* install\b(?:.*(?:\\|&&)\n)*.*\|\|")
 # The cache may have kept a page that the index served during an outage.
@@ -65,6 +66,8 @@ def run_step(step: Step, journal: Journal) -> Iterator[tuple[Sandbox, Exit]]:
         box = stack.enter_context(step.start())
         while True:
             done = box.run(step.script, box.engine.settings.install_timeout, step.variables)
+            if done.status != 0:
+                done = done._replace(output=_without_flood(done.output))
             if not _went_wrong(step, done) or _essence(done) in map(_essence, failures):
                 break
             failures.append(done)
@@ -79,6 +82,11 @@ def run_step(step: Step, journal: Journal) -> Iterator[tuple[Sandbox, Exit]]:
         if done.timed_out:
             check_speed(box.engine, box.image)
         yield box, done
+
+
+def _without_flood(log: str) -> str:
+    """Cut a log and its longest words. Searching one for names takes the square of its length."""
+    return _ENDLESS_WORD.sub(r"\1", shorten(log, _MAX_FAILURE_CHARACTERS))
 
 
 def _went_wrong(step: Step, done: Exit) -> bool:
@@ -100,7 +108,7 @@ def _essence(done: Exit) -> str:
 def _check_services(step: Step, box: Sandbox, failed: Exit, journal: Journal) -> None:
     order = {
         "services": step.services,
-        "log": _ENDLESS_WORD.sub(r"\1", failed.output[-_MAX_LOG_CHARACTERS:]),
+        "log": failed.output[-_MAX_LOG_CHARACTERS:],
         "script": step.script if failed.timed_out else "",
         "projects": step.projects if failed.timed_out else (),
     }
