@@ -21,6 +21,8 @@ from tests.support import Repository, manifest, verified
 from warehouse import discovery, queries, spool
 from warehouse.database import FILE_NAME, load_spool
 
+pytestmark = pytest.mark.system
+
 CODE = "def add(a, b):\n    return a {} b\n\n\ndef plus(a, b):\n    return a {} b\n"
 TEST = "import calc\n\n\ndef test_it():\n    assert calc.{}(2, 3) == 5\n"
 START = {"calc.py": CODE.format("-", "-"), "tests/test_old.py": "import calc\n"}
@@ -306,7 +308,6 @@ def test_a_row_corrects_a_candidate_and_rows_that_name_one_number_stay_apart(
 
 
 @pytest.mark.docker
-@pytest.mark.system
 def test_mine_builds_the_copy_where_the_original_cannot_be_built(
     tmp_path, bugquarry, shared_layers, clean_up
 ):

@@ -21,6 +21,8 @@ from tests.support import NO_DOCKER, NOWHERE, Repository, variables
 from warehouse import discovery, queries, spool
 from warehouse.database import FILE_NAME, load_spool
 
+pytestmark = pytest.mark.system
+
 AGENT = {
     "README.md": "# An agent\nIt calls a model.\n",
     "kit/agent.py": "import openai\n",
@@ -141,7 +143,6 @@ def test_reading_a_file_twice_changes_nothing(bugquarry, tmp_path):
     assert "cannot be read" in bugquarry("ingest", "--file", "2026-01-01-1.gz", status=1).stderr
 
 
-@pytest.mark.system
 def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
     bugquarry, archive, github, host, common, tmp_path
 ):
@@ -194,7 +195,6 @@ def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
     assert [file for file in files if TOKEN.encode() in file.read_bytes()] == []
 
 
-@pytest.mark.system
 def test_a_failing_hour_or_repository_holds_up_no_other(bugquarry, archive, host, common):
     host("a/broken", CRATE, "Rust", pullRequests=failing)
     crate = host("b/crate", CRATE, "Rust")
@@ -208,7 +208,6 @@ def test_a_failing_hour_or_repository_holds_up_no_other(bugquarry, archive, host
     assert [each.status for each in discovery.hours(bugquarry.home)] == ["late", "read"]
 
 
-@pytest.mark.system
 def test_mine_says_what_it_does_without_a_token(bugquarry, host, common):
     kit = host("a/kit", AGENT)
     files = {"kit/tools.py": "x = 1\n", "tests/test_kit.py": "def test_a(): ...\n"}

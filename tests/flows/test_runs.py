@@ -18,6 +18,8 @@ from tests.support import NO_DOCKER, verified
 from warehouse import grades, releases, spool
 from warehouse.shelf import Shelf
 
+pytestmark = pytest.mark.system
+
 IDS = [f"acme__agent-{number}" for number in (1, 2, 3, 4)]
 RIGHT = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-bug\n+right\n"
 WRONG = RIGHT.replace("right", "wrong")
@@ -133,7 +135,6 @@ def test_a_run_from_before_submissions_were_recorded_is_known_by_its_patches(
     assert stored(settings)["preds.json"] == ["resolved"]
 
 
-@pytest.mark.system
 def test_the_command_gives_the_rate_and_keeps_no_secret_of_the_release(
     settings, bugquarry, tmp_path
 ):

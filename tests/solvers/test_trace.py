@@ -14,6 +14,8 @@ from solvers.trace.calls import Call, as_text, read_trace
 from solvers.trace.functions import functions_in, instrumented
 from tests.support import ROOT
 
+pytestmark = pytest.mark.system
+
 SAMPLE = Path(__file__).with_name("traced")
 needs_rust = pytest.mark.skipif(not shutil.which("cargo"), reason="it needs cargo")
 
