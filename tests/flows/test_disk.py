@@ -65,7 +65,7 @@ def test_the_least_recently_used_images_go_and_nothing_else(engine, tmp_path):
         engine.take_image(new)
         with holding():
             engine.take_image(held)
-            os.utime(max(Usage(home).folder.iterdir(), key=os.path.getmtime), (0, 0))
+            os.utime(Usage(home)._stamp(held), (0, 0))
             keep(home, 45 * MB)
             assert len(left()) == 6
             keep(home, 35 * MB)
