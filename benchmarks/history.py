@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory, mkdtemp
 from benchmarks.measure import Ratio, best_seconds, run, show
 from bugquarry.git import git
 from bugquarry.settings import Settings
-from flows.intake import take_in
 from miners.sources import Scope, find
+from verifier.queue.intake import take_in
 from warehouse import queries
 
 

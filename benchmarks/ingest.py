@@ -13,7 +13,7 @@ from isal import igzip
 
 from benchmarks.measure import BUGQUARRY, Ratio, best_seconds, cost_of, run, show
 from bugquarry.settings import Settings
-from flows.inputs import ingest_files
+from miners.discovery.inputs import ingest_files
 
 BUSY_BYTES = 90_000_000
 _NAME = "2015-01-01-1.json.gz"

@@ -18,19 +18,19 @@ from bugquarry.settings import Settings
 from bugquarry.tables import read_rows
 from cli import output
 from cli.options import AsJson, CloneUrl, Home, Workers, settings_from
-from flows.judging import panel_for
+from judges.configured import judge_for
 from judges.evidence import Case
 from judges.harness import HARNESS
+from judges.judge import Judge, Question
 from judges.kind import KIND
-from judges.panel import Panel, Question
 from judges.repository import REPOSITORY
 from judges.stability import stability
 from judges.statement import STATEMENT
-from miners.clones import glimpse, open_repo
-from miners.gates import profile_of
+from miners.clones.opening import glimpse, open_repo
+from miners.discovery.gates import profile_of
 from miners.pairs import Pair, candidate_from
-from reproducer.labels import case_of
-from reproducer.triage import Rejected, read_fix
+from verifier.labels import case_of
+from verifier.triage.rules import Rejected, read_fix
 
 _OF_A_FIX: list[Question[Case, Any]] = [HARNESS, KIND, STATEMENT]
 _LABELS = {
@@ -74,14 +74,14 @@ def read_labelled(files: list[Path]) -> list[dict[str, Any]]:
     return [row for row in joined.values() if any(row.get(name) is not None for name in _LABELS)]
 
 
-def judge(row: dict[str, Any], panel: Panel, settings: Settings) -> list[Trial]:
+def judge_fix(row: dict[str, Any], judge: Judge, settings: Settings) -> list[Trial]:
     try:
         truths = {
             question: TypeAdapter(bool).validate_python(row[label])
             for label, question in _LABELS.items()
             if row.get(label) is not None
         }
-        found = _judgements(row, set(truths), panel, settings)
+        found = _judgements(row, set(truths), judge, settings)
     except (InputError, Rejected, ValidationError) as error:
         output.complain(f"{row['repo']} {row.get('fix_commit', '')} is left out: {error}")
         return []
@@ -89,18 +89,18 @@ def judge(row: dict[str, Any], panel: Panel, settings: Settings) -> list[Trial]:
 
 
 def _judgements(
-    row: dict[str, Any], wanted: set[str], panel: Panel, settings: Settings
+    row: dict[str, Any], wanted: set[str], judge: Judge, settings: Settings
 ) -> dict[str, Judgement]:
     if "fix_commit" not in row:
         with glimpse(row["repo"], settings) as tree:
             profile = profile_of(row["repo"], row.get("description", ""), tree)
-        return panel.decide(REPOSITORY, profile, row["repo"]).judgements
+        return judge.decide(REPOSITORY, profile, row["repo"]).judgements
     pair = Pair.model_validate(row)
     clone = open_repo(pair.repo, settings, [pair.base_commit, pair.fix_commit])
     candidate = candidate_from(pair, clone)
     case = case_of(candidate, read_fix(candidate, settings))
     rulings = (
-        panel.decide(question, case, candidate.instance_id)
+        judge.decide(question, case, candidate.instance_id)
         for question in _OF_A_FIX
         if wanted & set(question.asks)
     )
@@ -130,9 +130,9 @@ def main(
 ) -> None:
     """Score the model in BUGQUARRY_MODEL, or else the rules."""
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
-    panel = panel_for(settings)
+    judge = judge_for(settings)
     with ThreadPoolExecutor(settings.workers) as pool:
-        judged = pool.map(lambda row: judge(row, panel, settings), read_labelled(files))
+        judged = pool.map(lambda row: judge_fix(row, judge, settings), read_labelled(files))
         trials = [trial for each in judged for trial in each]
     if not trials:
         raise InputError(f"No usable row has a label. Add one of: {', '.join(_LABELS)}.")
@@ -140,7 +140,7 @@ def main(
     scores = [score(question, group) for question, group in groups.items() if group]
     stable = stability(trial.judgement for trial in trials)
     if as_json:
-        output.print_json({"judged_by": panel.name, "scores": scores, "stability": stable})
+        output.print_json({"judged_by": judge.name, "scores": scores, "stability": stable})
         return
     tables: list[Sequence[Record]] = [scores, stable]
     for table in filter(None, tables):

@@ -12,26 +12,27 @@ import typer
 
 from benchmarks.measure import Ratio, run, show
 from bugquarry.errors import InputError
-from bugquarry.progress import Journal, Watcher, watcher
+from bugquarry.progress import AttemptLog, ProgressReporter, reporter
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.settings import Settings, load_settings
 from cli import output
-from envbuilder.base import base_recipe
-from envbuilder.engine import Engine
-from envbuilder.footprint import footprint
-from envbuilder.housekeeping import collect_garbage
-from envbuilder.images import ImageBuilder
-from miners.clones import open_source
+from envbuilder.docker.base import base_recipe
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.disk_usage import disk_usage
+from envbuilder.docker.gc import collect_garbage
+from envbuilder.docker.images import ImageBuilder
+from miners.clones.opening import open_source
 from miners.history import find_fixes
-from reproducer.attempt import attempt
-from reproducer.triage import Rejected, read_fix
-from warehouse import releases, spool
+from verifier.attempt import attempt
+from verifier.triage.rules import Rejected, read_fix
+from warehouse import spool
+from warehouse.releases import release_store
 
 _TOOLS = "(base|python|cargo|rust)"
 """Other pipelines pull an image with these, so they count on neither side."""
 
 
-class Stopwatch(Watcher):
+class Stopwatch(ProgressReporter):
     """The seconds of each kind of step, of one attempt after another."""
 
     def __init__(self) -> None:
@@ -40,10 +41,10 @@ class Stopwatch(Watcher):
         self.results: list[Result] = []
         self._step, self._since = "", 0.0
 
-    def attempt(self, candidate: Candidate, engine: Engine) -> None:
-        watcher.set(self)
+    def attempt(self, candidate: Candidate, docker: DockerClient) -> None:
+        reporter.set(self)
         before = dict(self.seconds)
-        self.results.append(result := attempt(candidate, engine))
+        self.results.append(result := attempt(candidate, docker))
         self.working("", "")
         it = result.candidate
         spent = {step: part - before.get(step, 0) for step, part in self.seconds.items()}
@@ -78,27 +79,27 @@ def main(
     history = find_fixes(open_source(str(clone), settings))
     if not (chosen := list(islice((c for c in history if _ships_a_test(c, settings)), fixes))):
         raise InputError(f"{clone} has no fix that ships a test.")
-    engine = Engine(settings)
-    base = base_recipe(engine)
-    ImageBuilder(engine, "", None, Journal("")).build(base)
+    docker = DockerClient(settings)
+    base = base_recipe(docker)
+    ImageBuilder(docker, "", None, AttemptLog("")).build(base)
     clean, shared, clean_gigabytes = Stopwatch(), Stopwatch(), 0.0
     for candidate in chosen:  # They take turns, so that a busy moment favours neither.
         with TemporaryDirectory() as folder:
             # On a base of another name, it has no layer in common with ours.
-            apart = Engine(
+            apart = DockerClient(
                 settings.model_copy(update={"home": Path(folder), "base_image": base.tag()})
             )
             clean.attempt(candidate, apart)
             clean_gigabytes += _gigabytes(apart, caches=False)
-            collect_garbage(apart, keep=set(filter(_is_tool, (t.name for t in footprint(apart)))))
-        shared.attempt(candidate, engine)
+            collect_garbage(apart, keep=set(filter(_is_tool, (t.name for t in disk_usage(apart)))))
+        shared.attempt(candidate, docker)
     spool.put(settings.home, shared.results)
-    releases.publish(settings.home)
+    release_store.publish(settings.home)
     total, clean_total = (sum(side.seconds.values()) for side in (shared, clean))
     show(
         [
             Ratio(f"time for {len(chosen)} fixes", total, clean_total),
-            Ratio("disk", _gigabytes(engine, caches=True), clean_gigabytes, "GB"),
+            Ratio("disk", _gigabytes(docker, caches=True), clean_gigabytes, "GB"),
         ],
         {
             "Verified": f"{shared.verified}, and {clean.verified} in the baseline",
@@ -110,7 +111,7 @@ def main(
 
 def _ships_a_test(candidate: Candidate, settings: Settings) -> bool:
     try:
-        return bool(read_fix(candidate, settings).job)
+        return bool(read_fix(candidate, settings).test_spec)
     except (Rejected, InputError):
         return False
 
@@ -119,8 +120,8 @@ def _is_tool(name: str) -> bool:
     return bool(re.match(f"bugquarry/{_TOOLS}:", name))
 
 
-def _gigabytes(engine: Engine, *, caches: bool) -> float:
-    things = (each for each in footprint(engine) if caches or each.name.startswith("bugquarry/"))
+def _gigabytes(docker: DockerClient, *, caches: bool) -> float:
+    things = (each for each in disk_usage(docker) if caches or each.name.startswith("bugquarry/"))
     return sum(each.size for each in things if not _is_tool(each.name)) / 1e9
 
 

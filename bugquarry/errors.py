@@ -45,7 +45,7 @@ class CandidatePaused(Paused):
     """One candidate has spent its allowance. Other work goes on."""
 
 
-class EngineError(BugquarryError):
+class DockerError(BugquarryError):
     """Docker, its disk or the base image fails, so no candidate can be built."""
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from bugquarry.errors import BugquarryError, UsageError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 
 Work = Literal[
     "run", "ingest", "release", "serve", "grade", "solve", "winbench", "recheck", "eviction"
@@ -29,7 +29,7 @@ def make_home(home: Path) -> None:
 
 
 @contextmanager
-def alone_in(home: Path, work: Work = "run", *, wait: bool = True) -> Iterator[None]:
+def lock_home(home: Path, work: Work = "run", *, wait: bool = True) -> Iterator[None]:
     """Runs on one home take turns, so that none builds or removes what another is using.
 
     A Prefect limit cannot do this: commands use a server of their own, or none.
@@ -41,7 +41,7 @@ def alone_in(home: Path, work: Work = "run", *, wait: bool = True) -> Iterator[N
     except Timeout:
         if not wait:
             raise Busy(f"Another {work} is at work in {home}. Let it end first.") from None
-        watcher.get().say(f"Waiting for another {work} in {home} to end")
+        reporter.get().say(f"Waiting for another {work} in {home} to end")
         lock.acquire()
     try:
         yield

@@ -10,7 +10,7 @@ from bugquarry.text import shorten, storable
 MAX_LOG_CHARACTERS = 30_000
 
 
-class Watcher:
+class ProgressReporter:
     """Hears of progress, and may ask the run to start nothing new. This one shows nothing."""
 
     def __init__(self) -> None:
@@ -32,10 +32,10 @@ class Watcher:
         """A model call cost this much."""
 
 
-watcher = ContextVar("watcher", default=Watcher())  # noqa: B039 - shared on purpose
+reporter = ContextVar("watcher", default=ProgressReporter())  # noqa: B039 - shared on purpose
 
 
-class Journal:
+class AttemptLog:
     """The story of one attempt."""
 
     def __init__(self, instance_id: str) -> None:
@@ -43,7 +43,7 @@ class Journal:
         self.entries: list[LogEntry] = []
 
     def begin(self, activity: str) -> None:
-        watcher.get().working(self.instance_id, activity)
+        reporter.get().working(self.instance_id, activity)
 
     def record(self, step: str, text: str) -> None:
         safe = shorten(storable(redact(text)), MAX_LOG_CHARACTERS)

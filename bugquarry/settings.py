@@ -223,8 +223,8 @@ class Settings(BaseSettings):
 
     def needed_model(self) -> str:
         if not self.model:
-            mend = "Set BUGQUARRY_MODEL, and OPENAI_BASE_URL or OPENAI_API_KEY for its server."
-            raise UsageError(f"This needs a model. {mend}")
+            remedy = "Set BUGQUARRY_MODEL, and OPENAI_BASE_URL or OPENAI_API_KEY for its server."
+            raise UsageError(f"This needs a model. {remedy}")
         return self.model
 
 
@@ -270,6 +270,6 @@ def _from_file() -> dict[str, Any]:
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
     for name in values.keys() - Settings.model_fields.keys():
         near = difflib.get_close_matches(name, Settings.model_fields, n=1)
-        mend = f"Did you mean {near[0]}?" if near else "docs/settings.md lists them."
-        raise UsageError(f"{SETTINGS_FILE} sets {name}, which is no setting. {mend}")
+        remedy = f"Did you mean {near[0]}?" if near else "docs/settings.md lists them."
+        raise UsageError(f"{SETTINGS_FILE} sets {name}, which is no setting. {remedy}")
     return values

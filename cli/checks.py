@@ -12,15 +12,15 @@ from bugquarry.git import git
 from bugquarry.records import LlmCall, Record
 from bugquarry.settings import BOOTSTRAP, Settings
 from bugquarry.text import counted
-from envbuilder.base import DEFAULT_BASE, bootstrapped_tag
-from envbuilder.engine import Engine
-from envbuilder.mirrors import ca_bundle
+from envbuilder.docker.base import DEFAULT_BASE, bootstrapped_tag
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.mirrors import ca_bundle
 from miners.github.client import GitHub, needed
 from warehouse import spool
 from warehouse.queries import funnel
 
 if TYPE_CHECKING:
-    from bugquarry.model.client import Model
+    from bugquarry.llm.client import ModelClient
 
 MIN_GIT = (2, 31)
 MIN_FREE_GB = 10
@@ -43,7 +43,7 @@ def run_checks(settings: Settings, *, call: bool = False) -> list[Check]:
 def model_checks(settings: Settings, *, call: bool = False) -> list[Check]:
     checks = [_run(_model, settings)]
     if call:
-        from bugquarry.model import self_test
+        from bugquarry.llm import self_test
 
         checks.append(_run_paid("model tool call", self_test.call_a_tool, settings))
         checks.append(_run_paid("model structured reply", self_test.fill_a_form, settings))
@@ -58,9 +58,9 @@ def _run(check: Callable[[Settings], str], settings: Settings) -> Check:
         return Check(name=name, ok=False, detail=str(error))
 
 
-def _run_paid(name: str, check: "Callable[[Model], str]", settings: Settings) -> Check:
+def _run_paid(name: str, check: "Callable[[ModelClient], str]", settings: Settings) -> Check:
     """Run a check that calls the model. What it spends is recorded like any other call."""
-    from bugquarry.model.client import Model
+    from bugquarry.llm.client import ModelClient
 
     costs = []
 
@@ -70,7 +70,7 @@ def _run_paid(name: str, check: "Callable[[Model], str]", settings: Settings) ->
 
     try:
         settings.needed_model()
-        found = Check(name=name, ok=True, detail=check(Model(settings, record)))
+        found = Check(name=name, ok=True, detail=check(ModelClient(settings, record)))
     except (BugquarryError, OSError) as error:
         found = Check(name=name, ok=False, detail=str(error))
     if not costs:
@@ -87,20 +87,20 @@ def _git(settings: Settings) -> str:
 
 
 def _cluster(settings: Settings) -> str:
-    from flows.crew import crew_for
+    from flows.runtime.executor import executor_for
 
-    with crew_for(settings) as crew:
-        return f"{settings.dask_scheduler} has a fit worker at {crew.place('', [])}"
+    with executor_for(settings) as executor:
+        return f"{settings.dask_scheduler} has a fit worker at {executor.place('', [])}"
 
 
 def _docker(settings: Settings) -> str:
-    return Engine(settings).check()
+    return DockerClient(settings).check()
 
 
 def _base_image(settings: Settings) -> str:
     bootstrap = settings.base_image == BOOTSTRAP
     tag = bootstrapped_tag() if bootstrap else settings.base_image or DEFAULT_BASE
-    if Engine(settings).has_image(tag):
+    if DockerClient(settings).has_image(tag):
         return f"{tag} is present"
     return f"the first run will {'bootstrap' if bootstrap else 'pull'} {tag}"
 
@@ -134,7 +134,7 @@ def _model(settings: Settings) -> str:
     """Asks only which models there are, which costs nothing."""
     if not settings.model:
         return "none, so rules judge. For a model, set BUGQUARRY_MODEL."
-    from bugquarry.model.billing import MeteredEndpoint
+    from bugquarry.llm.billing import MeteredEndpoint
 
     metered = MeteredEndpoint(settings, record=lambda call: None)
     metered.endpoint.check()

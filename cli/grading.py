@@ -150,8 +150,8 @@ def harbor(
     from bugquarry.text import counted
     from cli import output
     from evaluation.harbor import export as export_task
-    from flows.task_reading import current_tasks
-    from warehouse.shelf import shelf_for
+    from verifier.tasks.reading import current_tasks
+    from warehouse.dataset import dataset_for
 
     if out.is_file():
         raise UsageError(f"--out cannot be the file {out}. Name a folder for the tasks.")
@@ -160,14 +160,14 @@ def harbor(
     if odd := [host for host in hosts or [] if not re.fullmatch(r"(\*\.)?[\w.-]+", host)]:
         raise UsageError(f"--allow-host cannot be {odd[0]}. Give a name, with no scheme or port.")
     settings = settings_from(home=home)
-    shelf = shelf_for(release, settings)
+    dataset = dataset_for(release, settings)
     folders, local = [], 0
-    for task in current_tasks(shelf, shelf.chosen(ids)):
+    for task in current_tasks(dataset, dataset.chosen(ids)):
         folders.append(export_task(task, out, settings, hosts or [], online=online))
         local += task.image.startswith("bugquarry/")
     if local:
-        mend = "`bugquarry images build` where Harbor runs, or `images push` and export again"
-        output.complain(f"{counted(local, 'task')} name an image in no registry. Run {mend}.")
+        remedy = "`bugquarry images build` where Harbor runs, or `images push` and export again"
+        output.complain(f"{counted(local, 'task')} name an image in no registry. Run {remedy}.")
     if as_json:
         output.print_json(folders)
     else:

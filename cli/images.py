@@ -42,11 +42,11 @@ def build(
     if not release and not latest.exists():
         raise BugquarryError(f"{settings.home} has no release. Name one with --release.")
     with running_flows(settings.home):
-        from bugquarry.progress import watcher
+        from bugquarry.progress import reporter
         from flows.images import build_images
 
         results = build_images(release or latest, ids, verify=verify, settings=settings)
-        stopped = watcher.get().draining.is_set()
+        stopped = reporter.get().draining.is_set()
     _finish(results, as_json, stopped)
 
 
@@ -71,12 +71,12 @@ def push(
 
     settings = settings_from(home=home, workers=workers, clone_url=clone_url, registry=registry)
     with running_flows(settings.home):
-        from bugquarry.progress import watcher
+        from bugquarry.progress import reporter
         from flows.images import push_images
-        from flows.publishing import publish
+        from verifier.tasks.publishing import publish
 
         results = push_images(ids, settings=settings)
-        stopped = watcher.get().draining.is_set()
+        stopped = reporter.get().draining.is_set()
         complain(describe_release(publish(settings)))
     _finish(results, as_json, stopped)
 
@@ -103,7 +103,7 @@ def gc(
     """Remove this home's download caches, and its images that no task needs."""
     from bugquarry.text import counted
     from cli import output
-    from flows.disk import free_images
+    from disk.budget import free_images
 
     images, caches = free_images(settings_from(home=home), everything=everything)
     if as_json:
@@ -121,31 +121,31 @@ def shell(
 ) -> None:
     """Open a shell in a candidate's environment: offline, at the commit before the fix."""
     from cli.output import complain
-    from envbuilder import sandbox
-    from envbuilder.engine import Engine
-    from envbuilder.recipe import TESTBED
-    from flows.origins import clone_for
-    from reproducer.restore import ensure_image, restore_image
-    from warehouse.queries import story
+    from envbuilder.docker import sandbox
+    from envbuilder.docker.client import DockerClient
+    from envbuilder.docker.recipe import TESTBED
+    from miners.clones.finding import clone_for
+    from verifier.tasks.images import ensure_image, restore_image
+    from warehouse.queries import result_of
 
     settings = settings_from(home=home)
-    result = story(settings.home, name)
+    result = result_of(settings.home, name)
     it, task = result.candidate, result.task
     if not it.dockerfile:
-        mend = (
+        remedy = (
             "Mine it with --build-all." if it.outcome == "needs_test" else "See `bugquarry show`."
         )
-        raise BugquarryError(f"{it.instance_id} has no environment: it is {it.outcome}. {mend}")
+        raise BugquarryError(f"{it.instance_id} has no environment: it is {it.outcome}. {remedy}")
     if not shutil.which("docker"):
         raise BugquarryError("shell needs the docker command on the PATH. Install Docker's client.")
-    engine = Engine(settings)
+    docker = DockerClient(settings)
     clone = partial(clone_for, task or it, settings)
-    with engine.translating_errors():
+    with docker.translating_errors():
         if task:
-            image = ensure_image(engine, task, clone).name
+            image = ensure_image(docker, task, clone).name
         else:
-            image = restore_image(engine, it, it.dockerfile, clone)
-        with sandbox.offline(engine, image) as box:
+            image = restore_image(docker, it, it.dockerfile, clone)
+        with sandbox.offline(docker, image) as box:
             if task:
                 box.put({"fix.patch": task.patch.encode(), "eval.sh": task.eval_script.encode()})
             if task and not command:

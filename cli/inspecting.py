@@ -14,12 +14,13 @@ def status(home: Home = None, as_json: AsJson = False) -> None:
     """Show the funnel: how many candidates ended where."""
     from bugquarry.text import counted
     from cli import output
-    from warehouse import discovery, queries, releases
+    from warehouse import discovery, queries
     from warehouse.database import kept_open
+    from warehouse.releases import release_store
 
     folder = settings_from(home=home).home
     with kept_open(folder):
-        funnel, release = queries.funnel(folder), releases.latest(folder)
+        funnel, release = queries.funnel(folder), release_store.latest(folder)
         pool, hours = discovery.pool_sizes(folder), discovery.hours(folder)
     last = next((hour for hour in reversed(hours) if hour.events), None)
     if as_json:
@@ -60,9 +61,9 @@ def show(
 ) -> None:
     """Tell one candidate's story, with its logs."""
     from cli import output
-    from warehouse.queries import story
+    from warehouse.queries import result_of
 
-    result = story(settings_from(home=home).home, name)
+    result = result_of(settings_from(home=home).home, name)
     candidate, task = result.candidate, result.task
     if as_json:
         output.print_json(candidate.model_dump() | result.model_dump(exclude={"candidate"}))

@@ -11,18 +11,18 @@ from cli.options import AsJson, CloneUrl, Home, Workers, settings_from
 
 if TYPE_CHECKING:
     from bugquarry.settings import Settings
-    from warehouse.releases import Release
+    from warehouse.releases.release_store import Release
 
 
 def demo(workers: Workers = None, home: Home = None, as_json: AsJson = False) -> None:
     """Run the whole pipeline on sample projects. Needs no token and no key."""
-    from bugquarry.home import alone_in, make_home
+    from bugquarry.home import lock_home, make_home
     from miners.samples import unpack_samples
 
     settings = settings_from(home=home, workers=workers)
     make_home(settings.home)
     settings = settings.model_copy(update={"home": settings.home / "demo", "release_url": None})
-    with alone_in(settings.home):
+    with lock_home(settings.home):
         sources = list(map(str, unpack_samples(settings.home / "samples")))
     _run(settings, as_json, sources=sources)
 
@@ -92,7 +92,7 @@ def mine(
 def release(home: Home = None, as_json: AsJson = False) -> None:
     """Publish the verified tasks, if any has changed since the last release."""
     from cli.output import print_json, say
-    from flows.publishing import publish
+    from verifier.tasks.publishing import publish
 
     settings = settings_from(home=home)
     if not (published := publish(settings)):

@@ -22,7 +22,7 @@ def discover(
     """Seed the repository pool from awesome lists or plain lists."""
     from bugquarry.text import counted
     from cli import output
-    from flows import inputs
+    from miners.discovery import inputs
 
     done = inputs.discover(lists, settings_from(home=home, clone_url=clone_url))
     if as_json:
@@ -53,7 +53,7 @@ def ingest(
     from bugquarry.text import counted
     from cli import output
     from cli.running import running_flows
-    from flows.inputs import ingest_files
+    from miners.discovery.inputs import ingest_files
 
     settings = settings_from(home=home, clone_url=clone_url)
     start, end = parse_time("--since", since), parse_time("--until", until)
@@ -96,10 +96,10 @@ def serve(
     home: Home = None,
 ) -> None:
     """Run the Prefect server, its UI and the schedules, until Ctrl-C."""
-    from bugquarry.home import alone_in
+    from bugquarry.home import lock_home
     from cli.output import complain
-    from flows import serving
-    from flows.inputs import NO_TOKEN
+    from flows.runtime import serving
+    from miners.discovery.inputs import NO_TOKEN
 
     settings = settings_from(home=home, workers=workers, clone_url=clone_url, port=port)
     # Each run is a process of its own, which reads its settings afresh.
@@ -111,7 +111,7 @@ def serve(
     def ready(address: str, login: Path) -> None:
         print(f"The UI is at {address}, and its login is in {login}. Ctrl-C stops.", flush=True)
 
-    with alone_in(settings.home, "serve", wait=False):
+    with lock_home(settings.home, "serve", wait=False):
         serving.serve(settings, ready)
 
 
@@ -124,14 +124,14 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Put a release's tasks back into a warehouse that was lost, or is an old copy."""
-    from bugquarry.home import alone_in
+    from bugquarry.home import lock_home
     from bugquarry.text import counted
     from cli import output
-    from cli.progress import watching
-    from flows import publishing
+    from cli.progress import reporting_progress
+    from verifier.tasks import publishing
 
     settings = settings_from(home=home)
-    with watching(), alone_in(settings.home):
+    with reporting_progress(), lock_home(settings.home):
         done = publishing.restore(release, settings)
     if as_json:
         output.print_json(done)
@@ -157,12 +157,12 @@ def recheck(
 
     settings = settings_from(home=home, workers=workers, clone_url=clone_url, recheck_sample=sample)
     with running_flows(settings.home, "recheck"):
-        from bugquarry.progress import watcher
-        from flows.publishing import publish
+        from bugquarry.progress import reporter
         from flows.rechecking import recheck_tasks
+        from verifier.tasks.publishing import publish
 
         results = recheck_tasks(ids, settings=settings)
-        stopped = watcher.get().draining.is_set()
+        stopped = reporter.get().draining.is_set()
         output.complain(describe_release(publish(settings)))
     if as_json:
         output.print_json(results)

@@ -29,9 +29,9 @@ CandidateId = Annotated[str, typer.Argument(metavar="ID", help="An instance id, 
 
 def settings_from(**flags: Any) -> "Settings":
     """Also routes messages from the work below to the terminal."""
-    from bugquarry.progress import watcher
+    from bugquarry.progress import reporter
     from bugquarry.settings import load_settings
-    from cli.progress import PlainWatcher
+    from cli.progress import PlainReporter
 
-    watcher.set(PlainWatcher())
+    reporter.set(PlainReporter())
     return load_settings(**flags)

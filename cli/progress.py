@@ -16,13 +16,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from bugquarry.progress import Watcher, watcher
+from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.secrets import redact
 from bugquarry.text import printable
 from cli.output import COLOURS, complain
 
 
-class PlainWatcher(Watcher):
+class PlainReporter(ProgressReporter):
     def __init__(self) -> None:
         super().__init__()
         self.total = 0
@@ -47,7 +47,7 @@ class PlainWatcher(Watcher):
         self.say(f"{line} ({reason})" if reason else line)
 
 
-class LiveWatcher(PlainWatcher):
+class LiveReporter(PlainReporter):
     def __init__(self) -> None:
         super().__init__()
         self.console = Console(stderr=True)
@@ -92,12 +92,12 @@ def _clock(seconds: float) -> str:
 
 
 @contextmanager
-def watching() -> Iterator[None]:
+def reporting_progress() -> Iterator[None]:
     """A first Ctrl-C lets running work finish. A second quits, and the containers end with us."""
     with ExitStack() as stack:
-        shown = PlainWatcher()
+        shown = PlainReporter()
         if sys.stderr.isatty():
-            shown = live = LiveWatcher()
+            shown = live = LiveReporter()
             stack.enter_context(Live(live, console=live.console, transient=True))
 
         def interrupt(*_: Any) -> None:
@@ -108,6 +108,6 @@ def watching() -> Iterator[None]:
             shown.draining.set()
             os.write(2, b"\nFinishing what is running. Ctrl-C again quits at once.\n")
 
-        watcher.set(shown)
+        reporter.set(shown)
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
         yield

@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bugquarry.errors import FULL_DISK, BugquarryError
-from bugquarry.home import Work, alone_in
-from cli.progress import watching
-from flows.embedded import embedded_prefect, prefect_folder
+from bugquarry.home import Work, lock_home
+from cli.progress import reporting_progress
+from flows.runtime.server import embedded_prefect, prefect_folder
 
 _LAST_BYTES = 1 << 20
 
 
 @contextmanager
 def running_flows(home: Path, work: Work = "run") -> Iterator[None]:
-    with watching(), alone_in(home, work):
+    with reporting_progress(), lock_home(home, work):
         try:
             with embedded_prefect(prefect_folder(home, work)):
                 yield

@@ -42,7 +42,7 @@ def solve(
     from bugquarry.secrets import SecretUrl
     from cli import output
     from cli.running import running_flows
-    from solvers.skills import read_skill
+    from solvers.skills.skill_file import read_skill
 
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
     settings.needed_model()
@@ -194,9 +194,9 @@ def trace(
     from dataclasses import asdict
 
     from cli import output
-    from solvers.trace import running
-    from solvers.trace.cache import work_folder
-    from solvers.trace.calls import as_text
+    from solvers.rust.trace import running
+    from solvers.rust.trace.cache import work_folder
+    from solvers.rust.trace.calls import as_text
 
     found = running.trace(
         folder, functions, command, work_folder(folder), max_calls=max_calls, timeout=timeout

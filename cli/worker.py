@@ -4,10 +4,10 @@ import os
 import sys
 
 from bugquarry.errors import BugquarryError, explained
-from bugquarry.home import alone_in
+from bugquarry.home import lock_home
 from bugquarry.settings import load_settings
 from cli.output import complain
-from flows.serving import serve_for_own_server
+from flows.runtime.serving import serve_for_own_server
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     try:
         home = load_settings().home
         os.environ["BUGQUARRY_HOME"] = str(home)
-        with alone_in(home, "serve", wait=False):
+        with lock_home(home, "serve", wait=False):
             serve_for_own_server(ready)
     except (BugquarryError, OSError) as error:
         complain(explained(error))

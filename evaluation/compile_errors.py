@@ -2,7 +2,7 @@
 
 import re
 
-from envbuilder.testrun import Run
+from envbuilder.runner.report import TestReport
 
 NO_CODE = "no code"
 _GROUPS = {
@@ -17,9 +17,9 @@ _GROUPS = {
 }
 
 
-def codes_in(run: Run) -> list[str]:
+def codes_in(run: TestReport) -> list[str]:
     """Of the targets that did not compile. A syntax error has no code."""
-    failures = [v.message for v in run.unloaded.values() if v.kind == "compile"]
+    failures = [v.message for v in run.collection_errors.values() if v.kind == "compile"]
     named = r"error\[E\d{4}\]|(?:detailed explanations: |errors occurred: ).*"
     codes = re.findall(r"E\d{4}", " ".join(re.findall(named, "\n".join(failures))))
     return sorted(set(codes)) or ([NO_CODE] if failures else [])

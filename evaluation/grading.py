@@ -7,15 +7,17 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bugquarry.errors import TransientError
-from bugquarry.progress import MAX_LOG_CHARACTERS, Journal
+from bugquarry.progress import MAX_LOG_CHARACTERS, AttemptLog
 from bugquarry.records import Grade, Task
 from bugquarry.text import counted, shorten, storable
-from envbuilder import sandbox
-from envbuilder.checkout import copy_checkout
-from envbuilder.engine import Engine
-from envbuilder.in_image.hidden import is_hidden
-from envbuilder.language import language_named
-from envbuilder.testrun import Run, job_in, run_in, run_tests
+from envbuilder.docker import sandbox
+from envbuilder.docker.checkout import copy_checkout
+from envbuilder.docker.client import DockerClient
+from envbuilder.languages.registry import language_named
+from envbuilder.runner.host import run_in, run_tests
+from envbuilder.runner.in_image.hidden import is_hidden
+from envbuilder.runner.report import TestReport
+from envbuilder.runner.script import spec_in
 from evaluation.applying import DoesNotApply, apply_patch
 from evaluation.compile_errors import codes_in
 from evaluation.localisation import recalls
@@ -32,14 +34,14 @@ class _Attempt(NamedTuple):
     """The run stalled, overran or broke off. A patch can cause that, and so can the machine."""
 
 
-def grade_patch(grade: Grade, task: Task, engine: Engine) -> Grade:
+def grade_patch(grade: Grade, task: Task, docker: DockerClient) -> Grade:
     """Raises where the fault is ours or the machine's. The task's image must be there."""
     started = time.monotonic()
-    with engine.translating_errors():
-        found, doubtful = _attempt(grade, task, engine)
+    with docker.translating_errors():
+        found, doubtful = _attempt(grade, task, docker)
         if doubtful:
-            found, doubtful = _attempt(grade, task, engine)
-        if found.failed_tests and not _is_to_blame(found, task, engine, doubtful):
+            found, doubtful = _attempt(grade, task, docker)
+        if found.failed_tests and not _is_to_blame(found, task, docker, doubtful):
             raise TransientError(f"the real fix fails here too, and {found.reason}")
     return found.but(
         patch=shorten(found.patch, MAX_KEPT_CHARACTERS),
@@ -48,30 +50,30 @@ def grade_patch(grade: Grade, task: Task, engine: Engine) -> Grade:
     )
 
 
-def _is_to_blame(grade: Grade, task: Task, engine: Engine, doubtful: bool) -> bool:
+def _is_to_blame(grade: Grade, task: Task, docker: DockerClient, doubtful: bool) -> bool:
     """Whether the real fix, here and now, passes a test that the patch has failed."""
     if grade.model == GOLD:
         return not doubtful  # It is the control itself, and its failure is news about the task.
-    Journal(task.instance_id).begin("running the real fix as a control")
-    control = run_tests(engine, task.image, task.eval_script, task.patch)
+    AttemptLog(task.instance_id).begin("running the real fix as a control")
+    control = run_tests(docker, task.image, task.eval_script, task.patch)
     return not set(grade.failed_tests).isdisjoint(control.having("passed"))
 
 
-def _attempt(grade: Grade, task: Task, engine: Engine) -> _Attempt:
-    with sandbox.offline(engine, task.image) as box, TemporaryDirectory() as folder:
+def _attempt(grade: Grade, task: Task, docker: DockerClient) -> _Attempt:
+    with sandbox.offline(docker, task.image) as box, TemporaryDirectory() as folder:
         if grade.patch == task.patch:
             return _tested(grade.but(file_recall=1, function_recall=1), task, box, task.patch)
         return _applied_and_tested(grade, task, box, Path(folder))
 
 
 def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: Path) -> _Attempt:
-    journal, language = Journal(task.instance_id), language_named(task.language)
-    job = job_in(task.eval_script).model_dump(include={"hidden", "spared"})
+    attempt_log, language = AttemptLog(task.instance_id), language_named(task.language)
+    test_spec = spec_in(task.eval_script).model_dump(include={"hidden", "spared"})
 
     def counts(path: str) -> bool:
-        return not is_hidden(path, job, language.steering)
+        return not is_hidden(path, test_spec, language.steering)
 
-    journal.begin("applying the patch")
+    attempt_log.begin("applying the patch")
     base, made = copy_checkout(box, task.base_commit, folder)
     real = apply_patch(base, task.patch, language.owns)
     try:
@@ -91,9 +93,9 @@ def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: 
     grade, doubtful = _tested(grade, task, box, given.patch)
     strayed = [path for path in old if language.owns(path) and path not in real.paths]
     if strayed and grade.status == "resolved":
-        journal.begin("running the tests of the other changed files")
+        attempt_log.begin("running the tests of the other changed files")
         try:
-            with box.engine.translating_errors():
+            with box.docker.translating_errors():
                 broken = broken_nearby(box, task, given.change, strayed, language)
         except TransientError:
             reason = f"{grade.reason}, but the run of its other files' tests broke off"
@@ -105,12 +107,12 @@ def _applied_and_tested(grade: Grade, task: Task, box: sandbox.Sandbox, folder: 
 
 
 def _tested(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> _Attempt:
-    Journal(task.instance_id).begin("running the tests")
+    AttemptLog(task.instance_id).begin("running the tests")
     try:
-        with box.engine.translating_errors():
+        with box.docker.translating_errors():
             run, broke_off = run_in(box, task.eval_script, patch), False
     except TransientError as error:
-        run, broke_off = Run(stopped=True, log=f"{error}\nerror: broke off"), True
+        run, broke_off = TestReport(stopped=True, log=f"{error}\nerror: broke off"), True
     failed = _failed(task, run)
     grade = grade.but(
         status="unresolved" if failed else "resolved",
@@ -122,12 +124,12 @@ def _tested(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> _Atte
     return _Attempt(grade, broke_off or run.disturbed)
 
 
-def _failed(task: Task, run: Run) -> list[str]:
+def _failed(task: Task, run: TestReport) -> list[str]:
     passed = set(run.having("passed"))
     return [test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if test not in passed]
 
 
-def _reason(task: Task, run: Run, failed: list[str]) -> str:
+def _reason(task: Task, run: TestReport, failed: list[str]) -> str:
     total = counted(len(task.FAIL_TO_PASS + task.PASS_TO_PASS), "test")
     if run.stopped:
         return f"the test run {run.log.splitlines()[-1].removeprefix('error: ')}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bugquarry.git import Tree
-from envbuilder.language import Language
+from envbuilder.languages.protocols import Language
 from evaluation.applying import Applied
 
 

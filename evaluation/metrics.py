@@ -10,7 +10,7 @@ from evaluation.compile_errors import group_of
 from evaluation.facts import TaskFacts
 from evaluation.runs import days_open
 from evaluation.samples import Results, Sample, samples_by_task
-from judges.panel import RULES
+from judges.judge import RULES
 
 GOLD = "gold"
 """The name under which the real fixes are graded."""

@@ -4,9 +4,10 @@ from typing import Any
 
 from bugquarry.patches import Change
 from bugquarry.records import Task
-from envbuilder.language import Language, Split
-from envbuilder.sandbox import Sandbox
-from envbuilder.testrun import eval_script, job_in, run_in, run_tests
+from envbuilder.docker.sandbox import Sandbox
+from envbuilder.languages.protocols import Language, Split
+from envbuilder.runner.host import run_in, run_tests
+from envbuilder.runner.script import eval_script, spec_in
 
 
 def broken_nearby(
@@ -14,11 +15,11 @@ def broken_nearby(
 ) -> list[str]:
     """Those that pass with the real fix, and fail twice with the patch that `box` holds."""
     unchanged = Change(change.clone, task.base_commit, task.base_commit)
-    near = language.select_tests(Split(unchanged, paths, []), box.engine.settings)
+    near = language.select_tests(Split(unchanged, paths, []), box.docker.settings)
     if not near.suites:
         return []
-    graded = job_in(task.eval_script)
-    job = graded.but(
+    graded = spec_in(task.eval_script)
+    test_spec = graded.but(
         suites=near.suites,
         related=near.related,
         budgets=near.budgets,
@@ -26,13 +27,15 @@ def broken_nearby(
         touched=[],
         only=None,
     )
-    script = eval_script(job, language.driver)
+    script = eval_script(test_spec, language.driver)
     first = run_in(box, script)
-    if not any(v.status == "failed" for v in (first.tests | first.unloaded).values()):
+    if not any(v.status == "failed" for v in (first.tests | first.collection_errors).values()):
         return []
-    sound = run_tests(box.engine, task.image, script, task.patch).having("passed")
+    sound = run_tests(box.docker, task.image, script, task.patch).having("passed")
     suspects = [test for test in sound if first.fails(test)]
     second = (
-        run_in(box, eval_script(job.narrowed(suspects), language.driver)) if suspects else first
+        run_in(box, eval_script(test_spec.narrowed(suspects), language.driver))
+        if suspects
+        else first
     )
     return [test for test in suspects if second.fails(test)]

@@ -9,22 +9,22 @@ from prefect.states import Completed
 from bugquarry.errors import (
     BugquarryError,
     CandidatePaused,
-    EngineError,
+    DockerError,
     Paused,
     TransientError,
     UsageError,
 )
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from bugquarry.text import counted
-from envbuilder import recipe
-from flows import dispatch
-from flows.crew import Seat, Site
-from flows.intake import sorted_by_rules
-from reproducer.attempt import attempt
-from reproducer.platforms import may_be_foreign, mismatch
+from envbuilder.docker import recipe
+from flows.runtime import task_runner
+from flows.runtime.executor import Seat, WorkerContext
+from verifier.attempt import attempt
+from verifier.queue.intake import sorted_by_rules
+from verifier.tasks.platforms import may_be_foreign, mismatch
 from warehouse import queries, spool
 from warehouse.database import load_spool
 
@@ -57,11 +57,11 @@ def build_candidates(
     progress = Progress()
     step = partial(_reproduce, settings=settings, build_all=build_all)
     try:
-        for candidate, ending in dispatch.over(
+        for candidate, ending in task_runner.over(
             due, step, settings, name="reproduce", stop=lambda: bool(progress.blocker)
         ):
             _note(progress, candidate, ending, settings)
-    except (EngineError, TransientError, UsageError) as error:
+    except (DockerError, TransientError, UsageError) as error:
         progress.blocker = error
     return progress
 
@@ -70,15 +70,15 @@ def _note(progress: Progress, candidate: Candidate, ending: Any, settings: Setti
     if isinstance(ending, _Pause):
         progress.paused.append(ending.candidate)
         progress.blocker = progress.blocker or ending.blocker
-        watcher.get().finished(candidate.instance_id, "paused", ending.candidate.reason)
+        reporter.get().finished(candidate.instance_id, "paused", ending.candidate.reason)
         return
     if isinstance(ending, _Errored):
         ending = ending.candidate
     elif isinstance(ending, BaseException):
-        failed = Result(candidate=candidate.ended(Outcome.ERROR, dispatch.explain(ending)))
+        failed = Result(candidate=candidate.ended(Outcome.ERROR, task_runner.explain(ending)))
         ending = _store(candidate, failed, settings)
     progress.done.append(ending)
-    watcher.get().finished(ending.instance_id, ending.outcome, ending.reason)
+    reporter.get().finished(ending.instance_id, ending.outcome, ending.reason)
     load_spool(settings.home)
 
 
@@ -115,8 +115,8 @@ def _turned_away(candidate: Candidate, settings: Settings, build_all: bool) -> R
     return Result(candidate=found)
 
 
-def _attempt(candidate: Candidate, site: Site) -> Result:
-    result = attempt(candidate.but(clone=str(site.clone())), site.engine, site.panel)
+def _attempt(candidate: Candidate, context: WorkerContext) -> Result:
+    result = attempt(candidate.but(clone=str(context.clone())), context.docker, context.judge)
     return result.but(candidate=result.candidate.but(clone=candidate.clone))
 
 
@@ -132,7 +132,7 @@ def _store(before: Candidate, result: Result, settings: Settings) -> Candidate:
     elif before.outcome == Outcome.VERIFIED and not result.task:
         why = _failed_elsewhere(result.candidate, settings)
     if why:
-        watcher.get().say(f"{before.instance_id} keeps its task, as {why}.")
+        reporter.get().say(f"{before.instance_id} keeps its task, as {why}.")
     else:
         spool.put(settings.home, [result])
     return result.candidate
@@ -141,7 +141,7 @@ def _store(before: Candidate, result: Result, settings: Settings) -> Candidate:
 def _failed_elsewhere(retried: Candidate, settings: Settings) -> str | None:
     """Return how the platform of a failed retry differs from its stored task's, if it does."""
     here = retried.dockerfile and recipe.parse(retried.dockerfile).platform
-    task = queries.story(settings.home, retried.instance_id).task if here else None
+    task = queries.result_of(settings.home, retried.instance_id).task if here else None
     if here and task and may_be_foreign(task.platform, here):
         return mismatch(task.platform, here)
     return None

@@ -4,29 +4,29 @@ from functools import partial
 from pathlib import Path
 
 from bugquarry.errors import Paused, UsageError
-from bugquarry.files import write_whole
-from bugquarry.model.replies import Errand
-from bugquarry.progress import watcher
+from bugquarry.files import atomic_write
+from bugquarry.last_used import holding
+from bugquarry.llm.replies import CallContext
+from bugquarry.progress import reporter
 from bugquarry.records import Grade, Prediction, Record, Task
 from bugquarry.settings import Settings, load_settings
-from bugquarry.usage import holding
 from evaluation.judging import judged
 from evaluation.metrics import Rate, Score
 from evaluation.runs import text_digest, ungraded
-from flows import dispatch
-from flows.decorator import flow
 from flows.grading import grade, grade_at
-from flows.judging import model_for
+from flows.runtime import task_runner
+from flows.runtime.decorator import flow
 from flows.solving import Solved, folder_name, solve_into
-from flows.task_reading import current_tasks
-from judges.panel import Panel
-from solvers import skills
-from solvers.lessons import Lesson, has_failed, instructions_of, learn
+from judges.configured import model_for
+from judges.judge import Judge
 from solvers.records import Strategy
 from solvers.runs import RunFolder
-from solvers.split import Split, split_tasks
+from solvers.skills import skill_file
+from solvers.skills.lessons import Lesson, has_failed, instructions_of, learn
+from solvers.skills.split import Split, split_tasks
+from verifier.tasks.reading import current_tasks
 from warehouse.database import load_spool
-from warehouse.shelf import Shelf, shelf_for
+from warehouse.dataset import Dataset, dataset_for
 
 
 class Side(Record):
@@ -55,7 +55,7 @@ class Study(Record):
     finished: bool = False
 
 
-@flow(name="distill", task_runner=dispatch.threads())
+@flow(name="distill", task_runner=task_runner.threads())
 @holding()
 def distill(
     *,
@@ -67,9 +67,9 @@ def distill(
     settings: Settings | None = None,
 ) -> Study:
     settings = settings or load_settings()
-    model, shelf = settings.needed_model(), shelf_for(release, settings)
-    chosen = set(shelf.chosen(ids))
-    repos = {it["instance_id"]: it["repo"] for it in shelf.facts() if it["instance_id"] in chosen}
+    model, dataset = settings.needed_model(), dataset_for(release, settings)
+    chosen = set(dataset.chosen(ids))
+    repos = {it["instance_id"]: it["repo"] for it in dataset.facts() if it["instance_id"] in chosen}
     wanted = Study(
         model=model,
         options={
@@ -78,11 +78,11 @@ def distill(
             "test_repos": test_repos or [],
         },
         split=split_tasks(repos, test_share, test_repos or []),
-        fixes={task.instance_id: text_digest(task.patch) for task in shelf.tasks(sorted(chosen))},
+        fixes={task.instance_id: text_digest(task.patch) for task in dataset.tasks(sorted(chosen))},
         round_size=settings.workers,
     )
     folder = out or settings.home / "skills" / folder_name(model)
-    distiller = _Distiller(folder, wanted, shelf, settings)
+    distiller = _Distiller(folder, wanted, dataset, settings)
     try:
         distiller.train()
         distiller.test()
@@ -94,15 +94,15 @@ def distill(
 
 
 class _Distiller:
-    def __init__(self, folder: Path, wanted: Study, shelf: Shelf, settings: Settings) -> None:
-        self.folder, self.shelf, self.settings = folder, shelf, settings
+    def __init__(self, folder: Path, wanted: Study, dataset: Dataset, settings: Settings) -> None:
+        self.folder, self.dataset, self.settings = folder, dataset, settings
         self.model = model_for(settings)
         self.study = _resumed(folder, wanted)
         self.save(problem=None, finished=False)
 
     def save(self, **changes: object) -> None:
         self.study = self.study.but(**changes)
-        write_whole(self.folder / "study.json", self.study.model_dump_json(indent=2))
+        atomic_write(self.folder / "study.json", self.study.model_dump_json(indent=2))
 
     def train(self) -> None:
         """One pass, in rounds. The agent has the lessons of the rounds before."""
@@ -117,11 +117,11 @@ class _Distiller:
                 if name in grades:
                     lesson = self._lesson(run, tasks[name], grades[name])
                 told = lesson.instruction or "; ".join(lesson.refusals)
-                watcher.get().say(f"Lesson from {name}: {lesson.verdict}. {told}")
+                reporter.get().say(f"Lesson from {name}: {lesson.verdict}. {told}")
                 self.save(lessons=[*self.study.lessons, lesson])
         file = _skill_file(self.folder)
         if not file.exists():  # It is frozen, and the user may have edited it since.
-            write_whole(file, skills.skill_file(instructions_of(self.study.lessons)))
+            atomic_write(file, skill_file.skill_file(instructions_of(self.study.lessons)))
         self.save(skill=file)
 
     def test(self) -> None:
@@ -135,7 +135,7 @@ class _Distiller:
             if not (ids := list(tasks)):
                 raise Paused("No test task could be attempted.")
             graded = grade(
-                run.predictions, release=self.shelf.release, ids=ids, settings=self.settings
+                run.predictions, release=self.dataset.release, ids=ids, settings=self.settings
             )
             if not graded.finished and not graded.report["error_ids"]:
                 raise Paused(f"Grading is not finished: see {graded.report_file}.")
@@ -146,11 +146,11 @@ class _Distiller:
 
     def _run(self, name: str, lessons: list[Lesson]) -> RunFolder:
         known = instructions_of(lessons)
-        strategy = Strategy(skill=skills.body_of(skills.skill_file(known)) if known else "")
+        strategy = Strategy(skill=skill_file.body_of(skill_file.skill_file(known)) if known else "")
         return RunFolder(self.folder / name, self.study.model, strategy)
 
     def _attempted(self, run: RunFolder, ids: list[str]) -> tuple[dict[str, Task], Solved]:
-        tasks = list(current_tasks(self.shelf, ids))
+        tasks = list(current_tasks(self.dataset, ids))
         solved = solve_into(run, tasks, self.settings)
         if solved.attempted + len(solved.unworkable) < len(tasks):
             raise Paused(next(reversed(solved.problems), "It was interrupted."))
@@ -164,17 +164,17 @@ class _Distiller:
         for task, it in ((task, it) for task in tasks if (it := run.read(task))):
             given = Prediction(instance_id=it.instance_id, model=run.name, patch=it.model_patch)
             grades[it.instance_id] = ungraded(given, task, "training", self.settings)
-        for task, ending in dispatch.over(
+        for task, ending in task_runner.over(
             [task for task in tasks if grades[task.instance_id].status == "error"],
             lambda task, seat: seat.run(partial(grade_at, grades[task.instance_id], task)),
             self.settings,
             name="grade",
         ):
             if isinstance(ending, BaseException):
-                ending = grades[task.instance_id].but(reason=dispatch.explain(ending))
-            watcher.get().finished(task.instance_id, ending.status, ending.reason)
-            grades[task.instance_id] = judged(ending, task, Panel(self.model))
-        if watcher.get().draining.is_set():
+                ending = grades[task.instance_id].but(reason=task_runner.explain(ending))
+            reporter.get().finished(task.instance_id, ending.status, ending.reason)
+            grades[task.instance_id] = judged(ending, task, Judge(self.model))
+        if reporter.get().draining.is_set():
             raise Paused("It was interrupted.")
         return {name: each for name, each in grades.items() if each.status != "error"}
 
@@ -183,7 +183,7 @@ class _Distiller:
             return Lesson(instance_id=task.instance_id, verdict="solved")
         return learn(
             self.model,
-            Errand("lesson", f"lesson {run.subject(task)}"),
+            CallContext("lesson", f"lesson {run.subject(task)}"),
             (task, attempt, found),
             instructions_of(self.study.lessons),
             self.study.split.train_repos + self.study.split.test_repos,
@@ -191,7 +191,7 @@ class _Distiller:
 
 
 def _skill_file(folder: Path) -> Path:
-    return folder / skills.NAME / "SKILL.md"
+    return folder / skill_file.NAME / "SKILL.md"
 
 
 def _resumed(folder: Path, wanted: Study) -> Study:
@@ -206,8 +206,8 @@ def _resumed(folder: Path, wanted: Study) -> Study:
     except ValueError:
         raise UsageError(f"{file} is no study of distill's. Name another --out.") from None
     if (earlier.model, earlier.options) != (wanted.model, wanted.options):
-        mend = "Name another --out; or to go on, give the same ones again."
-        raise UsageError(f"{file.parent} holds a study with another model or other flags. {mend}")
+        remedy = "Name another --out; or to go on, give the same ones again."
+        raise UsageError(f"{file.parent} holds a study with another model or other flags. {remedy}")
     shared = {*earlier.split.train, *earlier.split.test} & wanted.fixes.keys()
     fixes = wanted.fixes | earlier.fixes
     if not shared or any(fixes[name] != wanted.fixes[name] for name in shared):

@@ -4,14 +4,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from bugquarry.errors import InputError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import Candidate
 from bugquarry.settings import Settings
 from flows.building import Progress, build_candidates
-from flows.duplicates import set_aside_copies
-from flows.origins import clone_for
-from flows.reverts import with_reverts
-from miners.downloads import Throttled
+from miners.clones.finding import clone_for
+from miners.clones.remote import Throttled
+from miners.dedup.duplicates import set_aside_copies
+from miners.reverts.flagging import with_reverts
 
 
 def build_distinct(
@@ -22,7 +22,7 @@ def build_distinct(
     total = Progress()
     ended: dict[str, Candidate] = {}
     tried: set[str] = set()
-    while not (total.blocker or watcher.get().draining.is_set()):
+    while not (total.blocker or reporter.get().draining.is_set()):
         choice = set_aside_copies(due, settings)
         ended |= {each.instance_id: each for each in choice.copies}
         batch = [each for each in choice.to_build if each.instance_id not in tried]

@@ -8,12 +8,12 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from bugquarry.errors import CandidatePaused, Paused, UsageError
-from bugquarry.files import write_whole
-from bugquarry.progress import watcher
+from bugquarry.files import atomic_write
+from bugquarry.last_used import holding
+from bugquarry.progress import reporter
 from bugquarry.records import Grade, Prediction, Record, Task
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
-from bugquarry.usage import holding
 from evaluation.grading import grade_patch
 from evaluation.judging import judged
 from evaluation.metrics import GOLD, Score, score
@@ -22,16 +22,16 @@ from evaluation.run_names import Placement
 from evaluation.run_report import run_report
 from evaluation.runs import reusing, text_digest, ungraded
 from evaluation.samples import Results
-from flows import dispatch
-from flows.crew import Seat, Site, crew_for
-from flows.decorator import flow
-from flows.judging import panel_for
 from flows.run_records import enter_run, place_runs, standing_results, submissions_of
-from flows.task_reading import current_facts, current_tasks
-from reproducer.platforms import ready_to_run
+from flows.runtime import task_runner
+from flows.runtime.decorator import flow
+from flows.runtime.executor import Seat, WorkerContext, executor_for
+from judges.configured import judge_for
+from verifier.tasks.platforms import ready_to_run
+from verifier.tasks.reading import current_facts, current_tasks
 from warehouse import grades, spool
 from warehouse.database import load_spool
-from warehouse.shelf import Shelf, shelf_for
+from warehouse.dataset import Dataset, dataset_for
 
 _MAX_SAID_PROBLEMS = 20
 
@@ -47,7 +47,7 @@ class Graded(Record):
     finished: bool
 
 
-@flow(name="grade", task_runner=dispatch.threads())
+@flow(name="grade", task_runner=task_runner.threads())
 @holding()
 def grade(
     predictions: Path | None = None,
@@ -61,15 +61,15 @@ def grade(
 ) -> Graded:
     """With no predictions, it grades the real fixes. `name` replaces the model's."""
     settings = settings or load_settings()
-    shelf = shelf_for(release, settings)
+    dataset = dataset_for(release, settings)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=out.parent).close()  # Better to fail now than after hours.
     if name and not predictions:
         raise UsageError(f"The real fixes are always graded as {GOLD}. Leave out --name.")
-    chosen = shelf.chosen(ids)
-    given, runs, problems = _predictions(predictions, name, shelf, chosen)
-    tasks = list(current_tasks(shelf, given))
+    chosen = dataset.chosen(ids)
+    given, runs, problems = _predictions(predictions, name, dataset, chosen)
+    tasks = list(current_tasks(dataset, given))
     blank = {}
     for task in tasks:
         prediction = given[task.instance_id]
@@ -78,11 +78,13 @@ def grade(
     done = {key: g for key, g in (blank if fresh else known).items() if g.status != "error"}
     due = [task for task in tasks if task.instance_id not in done]
     if due:
-        with crew_for(settings) as crew:  # With no machine to grade on, no grade is replaced.
-            crew.place(due[0].repo, [])
+        with executor_for(
+            settings
+        ) as executor:  # With no machine to grade on, no grade is replaced.
+            executor.place(due[0].repo, [])
     reused = sum(blank[key].status == "error" for key in done)
     if reused:
-        watcher.get().say(f"Reusing {counted(reused, 'result')}. With --fresh, all run again.")
+        reporter.get().say(f"Reusing {counted(reused, 'result')}. With --fresh, all run again.")
     submissions = submissions_of(given, chosen, runs)
     enter_run(settings.home, runs, submissions, list(known.values()))
     done |= _test(due, blank, settings)
@@ -90,48 +92,48 @@ def grade(
     load_spool(settings.home)
 
     ordered = [done[key] for key in sorted(done)]
-    facts = current_facts(shelf, chosen)
+    facts = current_facts(dataset, chosen)
     this_run = score(Results(ordered, submissions), facts)
     report = run_report(chosen, list(given), ordered)
     report |= {"metrics": this_run.model_dump(mode="json"), "problems": problems + unjudged}
     models = {each.model for each in given.values()}
     kept = settings.home / "grades" / _file_name(min(models), runs[min(models)].name, chosen)
     for file in filter(None, (kept, out)):
-        write_whole(file, json.dumps(report, indent=2) + "\n")
+        atomic_write(file, json.dumps(report, indent=2) + "\n")
     return Graded(
         report=report,
         report_file=out or kept,
         grades=ordered,
         score=this_run,
-        all_runs=score(standing_results(shelf, chosen).of_models(models), facts),
+        all_runs=score(standing_results(dataset, chosen).of_models(models), facts),
         finished=len(done) == len(tasks) and not report["error_ids"] and not unjudged,
     )
 
 
 def _predictions(
-    file: Path | None, name: str | None, shelf: Shelf, chosen: list[str]
+    file: Path | None, name: str | None, dataset: Dataset, chosen: list[str]
 ) -> tuple[dict[str, Prediction], dict[str, Placement], list[str]]:
     """Return the predictions for the chosen tasks, each model's run, and the file's problems."""
     if file is None:
-        return _gold(shelf, chosen), {GOLD: Placement(GOLD)}, []
-    found, problems = read_predictions(file, shelf.ids())
+        return _gold(dataset, chosen), {GOLD: Placement(GOLD)}, []
+    found, problems = read_predictions(file, dataset.ids())
     for problem in problems[:_MAX_SAID_PROBLEMS]:
-        watcher.get().say(problem)
+        reporter.get().say(problem)
     if len(problems) > _MAX_SAID_PROBLEMS:
         more = len(problems) - _MAX_SAID_PROBLEMS
-        watcher.get().say(f"The report has {more:,} more such problems.")
+        reporter.get().say(f"The report has {more:,} more such problems.")
     found = [each.but(model=name or each.model) for each in found]
     wanted = set(chosen)
     given = {each.instance_id: each for each in found if each.instance_id in wanted}
     if not given:
         raise UsageError(f"{file} has no prediction for the tasks that --id names.")
-    return given, place_runs(shelf, file, found, renaming=bool(name)), problems
+    return given, place_runs(dataset, file, found, renaming=bool(name)), problems
 
 
-def _gold(shelf: Shelf, chosen: list[str]) -> dict[str, Prediction]:
+def _gold(dataset: Dataset, chosen: list[str]) -> dict[str, Prediction]:
     return {
         task.instance_id: Prediction(instance_id=task.instance_id, model=GOLD, patch=task.patch)
-        for task in shelf.tasks(chosen)
+        for task in dataset.tasks(chosen)
     }
 
 
@@ -148,29 +150,29 @@ def _test(due: list[Task], waiting: dict[str, Grade], settings: Settings) -> dic
         return seat.run(partial(grade_at, waiting[task.instance_id], task))
 
     done = {}
-    for task, ending in dispatch.over(due, step, settings):
+    for task, ending in task_runner.over(due, step, settings):
         if isinstance(ending, BaseException):
-            ending = waiting[task.instance_id].but(reason=dispatch.explain(ending), patch="")
+            ending = waiting[task.instance_id].but(reason=task_runner.explain(ending), patch="")
         spool.put(settings.home, grades=[ending])
-        watcher.get().finished(task.instance_id, ending.status, ending.reason)
+        reporter.get().finished(task.instance_id, ending.status, ending.reason)
         done[task.instance_id] = ending
     return done
 
 
-def grade_at(waiting: Grade, task: Task, site: Site) -> Grade:
-    return grade_patch(waiting, ready_to_run(site.engine, task, site.clone), site.engine)
+def grade_at(waiting: Grade, task: Task, context: WorkerContext) -> Grade:
+    return grade_patch(waiting, ready_to_run(context.docker, task, context.clone), context.docker)
 
 
 def _judge(tasks: list[Task], done: dict[str, Grade], settings: Settings) -> list[str]:
     """Brings `done` up to date, and says why if some must wait."""
-    panel = panel_for(settings)
+    judge = judge_for(settings)
     problems = []
     for task in tasks:
         before = done.get(task.instance_id)
-        if before is None or watcher.get().draining.is_set():
+        if before is None or reporter.get().draining.is_set():
             continue
         try:
-            after = judged(before, task, panel)
+            after = judged(before, task, judge)
         except CandidatePaused as error:
             problems.append(f"{task.instance_id}: {error}")
             continue
@@ -181,7 +183,7 @@ def _judge(tasks: list[Task], done: dict[str, Grade], settings: Settings) -> lis
             done[task.instance_id] = after
             spool.put(settings.home, grades=[after])
     for problem in problems:
-        watcher.get().say(problem)
+        reporter.get().say(problem)
     return problems
 
 

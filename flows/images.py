@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Literal
 
 from bugquarry.errors import InputError, UsageError
-from bugquarry.progress import Journal, watcher
+from bugquarry.progress import AttemptLog, reporter
 from bugquarry.records import Outcome, Published, Record, Task
 from bugquarry.settings import Settings, load_settings
-from envbuilder import registry
-from flows import dispatch
-from flows.crew import Seat, Site
-from flows.decorator import flow
-from flows.publishing import as_released
-from reproducer.platforms import mismatch
-from reproducer.recheck import one_round
-from reproducer.restore import ensure_image, local_name
+from envbuilder.docker import registry
+from flows.runtime import task_runner
+from flows.runtime.decorator import flow
+from flows.runtime.executor import Seat, WorkerContext
+from verifier.tasks.images import ensure_image, local_name
+from verifier.tasks.platforms import mismatch
+from verifier.tasks.publishing import as_released
+from verifier.tasks.recheck import one_round
 from warehouse import spool
-from warehouse.shelf import shelf_for
+from warehouse.dataset import dataset_for
 
 
 class Restored(Record):
@@ -28,7 +28,7 @@ class Restored(Record):
     problem: str | None = None
 
 
-@flow(name="build-images", task_runner=dispatch.threads())
+@flow(name="build-images", task_runner=task_runner.threads())
 def build_images(
     release: Path | str,
     ids: list[str] | None = None,
@@ -37,13 +37,13 @@ def build_images(
     settings: Settings | None = None,
 ) -> list[Restored]:
     settings = settings or load_settings()
-    tasks = list(shelf_for(release, settings).tasks(ids or None))
+    tasks = list(dataset_for(release, settings).tasks(ids or None))
     return _for_each(
         tasks, ids, lambda row, seat: seat.run(partial(_restore, row, verify)), settings
     )
 
 
-@flow(name="push-images", task_runner=dispatch.threads())
+@flow(name="push-images", task_runner=task_runner.threads())
 def push_images(
     ids: list[str] | None = None, *, settings: Settings | None = None
 ) -> list[Restored]:
@@ -55,7 +55,7 @@ def push_missing(ids: list[str] | None, settings: Settings) -> list[Restored]:
     """Those named, or else all that the registry has not had."""
     if not settings.registry:
         raise UsageError("No registry is set. Add --registry, as in registry.example/team/tasks.")
-    tasks = shelf_for(None, settings).tasks(ids or None)
+    tasks = dataset_for(None, settings).tasks(ids or None)
     due = [row for row in tasks if ids or row.image.rpartition(":")[0] != settings.registry]
     return _for_each(due, ids, partial(_publish, home=settings.home), settings)
 
@@ -68,25 +68,25 @@ def _for_each(
 ) -> list[Restored]:
     unknown = sorted(set(named or []) - {row.instance_id for row in tasks})
     results = [Restored(instance_id=name, problem="there is no such task") for name in unknown]
-    for row, ending in dispatch.over(tasks, step, settings):
+    for row, ending in task_runner.over(tasks, step, settings):
         if isinstance(ending, BaseException):
-            ending = Restored(instance_id=row.instance_id, problem=dispatch.explain(ending))
-        watcher.get().finished(row.instance_id, ending.state, ending.problem or "")
+            ending = Restored(instance_id=row.instance_id, problem=task_runner.explain(ending))
+        reporter.get().finished(row.instance_id, ending.state, ending.problem or "")
         results.append(ending)
     return results
 
 
-def _restore(row: Task, verify: bool, site: Site) -> Restored:
-    image = ensure_image(site.engine, row, site.clone)
+def _restore(row: Task, verify: bool, context: WorkerContext) -> Restored:
+    image = ensure_image(context.docker, row, context.clone)
     restored = Restored(instance_id=row.instance_id, image=image.name, state=image.state)
     if not verify:
         return restored
-    found = one_round(site.engine, as_released(row), image.name, Journal(row.instance_id))
+    found = one_round(context.docker, as_released(row), image.name, AttemptLog(row.instance_id))
     if found.outcome == Outcome.VERIFIED:
         return restored.but(state="verified")
     problem = found.reason
     if image.name != row.image:
-        problem = f"{mismatch(image.task_platform, site.engine.platform)}, where {problem}"
+        problem = f"{mismatch(image.task_platform, context.docker.platform)}, where {problem}"
     return restored.but(state="failed", problem=problem)
 
 
@@ -96,17 +96,17 @@ def _publish(row: Task, seat: Seat, home: Path) -> Restored:
     return Restored(instance_id=row.instance_id, image=name, state="pushed")
 
 
-def _push(row: Task, site: Site) -> str:
+def _push(row: Task, context: WorkerContext) -> str:
     """Push the row's own image, and return its published name. A port of it is never pushed."""
-    engine = site.engine
+    docker = context.docker
     platform = row.platform
-    if platform in (None, engine.platform):
-        platform = ensure_image(engine, row, site.clone).task_platform
-    if platform not in (None, engine.platform):
+    if platform in (None, docker.platform):
+        platform = ensure_image(docker, row, context.clone).task_platform
+    if platform not in (None, docker.platform):
         raise InputError(
-            f"{mismatch(platform, engine.platform)}. Push it from a {platform} engine."
+            f"{mismatch(platform, docker.platform)}. Push it from a {platform} engine."
         )
-    name = registry.published_name(engine.settings.registry or "", local_name(row), engine.platform)
-    Journal(row.instance_id).begin("pushing its image")
-    registry.push(engine, row.image, name)
+    name = registry.published_name(docker.settings.registry or "", local_name(row), docker.platform)
+    AttemptLog(row.instance_id).begin("pushing its image")
+    registry.push(docker, row.image, name)
     return name

@@ -13,20 +13,20 @@ from prefect.states import Completed
 
 from bugquarry.clock import aware
 from bugquarry.errors import BugquarryError, Paused, TransientError, UsageError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import ArchiveHour, Outcome, Repo
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from bugquarry.web import web_client
-from flows import admission
-from flows.decorator import flow
-from flows.disk import keep_budget
-from flows.inputs import NO_TOKEN, Ingestion, record_hour
-from flows.judging import panel_for
-from flows.sweeping import sweep_repo
+from disk.budget import keep_budget
+from flows.runtime.decorator import flow
+from judges.configured import judge_for
 from miners.archive import hours
+from miners.discovery import repository_filter
+from miners.discovery.inputs import NO_TOKEN, Ingestion, record_hour
 from miners.github.client import FAILURES_IN_A_ROW, GitHub, Outage
+from verifier.queue.sweeping import sweep_repo
 from warehouse import discovery
 from warehouse.database import load_spool
 
@@ -65,7 +65,7 @@ class Ingester:
                 with self._noting_trouble():
                     stage(github)
         else:
-            watcher.get().say(NO_TOKEN)
+            reporter.get().say(NO_TOKEN)
         load_spool(self.settings.home)
         problems = [redact(str(trouble)) for trouble in self.troubles]
         totals = {"hours": self.hours, "problems": problems, "finished": not problems}
@@ -84,20 +84,22 @@ class Ingester:
                 record_hour(hours.Reading(late, []), self.settings)
                 raise
             self.hours.append(it := record_hour(reading, self.settings))
-            watcher.get().say(f"{hour:%Y-%m-%d %H}h: {it.status}, {counted(it.events, 'event')}")
+            reporter.get().say(f"{hour:%Y-%m-%d %H}h: {it.status}, {counted(it.events, 'event')}")
 
         due = hours.due_hours(discovery.hours(self.settings.home), now, since, until)
         with web_client() as client:
             self._one_by_one({f"hour {hour:%Y-%m-%d %H}h": partial(read, hour) for hour in due})
 
     def _search(self, github: GitHub) -> None:
-        _as_task("search GitHub", partial(admission.search, github, self.settings))
+        _as_task("search GitHub", partial(repository_filter.search, github, self.settings))
 
     def _admit(self, github: GitHub) -> None:
         def admit() -> None:
-            for repo in admission.admit_due(github, panel_for(self.settings), self.settings):
+            for repo in repository_filter.admit_due(
+                github, judge_for(self.settings), self.settings
+            ):
                 self.counts.update(looked_up=1, admitted=int(repo.status == "tracked"))
-                watcher.get().say(f"{repo.repo}: {repo.status} ({repo.reason})")
+                reporter.get().say(f"{repo.repo}: {repo.status} ({repo.reason})")
 
         _as_task("look up repositories", admit)
 
@@ -105,7 +107,7 @@ class Ingester:
         def sweep(repo: Repo) -> None:
             for each in sweep_repo(github, repo, unread.get(repo.repo, []), self.settings):
                 self.counts.update(candidates=1, pending=int(each.outcome == Outcome.PENDING))
-                watcher.get().say(f"{each.instance_id}: {each.outcome} ({each.reason})")
+                reporter.get().say(f"{each.instance_id}: {each.outcome} ({each.reason})")
             self.counts.update(swept=1)
 
         unread = discovery.unread_pulls(self.settings.home)
@@ -138,7 +140,7 @@ class Ingester:
 
     def _note(self, error: Exception) -> None:
         if str(error) not in map(str, self.troubles):
-            watcher.get().say(str(error))
+            reporter.get().say(str(error))
             self.troubles.append(error)
 
 

@@ -7,20 +7,21 @@ from pathlib import Path
 
 from bugquarry.clock import aware
 from bugquarry.errors import BugquarryError, InputError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import UNPROVED, Candidate, Outcome, Record
 from bugquarry.settings import Settings, load_settings
-from flows import artifacts, dispatch
 from flows.building import Progress
-from flows.decorator import flow
 from flows.distinct import build_distinct
-from flows.duplicates import waiting_originals
-from flows.intake import UNFINISHED, open_to_statements, take_in
-from flows.origins import clone_for
-from flows.publishing import publish
-from miners.downloads import Throttled
+from flows.runtime import artifacts, task_runner
+from flows.runtime.decorator import flow
+from miners.clones.finding import clone_for
+from miners.clones.remote import Throttled
+from miners.dedup.duplicates import waiting_originals
 from miners.sources import Findings, Scope, find
-from warehouse import queries, releases
+from verifier.queue.intake import UNFINISHED, open_to_statements, take_in
+from verifier.tasks.publishing import publish
+from warehouse import queries
+from warehouse.releases import release_store
 
 
 class Summary(Record):
@@ -30,12 +31,12 @@ class Summary(Record):
     """How many this run built."""
     env_built: int
     outcomes: dict[Outcome, int]
-    release: releases.Release | None
+    release: release_store.Release | None
     problems: list[str]
     finished: bool
 
 
-@flow(name="mine", task_runner=dispatch.threads())
+@flow(name="mine", task_runner=task_runner.threads())
 def mine(
     sources: list[str] | None = None,
     pairs: Path | None = None,
@@ -76,7 +77,7 @@ def mine(
         outcomes=outcomes,
         release=_published(settings, findings),
         problems=findings.problems,
-        finished=not findings.incomplete and not watcher.get().draining.is_set(),
+        finished=not findings.incomplete and not reporter.get().draining.is_set(),
     )
 
 
@@ -97,12 +98,12 @@ def _due(
     return due + [each for each in originals if each.instance_id not in ids]
 
 
-def _published(settings: Settings, findings: Findings) -> releases.Release | None:
+def _published(settings: Settings, findings: Findings) -> release_store.Release | None:
     try:
         return publish(settings)
     except BugquarryError as error:
         findings.complain(str(error), whole_source=True)
-        return releases.latest(settings.home)
+        return release_store.latest(settings.home)
 
 
 def _unfinished(

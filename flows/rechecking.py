@@ -6,22 +6,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bugquarry.errors import TransientError, UsageError
-from bugquarry.progress import Journal, watcher
+from bugquarry.progress import AttemptLog, reporter
 from bugquarry.records import LogEntry, Outcome, Published, Recheck, Task
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
-from envbuilder import registry
-from envbuilder.engine import Engine
-from envbuilder.images import take_native
-from flows import dispatch
-from flows.crew import Seat, Site
-from flows.decorator import flow
-from flows.publishing import as_released
-from reproducer.platforms import may_be_foreign, mismatch
-from reproducer.recheck import HOLDS, Finding, from_its_recipe, in_image
-from reproducer.restore import fetch_image, local_name, pull_image
-from warehouse import queries, releases, spool
-from warehouse.shelf import Shelf
+from envbuilder.docker import registry
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.images import take_native
+from flows.runtime import task_runner
+from flows.runtime.decorator import flow
+from flows.runtime.executor import Seat, WorkerContext
+from verifier.tasks.images import fetch_image, local_name, pull_image
+from verifier.tasks.platforms import may_be_foreign, mismatch
+from verifier.tasks.publishing import as_released
+from verifier.tasks.recheck import HOLDS, Finding, from_its_recipe, in_image
+from warehouse import queries, spool
+from warehouse.dataset import Dataset
+from warehouse.releases import release_store
 
 DAYS_TO_FAIL = 3
 """A task is withdrawn once its recipe has failed to build on this many different days."""
@@ -35,7 +36,7 @@ class Examination(NamedTuple):
     logs: tuple[LogEntry, ...] = ()
 
 
-@flow(name="recheck-tasks", task_runner=dispatch.threads())
+@flow(name="recheck-tasks", task_runner=task_runner.threads())
 def recheck_tasks(
     ids: list[str] | None = None, *, settings: Settings | None = None
 ) -> list[Recheck]:
@@ -45,20 +46,20 @@ def recheck_tasks(
 def recheck_sample(ids: list[str] | None, settings: Settings) -> list[Recheck]:
     """Recheck the tasks named, or else the released ones that were proved longest ago."""
     home = settings.home
-    release = releases.latest(home)
+    release = release_store.latest(home)
     if ids and not release:
         raise UsageError(f"{home} has no release, and so no task called {ids[0]}.")
-    releases.check_not_behind(home)
-    released = Shelf(home, release.path).chosen(ids) if release else []
+    release_store.check_not_behind(home)
+    released = Dataset(home, release.path).chosen(ids) if release else []
     if not ids:
         ids = queries.least_lately_rechecked(home, released, settings.recheck_sample, DAYS_TO_FAIL)
-    tasks = [as_released(task) for task in Shelf(home).tasks(ids)]
+    tasks = [as_released(task) for task in Dataset(home).tasks(ids)]
     results = []
-    for task, ending in dispatch.over(tasks, partial(_recheck, home=home), settings):
+    for task, ending in task_runner.over(tasks, partial(_recheck, home=home), settings):
         if isinstance(ending, BaseException):
-            failed = Examination(Finding(Outcome.ERROR, dispatch.explain(ending)))
+            failed = Examination(Finding(Outcome.ERROR, task_runner.explain(ending)))
             ending = conclude(home, task, failed, datetime.now(UTC))
-        watcher.get().finished(task.instance_id, ending.outcome, ending.reason)
+        reporter.get().finished(task.instance_id, ending.outcome, ending.reason)
         results.append(ending)
     return results
 
@@ -81,7 +82,7 @@ def conclude(home: Path, task: Task, examination: Examination, now: datetime) ->
     mended = (examination.published or found).task
     results = []
     if record.withdrawn or mended:
-        story = queries.story(home, task.instance_id)
+        story = queries.result_of(home, task.instance_id)
         logs = [entry.but(step=f"recheck: {entry.step}") for entry in examination.logs]
         story = story.but(logs=story.logs + logs)
         if mended:
@@ -109,37 +110,37 @@ def _why_it_stays(home: Path, failed: Recheck, published: Finding | None) -> str
 def _recheck(task: Task, seat: Seat, home: Path) -> Recheck:
     local = local_name(task)
     if task.image != local and seat.run(partial(_has_left, task.image)):
-        watcher.get().say(f"{task.image} has left its registry. Push it again.")
+        reporter.get().say(f"{task.image} has left its registry. Push it again.")
         spool.put(home, published=[Published(local_image=local, image=None)])
         task = task.but(image=local, image_name=local)
     return conclude(home, task, seat.run(partial(_examine, task)), datetime.now(UTC))
 
 
-def _has_left(image: str, site: Site) -> bool:
-    return registry.is_gone(site.engine, image)
+def _has_left(image: str, context: WorkerContext) -> bool:
+    return registry.is_gone(context.docker, image)
 
 
-def _examine(task: Task, site: Site) -> Examination:
+def _examine(task: Task, context: WorkerContext) -> Examination:
     """Prove the task again. A failure of ours is raised, so that it withdraws nothing."""
-    engine = site.engine
-    journal = Journal(task.instance_id)
-    platform = task.platform or _foreign_image(engine, task)
-    rebuilt = from_its_recipe(engine, task.but(platform=platform), site.clone(), journal)
+    docker = context.docker
+    attempt_log = AttemptLog(task.instance_id)
+    platform = task.platform or _foreign_image(docker, task)
+    rebuilt = from_its_recipe(docker, task.but(platform=platform), context.clone(), attempt_log)
     if rebuilt.outcome == Outcome.VERIFIED and platform is None:
-        rebuilt = rebuilt._replace(task=(rebuilt.task or task).but(platform=engine.platform))
-    elif may_be_foreign(platform, engine.platform):
-        return Examination(_elsewhere(rebuilt, platform, engine.platform))
+        rebuilt = rebuilt._replace(task=(rebuilt.task or task).but(platform=docker.platform))
+    elif may_be_foreign(platform, docker.platform):
+        return Examination(_elsewhere(rebuilt, platform, docker.platform))
     published = None
     if rebuilt.outcome not in (Outcome.VERIFIED, Outcome.ERROR) and task.image != local_name(task):
-        published = _in_published_image(engine, task, journal)
-    return Examination(rebuilt, published, tuple(journal.entries))
+        published = _in_published_image(docker, task, attempt_log)
+    return Examination(rebuilt, published, tuple(attempt_log.entries))
 
 
-def _foreign_image(engine: Engine, task: Task) -> str | None:
+def _foreign_image(docker: DockerClient, task: Task) -> str | None:
     """Return the platform of the task's own image, if it has one that is not this engine's."""
     try:
-        if fetch_image(engine, task) and engine.platform_of(task.image) != engine.platform:
-            return engine.platform_of(task.image)
+        if fetch_image(docker, task) and docker.platform_of(task.image) != docker.platform:
+            return docker.platform_of(task.image)
     except registry.NotPulled as error:
         problem = f"it names no platform, and {task.image} cannot be pulled to tell ({error})"
         raise TransientError(problem) from None
@@ -154,16 +155,16 @@ def _elsewhere(found: Finding, platform: str | None, here: str) -> Finding:
     return Finding(Outcome.ERROR, reason)
 
 
-def _in_published_image(engine: Engine, task: Task, journal: Journal) -> Finding:
+def _in_published_image(docker: DockerClient, task: Task, attempt_log: AttemptLog) -> Finding:
     try:
-        if not take_native(engine, task.image):
-            pull_image(engine, task)
+        if not take_native(docker, task.image):
+            pull_image(docker, task)
     except registry.NotPulled as error:
         problem = f"its recipe fails, and {task.image} cannot be pulled to compare ({error})"
         raise TransientError(problem) from None
-    if engine.platform_of(task.image) != engine.platform:
+    if docker.platform_of(task.image) != docker.platform:
         raise TransientError(f"its recipe fails, and {task.image} is of another platform")
-    found = in_image(engine, task, task.image, journal)
+    found = in_image(docker, task, task.image, attempt_log)
     if found.outcome == Outcome.ERROR:
         raise TransientError(found.reason)
     return found

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import Grade, Prediction, Submission
 from evaluation.run_names import Placement, StoredRun, place_run
 from evaluation.runs import task_digest, text_digest
 from evaluation.samples import Results
-from flows.task_reading import current_tasks
+from verifier.tasks.reading import current_tasks
 from warehouse import grades, spool
-from warehouse.shelf import Shelf
+from warehouse.dataset import Dataset
 
 
 def place_runs(
-    shelf: Shelf, file: Path, predictions: Sequence[Prediction], *, renaming: bool
+    dataset: Dataset, file: Path, predictions: Sequence[Prediction], *, renaming: bool
 ) -> dict[str, Placement]:
     """Return the run that a whole file's predictions belong to, for each model in it."""
     path = str(file.resolve())
@@ -23,10 +23,10 @@ def place_runs(
     for prediction in predictions:
         patches[prediction.model][prediction.instance_id] = prediction.patch
     earlier: dict[tuple[str, str], dict[str, Submission | Grade]] = defaultdict(dict)
-    for each in grades.submitted_patches(shelf.home, list(patches), path):
+    for each in grades.submitted_patches(dataset.home, list(patches), path):
         earlier[each.model, each.run][each.instance_id] = each
     stored = [StoredRun(model, run, earlier[model, run]) for model, run in sorted(earlier)]
-    known = set(shelf.ids())
+    known = set(dataset.ids())
     return {
         model: place_run(model, path, given, stored=stored, known=known, renaming=renaming)
         for model, given in patches.items()
@@ -57,7 +57,7 @@ def enter_run(
     for model in sorted({each.model for each in submissions}):
         name, earlier = runs[model]
         if earlier:
-            watcher.get().say(
+            reporter.get().say(
                 f"These are the very patches of {earlier.model} from {earlier.name}, "
                 "and take its place."
             )
@@ -80,10 +80,10 @@ def _rename(home: Path, earlier: StoredRun, model: str, name: str) -> None:
     )
 
 
-def standing_results(shelf: Shelf, ids: list[str]) -> Results:
+def standing_results(dataset: Dataset, ids: list[str]) -> Results:
     """Return the home's results on these tasks, but for those from before a task changed."""
-    found, submissions = grades.on_tasks(shelf.home, ids)
-    tasks = current_tasks(shelf, sorted({grade.instance_id for grade in found}))
+    found, submissions = grades.on_tasks(dataset.home, ids)
+    tasks = current_tasks(dataset, sorted({grade.instance_id for grade in found}))
     current = {task.instance_id: task_digest(task) for task in tasks}
     lapsed = {grade.key for grade in found if grade.task_digest != current.get(grade.instance_id)}
     return Results(

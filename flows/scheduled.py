@@ -13,27 +13,28 @@ from prefect.exceptions import FailedRun
 from prefect.states import Completed, Failed
 
 from bugquarry.errors import BugquarryError, Paused, explained
-from bugquarry.home import Busy, Work, alone_in
-from bugquarry.progress import Watcher, watcher
+from bugquarry.home import Busy, Work, lock_home
+from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.records import Outcome
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, printable
-from flows import artifacts, dispatch, duplicates
-from flows.disk import keep_budget
+from disk.budget import keep_budget
 from flows.distinct import build_distinct
 from flows.images import push_missing
 from flows.ingest import Ingester
-from flows.publishing import publish
 from flows.rechecking import recheck_sample
+from flows.runtime import artifacts, task_runner
+from miners.dedup import duplicates
+from verifier.tasks.publishing import publish
 from warehouse import queries
-from warehouse.shelf import Shelf
+from warehouse.dataset import Dataset
 
 CANDIDATES_PER_RUN = 100
 CANDIDATES_PER_CLUSTER_RUN = 1000
 
 
-class _RunLog(Watcher):
+class _RunLog(ProgressReporter):
     def say(self, message: str) -> None:
         get_run_logger().info("%s", printable(redact(message)))
 
@@ -73,7 +74,7 @@ def ingest(since: datetime | None = None, until: datetime | None = None) -> Stat
     return _run(work, "ingest")
 
 
-@flow(name="reproduce", flow_run_name=_named("reproduce"), task_runner=dispatch.threads())
+@flow(name="reproduce", flow_run_name=_named("reproduce"), task_runner=task_runner.threads())
 def reproduce() -> State[Any]:
     """Judge, build and verify the candidates that wait."""
 
@@ -95,7 +96,7 @@ def reproduce() -> State[Any]:
     return _run(work, "run")
 
 
-@flow(name="recheck", flow_run_name=_named("recheck"), task_runner=dispatch.threads())
+@flow(name="recheck", flow_run_name=_named("recheck"), task_runner=task_runner.threads())
 def recheck() -> State[Any]:
     """Verify a sample of the released tasks again. The next release drops those withdrawn."""
 
@@ -110,13 +111,13 @@ def recheck() -> State[Any]:
     return _run(work, "recheck")
 
 
-@flow(name="release", flow_run_name=_named("release"), task_runner=dispatch.threads())
+@flow(name="release", flow_run_name=_named("release"), task_runner=task_runner.threads())
 def release() -> State[Any]:
     """Publish the verified tasks, if any has changed."""
 
     def work(settings: Settings) -> State[Any]:
         try:
-            if settings.registry and Shelf(settings.home).ids():
+            if settings.registry and Dataset(settings.home).ids():
                 push_missing(None, settings)
         finally:  # A row whose image did not arrive still names the local one.
             published = publish(settings)
@@ -134,12 +135,12 @@ def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
     The deployment's concurrency limit keeps scheduled runs apart. The home's lock is for the
     commands, such as `mine`: each has a Prefect server of its own, which knows no such limit.
     """
-    watcher.set(_RunLog())
+    reporter.set(_RunLog())
     for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
         logging.getLogger(name).addFilter(_without_traceback)
     try:
         settings = load_settings()
-        with alone_in(settings.home, kind, wait=False):
+        with lock_home(settings.home, kind, wait=False):
             return work(settings)
     except Busy as busy:
         return Completed(name="Skipped", message=str(busy))

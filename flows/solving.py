@@ -6,25 +6,25 @@ from functools import partial
 from pathlib import Path
 
 from bugquarry.errors import CandidatePaused, InputError, Paused
-from bugquarry.model.loop import put_away
-from bugquarry.progress import watcher
+from bugquarry.last_used import holding
+from bugquarry.llm.loop import put_away
+from bugquarry.progress import reporter
 from bugquarry.records import Record, Task
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
-from bugquarry.usage import holding
-from envbuilder.images import StepFailed
+from envbuilder.docker.images import StepFailed
 from evaluation.metrics import Rate, rate_of
-from flows import dispatch
-from flows.crew import Seat, Site
-from flows.decorator import flow
-from flows.task_reading import current_tasks
-from reproducer.platforms import ready_to_run
+from flows.runtime import task_runner
+from flows.runtime.decorator import flow
+from flows.runtime.executor import Seat, WorkerContext
 from solvers.agent import solve_task
 from solvers.records import Strategy, Trajectory
 from solvers.runs import RunFolder, name_of
-from solvers.skills import read_skill
+from solvers.skills.skill_file import read_skill
+from verifier.tasks.platforms import ready_to_run
+from verifier.tasks.reading import current_tasks
 from warehouse.database import load_spool
-from warehouse.shelf import shelf_for
+from warehouse.dataset import dataset_for
 
 
 class Solved(Record):
@@ -41,7 +41,7 @@ class Solved(Record):
     finished: bool
 
 
-@flow(name="solve", task_runner=dispatch.threads())
+@flow(name="solve", task_runner=task_runner.threads())
 @holding()
 def solve(
     *,
@@ -58,8 +58,8 @@ def solve(
     settings = settings or load_settings()
     model = settings.needed_model()
     strategy = Strategy(skill=read_skill(skill) if skill else "", workspace=workspace, trace=trace)
-    shelf = shelf_for(release, settings)
-    tasks = list(current_tasks(shelf, shelf.chosen(ids)[:limit]))
+    dataset = dataset_for(release, settings)
+    tasks = list(current_tasks(dataset, dataset.chosen(ids)[:limit]))
     out = out or settings.home / "solutions" / folder_name(name_of(model, strategy))
     return solve_into(RunFolder(out, model, strategy), tasks, settings)
 
@@ -71,7 +71,7 @@ def folder_name(name: str) -> str:
 def solve_into(run: RunFolder, tasks: Sequence[Task], settings: Settings) -> Solved:
     due = [task for task in tasks if not run.read(task)]
     if earlier := len(tasks) - len(due):
-        watcher.get().say(f"Keeping {counted(earlier, 'earlier attempt')} in {run.path}.")
+        reporter.get().say(f"Keeping {counted(earlier, 'earlier attempt')} in {run.path}.")
     try:
         failures = _attempt_all(run, due, settings)
     finally:
@@ -87,7 +87,7 @@ def solve_into(run: RunFolder, tasks: Sequence[Task], settings: Settings) -> Sol
         patched=sum(bool(each.model_patch) for each in found),
         reproduction_rate=rate_of(shown) if shown else None,
         cost_usd=round(sum(each.cost_usd for each in found), 6),
-        problems=[f"{name}: {dispatch.explain(error)}" for name, error in failures.items()],
+        problems=[f"{name}: {task_runner.explain(error)}" for name, error in failures.items()],
         unworkable=[
             name for name, it in failures.items() if isinstance(it, InputError | StepFailed)
         ],
@@ -111,19 +111,22 @@ def _attempt_all(run: RunFolder, due: list[Task], settings: Settings) -> dict[st
         return any(not isinstance(each, CandidatePaused) for each in pauses)
 
     limited = settings.model_copy(update=limits)
-    for task, ending in dispatch.over(due, step, limited, name="solve", stop=is_paused):
+    for task, ending in task_runner.over(due, step, limited, name="solve", stop=is_paused):
         if isinstance(ending, BaseException):
             failures[task.instance_id] = ending
-            ending = "paused" if isinstance(ending, Paused) else "error", dispatch.explain(ending)
-        watcher.get().finished(task.instance_id, *ending)
+            ending = (
+                "paused" if isinstance(ending, Paused) else "error",
+                task_runner.explain(ending),
+            )
+        reporter.get().finished(task.instance_id, *ending)
     return failures
 
 
-def _attempt(task: Task, strategy: Strategy, subject: str, site: Site) -> Trajectory:
-    assert site.panel.model
-    site.panel.model.check_budget()
-    task = ready_to_run(site.engine, task, site.clone)
-    return solve_task(task, strategy, site.engine, site.panel.model, subject)
+def _attempt(task: Task, strategy: Strategy, subject: str, context: WorkerContext) -> Trajectory:
+    assert context.judge.model
+    context.judge.model.check_budget()
+    task = ready_to_run(context.docker, task, context.clone)
+    return solve_task(task, strategy, context.docker, context.judge.model, subject)
 
 
 def _told(it: Trajectory) -> str:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from judges.evidence import Case
-from judges.panel import Question, Verdict, yes_or_no
+from judges.judge import Question, Verdict, yes_or_no
 
 
 class Rivals(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bugquarry.records import FailureKind
 from judges.evidence import Case
-from judges.panel import Question, Verdict, yes_or_no
+from judges.judge import Question, Verdict, yes_or_no
 
 _RAISED = re.compile(r"(?m)^E {1,4}(?:\w+\.)*([A-Z]\w+)(?:: (.*)|$)")
 _PANIC = re.compile(r"panicked at (?:'(.*)'|.*:\n(.*))")

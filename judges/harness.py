@@ -4,7 +4,7 @@ import re
 from typing import Literal, TypeVar
 
 from judges.evidence import Case
-from judges.panel import Question, Verdict, yes_or_no
+from judges.judge import Question, Verdict, yes_or_no
 
 Category = Literal["provider", "tools", "memory", "model_operation", "workflow", "utility"]
 Component = Literal["tools", "context", "orchestration", "observability", "governance", "none"]

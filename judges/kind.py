@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from judges.evidence import Case
-from judges.panel import Question, Verdict
+from judges.judge import Question, Verdict
 
 Kind = Literal["bug", "feature", "other"]
 _SIGNS: dict[Kind, str] = {

@@ -3,7 +3,7 @@
 import re
 
 from bugquarry.records import Profile
-from judges.panel import Question, Verdict, yes_or_no
+from judges.judge import Question, Verdict, yes_or_no
 
 _PARTS = {
     "prompts": r"prompt",

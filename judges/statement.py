@@ -4,7 +4,7 @@ import re
 
 from bugquarry.edits import quoted_lines
 from judges.evidence import Case
-from judges.panel import Question, Verdict, yes_or_no
+from judges.judge import Question, Verdict, yes_or_no
 
 _FEWEST_WORDS = 15
 _QUOTED_LINES = 3

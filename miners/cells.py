@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bugquarry.clock import aware
-from miners.clones import repo_name
+from miners.clones.opening import repo_name
 
 _NUMBER = re.compile(r"(?:#|https://\S+/(?:pull|issues)/)?([1-9][0-9]{0,8})(?:[.,]0{1,2}|/)?")
 

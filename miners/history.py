@@ -9,7 +9,7 @@ from bugquarry.errors import InputError
 from bugquarry.git import git, resolve_commit
 from bugquarry.records import Candidate, instance_id
 from miners import messages
-from miners.clones import Clone
+from miners.clones.opening import Clone
 from miners.commits import Commit, Log
 
 _BRANCH_COMMITS = 50
@@ -27,8 +27,8 @@ def find_fixes(
 ) -> list[Candidate]:
     """Return every change that landed on the checked-out branch, newest first."""
     if git(clone.path, "rev-parse", "--is-shallow-repository").strip() == b"true":
-        mend = "Run `git fetch --unshallow` in it."
-        raise InputError(f"{clone.path} is a shallow clone, with its history cut off. {mend}")
+        remedy = "Run `git fetch --unshallow` in it."
+        raise InputError(f"{clone.path} is a shallow clone, with its history cut off. {remedy}")
     if not resolve_commit(clone.path, "HEAD"):
         raise InputError(f"{clone.path} is empty: its HEAD has no commits. Name a full clone.")
     log = Log(clone.path, ["HEAD"])

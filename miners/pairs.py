@@ -14,7 +14,7 @@ from bugquarry.secrets import redact
 from bugquarry.tables import Row, read_rows
 from bugquarry.text import shorten
 from miners import cells, messages
-from miners.clones import Clone
+from miners.clones.opening import Clone
 from miners.commits import Commit, Log, read_commits, resolve
 from miners.history import candidate_of
 
@@ -117,8 +117,8 @@ def candidates_from(pairs: list[Pair], clone: Clone) -> list[Candidate]:
     for pair in pairs:
         if lacking := [name for name in commits_of([pair]) if name not in hashes]:
             problem = f"{pair.repo} has no commit {lacking[0]} in {clone.path}"
-            mend = "Check the hash, or fetch the refs/pull/* refs."
-            found.append(unusable(pair, InputError(f"{problem}. {mend}")))
+            remedy = "Check the hash, or fetch the refs/pull/* refs."
+            found.append(unusable(pair, InputError(f"{problem}. {remedy}")))
             continue
         fix = fixes[hashes[pair.fix_commit]]
         branch = log.merged_by(fix) if fix.parents[1:] else ()

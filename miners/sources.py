@@ -6,12 +6,12 @@ from datetime import datetime
 from pathlib import Path
 
 from bugquarry.errors import BugquarryError, InputError, Paused, TransientError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome, Record, Repo
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from miners.clones import github_remotes, on_github, open_repo, open_source
-from miners.downloads import Throttled
+from miners.clones.opening import github_remotes, on_github, open_repo, open_source
+from miners.clones.remote import Throttled
 from miners.github import fixes, pulls, repos, statements
 from miners.github.client import GitHub
 from miners.history import find_fixes
@@ -51,7 +51,7 @@ class Findings:
 
     def complain(self, problem: str, *, whole_source: bool = False) -> None:
         problem = redact(problem)
-        watcher.get().say(problem)
+        reporter.get().say(problem)
         self.problems.append(problem)
         self.incomplete |= whole_source
 
@@ -72,7 +72,7 @@ def find(
                 _from_github(*named, scope, settings, findings)
             else:
                 if named:
-                    watcher.get().say(_NO_TOKEN.format(named[0]))
+                    reporter.get().say(_NO_TOKEN.format(named[0]))
                 _from_history(source, scope, settings, findings, to_look_up)
         except (InputError, Paused, TransientError) as error:
             findings.complain(str(error), whole_source=True)
@@ -120,7 +120,7 @@ def _from_history(
         better = _with_statements(asked, remotes, bool(numbers), settings, findings)
         found = [better.get(each.instance_id, each) for each in found]
     elif remotes and not on_github(source):
-        watcher.get().say(_NO_TOKEN.format(clone.repo))
+        reporter.get().say(_NO_TOKEN.format(clone.repo))
     findings.repos.append(Repo(repo=clone.repo, discovered_by="mine"))
     findings.clones.append((clone.repo, clone.path))
     findings.candidates += found

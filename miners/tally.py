@@ -1,6 +1,6 @@
 """Telling the user how far a long list has come."""
 
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 
 _EVERY = 2500
 
@@ -17,4 +17,4 @@ class Tally:
     def add(self) -> None:
         self.done += 1
         if self.done % _EVERY == 0 or self.done == self.total > _EVERY:
-            watcher.get().say(f"{self.verb} {self.done:,} of {self.total:,} {self.noun}")
+            reporter.get().say(f"{self.verb} {self.done:,} of {self.total:,} {self.noun}")

@@ -11,22 +11,22 @@ from pydantic import BaseModel, Field
 
 from bugquarry.errors import BugquarryError, InputError
 from bugquarry.git import Tree
-from bugquarry.model.loop import Conversation, Done, PromptRefused, Role, Stalled, Tool
-from bugquarry.model.replies import Errand, Respondent
-from bugquarry.progress import Journal
+from bugquarry.llm.loop import Conversation, Done, PromptRefused, Role, Stalled, Tool
+from bugquarry.llm.replies import CallContext, Model
+from bugquarry.progress import AttemptLog
 from bugquarry.records import Task
 from bugquarry.secrets import without_secrets
 from bugquarry.templates import render
 from bugquarry.text import storable
-from envbuilder.checkout import copy_checkout
-from envbuilder.engine import Engine
-from envbuilder.workshop import Command
+from envbuilder.docker.checkout import copy_checkout
+from envbuilder.docker.client import DockerClient
+from envbuilder.runner.agent_shell import Command
 from evaluation.runs import task_digest
 from solvers import editing
-from solvers.desk import REPRO, Desk
-from solvers.forger import Forger, Trace
 from solvers.records import Problem, Strategy, Trajectory, statement_digest
 from solvers.reproduction import run_again
+from solvers.rust.forger import Forger, Trace
+from solvers.workspace import REPRO, Workspace
 
 REPORTED = "it reported"
 
@@ -45,16 +45,16 @@ class Report(BaseModel):
 
 
 def solve_task(
-    task: Task, strategy: Strategy, engine: Engine, model: Respondent, subject: str
+    task: Task, strategy: Strategy, docker: DockerClient, model: Model, subject: str
 ) -> Trajectory:
     """However the agent ends, what it has changed by then is its patch."""
-    started, journal = time.monotonic(), Journal(task.instance_id)
+    started, attempt_log = time.monotonic(), AttemptLog(task.instance_id)
     system = render("solvers", "system.md.j2", skill=strategy.skill)
     role = Role(system, "solve_cap", "solve_steps", without_secrets)
-    conversation = Conversation(model, Errand("solve", subject), journal, role)
+    conversation = Conversation(model, CallContext("solve", subject), attempt_log, role)
     with TemporaryDirectory() as folder:
-        journal.begin("starting its sandbox")
-        with Desk(engine, Problem.of(task)) as desk:
+        attempt_log.begin("starting its sandbox")
+        with Workspace(docker, Problem.of(task)) as desk:
             base, made = copy_checkout(desk.box(), task.base_commit, Path(folder))
             try:
                 report, ending = _work(conversation, desk, base, strategy), REPORTED
@@ -66,8 +66,8 @@ def solve_task(
             raise BugquarryError(f"The model gave no reply, as {ending}.")
         reproduction = None
         if command := storable(report.reproduction or "").strip():
-            journal.begin("running its reproduction again")
-            reproduction = run_again(command, desk.work, task, base, made, engine)
+            attempt_log.begin("running its reproduction again")
+            reproduction = run_again(command, desk.work, task, base, made, docker)
     return Trajectory(
         instance_id=task.instance_id,
         model_patch=desk.work.patch,
@@ -89,7 +89,7 @@ def _steps(conversation: Conversation) -> int:
     return sum(each["role"] == "assistant" for each in conversation.messages)
 
 
-def _work(conversation: Conversation, desk: Desk, base: Tree, strategy: Strategy) -> Report:
+def _work(conversation: Conversation, desk: Workspace, base: Tree, strategy: Strategy) -> Report:
     def saving(use: Callable[[Any], str]) -> Callable[[Any], str]:
         return lambda form: use(form) + desk.save()
 

@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 
 from bugquarry.edits import lines_of
 from bugquarry.text import printable, shorten
-from envbuilder.recipe import TESTBED
-from envbuilder.sandbox import SCRATCH
-from envbuilder.workshop import MAX_OUTPUT_CHARACTERS
-from solvers.desk import Desk, fetch
+from envbuilder.docker.recipe import TESTBED
+from envbuilder.docker.sandbox import SCRATCH
+from envbuilder.runner.agent_shell import MAX_OUTPUT_CHARACTERS
+from solvers.workspace import Workspace, fetch
 
 MAX_FILE_BYTES = 5_000_000
 _VIEW_CHARACTERS = 2 * MAX_OUTPUT_CHARACTERS
@@ -50,7 +50,7 @@ class _Failed(Exception):
     pass
 
 
-def view(desk: Desk, form: View) -> str:
+def view(desk: Workspace, form: View) -> str:
     listing = desk.execute(f"test -d {form.word} && ls -Ap {form.word}")
     if listing.status == 0:
         return listing.output or "The folder is empty."
@@ -63,14 +63,16 @@ def view(desk: Desk, form: View) -> str:
     )
 
 
-def edit(desk: Desk, form: Edit) -> str:
+def edit(desk: Workspace, form: Edit) -> str:
     try:
         text, old, new = _read(desk, form), form.old, form.new
         if text.count("\r\n") * 2 > text.count("\n"):
             old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
         if (count := text.count(old)) != 1:
-            mend = "Include more of the lines around it." if count else "View it, and copy exactly."
-            return f"Nothing was changed: `old` occurs {count} times in {form.path}. {mend}"
+            remedy = (
+                "Include more of the lines around it." if count else "View it, and copy exactly."
+            )
+            return f"Nothing was changed: `old` occurs {count} times in {form.path}. {remedy}"
         _write(desk, form, changed := text.replace(old, new))
     except _Failed as failure:
         return str(failure)
@@ -79,7 +81,7 @@ def edit(desk: Desk, form: Edit) -> str:
     return f"It now reads:\n{_numbered(changed, max(1, first - _AROUND_AN_EDIT), last)}"
 
 
-def create(desk: Desk, form: Create) -> str:
+def create(desk: Workspace, form: Create) -> str:
     try:
         _write(desk, form, form.text)
     except _Failed as failure:
@@ -98,7 +100,7 @@ def _numbered(text: str, first: int, last: int | None) -> str:
     return "".join(shown) or f"There are no such lines. It has {len(lines)}."
 
 
-def _read(desk: Desk, form: _OnAFile) -> str:
+def _read(desk: Workspace, form: _OnAFile) -> str:
     done = desk.execute(
         f"test -f {form.word} && head -c {MAX_FILE_BYTES + 1} {form.word} >{SCRATCH}/file"
     )
@@ -109,7 +111,7 @@ def _read(desk: Desk, form: _OnAFile) -> str:
     return data.decode(errors="surrogateescape")
 
 
-def _write(desk: Desk, form: _OnAFile, text: str) -> None:
+def _write(desk: Workspace, form: _OnAFile, text: str) -> None:
     desk.box().put({"file": text.encode(errors="surrogateescape")})
     done = desk.execute(f'mkdir -p "$(dirname {form.word})" && cat {SCRATCH}/file >{form.word}')
     if done.status != 0:

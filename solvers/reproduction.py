@@ -8,20 +8,21 @@ from bugquarry.git import Tree, git
 from bugquarry.patches import Change
 from bugquarry.records import Task
 from bugquarry.text import shorten
-from envbuilder.engine import Engine
-from envbuilder.language import Language, language_named
+from envbuilder.docker.client import DockerClient
+from envbuilder.languages.protocols import Language
+from envbuilder.languages.registry import language_named
 from evaluation.applying import DoesNotApply, apply_patch
-from solvers.desk import Desk, Work
 from solvers.records import Outcome, Problem, Reproduction
+from solvers.workspace import Work, Workspace
 
 
 def run_again(
-    command: str, work: Work, task: Task, base: Tree, made: list[str], engine: Engine
+    command: str, work: Work, task: Task, base: Tree, made: list[str], docker: DockerClient
 ) -> Reproduction:
     """Each side has a new container, with the agent's tests and without its fix."""
     outcomes = []
     for patch in sides(work.patch, task.patch, base, made, language_named(task.language)):
-        with Desk(engine, Problem.of(task), work._replace(patch=patch)) as desk:
+        with Workspace(docker, Problem.of(task), work._replace(patch=patch)) as desk:
             done = desk.execute(command)
         outcomes.append(Outcome(status=done.status, output=shorten(done.output, 3000)))
     before, after = outcomes

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bugquarry.errors import UsageError
-from bugquarry.files import write_whole
+from bugquarry.files import atomic_write
 from bugquarry.records import Record, Task
 from evaluation.runs import task_digest
 from solvers.records import Strategy, Trajectory, statement_digest
@@ -44,7 +44,7 @@ class RunFolder:
         self.predictions = path / "preds.json"
         heading = _Heading(id=uuid.uuid4().hex[:12], model=model, strategy=strategy)
         if not (file := path / "run.json").exists() and not self.predictions.exists():
-            write_whole(file, heading.model_dump_json(indent=2))
+            atomic_write(file, heading.model_dump_json(indent=2))
         try:
             earlier = _Heading.model_validate_json(file.read_bytes())
         except (ValueError, FileNotFoundError):
@@ -70,12 +70,12 @@ class RunFolder:
         file = self._file(trajectory.instance_id)
         if file.exists():
             file.rename(file.with_name(f"earlier-{uuid.uuid4().hex[:8]}.json"))
-        write_whole(file, json.dumps(trajectory.model_dump(), indent=1))
+        atomic_write(file, json.dumps(trajectory.model_dump(), indent=1))
 
     def write_predictions(self) -> None:
         """Of every trajectory here, so that runs on different tasks add up."""
         found = filter(None, map(self._read, sorted(self.path.glob("*/*.traj.json"))))
-        write_whole(self.predictions, json.dumps(self._rows(found), indent=2) + "\n")
+        atomic_write(self.predictions, json.dumps(self._rows(found), indent=2) + "\n")
 
     def _rows(self, trajectories: Iterable[Trajectory]) -> dict[str, dict[str, object]]:
         return {

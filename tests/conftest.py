@@ -6,16 +6,16 @@ from tempfile import gettempdir
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from bugquarry.errors import EngineError
-from bugquarry.progress import Journal
+from bugquarry.errors import DockerError
+from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
-from envbuilder.base import base_recipe
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
-from envbuilder.images import ImageBuilder
-from envbuilder.python import layers
-from envbuilder.python.plan import Plan
-from envbuilder.rust import layers as rust
+from envbuilder.docker.base import base_recipe
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
+from envbuilder.docker.images import ImageBuilder
+from envbuilder.languages.python import layers
+from envbuilder.languages.python.spec import PythonSpec
+from envbuilder.languages.rust import layers as rust
 from tests.stand_ins.archive import Archive
 from tests.stand_ins.github import GitHubServer
 from tests.stand_ins.model import ModelServer
@@ -38,8 +38,8 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 def pytest_runtest_setup(item):
     if item.get_closest_marker("docker"):
         try:
-            Engine(Settings())
-        except EngineError as error:
+            DockerClient(Settings())
+        except DockerError as error:
             (pytest.fail if os.getenv("CI") else pytest.skip)(str(error))
 
 
@@ -80,19 +80,19 @@ def model():
 def clean_up(tmp_path):
     yield
     for prefect in tmp_path.rglob("prefect/*/prefect.db"):
-        collect_garbage(Engine(Settings(home=prefect.parents[2])), keep=set())
+        collect_garbage(DockerClient(Settings(home=prefect.parents[2])), keep=set())
 
 
 def build_for_everyone(stack):
     """These layers belong to no test's home, so no test's clean-up removes them."""
-    keeper = Engine(Settings(home=Path(gettempdir(), "bugquarry-tests")))
-    ImageBuilder(keeper, "", None, Journal("")).build(base_recipe(keeper).adding(*stack))
+    keeper = DockerClient(Settings(home=Path(gettempdir(), "bugquarry-tests")))
+    ImageBuilder(keeper, "", None, AttemptLog("")).build(base_recipe(keeper).adding(*stack))
 
 
 @pytest.fixture(scope="session")
 def shared_layers():
-    plan = Plan(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[], local={})
-    build_for_everyone(layers.tools(plan))
+    spec = PythonSpec(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[], local={})
+    build_for_everyone(layers.tools(spec))
 
 
 @pytest.fixture(scope="session")
@@ -101,7 +101,7 @@ def rust_layers(shared_layers):
 
 
 @pytest.fixture(scope="module")
-def engine(shared_layers, tmp_path_factory):
-    engine = Engine(Settings(home=tmp_path_factory.mktemp("home"), test_timeout=4))
-    yield engine
-    collect_garbage(engine, keep=set())
+def docker(shared_layers, tmp_path_factory):
+    docker = DockerClient(Settings(home=tmp_path_factory.mktemp("home"), test_timeout=4))
+    yield docker
+    collect_garbage(docker, keep=set())

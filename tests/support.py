@@ -12,17 +12,17 @@ from pathlib import Path
 import pytest
 
 from bugquarry.git import Tree
-from bugquarry.model.client import Model
+from bugquarry.llm.client import ModelClient
 from bugquarry.records import Candidate, Outcome, Prediction, Result, Task
 from bugquarry.settings import Settings
-from envbuilder import sandbox
-from envbuilder.engine import Engine
-from envbuilder.language import Split
+from envbuilder.docker import sandbox
+from envbuilder.docker.client import DockerClient
+from envbuilder.languages.protocols import Split
 from evaluation.grading import grade_patch
 from evaluation.runs import ungraded
-from judges.panel import Panel
-from reproducer.attempt import attempt
-from reproducer.triage import read_fix
+from judges.judge import Judge
+from verifier.attempt import attempt
+from verifier.triage.rules import read_fix
 
 ROOT = Path(__file__).parent.parent
 NOWHERE = "http://127.0.0.1:9"
@@ -63,19 +63,19 @@ def crate(name, tail=""):
     return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{tail}'
 
 
-def shell(engine, image, script, **files):
+def shell(docker, image, script, **files):
     """What a script prints, run in the image's checkout with these files in /run/bugquarry."""
-    with sandbox.offline(engine, image) as box:
+    with sandbox.offline(docker, image) as box:
         box.put({name: text.encode() for name, text in files.items()})
         return box.run(f"mkdir -p /testbed; cd /testbed\n{script}", 300).output
 
 
-def attempt_with(engine, model, candidate, **changes):
+def attempt_with(docker, model, candidate, **changes):
     """An attempt with the scripted model, if any, and some other settings."""
-    given = engine.settings.model_dump() | (model.settings if model else {}) | changes
+    given = docker.settings.model_dump() | (model.settings if model else {}) | changes
     settings = Settings(**given)
-    panel = Panel(model and Model(settings, record=lambda call: None))
-    return attempt(candidate, Engine(settings), panel)
+    judge = Judge(model and ModelClient(settings, record=lambda call: None))
+    return attempt(candidate, DockerClient(settings), judge)
 
 
 class Repository:
@@ -224,6 +224,6 @@ def graded(number, status="resolved", run="first", **changes):
     return ungraded(prediction, task, run, Settings()).but(status=status, **changes)
 
 
-def grade_of(engine, task, patch):
+def grade_of(docker, task, patch):
     prediction = Prediction(instance_id=task.instance_id, model="agent", patch=patch)
-    return grade_patch(ungraded(prediction, task, "run", engine.settings), task, engine)
+    return grade_patch(ungraded(prediction, task, "run", docker.settings), task, docker)

@@ -15,7 +15,7 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from bugquarry.errors import BugquarryError, is_about_space
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.text import shorten
 from warehouse import spool
 from warehouse.moving import follow_the_home
@@ -55,7 +55,7 @@ def open_warehouse(home: Path, *, for_long: bool = False) -> Iterator[Database]:
         try:
             database = stack.enter_context(_connect(file))
         except Held:
-            watcher.get().say(f"Another program holds {file}. New results wait in the spool.")
+            reporter.get().say(f"Another program holds {file}. New results wait in the spool.")
             folder = stack.enter_context(TemporaryDirectory())
             for part in home.glob(f"{FILE_NAME}*"):
                 shutil.copy(part, folder)

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from bugquarry.usage import Evictable
+from bugquarry.last_used import Evictable
 from warehouse.database import FILE_NAME, Held, open_itself, rows
 
 _BY_DAY = """

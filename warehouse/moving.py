@@ -4,9 +4,9 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection as Database
 
+from bugquarry.last_used import LastUsed
 from bugquarry.places import former_places, note_places
 from bugquarry.text import storable
-from bugquarry.usage import Usage
 
 
 def follow_the_home(database: Database, home: Path) -> None:
@@ -46,7 +46,7 @@ def _homes_of(clones: list[Path], home: Path) -> list[Path]:
 
     A home notes its use of a clone only if the clone lies inside it.
     """
-    usage = Usage(home)
+    usage = LastUsed(home)
     found = []
     for clone in filter(usage.has_used, clones):
         holders = [p for p in reversed(clone.parents) if (home / clone.relative_to(p)).is_dir()]

@@ -131,7 +131,7 @@ def days_of_failed_builds(home: Path, name: str) -> set[date]:
         return {day for (day,) in database.execute(query, [name]).fetchall()}
 
 
-def story(home: Path, name: str) -> Result:
+def result_of(home: Path, name: str) -> Result:
     """All that is recorded of a candidate. The end of its id will do, if only one ends so."""
     with open_warehouse(home) as database:
         found = rows(database, "FROM candidates WHERE instance_id = ?", name) or rows(
@@ -143,9 +143,9 @@ def story(home: Path, name: str) -> Result:
         if len(found) != 1:
             near = "SELECT instance_id FROM candidates ORDER BY levenshtein(instance_id, ?) LIMIT 3"
             ids = [row["instance_id"] for row in found or rows(database, near, name)]
-            mend = f"Did you mean {' or '.join(ids)}?" if ids else "Nothing is mined there yet."
+            remedy = f"Did you mean {' or '.join(ids)}?" if ids else "Nothing is mined there yet."
             problem = "More than one candidate" if found else "No candidate"
-            raise BugquarryError(f"{problem} in {home} is called {name}. {mend}")
+            raise BugquarryError(f"{problem} in {home} is called {name}. {remedy}")
         candidate = Candidate(**found[0])
         tasks = rows(database, "FROM tasks WHERE instance_id = ?", candidate.instance_id)
         query = "SELECT step, text FROM logs WHERE instance_id = ? ORDER BY position"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warehouse.database import open_warehouse
-from warehouse.release_files import DATA_FILE, UNREADABLE, read_tasks, versions
+from warehouse.releases.files import DATA_FILE, UNREADABLE, read_tasks, versions
 
 _STORED = """
     SELECT tasks.repo, tasks.base_commit, image, clone,

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bugquarry.errors import BugquarryError
-from bugquarry.files import write_whole
-from bugquarry.progress import watcher
+from bugquarry.files import atomic_write
+from bugquarry.progress import reporter
 from bugquarry.records import (
     ArchiveHour,
     Grade,
@@ -52,7 +52,7 @@ def put(home: Path, results: Iterable[Result] = (), **others: Iterable[Record | 
     """The keywords are `Batch`'s fields. All of one call is stored, or none."""
     batch = Batch.model_validate({"results": results, **others})
     name = f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json"
-    write_whole(home / "spool" / name, batch.model_dump_json())
+    atomic_write(home / "spool" / name, batch.model_dump_json())
 
 
 def waiting(home: Path) -> list[Path]:
@@ -73,5 +73,5 @@ def read(file: Path) -> Batch | None:
         return Batch.model_validate(content)
     except (ValueError, KeyError, TypeError):
         aside = file.rename(file.with_suffix(".damaged"))
-        watcher.get().say(f"A spool file cannot be read, and is kept as {aside}.")
+        reporter.get().say(f"A spool file cannot be read, and is kept as {aside}.")
         return None

@@ -4,7 +4,7 @@ import re
 
 from bugquarry.templates import render
 from bugquarry.text import storable
-from envbuilder.rust.in_image.outline import parse
+from envbuilder.languages.rust.in_image.outline import parse
 from winbench.image import WINDOWS_SYS
 from winbench.tasks import Task
 

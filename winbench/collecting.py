@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel, Field
 
-from bugquarry.model.loop import Conversation, Done, Role, Tool
-from bugquarry.model.replies import Errand, Respondent
-from bugquarry.progress import Journal
+from bugquarry.llm.loop import Conversation, Done, Role, Tool
+from bugquarry.llm.replies import CallContext, Model
+from bugquarry.progress import AttemptLog
 from bugquarry.templates import render
 from winbench.answers import code_in, prompt_for
 from winbench.running import Bench
@@ -27,7 +27,7 @@ class Submit(BaseModel):
 
 
 def solve(
-    task: Task, bench: Bench, api: Signatures, model: Respondent, subject: str, max_lints: int
+    task: Task, bench: Bench, api: Signatures, model: Model, subject: str, max_lints: int
 ) -> str:
     """Code that has passed. Raises `Stalled` where the agent finds none."""
 
@@ -39,7 +39,7 @@ def solve(
         return f"Not accepted: {cause}.\n\n{verdict.log}"
 
     role = Role(render("winbench", "system.md.j2", max_lints=max_lints))
-    conversation = Conversation(model, Errand("collect", subject), Journal(task.name), role)
+    conversation = Conversation(model, CallContext("collect", subject), AttemptLog(task.name), role)
     tools: list[Tool[str]] = [
         Tool("look_up", LookUp, lambda form: "\n\n".join(map(api.look_up, form.names))),
         Tool("submit", Submit, submit),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bugquarry.errors import InputError
-from bugquarry.files import write_whole
+from bugquarry.files import atomic_write
 from bugquarry.tables import read_rows
 from winbench.answers import code_in, prompt_for, reply_with
 from winbench.tasks import Task
@@ -36,7 +36,7 @@ def write_dataset(file: Path, solutions: Sequence[Solution], rust: str) -> None:
         {"messages": chat_of(it, rust), "task": it.task.name, "source": it.source}
         for it in solutions
     )
-    write_whole(file, "".join(json.dumps(row) + "\n" for row in rows))
+    atomic_write(file, "".join(json.dumps(row) + "\n" for row in rows))
 
 
 def merged(earlier: Sequence[Solution], new: Sequence[Solution]) -> list[Solution]:
@@ -49,12 +49,12 @@ def read_solutions(file: Path, tasks: Sequence[Task]) -> list[Solution]:
     """They have yet to be verified."""
     known, found = {task.name.lower(): task for task in tasks}, []
     for row in read_rows(file, ("task", "messages")):
-        place, mend = f"{file}, {row.place}", "Use a file from `winbench collect`."
+        place, remedy = f"{file}, {row.place}", "Use a file from `winbench collect`."
         try:
             name, reply = str(row.fields["task"]), str(row.fields["messages"][-1]["content"])
         except (LookupError, TypeError):
             cause = row.problem or "it needs a task and messages"
-            raise InputError(f"{place} cannot be used: {cause}. {mend}") from None
+            raise InputError(f"{place} cannot be used: {cause}. {remedy}") from None
         if not (task := known.get(name.strip().lower())):
             raise InputError(
                 f"{place} is for the unknown task {name}. Add its folder with --tasks."

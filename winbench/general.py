@@ -23,8 +23,8 @@ def _task(path: Path, row: Row) -> Task:
     missing = [name for name in _FIELDS if not isinstance(row.fields.get(name), str)]
     if row.problem or missing or "#[test]" not in row.fields["test"]:
         cause = row.problem or (f"it has no {missing[0]}" if missing else "its test is not Rust")
-        mend = "Name HumanEvalPack's humanevalpack.jsonl for Rust."
-        raise InputError(f"{path}, {row.place} cannot be used: {cause}. {mend}")
+        remedy = "Name HumanEvalPack's humanevalpack.jsonl for Rust."
+        raise InputError(f"{path}, {row.place} cannot be used: {cause}. {remedy}")
     name, declaration, right, wrong, test, instruction = (row.fields[each] for each in _FIELDS)
     shown = _IMPORT.sub("", declaration).strip()
     start = max((found.start() for found in _FUNCTION.finditer(shown)), default=0)

@@ -1,15 +1,15 @@
 """The image that compiles Rust for Windows and runs it under Wine."""
 
-from bugquarry.errors import EngineError
-from bugquarry.progress import Journal
+from bugquarry.errors import DockerError
+from bugquarry.progress import AttemptLog
 from bugquarry.templates import render
 from bugquarry.text import resource
-from envbuilder.base import base_recipe
-from envbuilder.engine import Engine
-from envbuilder.images import ImageBuilder
-from envbuilder.recipe import Layer
-from envbuilder.rust.layers import tools
-from envbuilder.system import system_layer
+from envbuilder.docker.base import base_recipe
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.images import ImageBuilder
+from envbuilder.docker.recipe import Layer
+from envbuilder.docker.system_packages import system_layer
+from envbuilder.languages.rust.layers import tools
 
 FOLDER = "/opt/winbench"
 TARGET = "x86_64-pc-windows-gnu"
@@ -29,10 +29,10 @@ _PACKAGES = (
 )
 
 
-def ensure_image(engine: Engine) -> str:
-    if engine.platform != "linux/amd64":
-        raise EngineError(
-            f"winbench runs x86-64 programs under Wine, and this engine runs {engine.platform}. "
+def ensure_image(docker: DockerClient) -> str:
+    if docker.platform != "linux/amd64":
+        raise DockerError(
+            f"winbench runs x86-64 programs under Wine, and this engine runs {docker.platform}. "
             "Use a linux/amd64 engine."
         )
     values = {"folder": FOLDER, "target": TARGET}
@@ -56,6 +56,6 @@ def ensure_image(engine: Engine) -> str:
         **values,
     )
     crates = Layer(name="winbench", script=script, folders=(FOLDER,))
-    recipe = base_recipe(engine).adding(tools(), system_layer(_PACKAGES), wine, crates)
-    with engine.translating_errors():
-        return ImageBuilder(engine, "winbench", None, Journal("winbench")).build(recipe)
+    recipe = base_recipe(docker).adding(tools(), system_layer(_PACKAGES), wine, crates)
+    with docker.translating_errors():
+        return ImageBuilder(docker, "winbench", None, AttemptLog("winbench")).build(recipe)

@@ -12,7 +12,7 @@ import trl
 from safetensors import SafetensorError
 
 from bugquarry.errors import Paused, UsageError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 
 SEED = 0
 _ROUND_TOKENS = 16
@@ -91,7 +91,7 @@ class LocalModel:
         drawing = {"temperature": temperature, "top_p": 0.95} if temperature else {}
         rows, mask, cache = given["input_ids"], given["attention_mask"], None
         places, start = list(range(len(prompts))), rows.shape[1]
-        while places and not watcher.get().draining.is_set():
+        while places and not reporter.get().draining.is_set():
             made = self.model.generate(
                 input_ids=rows,
                 attention_mask=torch.nn.functional.pad(
@@ -123,13 +123,13 @@ def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> 
 
     class Reporter(transformers.TrainerCallback):  # type: ignore[misc]
         def on_step_end(self, *_: Any, **__: Any) -> None:
-            if watcher.get().draining.is_set():
+            if reporter.get().draining.is_set():
                 raise Paused("Training was interrupted. The same command starts it again.")
 
         def on_log(self, *_: Any, logs: dict[str, float], **__: Any) -> None:
             if "loss" in logs:
                 losses.append(round(float(logs["loss"]), 4))
-                watcher.get().say(f"Epoch {len(losses)} of {epochs}: loss {losses[-1]}")
+                reporter.get().say(f"Epoch {len(losses)} of {epochs}: loss {losses[-1]}")
 
     trainer = trl.SFTTrainer(
         model=model,

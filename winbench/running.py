@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import cached_property
 
 from bugquarry.errors import TransientError
-from bugquarry.files import write_whole
+from bugquarry.files import atomic_write
 from bugquarry.records import Record
 from bugquarry.templates import render
 from bugquarry.text import printable, shorten
-from envbuilder import sandbox
-from envbuilder.engine import Engine
-from envbuilder.rust.reading import above, nodes_of, text_of
+from envbuilder.docker import sandbox
+from envbuilder.docker.client import DockerClient
+from envbuilder.languages.rust.reading import above, nodes_of, text_of
 from winbench.answers import bare
 from winbench.image import FOLDER, TARGET, ensure_image
 from winbench.tasks import Task
@@ -36,13 +36,13 @@ class Verdict(Record):
 
 
 class Bench:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.image = ensure_image(engine)
+    def __init__(self, docker: DockerClient) -> None:
+        self.docker = docker
+        self.image = ensure_image(docker)
 
     def read(self, name: str) -> str:
         """A file that the image's build has left."""
-        with self.engine.translating_errors(), sandbox.offline(self.engine, self.image) as box:
+        with self.docker.translating_errors(), sandbox.offline(self.docker, self.image) as box:
             return box.run(f"cat {FOLDER}/{name}", 60).output
 
     @cached_property
@@ -62,14 +62,14 @@ class Bench:
             for step in ("compile", "lint", "test")
         }
         digest = hashlib.sha256(json.dumps([self.image, files, steps]).encode()).hexdigest()
-        kept = self.engine.settings.home / "winbench" / "verdicts" / f"{digest}.json"
+        kept = self.docker.settings.home / "winbench" / "verdicts" / f"{digest}.json"
         with suppress(FileNotFoundError, ValueError):
             return _by_the_rules(Verdict.model_validate_json(kept.read_bytes()), task, code)
-        with self.engine.translating_errors(), sandbox.offline(self.engine, self.image) as box:
+        with self.docker.translating_errors(), sandbox.offline(self.docker, self.image) as box:
             box.put({name: text.encode(errors="replace") for name, text in files.items()})
             found = _run(box, steps)
             if box.is_running():
-                write_whole(kept, found.model_dump_json())
+                atomic_write(kept, found.model_dump_json())
         return _by_the_rules(found, task, code)
 
 
@@ -85,8 +85,8 @@ def _run(box: sandbox.Sandbox, steps: dict[str, str]) -> Verdict:
         raise TransientError(f"clippy fails: {linted.output[-300:]}")
     tested = box.run(
         steps["test"],
-        box.engine.settings.test_timeout + _COMPILE_SECONDS,
-        {"SECONDS_ALLOWED": f"{box.engine.settings.test_timeout:g}"},
+        box.docker.settings.test_timeout + _COMPILE_SECONDS,
+        {"SECONDS_ALLOWED": f"{box.docker.settings.test_timeout:g}"},
     )
     output, _, results = tested.output.rpartition("=== results ===")
     if tested.status == 99:

@@ -5,7 +5,7 @@ import json
 import uuid
 from pathlib import Path
 
-from bugquarry.files import write_whole
+from bugquarry.files import atomic_write
 from bugquarry.records import Record
 
 Draw = tuple[str, int]
@@ -34,17 +34,17 @@ class Run:
         self._pointer = home / "winbench" / "runs" / digest_of(identity)
         current = self._pointer.read_text() if self._pointer.exists() else unfinished
         self.id = current if current and not fresh else digest_of(uuid.uuid4())
-        write_whole(self._pointer, self.id)
+        atomic_write(self._pointer, self.id)
 
     def get(self, draw: Draw) -> Reply | None:
         file = reply_file(self._home, self.id, draw)
         return Reply.model_validate_json(file.read_bytes()) if file.exists() else None
 
     def put(self, draw: Draw, reply: Reply) -> None:
-        write_whole(reply_file(self._home, self.id, draw), reply.model_dump_json())
+        atomic_write(reply_file(self._home, self.id, draw), reply.model_dump_json())
 
     def close(self) -> None:
-        write_whole(self._pointer, "")
+        atomic_write(self._pointer, "")
 
 
 def reply_file(home: Path, run: str, draw: Draw) -> Path:

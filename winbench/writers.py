@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from bugquarry.errors import UsageError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import Record
 from bugquarry.text import storable
 from winbench.runs import Draw, Reply, digest_of
@@ -46,9 +46,9 @@ def write_locally(
 
     model = LocalModel(name, adapter)
     for start in range(0, len(ordered), _AT_ONCE):
-        if watcher.get().draining.is_set():
+        if reporter.get().draining.is_set():
             return
-        watcher.get().say(f"{name} has written {start} of {len(ordered)} replies")
+        reporter.get().say(f"{name} has written {start} of {len(ordered)} replies")
         batch = ordered[start : start + _AT_ONCE]
         seed = int(digest_of(batch)[:8], 16)
         written = model.write([prompt for prompt, _ in batch], heat, tokens, seed)

@@ -3,11 +3,11 @@
 from functools import partial
 from pathlib import Path
 
+from bugquarry.last_used import holding
 from bugquarry.records import Record
 from bugquarry.settings import Settings, load_settings
-from bugquarry.usage import holding
-from envbuilder.engine import Engine
-from flows.decorator import flow
+from envbuilder.docker.client import DockerClient
+from flows.runtime.decorator import flow
 from flows.winbench.steps import run_each, tasks_for
 from winbench.running import Bench
 from winbench.tasks import Task
@@ -34,7 +34,7 @@ def check(
 ) -> list[Checked]:
     settings = settings or load_settings()
     tasks = tasks_for(folders, general, names)
-    bench = Bench(Engine(settings))
+    bench = Bench(DockerClient(settings))
     return run_each({task.name: partial(_check, task, bench) for task in tasks}, _told, settings)
 
 

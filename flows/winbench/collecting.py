@@ -6,15 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from bugquarry.errors import UsageError
-from bugquarry.model.cache import server_key
-from bugquarry.model.loop import Stalled, put_away
+from bugquarry.last_used import holding
+from bugquarry.llm.cache import server_key
+from bugquarry.llm.loop import Stalled, put_away
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
-from bugquarry.usage import holding
-from envbuilder.engine import Engine
-from flows.decorator import flow
-from flows.judging import model_for
+from envbuilder.docker.client import DockerClient
+from flows.runtime.decorator import flow
 from flows.winbench.steps import (
     make_folder,
     outcome_of,
@@ -24,6 +23,7 @@ from flows.winbench.steps import (
     store,
     tasks_for,
 )
+from judges.configured import model_for
 from winbench.answers import prompt_for
 from winbench.collecting import solve
 from winbench.dataset import REFERENCES, Solution, merged, read_solutions, write_dataset
@@ -64,7 +64,7 @@ def collect(
     file = out or settings.home / "winbench" / "data.jsonl"
     make_folder(file.parent)
     earlier = read_solutions(file, load_tasks(folders or [])) if file.exists() else []
-    tasks, bench = [task for task in tasks if task.split == "train"], Bench(Engine(settings))
+    tasks, bench = [task for task in tasks if task.split == "train"], Bench(DockerClient(settings))
     run = None if references else agent_run(tasks, bench, max_lints)
     samples = solved(tasks, bench, max_lints, run) if run else verified(own_solutions(tasks), bench)
     store(samples, settings)
@@ -77,7 +77,7 @@ def collect(
 
 def agent_run(tasks: Sequence[Task], bench: Bench, max_lints: int) -> Run:
     """Return the run in which the endpoint's model solves these tasks."""
-    settings = bench.engine.settings
+    settings = bench.docker.settings
     identity = ["collect", server_key(settings), settings.needed_model(), max_lints]
     return served_run(identity, [(prompt_for(task, bench.rust), 0) for task in tasks], settings)
 
@@ -108,12 +108,12 @@ def verified(solutions: Sequence[Solution], bench: Bench) -> list[WinSample]:
         )
 
     work = {f"{it.task.name} #{n + 1}": partial(tried, n, *it) for n, it in enumerate(solutions)}
-    return run_each(work, outcome_of, bench.engine.settings)
+    return run_each(work, outcome_of, bench.docker.settings)
 
 
 def solved(tasks: Sequence[Task], bench: Bench, max_lints: int, run: Run) -> list[WinSample]:
     """Return the agent's sample for each task. The solutions that `run` has already are kept."""
-    settings = bench.engine.settings
+    settings = bench.docker.settings
     model = model_for(settings)
     api = Signatures(bench.read("api"))
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bugquarry.errors import Paused, UsageError
-from bugquarry.model.cache import server_key
-from bugquarry.model.replies import Errand, Unusable
+from bugquarry.last_used import holding
+from bugquarry.llm.cache import server_key
+from bugquarry.llm.replies import CallContext, Unusable
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import storable
-from bugquarry.usage import holding
-from envbuilder.engine import Engine
-from flows.decorator import flow
-from flows.judging import model_for
+from envbuilder.docker.client import DockerClient
+from flows.runtime.decorator import flow
 from flows.winbench.steps import outcome_of, run_each, sample_of, served_run, store, tasks_for
+from judges.configured import model_for
 from winbench.answers import code_in, prompt_for
 from winbench.running import Bench, Verdict
 from winbench.runs import Draw, Reply, Run
@@ -25,7 +25,7 @@ from winbench.weights import folder_identity, model_identity
 from winbench.writers import Sampling, check_extra, write_locally
 
 if TYPE_CHECKING:
-    from bugquarry.model.client import Model
+    from bugquarry.llm.client import ModelClient
 
 LOCAL_TOKENS = 1024
 
@@ -67,7 +67,9 @@ def evaluate(
     tasks = [task for task in tasks_for(folders, general, names) if split in ("all", task.split)]
     if not tasks:
         raise UsageError(f"None of these tasks is {split}. Leave out --split.")
-    return measure(tasks, Bench(Engine(settings)), local, adapter, sampling or Sampling(), fresh)
+    return measure(
+        tasks, Bench(DockerClient(settings)), local, adapter, sampling or Sampling(), fresh
+    )
 
 
 def measure(
@@ -79,7 +81,7 @@ def measure(
     fresh: bool = False,
 ) -> Evaluation:
     """Return the scores of `local`, or else of the endpoint's model, and store its samples."""
-    settings = bench.engine.settings
+    settings = bench.docker.settings
     tokens = sampling.max_tokens or (LOCAL_TOKENS if local else settings.reply_tokens)
     sampling = sampling.but(temperature=sampling.heat, max_tokens=tokens)
     name = f"{local}+{adapter}" if adapter else local or settings.needed_model()
@@ -102,8 +104,8 @@ def measure(
         if reply is None:
             if not endpoint:
                 raise Paused("It was interrupted. The same command goes on.")
-            errand = Errand("winbench", f"winbench {run.id} {task.name} {draw[1]}")
-            reply = _served_reply(endpoint, errand, draw[0], sampling.heat)
+            call_context = CallContext("winbench", f"winbench {run.id} {task.name} {draw[1]}")
+            reply = _served_reply(endpoint, call_context, draw[0], sampling.heat)
             run.put(draw, reply)
         code = code_in(reply.text, task)
         verdict = Verdict(reason=reply.refusal) if reply.refusal else bench.verdict(task, code)
@@ -126,9 +128,11 @@ def measure(
     )
 
 
-def _served_reply(model: "Model", errand: Errand, prompt: str, temperature: float) -> Reply:
+def _served_reply(
+    model: "ModelClient", call_context: CallContext, prompt: str, temperature: float
+) -> Reply:
     try:
-        said = model.write(errand, prompt, temperature)
+        said = model.write(call_context, prompt, temperature)
     except Unusable as refusal:
         return Reply(text="", whole=False, refusal=str(refusal))
     return Reply(text=storable(said.text), whole=not said.problem)

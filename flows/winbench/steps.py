@@ -8,10 +8,10 @@ from tempfile import TemporaryFile
 from typing import Literal, TypeVar
 
 from bugquarry.errors import CandidatePaused, Paused, UsageError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import WinSample
 from bugquarry.settings import Settings
-from flows.dispatch import titled
+from flows.runtime.task_runner import titled
 from warehouse import spool
 from warehouse.database import load_spool
 from warehouse.winbench import has_samples
@@ -69,7 +69,7 @@ def run_each(
 
     def run(title: str) -> list[Found]:
         try:
-            if failures or watcher.get().draining.is_set():
+            if failures or reporter.get().draining.is_set():
                 raise Paused("It was interrupted. The same command goes on.")
             found: Found = titled(title, work[title])
         except CandidatePaused as pause:
@@ -78,10 +78,10 @@ def run_each(
         except Exception as error:
             failures.append(error)
             return []
-        watcher.get().finished(title, *told(found))
+        reporter.get().finished(title, *told(found))
         return [found]
 
-    watcher.get().queued(len(work))
+    reporter.get().queued(len(work))
     with ThreadPoolExecutor(settings.workers) as pool:
         futures = [pool.submit(copy_context().run, run, title) for title in work]
     if failures or held_back:

@@ -5,15 +5,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bugquarry.errors import BugquarryError, UsageError
-from bugquarry.files import write_whole
-from bugquarry.progress import watcher
+from bugquarry.files import atomic_write
+from bugquarry.last_used import holding
+from bugquarry.progress import reporter
 from bugquarry.records import Record
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
-from bugquarry.usage import holding
-from envbuilder.engine import Engine
-from flows.decorator import flow
-from flows.dispatch import titled
+from envbuilder.docker.client import DockerClient
+from flows.runtime.decorator import flow
+from flows.runtime.task_runner import titled
 from flows.winbench import collecting
 from flows.winbench.evaluating import Evaluation, measure
 from flows.winbench.steps import make_folder, store, tasks_for
@@ -65,7 +65,7 @@ def study(
     given = read_solutions(data, load_tasks(folders or [])) if data else None
     make_folder(out or settings.home / "winbench")
     weights = model_identity(model)
-    bench = Bench(Engine(settings))
+    bench = Bench(DockerClient(settings))
     run = None
     if given is None and settings.model:
         run = collecting.agent_run(train, bench, sampling.max_lints)
@@ -101,12 +101,12 @@ def _train(
     """Train an adapter. It appears in the folder only once it is whole."""
     from winbench.local import train
 
-    watcher.get().say(f"Training {model} on {counted(len(chats), 'solution')}")
+    reporter.get().say(f"Training {model} on {counted(len(chats), 'solution')}")
     make_folder(folder)
     with TemporaryDirectory(prefix=".training-", dir=folder) as scratch:
         aside = Path(scratch, ADAPTER)
         device, losses = train(model, chats, epochs, aside)
         trained = Trained(adapter=folder / ADAPTER, device=device, losses=losses, digest=digest)
-        write_whole(aside / TRAINING, trained.model_dump_json())
+        atomic_write(aside / TRAINING, trained.model_dump_json())
         aside.rename(trained.adapter)
     return trained

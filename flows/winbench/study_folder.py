@@ -4,7 +4,7 @@ from itertools import count
 from pathlib import Path
 
 from bugquarry.errors import UsageError
-from bugquarry.files import write_whole
+from bugquarry.files import atomic_write
 from bugquarry.records import Record
 from winbench.runs import digest_of
 
@@ -48,8 +48,8 @@ def write_results(folder: Path, text: str) -> None:
     """Write the results. Earlier ones, as with other sampling flags, get a name of their own."""
     file = folder / RESULTS
     if file.exists() and (earlier := file.read_text()) != text:
-        write_whole(folder / f"study-{digest_of(earlier)[:8]}.json", earlier)
-    write_whole(file, text)
+        atomic_write(folder / f"study-{digest_of(earlier)[:8]}.json", earlier)
+    atomic_write(file, text)
 
 
 def _is_usable(folder: Path, digest: str) -> bool:

@@ -8,8 +8,8 @@ from itertools import islice
 
 from bugquarry.records import Hint
 from miners.archive.events import Event, sign_in
-from miners.clones import REPO_NAME
-from miners.topics import suggests_a_topic
+from miners.clones.opening import REPO_NAME
+from miners.discovery.topics import suggests_a_topic
 
 HINTS_PER_HOUR = 1000
 WEIGHTS = {

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import httpx
 
 from bugquarry.errors import InputError, TransientError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import ArchiveHour, Hint
 from bugquarry.secrets import redact, url_below
 from bugquarry.text import counted
@@ -48,8 +48,8 @@ def due_hours(
     ]
     start = max((each.hour for each in known if each.hour <= last), default=last - HOUR) + HOUR
     if last - start > CATCH_UP:
-        mend = f"For the hours between, run `bugquarry ingest --since {start:%Y-%m-%dT%H}`."
-        watcher.get().say(f"The last hour read is over {CATCH_UP.days} days old. {mend}")
+        remedy = f"For the hours between, run `bugquarry ingest --since {start:%Y-%m-%dT%H}`."
+        reporter.get().say(f"The last hour read is over {CATCH_UP.days} days old. {remedy}")
         start = last
     return _span(start, last) + [hour for hour in again if hour < start]
 
@@ -90,8 +90,8 @@ def hour_of(path: Path) -> datetime:
         year, month, day, hour = map(int, found.groups() if found else ())
         return datetime(year, month, day, hour, tzinfo=UTC)
     except ValueError:
-        mend = "Name it as GH Archive does, such as 2025-01-31-9.json.gz."
-        raise InputError(f"The name of {path} does not say its hour. {mend}") from None
+        remedy = "Name it as GH Archive does, such as 2025-01-31-9.json.gz."
+        raise InputError(f"The name of {path} does not say its hour. {remedy}") from None
 
 
 def read_hour(hour: datetime, chunks: Iterable[bytes], cuts: Iterable[str] = ()) -> Reading:

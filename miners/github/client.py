@@ -9,7 +9,7 @@ import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from bugquarry.errors import Paused, UsageError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from bugquarry.templates import render
@@ -192,7 +192,7 @@ class GitHub:
         lifts = f"{datetime.fromtimestamp(time.time() + seconds, UTC):%H:%M} UTC"
         if seconds > self.patience:
             raise Paused(f"GitHub's rate limit holds until {lifts}. A later run goes on.")
-        watcher.get().say(f"Waiting for GitHub's rate limit, until {lifts}")
+        reporter.get().say(f"Waiting for GitHub's rate limit, until {lifts}")
         self.remaining = None
 
 

@@ -6,7 +6,7 @@ from bugquarry.errors import InputError
 from bugquarry.git import resolve_commit
 from bugquarry.records import Candidate, Outcome, Repo, instance_id
 from bugquarry.settings import Settings
-from miners.clones import Clone, fetch_pull, open_repo
+from miners.clones.opening import Clone, fetch_pull, open_repo
 from miners.github import issues
 from miners.github.answers import Gone, Node, TooHeavy
 from miners.github.bases import base_and_fix

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bugquarry.git import GitError
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome
 from miners.github import fixes, pulls, repos
 from miners.github.answers import Gone, Node, TooHeavy
@@ -44,7 +44,7 @@ def _repository_ids(github: GitHub, remotes: list[str]) -> list[str]:
         if isinstance(facts, TooHeavy):
             raise facts
         if isinstance(facts, Gone):
-            watcher.get().say(f"The issues of {name} cannot be read. {facts}")
+            reporter.get().say(f"The issues of {name} cannot be read. {facts}")
         else:
             github_ids += [facts.parent_id, facts.github_id]
     return [each for each in dict.fromkeys(github_ids) if each]
@@ -96,7 +96,7 @@ def _answered(
 
 
 def _pass_over(what: str, reason: str) -> None:
-    watcher.get().say(f"{what} cannot be read, so a commit message stands in. {reason}")
+    reporter.get().say(f"{what} cannot be read, so a commit message stands in. {reason}")
 
 
 def _is_all_of(pull: Pull, candidate: Candidate) -> bool:

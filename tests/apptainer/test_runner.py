@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuilder.in_image import hidden, runner
-from envbuilder.in_image.apptainer import read_variables
-from envbuilder.python.language import Python
-from envbuilder.testrun import Job, eval_script
+from envbuilder.languages.python.language import Python
+from envbuilder.runner.in_image import hidden, runner
+from envbuilder.runner.in_image.apptainer import read_variables
+from envbuilder.runner.script import eval_script
+from envbuilder.runner.spec import TestSpec
 from tests.support import ROOT
 
 WRITTEN_BY_1_4 = r"""#!/bin/sh
@@ -24,7 +25,7 @@ export BUGQUARRY_FEATURES="${BUGQUARRY_FEATURES:-"{\\\"clipper\\\": [\\\"default
 """
 HOST = {"CARGO_HOME": "/home/me/.cargo", "PYTHONPATH": "/sw/lib", "http_proxy": "http://proxy"}
 SHOW = """import json, os, pathlib, sys
-from envbuilder.in_image.apptainer import leave_the_host_behind
+from envbuilder.runner.in_image.apptainer import leave_the_host_behind
 leave_the_host_behind(pathlib.Path(sys.argv[1]))
 print(json.dumps([dict(os.environ), os.umask(0)]))"""
 
@@ -77,7 +78,7 @@ def test_a_checkout_that_cannot_be_written_is_named_with_the_remedy(monkeypatch,
 
 
 def test_the_script_unpacks_itself_though_tmpdir_is_the_hosts(tmp_path):
-    script = eval_script(Job(base_commit="", suites=[], test_timeout=1), Python.driver)
+    script = eval_script(TestSpec(base_commit="", suites=[], test_timeout=1), Python.driver)
     unpacking = script.partition('if [ "${1-}" = --provider ]')[0]
     listed = subprocess.check_output(
         ["bash", "-e"],

@@ -9,16 +9,16 @@ import pytest
 from bugquarry.git import Tree, git, init_bare, posix_pattern, resolve_commit
 from bugquarry.patches import Change
 from bugquarry.settings import Settings
-from envbuilder.checkout import write_checkout
-from flows.bases import keep_base, kept_base
-from miners.clones import glimpse, open_repo, open_source
-from miners.gates import _RUST_TEST, profile_of
+from envbuilder.docker.checkout import write_checkout
+from miners.clones.opening import glimpse, open_repo, open_source
+from miners.clones.saved_bases import keep_base, kept_base
+from miners.dedup.patch_ids import patch_ids
+from miners.discovery.gates import _RUST_TEST, profile_of
 from miners.history import find_fixes
-from miners.patch_ids import patch_ids
 from miners.samples import unpack_samples
-from reproducer.triage import triage
 from tests.stand_ins.github_git import GitHost
 from tests.support import ROOT
+from verifier.triage.rules import triage
 
 GIT_3 = """
 [init]

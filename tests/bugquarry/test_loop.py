@@ -4,10 +4,10 @@ import pytest
 from pydantic import BaseModel
 
 from bugquarry.errors import Paused
-from bugquarry.model.client import Model
-from bugquarry.model.loop import Conversation, Done, PromptRefused, Stalled, Stopped, Tool, put_away
-from bugquarry.model.replies import Errand
-from bugquarry.progress import Journal
+from bugquarry.llm.client import ModelClient
+from bugquarry.llm.loop import Conversation, Done, PromptRefused, Stalled, Stopped, Tool, put_away
+from bugquarry.llm.replies import CallContext
+from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
 from tests.stand_ins.model import KEY, calls, failure, says
 
@@ -25,8 +25,8 @@ WRONG, RIGHT = calls("guess", number=1), calls("guess", number=7)
 @pytest.fixture
 def start(model, tmp_path):
     def conversation(**changes):
-        client = Model(Settings(home=tmp_path, **model.settings | changes), lambda call: None)
-        return Conversation(client, Errand("game", "a/b"), Journal("a/b"))
+        client = ModelClient(Settings(home=tmp_path, **model.settings | changes), lambda call: None)
+        return Conversation(client, CallContext("game", "a/b"), AttemptLog("a/b"))
 
     return conversation
 
@@ -94,7 +94,7 @@ def test_the_daily_cap_pauses_and_going_on_pays_for_no_step_twice(model, start):
     assert len(model.requests) == 3
     again = start()
     assert again.run("Guess.", TOOLS) == "won"
-    put_away(again.settings.home, again.errand.subject)
+    put_away(again.settings.home, again.call_context.subject)
     with pytest.raises(Stopped, match="gave up"):
         start().run("Guess.", TOOLS)
 

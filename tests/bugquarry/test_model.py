@@ -7,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugquarry.errors import BugquarryError, CandidatePaused, Paused
-from bugquarry.files import write_whole
-from bugquarry.model.client import Model
-from bugquarry.model.failures import CallFailed
-from bugquarry.model.replies import Errand, Unusable, parse_reply
+from bugquarry.files import atomic_write
+from bugquarry.llm.client import ModelClient
+from bugquarry.llm.failures import CallFailed
+from bugquarry.llm.replies import CallContext, Unusable, parse_reply
 from bugquarry.settings import Settings
 from judges.kind import KindOfChange
 from tests.stand_ins.model import USAGE, failure, says
 from tests.stand_ins.server import Response
 
-ERRAND = Errand("kind", "acme__agent-1", "acme__agent-1")
+ERRAND = CallContext("kind", "acme__agent-1", "acme__agent-1")
 COST = (1000 * 3 + 100 * 15) / 1e6
 
 
@@ -27,10 +27,10 @@ def calls():
 
 @pytest.fixture
 def ask(model, tmp_path, calls):
-    def ask(prompt="Which?", errand=ERRAND, sample=0, **changes):
+    def ask(prompt="Which?", call_context=ERRAND, sample=0, **changes):
         settings = Settings(home=tmp_path, **model.settings | changes)
-        client = Model(settings, calls.append, sleep=lambda _: None)
-        return client.ask(errand, prompt, KindOfChange, sample).kind
+        client = ModelClient(settings, calls.append, sleep=lambda _: None)
+        return client.ask(call_context, prompt, KindOfChange, sample).kind
 
     return ask
 
@@ -38,7 +38,7 @@ def ask(model, tmp_path, calls):
 def test_a_question_is_paid_for_once(ask, calls, model):
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda _: ask(), range(4))) == {"bug"}
-    ask(errand=Errand("other", "other"), input_price=9, daily_cap=0)
+    ask(call_context=CallContext("other", "other"), input_price=9, daily_cap=0)
     (call,) = calls
     assert (call.input_tokens, call.output_tokens, call.cost_usd) == (1000, 100, COST)
     ask("Another?"), ask(sample=1), ask(model="other")
@@ -51,7 +51,7 @@ def test_a_reply_that_version_0_1_cached_is_still_found(ask, model, tmp_path):
     messages = [model.requests[0].body["messages"][0], {"role": "user", "content": "Which?"}]
     content = json.dumps([f"{model.url}/v1", "scripted", messages, 0])
     key = hashlib.sha256(content.encode()).hexdigest()
-    write_whole(tmp_path / f"model/cache/{key[:2]}/{key}.json", '{"reason": "", "kind": "other"}')
+    atomic_write(tmp_path / f"model/cache/{key[:2]}/{key}.json", '{"reason": "", "kind": "other"}')
     assert (ask(), len(model.requests)) == ("other", 1)
 
 
@@ -130,7 +130,9 @@ def test_what_the_server_bills_counts_however_it_answers(ask, calls, model):
 def test_the_daily_cap_holds_under_concurrency(ask, calls):
     def spend(number):
         try:
-            return ask(f"{number}?", Errand("kind", str(number)), daily_cap=0.03, reply_tokens=100)
+            return ask(
+                f"{number}?", CallContext("kind", str(number)), daily_cap=0.03, reply_tokens=100
+            )
         except Paused as pause:
             return str(pause)
 
@@ -145,7 +147,7 @@ def test_a_candidates_cap_stops_it_alone(ask):
     ask("One?", **caps)
     with pytest.raises(CandidatePaused, match="candidate_cap"):
         ask("Two?", **caps)
-    assert ask("Two?", Errand("kind", "another"), **caps) == "bug"
+    assert ask("Two?", CallContext("kind", "another"), **caps) == "bug"
 
 
 def test_near_a_cap_a_reply_gets_less_room_and_is_not_blamed_for_running_out(ask, model):
@@ -160,7 +162,7 @@ def test_near_a_cap_a_reply_gets_less_room_and_is_not_blamed_for_running_out(ask
 
 def test_a_gateways_fee_is_reserved_once_it_has_been_seen(model, tmp_path):
     model.answer = lambda _: says("Yes.", usage=USAGE | {"cost": 0.6})
-    client = Model(Settings(home=tmp_path, daily_cap=1, **model.settings), lambda call: None)
+    client = ModelClient(Settings(home=tmp_path, daily_cap=1, **model.settings), lambda call: None)
     client.write(ERRAND, "One?", 0)
     with pytest.raises(Paused, match="daily_cap"):
         client.write(ERRAND, "Two?", 0)

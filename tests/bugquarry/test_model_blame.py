@@ -6,16 +6,16 @@ import threading
 import pytest
 
 from bugquarry.errors import CandidatePaused, ModelRefused, Paused
-from bugquarry.model.client import Model
-from bugquarry.model.loop import Conversation
-from bugquarry.model.replies import Errand, RateLimited, Unusable
-from bugquarry.progress import Journal
+from bugquarry.llm.client import ModelClient
+from bugquarry.llm.loop import Conversation
+from bugquarry.llm.replies import CallContext, RateLimited, Unusable
+from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
 from judges.kind import KindOfChange
 from tests.stand_ins.model import KEY, failure, is_control, says
 from tests.stand_ins.server import Response
 
-ERRAND = Errand("kind", "acme__agent-1", "acme__agent-1")
+ERRAND = CallContext("kind", "acme__agent-1", "acme__agent-1")
 MINED = "Pass api_key, budget, schema and max_completion_tokens: billing says unknown model"
 TOOLS = [{"type": "function", "function": {"name": "guess", "parameters": {}}}]
 
@@ -29,7 +29,7 @@ def calls():
 def client(model, tmp_path, calls):
     def client(**changes):
         settings = Settings(home=tmp_path, **model.settings | changes)
-        return Model(settings, calls.append, sleep=lambda _: None)
+        return ModelClient(settings, calls.append, sleep=lambda _: None)
 
     return client
 
@@ -117,7 +117,7 @@ def test_an_outage_that_returns_after_the_control_is_still_an_outage(client, mod
 def test_a_rate_limit_that_lets_only_small_prompts_pass_uses_up_no_work(client, model):
     model.poisons = {MINED: failure(429, "Too many tokens a day", retry_after=3600)}
     with pytest.raises(RateLimited, match="Too many tokens a day"):
-        Conversation(client(), ERRAND, Journal("acme__agent-1")).run(MINED, [])
+        Conversation(client(), ERRAND, AttemptLog("acme__agent-1")).run(MINED, [])
 
 
 def test_the_control_has_the_prompts_form_and_none_of_its_text(client, model):

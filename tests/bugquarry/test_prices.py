@@ -4,8 +4,8 @@ import genai_prices
 import pytest
 
 from bugquarry.errors import UsageError
-from bugquarry.model.billing import MeteredEndpoint
-from bugquarry.model.messages import Usage
+from bugquarry.llm.billing import MeteredEndpoint
+from bugquarry.llm.messages import Usage
 from bugquarry.settings import Settings
 from tests.stand_ins.server import Response
 

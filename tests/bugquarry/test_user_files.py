@@ -16,7 +16,7 @@ from bugquarry.json_values import json_values
 from bugquarry.tables import read_rows
 from bugquarry.text import decode, printable
 from evaluation.predictions import read_predictions
-from miners.lists import read_list
+from miners.discovery.lists import read_list
 from miners.pairs import read_pairs
 
 IDS = ["a-1", "a-2", "a-3"]

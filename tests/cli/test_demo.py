@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.engine import OWNER_LABEL, Engine
+from envbuilder.docker.client import OWNER_LABEL, DockerClient
 from tests.support import ROOT, Command, copy_of_the_project
 
 pytestmark = [pytest.mark.docker, pytest.mark.system, pytest.mark.usefixtures("rust_layers")]
@@ -27,7 +27,7 @@ def stop_after_a_result(process, number):
 def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_path, clean_up):
     home = bugquarry.home / "demo"
     at_home = ("--home", home)
-    engine = Engine(Settings(home=home))
+    docker = DockerClient(Settings(home=home))
 
     stop_after_a_result(bugquarry.start("demo"), signal.SIGKILL)
     after_kill = bugquarry.json("status", *at_home)["outcomes"]["pending"]
@@ -39,7 +39,7 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
 
     summary = bugquarry.json("demo")
     assert (summary["outcomes"], summary["attempted"]) == (FUNNEL, after_drain)
-    assert engine.api.containers(all=True, filters={"label": f"{OWNER_LABEL}={engine.owner}"}) == []
+    assert docker.api.containers(all=True, filters={"label": f"{OWNER_LABEL}={docker.owner}"}) == []
 
     again = bugquarry("demo")
     assert again.stderr == ""
@@ -54,9 +54,9 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
     assert head.strip() == row["base_commit"]
 
     bugquarry("images", "gc", *at_home)
-    assert engine.has_image(row["image"])
+    assert docker.has_image(row["image"])
     bugquarry("images", "gc", "--all", *at_home)
-    assert not engine.has_image(row["image"])
+    assert not docker.has_image(row["image"])
 
     release = shutil.copytree(home / "releases/latest", tmp_path / "release")
     clone = shutil.move(home / "samples/pocketagent", tmp_path / "clone")

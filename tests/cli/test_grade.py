@@ -6,14 +6,14 @@ import shutil
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
-from envbuilder.language import language_named
-from envbuilder.testrun import eval_script, job_in
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
+from envbuilder.languages.registry import language_named
+from envbuilder.runner.script import eval_script, spec_in
 from tests.stand_ins.files import FileServer
 from tests.support import NO_DOCKER, Command, Repository, manifest, variables
 from warehouse import queries, spool
-from warehouse.shelf import Shelf
+from warehouse.dataset import Dataset
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]
 
@@ -34,8 +34,8 @@ def mined(shared_layers, tmp_path_factory):
         "Times (#2)", {"calc.py": CODE.format(*"+*"), "test_b.py": TEST.format("times", 6)}
     )
     bugquarry("mine", repository.path)
-    yield bugquarry, repository, list(Shelf(bugquarry.home).tasks())
-    collect_garbage(Engine(Settings(home=bugquarry.home)), keep=set())
+    yield bugquarry, repository, list(Dataset(bugquarry.home).tasks())
+    collect_garbage(DockerClient(Settings(home=bugquarry.home)), keep=set())
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_from_a_release_at_a_url_to_a_score(mined, bugquarry, model, tmp_path, c
     right = repository.diff({"calc.py": CODE.format("- -", "-")}, on=first.base_commit)
     wrong = repository.diff({"calc.py": CODE.format("+", "/")}, on=second.base_commit)
     file = write(tmp_path / "one.jsonl", [(one, right), ("nobody-3", right), (two, wrong)], cost=2)
-    Engine(Settings()).api.remove_image(second.image)
+    DockerClient(Settings()).api.remove_image(second.image)
 
     with FileServer(miner.home / "releases") as server:
         grade = ("grade", file, "--release", server.url)
@@ -94,9 +94,9 @@ def test_from_a_release_at_a_url_to_a_score(mined, bugquarry, model, tmp_path, c
 
 def test_the_gold_control_passes_and_a_broken_task_is_our_error(mined, copy):
     _, _, (first, second) = mined
-    story = queries.story(copy.home, second.instance_id)
-    job = job_in(second.eval_script).but(base_commit="0" * 40)
-    script = eval_script(job, language_named("python").driver)
+    story = queries.result_of(copy.home, second.instance_id)
+    test_spec = spec_in(second.eval_script).but(base_commit="0" * 40)
+    script = eval_script(test_spec, language_named("python").driver)
     spool.put(copy.home, [story.but(task=second.but(eval_script=script))])
     file = write(copy.folder / "it.jsonl", [(second.instance_id, second.patch + "\n")])
     assert copy.json("grade", file, status=1)["error_ids"] == [second.instance_id]

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
 from tests.stand_ins.files import FileServer
 from tests.stand_ins.model import ModelServer, calls, failure, says
 from tests.support import Command, Repository, manifest, variables
@@ -62,7 +62,7 @@ def mined(shared_layers, tmp_path_factory):
         repository.commit("Add (#1)", {"sums.py": code.format("+"), "test_a.py": test})
     (bugquarry := Command(folder / "cwd"))("mine", folder / "alpha", folder / "beta")
     yield bugquarry.home
-    collect_garbage(Engine(Settings(home=bugquarry.home)), keep=set())
+    collect_garbage(DockerClient(Settings(home=bugquarry.home)), keep=set())
 
 
 @pytest.fixture

@@ -10,14 +10,15 @@ import pytest
 
 from bugquarry.records import Outcome, Result
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
-from flows.origins import clone_for
-from flows.publishing import publish, restore
-from reproducer.upgrade import up_to_date
+from envbuilder.docker.client import DockerClient
+from miners.clones.finding import clone_for
 from tests.support import Command
-from warehouse import queries, releases, spool
+from verifier.tasks.publishing import publish, restore
+from verifier.tasks.upgrade import up_to_date
+from warehouse import queries, spool
 from warehouse.database import FILE_NAME
-from warehouse.shelf import Shelf
+from warehouse.dataset import Dataset
+from warehouse.releases import release_store
 
 MADE_AT = "/srv/bugquarry"
 PYTHON = "local__old-pocketagent-6"
@@ -44,35 +45,35 @@ def test_every_view_keeps_its_columns_and_rows(home):
 
 
 def test_the_release_opens_and_the_next_one_has_its_tasks_up_to_date(home):
-    old = releases.latest(home)
+    old = release_store.latest(home)
     rows = pyarrow.parquet.read_table(old.path / "test.parquet").to_pylist()
-    tasks = list(Shelf(home, old.path).tasks())
+    tasks = list(Dataset(home, old.path).tasks())
     assert [task.model_dump(include=rows[0].keys()) for task in tasks] == rows
-    assert len(Shelf(home, old.path).facts()) == 2
-    assert releases.publish(home) == old
+    assert len(Dataset(home, old.path).facts()) == 2
+    assert release_store.publish(home) == old
 
     new = publish(Settings(home=home))
-    assert releases.read_manifest(new.path).changed == [RUST, PYTHON]
+    assert release_store.read_manifest(new.path).changed == [RUST, PYTHON]
     upgraded = list(map(up_to_date, tasks))
-    assert list(Shelf(home, new.path).tasks()) == list(Shelf(home).tasks()) == upgraded
+    assert list(Dataset(home, new.path).tasks()) == list(Dataset(home).tasks()) == upgraded
     assert not publish(Settings(home=home)).new
 
 
 def test_a_withdrawal_that_comes_before_its_first_new_release_is_published(home):
-    candidate = queries.story(home, RUST).candidate
+    candidate = queries.result_of(home, RUST).candidate
     spool.put(home, [Result(candidate=candidate.ended(Outcome.FLAKY, "wavers"))])
-    manifest = releases.read_manifest(publish(Settings(home=home)).path)
+    manifest = release_store.read_manifest(publish(Settings(home=home)).path)
     assert manifest.reasons == {RUST: "flaky: wavers"}
 
 
 def test_its_release_restores_a_lost_warehouse(home):
     (home / FILE_NAME).unlink()
     assert restore(None, Settings(home=home)).restored == [RUST, PYTHON]
-    assert list(Shelf(home).tasks()) == list(Shelf(home, home / "releases/latest").tasks())
+    assert list(Dataset(home).tasks()) == list(Dataset(home, home / "releases/latest").tasks())
 
 
 def test_its_clones_are_found_where_the_home_now_lies(home):
-    clones = [clone_for(task, Settings(home=home)) for task in Shelf(home).tasks()]
+    clones = [clone_for(task, Settings(home=home)) for task in Dataset(home).tasks()]
     assert clones == [home / "samples/old-clipper", home / "samples/old-pocketagent"]
 
 
@@ -81,10 +82,10 @@ def test_its_clones_are_found_where_the_home_now_lies(home):
 @pytest.mark.usefixtures("rust_layers", "clean_up")
 def test_its_real_fixes_resolve_with_only_the_release_and_the_repositories(home, tmp_path):
     release = shutil.copytree(home / "releases/latest", tmp_path / "release")
-    engine = Engine(Settings(home=home))
-    for task in Shelf(home, release).tasks():
-        if engine.has_image(task.image):  # Only an interrupted run of this test leaves one.
-            engine.api.remove_image(task.image)
+    docker = DockerClient(Settings(home=home))
+    for task in Dataset(home, release).tasks():
+        if docker.has_image(task.image):  # Only an interrupted run of this test leaves one.
+            docker.api.remove_image(task.image)
     clones = ("--clone-url", f"{home}/samples/{{name}}")
     user = Command(tmp_path / "user")
     report = user.json("grade", "--gold", "--release", release, *clones)

@@ -6,9 +6,9 @@ import httpx
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.base import base_recipe, ensure_base
-from envbuilder.engine import Engine
-from envbuilder.mirrors import ca_bundle
+from envbuilder.docker.base import base_recipe, ensure_base
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.mirrors import ca_bundle
 from tests.support import NOWHERE, copy_of_the_project, free_port, variables
 from tests.ui import Ui, until
 
@@ -17,8 +17,8 @@ from tests.ui import Ui, until
 def compose(tmp_path):
     """On a base image that trusts what this machine trusts, as its mirrors may need."""
     name, settings = f"bugquarry-test-{uuid.uuid4().hex[:8]}", Settings()
-    engine = Engine(settings)
-    base = ensure_base(engine, base_recipe(engine).base)
+    docker = DockerClient(settings)
+    base = ensure_base(docker, base_recipe(docker).base)
     (context := tmp_path / "base").mkdir()
     shutil.copy(ca_bundle(settings), context / "host.crt")
     steps = "COPY host.crt /usr/local/share/ca-certificates/\nRUN update-ca-certificates"

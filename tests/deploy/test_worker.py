@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from bugquarry.home import alone_in
+from bugquarry.home import lock_home
 from tests.support import NOWHERE, ROOT, Command, free_port, variables
 from tests.ui import Ui, answers, until
 
@@ -69,7 +69,7 @@ def test_runs_need_no_pool_and_take_turns_and_outlive_a_power_cut(given, tmp_pat
         with server_and_worker(given | archive, tmp_path) as ui:
             assert len(ui.all("deployments")) == 4
             assert ui.all("work_pools") == []
-            with alone_in(tmp_path / ".bugquarry", "release"):  # As a command would.
+            with lock_home(tmp_path / ".bugquarry", "release"):  # As a command would.
                 assert ui.run("release")["name"] == "Skipped"
             stuck = ui.start("ingest")
             assert ui.wait(stuck, "RUNNING")["type"] == "RUNNING"

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 from filelock import FileLock
 
-from bugquarry.errors import EngineError
-from bugquarry.progress import Watcher, watcher
+from bugquarry.errors import DockerError
+from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.settings import Settings
-from envbuilder import base
+from envbuilder.docker import base
 
 BOOKWORM = "bugquarry/bootstrap:debian-bookworm"
 FIRST_RELEASES = "debian:bookworm-slim"
@@ -21,7 +21,7 @@ def host(monkeypatch, tmp_path):
     host = SimpleNamespace(images={BOOKWORM: HERE}, said=[], system={"ID": "debian"})
     host.system["VERSION_CODENAME"] = "bookworm"
 
-    def engine(base_image):
+    def docker(base_image):
         return SimpleNamespace(
             settings=Settings(base_image=base_image),
             platform=HERE,
@@ -31,16 +31,16 @@ def host(monkeypatch, tmp_path):
             api=SimpleNamespace(pull=lambda *_, **__: [{"error": "toomanyrequests"}]),
         )
 
-    host.ensure = lambda name, chosen: base.ensure_base(engine(chosen), name)
-    host.recipe = lambda chosen: base.base_recipe(engine(chosen))
+    host.ensure = lambda name, chosen: base.ensure_base(docker(chosen), name)
+    host.recipe = lambda chosen: base.base_recipe(docker(chosen))
     monkeypatch.setattr(base, "_default_is_available", [])
     monkeypatch.setattr(base, "can_bootstrap", lambda: True)
     monkeypatch.setattr(base.platform, "freedesktop_os_release", lambda: host.system)
-    listener = Watcher()
+    listener = ProgressReporter()
     listener.say = host.said.append
-    token = watcher.set(listener)
+    token = reporter.set(listener)
     yield host
-    watcher.reset(token)
+    reporter.reset(token)
 
 
 def test_without_a_registry_the_cause_is_said_and_the_recipe_names_the_bootstrap(host):
@@ -57,25 +57,25 @@ def test_the_default_is_used_where_it_can_be_had(host):
 def test_a_named_image_is_never_replaced_also_when_its_recipe_is_rebuilt(host, name):
     recipe = host.recipe(name)
     for chosen in (name, None, "bootstrap"):
-        with pytest.raises(EngineError, match=rf"{name} cannot be pulled \(toomanyrequests\)"):
+        with pytest.raises(DockerError, match=rf"{name} cannot be pulled \(toomanyrequests\)"):
             host.ensure(recipe.base, chosen)
 
 
 def test_a_base_of_another_platform_is_never_built_on(host):
     host.images["ubuntu:24.04"] = "linux/arm64"
-    with pytest.raises(EngineError, match=r"is for linux/arm64.* linux/amd64 \(toomanyrequests"):
+    with pytest.raises(DockerError, match=r"is for linux/arm64.* linux/amd64 \(toomanyrequests"):
         host.ensure("ubuntu:24.04", None)
 
 
 def test_a_host_does_not_bootstrap_for_an_engine_of_another_architecture(host, monkeypatch):
     host.images[BOOKWORM] = "linux/arm64"
     monkeypatch.setattr(base.platform, "machine", lambda: "aarch64")
-    with pytest.raises(EngineError, match="only for arm64, and its Docker engine runs linux/amd64"):
+    with pytest.raises(DockerError, match="only for arm64, and its Docker engine runs linux/amd64"):
         host.ensure(BOOKWORM, "bootstrap")
 
 
 def test_another_systems_bootstrap_is_not_replaced_by_this_hosts(host):
-    with pytest.raises(EngineError, match="only a host that runs ubuntu noble"):
+    with pytest.raises(DockerError, match="only a host that runs ubuntu noble"):
         host.ensure("bugquarry/bootstrap:ubuntu-noble", "bootstrap")
 
 
@@ -84,6 +84,6 @@ def test_a_recipe_of_the_first_release_rebuilds_on_the_same_system_with_no_regis
     assert "toomanyrequests" in host.said[-1]
     host.system.update(ID="ubuntu", VERSION_CODENAME="noble")
     host.images["bugquarry/bootstrap:ubuntu-noble"] = HERE
-    with pytest.raises(EngineError, match="set base_image to bootstrap"):
+    with pytest.raises(DockerError, match="set base_image to bootstrap"):
         host.ensure(FIRST_RELEASES, None)
     assert host.ensure(FIRST_RELEASES, "bootstrap") == "bugquarry/bootstrap:ubuntu-noble"

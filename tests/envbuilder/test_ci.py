@@ -3,9 +3,9 @@ import shlex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuilder.ci import PLACEHOLDER_KEY, read_ci
-from envbuilder.python.installs import RUNS_TESTS, read_installs
-from envbuilder.shell_reading import split_commands
+from envbuilder.ci.configs import PLACEHOLDER_KEY, read_ci
+from envbuilder.ci.shell import split_commands
+from envbuilder.languages.python.installs import RUNS_TESTS, read_installs
 
 WORKFLOW = """
 env:

@@ -7,25 +7,25 @@ import pytest
 
 from bugquarry.errors import TransientError
 from bugquarry.git import Tree
-from bugquarry.progress import Journal
+from bugquarry.progress import AttemptLog
 from bugquarry.secrets import MirrorUrl
-from envbuilder import sandbox
-from envbuilder.base import base_recipe
-from envbuilder.engine import Engine
-from envbuilder.images import ImageBuilder, StepFailed
-from envbuilder.network import control
-from envbuilder.python import layers
-from envbuilder.python.plan import Plan
-from envbuilder.python.resolve import resolve
-from envbuilder.recipe import Layer
-from envbuilder.rust import layers as rust
-from envbuilder.system import system_layer
+from envbuilder.docker import sandbox
+from envbuilder.docker.base import base_recipe
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.images import ImageBuilder, StepFailed
+from envbuilder.docker.network import control
+from envbuilder.docker.recipe import Layer
+from envbuilder.docker.system_packages import system_layer
+from envbuilder.languages.python import layers
+from envbuilder.languages.python.resolve import resolve
+from envbuilder.languages.python.spec import PythonSpec
+from envbuilder.languages.rust import layers as rust
 from tests.stand_ins.index import SECRETS, IndexServer
 from tests.stand_ins.server import Response
 
 pytestmark = pytest.mark.docker
 
-PLAN = Plan(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[""], local={})
+PLAN = PythonSpec(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[""], local={})
 INSTALL = (
     "/opt/tools/bin/uv pip install --quiet --python /opt/python/bin/python --target /opt/x"
     " --exclude-newer 2025-01-01 -r - <<'END'{after}\n{name}==1.0\nEND\n"
@@ -57,19 +57,19 @@ def tree(repository):
     return Tree(repository.path, repository.commit("Start", {"pyproject.toml": project}))
 
 
-def builder(engine, index, **more):
+def builder(docker, index, **more):
     changes = {
         "python_index": MirrorUrl(index.address("simple")),
         "cargo_index": MirrorUrl(index.address("index")),
         "install_network": "host",
     }
-    changed = Engine(engine.settings.model_copy(update=changes | more))
-    return ImageBuilder(changed, uuid.uuid4().hex, None, Journal(""))
+    changed = DockerClient(docker.settings.model_copy(update=changes | more))
+    return ImageBuilder(changed, uuid.uuid4().hex, None, AttemptLog(""))
 
 
 def build(images, script, tools=None):
     layer = Layer(name="dependencies", script=f"# {uuid.uuid4()}\n{script}", folders=["/opt/x"])
-    return images.build(base_recipe(images.engine).adding(*tools or layers.tools(PLAN), layer))
+    return images.build(base_recipe(images.docker).adding(*tools or layers.tools(PLAN), layer))
 
 
 def install(name="wanted", after=""):
@@ -86,14 +86,14 @@ def cut(path, answer):
     return None
 
 
-def test_a_step_that_works_runs_once_with_no_control(engine, index):
-    build(builder(engine, index), install())
+def test_a_step_that_works_runs_once_with_no_control(docker, index):
+    build(builder(docker, index), install())
     assert (asked_for(index, "simple/wanted"), asked_for(index, "iniconfig")) == (1, 0)
 
 
-def test_a_package_that_a_sound_index_lacks_is_the_recipes_fault(engine, index):
+def test_a_package_that_a_sound_index_lacks_is_the_recipes_fault(docker, index):
     with pytest.raises(StepFailed, match="absent"):
-        build(builder(engine, index), install("absent"))
+        build(builder(docker, index), install("absent"))
     assert asked_for(index, "simple/iniconfig") == 1
 
 
@@ -106,10 +106,10 @@ def test_a_package_that_a_sound_index_lacks_is_the_recipes_fault(engine, index):
     ],
     ids=lambda answer: str(answer.status),
 )
-def test_a_broken_index_is_our_fault(engine, index, answer):
+def test_a_broken_index_is_our_fault(docker, index, answer):
     index.fault = lambda path, sound: answer
     with pytest.raises(TransientError, match="iniconfig from the Python index"):
-        build(builder(engine, index), install())
+        build(builder(docker, index), install())
 
 
 @pytest.mark.system
@@ -122,33 +122,33 @@ def test_a_broken_index_is_our_fault(engine, index, answer):
     ],
     ids=["cut file", "lost file", "one page"],
 )
-def test_one_broken_package_in_a_sound_index_is_not_mended_away(engine, index, tree, fault):
+def test_one_broken_package_in_a_sound_index_is_not_mended_away(docker, index, tree, fault):
     index.fault = fault
-    images = builder(engine, index)
+    images = builder(docker, index)
     with pytest.raises(TransientError, match=r"wanted.* cannot be fetched"):
         resolve(PLAN, tree, images, [])
-    assert "mend" not in [entry.step for entry in images.journal.entries]
+    assert "mend" not in [entry.step for entry in images.attempt_log.entries]
     with pytest.raises(TransientError, match=r"wanted.* cannot be fetched"):
         build(images, install())
 
 
 @pytest.mark.parametrize("after", ["", pytest.param(" || true", marks=pytest.mark.system)])
-def test_an_outage_that_ends_just_before_the_control_costs_nothing(engine, index, after):
+def test_an_outage_that_ends_just_before_the_control_costs_nothing(docker, index, after):
     index.fault = lambda path, sound: None if asked_for(index, "iniconfig") else Response(404)
-    image = build(builder(engine, index), install(after=after))
-    with sandbox.offline(engine, image) as box:
+    image = build(builder(docker, index), install(after=after))
+    with sandbox.offline(docker, image) as box:
         assert box.run("test -f /opt/x/wanted.py", 60).status == 0
 
 
 @pytest.mark.system
 @pytest.mark.parametrize("slow", ["/", "/files/wanted", "/simple/wanted"])
 def test_an_index_that_does_not_deliver_in_time_is_our_fault(
-    engine, index, tree, monkeypatch, slow
+    docker, index, tree, monkeypatch, slow
 ):
     monkeypatch.setattr(control, "_FEWEST_SECONDS", 10)
     ended = threading.Event()
     index.fault = lambda path, sound: path.startswith(slow) and ended.wait() and None
-    images = builder(engine, index, install_timeout=4)
+    images = builder(docker, index, install_timeout=4)
     try:
         with pytest.raises(TransientError, match="too slow"):
             resolve(PLAN, tree, images, []) if "simple" in slow else build(images, install())
@@ -168,19 +168,19 @@ def test_an_index_that_does_not_deliver_in_time_is_our_fault(
     ],
     ids=["index", "downloads", "one entry", "cut crate", "no such crate"],
 )
-def test_cargo_has_the_same_control(engine, rust_layers, index, name, fault, raised):
+def test_cargo_has_the_same_control(docker, rust_layers, index, name, fault, raised):
     index.fault = fault
     with pytest.raises(raised, match=f"{name}|itoa"):
-        build(builder(engine, index), VENDOR.format(name=name), [rust.tools()])
+        build(builder(docker, index), VENDOR.format(name=name), [rust.tools()])
 
 
 @pytest.mark.system
-def test_apt_has_the_same_control(engine, index, monkeypatch):
-    recipe = base_recipe(engine).adding(system_layer(("no-such-package",)))
+def test_apt_has_the_same_control(docker, index, monkeypatch):
+    recipe = base_recipe(docker).adding(system_layer(("no-such-package",)))
     with pytest.raises(StepFailed, match="no-such-package"):
-        ImageBuilder(engine, "a/b", None, Journal("")).build(recipe)
+        ImageBuilder(docker, "a/b", None, AttemptLog("")).build(recipe)
     index.fault = lambda path, sound: Response(503)
-    images = builder(engine, index)
+    images = builder(docker, index)
     for name in ("http_proxy", "https_proxy"):
         monkeypatch.setenv(name, index.url)
     with pytest.raises(TransientError, match="from apt's mirror"):
@@ -188,20 +188,20 @@ def test_apt_has_the_same_control(engine, index, monkeypatch):
 
 
 @pytest.mark.system
-def test_a_conda_channel_that_fails_is_our_fault(engine, rust_layers, index):
-    images = builder(engine, index, conda_channel=MirrorUrl(index.address("conda")))
+def test_a_conda_channel_that_fails_is_our_fault(docker, rust_layers, index):
+    images = builder(docker, index, conda_channel=MirrorUrl(index.address("conda")))
     with pytest.raises(TransientError, match="only our tools"):
-        images.build(base_recipe(engine).adding(rust.tools(), rust.toolchain("1.84.0")))
+        images.build(base_recipe(docker).adding(rust.tools(), rust.toolchain("1.84.0")))
 
 
 @pytest.mark.parametrize("client", ["uv", pytest.param("cargo", marks=pytest.mark.system)], ids=str)
 def test_a_private_mirror_works_and_an_install_script_cannot_read_its_secrets(
-    engine, client, request
+    docker, client, request
 ):
     look_around = """env; cat /proc/*/environ /proc/*/cmdline || true
 grep -ra '' /run/bugquarry --exclude=ca.pem $BUGQUARRY_CACHE /opt/x"""
     with IndexServer(private=True) as index:
-        images = builder(engine, index)
+        images = builder(docker, index)
         # Logs are redacted, so what the script saw is read from the image.
         seen = f"({look_around}) >/tmp/seen 2>&1 || true; mv /tmp/seen /opt/x"
         if client == "uv":
@@ -209,19 +209,19 @@ grep -ra '' /run/bugquarry --exclude=ca.pem $BUGQUARRY_CACHE /opt/x"""
         else:
             request.getfixturevalue("rust_layers")
             image = build(images, VENDOR.format(name="wanted") + seen, [rust.tools()])
-    with sandbox.offline(engine, image) as box:
+    with sandbox.offline(docker, image) as box:
         found = box.run("ls /opt/x/wanted*; cat /opt/x/seen", 60)
     assert found.status == 0
     assert "PIP_INDEX_URL=http://127.0.0.1:" in found.output
-    everything = found.output + str(engine.api.inspect_image(image))
+    everything = found.output + str(docker.api.inspect_image(image))
     assert [secret for secret in SECRETS if secret in everything] == []
 
 
 @pytest.mark.system
-def test_a_relayed_installer_can_go_offline(engine, monkeypatch):
+def test_a_relayed_installer_can_go_offline(docker, monkeypatch):
     monkeypatch.setenv("https_proxy", "http://me:pa55w0rd@127.0.0.1:9")
-    image = base_recipe(engine).tag()
-    with sandbox.installer(engine, image) as box:
+    image = base_recipe(docker).tag()
+    with sandbox.installer(docker, image) as box:
         for online in (False, True):
             box.set_online(online)
             assert ("eth" in box.run("cat /proc/net/dev", 60).output) == online

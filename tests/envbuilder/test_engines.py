@@ -4,15 +4,15 @@ from contextlib import ExitStack
 
 import pytest
 
-from bugquarry.errors import EngineError
+from bugquarry.errors import DockerError
 from bugquarry.settings import Settings
-from envbuilder import layers, recipe, sandbox
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
-from envbuilder.registry import PULLED
-from flows.cluster import worker
-from flows.crew import crew_for
-from flows.disk import free_images, keep_budget
+from disk.budget import free_images, keep_budget
+from envbuilder.docker import layers, recipe, sandbox
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
+from envbuilder.docker.registry import PULLED
+from flows.runtime.cluster import worker
+from flows.runtime.executor import executor_for
 from tests.stand_ins.image_store import ImageStore
 from tests.support import verified
 from warehouse import spool
@@ -48,7 +48,7 @@ def test_a_pulled_image_with_no_labels_goes_and_a_strangers_stays(serve, setting
     server = serve(podman=podman)
     server.add(PUBLISHED)
     server.add("someone/else:latest")
-    Engine(settings).use_image(PUBLISHED, PULLED)
+    DockerClient(settings).use_image(PUBLISHED, PULLED)
     free(settings.home)
     assert list(server.images) == ["docker.io/someone/else:latest"]
 
@@ -57,7 +57,7 @@ def test_a_pulled_image_with_no_labels_goes_and_a_strangers_stays(serve, setting
 @pytest.mark.parametrize("prefix", ["localhost", "docker.io"])
 def test_an_image_that_podman_lists_under_a_longer_name_goes(serve, settings, prefix, free):
     server = serve(podman=True)
-    server.add(f"{prefix}/bugquarry/python:{DIGEST}", Engine(settings).labels)
+    server.add(f"{prefix}/bugquarry/python:{DIGEST}", DockerClient(settings).labels)
     free(settings.home)
     assert not server.images
 
@@ -65,27 +65,27 @@ def test_an_image_that_podman_lists_under_a_longer_name_goes(serve, settings, pr
 @on_both_engines
 def test_an_image_stays_however_its_user_spells_it(serve, settings, podman):
     server = serve(podman=podman)
-    engine = Engine(settings)
-    server.add(PUBLISHED, engine.labels)
+    docker = DockerClient(settings)
+    server.add(PUBLISHED, docker.labels)
     short = PUBLISHED.removeprefix("docker.io/")
     for name in (PUBLISHED, short):
-        assert collect_garbage(engine, keep={name}) == ([], [])
-    assert collect_garbage(engine, keep=set()) == ([short], [])
+        assert collect_garbage(docker, keep={name}) == ([], [])
+    assert collect_garbage(docker, keep=set()) == ([short], [])
 
 
 @on_both_engines
 def test_an_engine_that_ignores_the_caps_runs_nothing_unless_the_user_accepts_it(serve, podman):
     server = serve(podman=podman, caps=False)
-    refused = pytest.raises(EngineError, match=r"cannot cap memory.*run_without_caps")
-    with refused, sandbox.offline(Engine(Settings()), "bugquarry/any:1"):
+    refused = pytest.raises(DockerError, match=r"cannot cap memory.*run_without_caps")
+    with refused, sandbox.offline(DockerClient(Settings()), "bugquarry/any:1"):
         pass
     assert not [request for request in server.requests if "containers" in request.path]
-    assert "no caps" in Engine(Settings(run_without_caps=True)).check()
+    assert "no caps" in DockerClient(Settings(run_without_caps=True)).check()
 
 
 def test_an_engine_that_ignores_the_caps_is_given_no_work(serve, settings):
     serve(caps=False)
-    with pytest.raises(EngineError, match="cannot cap memory"), crew_for(settings):
+    with pytest.raises(DockerError, match="cannot cap memory"), executor_for(settings):
         pass
     assert "cannot cap memory" in worker.report().problem
 
@@ -100,7 +100,7 @@ def test_only_a_podman_that_needs_instructions_gets_them_in_a_commit(
     """A later one would read them as a Dockerfile, and so lose a value's `$` and quotes."""
     server = serve(podman=True, version=version)
     server.add("bugquarry/base:1")
-    box = sandbox.Sandbox(Engine(settings), "container", "bugquarry/base:1")
+    box = sandbox.Sandbox(DockerClient(settings), "container", "bugquarry/base:1")
     layer = recipe.Layer(name="task", script="", variables={"PRICE": '"$5"'})
     layers.commit(box, box.image, layer, "bugquarry/task:1")
     assert ("changes=" in server.requests[-1].path) == needed
@@ -115,7 +115,7 @@ def test_collecting_garbage_keeps_what_was_built_for_another_platforms_task(serv
     ours = theirs.but(platform="linux/amd64")
     unused = f"bugquarry/unused:{DIGEST}"
     for name in (ours.stages()[0].tag(), ours.tag(stored.task.instance_id), unused):
-        server.add(name, Engine(settings).labels)
+        server.add(name, DockerClient(settings).labels)
     assert free_images(settings, everything=False) == ([unused], [])
 
 
@@ -124,4 +124,4 @@ def test_an_engine_with_caps_is_accepted_and_named(serve, podman):
     serve(podman=podman)
     name = "Podman" if podman else "Docker"
     line = f"{name} 29.0, linux/amd64, 2 CPUs, storage driver overlay"
-    assert Engine(Settings()).check() == line
+    assert DockerClient(Settings()).check() == line

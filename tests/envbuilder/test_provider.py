@@ -125,13 +125,13 @@ def test_address():
 
 
 @pytest.fixture(scope="module")
-def result(engine, tmp_path_factory):
+def result(docker, tmp_path_factory):
     repository = Repository(tmp_path_factory.mktemp("bot") / "bot", day="2025-11-03")
     clients = manifest("bot", "openai", "anthropic", "litellm", "google-genai")
     files = {"pyproject.toml": clients, "bot/__init__.py": BOT % "", "tests/test_bot.py": RECORDED}
     repository.commit("Start", files)
     fix = {"bot/__init__.py": BOT % ".content", "tests/test_clients.py": CLIENTS}
-    return attempt_with(engine, None, repository.fix(fix), test_timeout=60)
+    return attempt_with(docker, None, repository.fix(fix), test_timeout=60)
 
 
 def test_every_client_works_and_other_test_files_keep_the_real_addresses(result):
@@ -141,19 +141,19 @@ def test_every_client_works_and_other_test_files_keep_the_real_addresses(result)
     assert "tests/test_bot.py::test_address" in result.task.PASS_TO_PASS
 
 
-def test_it_works_the_same_under_the_eval_script(result, engine):
+def test_it_works_the_same_under_the_eval_script(result, docker):
     task = result.task
     script = "git apply /run/bugquarry/fix; bash /run/bugquarry/eval"
-    output = shell(engine, task.image, script, fix=task.patch, eval=task.eval_script)
+    output = shell(docker, task.image, script, fix=task.patch, eval=task.eval_script)
     verdicts = [line.split()[0] for line in output.splitlines() if "::" in line and line[0] != "|"]
     assert verdicts == ["PASSED"] * 17
 
 
-def test_a_shell_can_start_it_with_its_fixture(result, engine):
+def test_a_shell_can_start_it_with_its_fixture(result, docker):
     script = """eval "$(bash /run/bugquarry/eval --provider)"
         echo '["Hi"]' >$MODEL_PROVIDER_DIR/replies.json
         python -c 'import bot; print(bot.greet().content)'
         printf 'def test_it(model_provider): assert not model_provider.requests' >test_it.py
         pytest -q test_it.py"""
-    output = shell(engine, result.task.image, script, eval=result.task.eval_script)
+    output = shell(docker, result.task.image, script, eval=result.task.eval_script)
     assert output.startswith("Hi\n") and "1 passed" in output

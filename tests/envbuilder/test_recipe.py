@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bugquarry.errors import InputError
-from envbuilder.amendment import Amendment
-from envbuilder.in_image.runner import encode_id
-from envbuilder.recipe import Layer, Recipe, parse, render
+from envbuilder.docker.recipe import Layer, Recipe, parse, render
+from envbuilder.languages.environment_patch import EnvironmentPatch
+from envbuilder.runner.in_image.runner import encode_id
 
 LAYERS = st.builds(
     Layer,
@@ -60,7 +60,7 @@ def test_a_small_recipe_gains_only_its_platform():
 
 def test_a_variable_too_long_for_a_dockerfile_is_refused():
     with pytest.raises(ValueError, match="characters at most"):
-        Amendment(variables={"A": "x" * 70_000})
+        EnvironmentPatch(variables={"A": "x" * 70_000})
 
 
 def test_an_edited_dockerfile_is_refused():

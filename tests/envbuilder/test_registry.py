@@ -2,15 +2,15 @@
 
 import pytest
 
-from bugquarry.errors import EngineError, InputError
-from bugquarry.progress import Watcher, watcher
-from envbuilder import registry
-from envbuilder.base import ensure_base
-from envbuilder.engine import Engine
-from envbuilder.recipe import Layer, Recipe, render
-from reproducer.restore import ensure_image
+from bugquarry.errors import DockerError, InputError
+from bugquarry.progress import ProgressReporter, reporter
+from envbuilder.docker import registry
+from envbuilder.docker.base import ensure_base
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.recipe import Layer, Recipe, render
 from tests.stand_ins.engine import PullingEngine
 from tests.support import verified
+from verifier.tasks.images import ensure_image
 
 RECIPE = Recipe(base="debian", layers=[Layer(name="task", script="true\n")])
 REPOSITORY = "registry.example:5000/tasks"
@@ -49,8 +49,8 @@ def test_no_two_platforms_share_a_published_name(name):
 def test_a_base_images_late_error_is_told(daemon, settings, last, cause):
     daemon.messages = [BEGUN, last] if last else [BEGUN]
     daemon.cut = last is None
-    with pytest.raises(EngineError, match=cause):
-        ensure_base(Engine(settings), "registry.example/base:1")
+    with pytest.raises(DockerError, match=cause):
+        ensure_base(DockerClient(settings), "registry.example/base:1")
 
 
 def test_a_task_images_late_error_is_told_before_it_is_built_instead(daemon, settings):
@@ -58,14 +58,14 @@ def test_a_task_images_late_error_is_told_before_it_is_built_instead(daemon, set
     image = registry.published_name(REPOSITORY, RECIPE.tag("acme__agent-1"))
     task = verified(1, dockerfile=render(RECIPE), image=image).task
     said = []
-    listener = Watcher()
+    listener = ProgressReporter()
     listener.say = said.append
 
     def no_clone():
         raise InputError("there is no clone to build from")
 
-    token = watcher.set(listener)
+    token = reporter.set(listener)
     with pytest.raises(InputError, match="no clone"):
-        ensure_image(Engine(settings), task, no_clone)
-    watcher.reset(token)
+        ensure_image(DockerClient(settings), task, no_clone)
+    reporter.reset(token)
     assert said == [f"{image} cannot be pulled (unexpected EOF), so it is built."]

@@ -14,16 +14,16 @@ import pytest
 
 from bugquarry.errors import UsageError
 from bugquarry.settings import Settings
-from envbuilder import mirrors
-from envbuilder.network.in_image import probe
-from envbuilder.network.in_image.web import SIMPLE_JSON
+from envbuilder.docker import mirrors
+from envbuilder.docker.network.in_image import probe
+from envbuilder.docker.network.in_image.web import SIMPLE_JSON
 from tests.stand_ins.index import SECRETS, IndexServer
 from tests.stand_ins.server import Response, StandIn
 from tests.support import ROOT
 
 WHEEL = "wanted-1.0-py3-none-any.whl"
 _SERVE = """import json, os
-from envbuilder.network.in_image.relay import Relay
+from envbuilder.docker.network.in_image.relay import Relay
 relay = Relay(0, json.loads(os.environ["BUGQUARRY_MIRRORS"]))
 print(relay.server_port, flush=True)
 relay.serve_forever()"""

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from bugquarry.settings import Settings
 from judges.evidence import Case
 from judges.faithful import FAITHFUL, Reproduction
-from reproducer.parts import source_edits
-from reproducer.triage import read_fix
 from tests.support import Repository, crate, manifest
+from verifier.triage.rules import read_fix
+from verifier.triage.splitting import source_edits
 
 PYTHON = """import os
 LIMIT = 1
@@ -70,8 +70,8 @@ def rust(tmp_path_factory):
     return rust_fix(tmp_path_factory.mktemp("rust"), ("return 1", "return 0"))
 
 
-def lift(fix, statement):
-    return fix.language.lift(statement, fix.split)
+def extract_snippets(fix, statement):
+    return fix.language.extract_snippets(statement, fix.split)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def lift(fix, statement):
 )
 def test_python_snippets_are_found_as_people_write_them(python, statement, code):
     found = []
-    for test in lift(python, statement):
+    for test in extract_snippets(python, statement):
         exec(test, defined := {})
         found.append(defined["SNIPPET"])
     assert found == ([code] if code else [])
@@ -102,7 +102,7 @@ def test_python_snippets_are_found_as_people_write_them(python, statement, code)
 def test_rust_snippets_become_tests(rust):
     program = "```rust\n#[tokio::main]\nasync fn main() { my_kit::run(0); }\n```\n"
     statement = f"{program}```\nuse my_kit::run;\nrun(0);\n```\n```\nmy_kit::run(\n```"
-    assert [" ".join(test.split()) for test in lift(rust, statement)] == [
+    assert [" ".join(test.split()) for test in extract_snippets(rust, statement)] == [
         "#[tokio::test] async fn the_issues_snippet_runs() { my_kit::run(0); }",
         "#[test] fn the_issues_snippet_runs() { use my_kit::run; run(0); }",
     ]
@@ -126,9 +126,9 @@ PIECES = [
 @given(st.lists(st.sampled_from([*PIECES, "my_kit::run(0);", "fn main(", ") {", "}"]), max_size=14))
 def test_whatever_an_issue_holds_what_is_lifted_is_an_honest_test(python, rust, pieces):
     for fix in (python, rust):
-        for test in lift(fix, "".join(pieces)):
+        for test in extract_snippets(fix, "".join(pieces)):
             assert "the_issues_snippet_runs" in test
-            assert fix.language.cheats(test, fix.split.change.base, []) is None
+            assert fix.language.lint_test(test, fix.split.change.base, []) is None
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,9 @@ def test_whatever_an_issue_holds_what_is_lifted_is_an_honest_test(python, rust, 
 )
 def test_python_cheats_by_syntax(python, line, found):
     head = "import kit, sys, pytest\nfrom kit.agent import Agent\nfrom unittest.mock import *\n"
-    said = python.language.cheats(head + line, python.split.change.base, source_edits(python.split))
+    said = python.language.lint_test(
+        head + line, python.split.change.base, source_edits(python.split)
+    )
     assert found in said if found else said is None
 
 
@@ -168,7 +170,7 @@ def test_python_cheats_by_syntax(python, line, found):
     ],
 )
 def test_rust_cheats_by_syntax(rust, test, found):
-    said = rust.language.cheats(test, rust.split.change.base, source_edits(rust.split))
+    said = rust.language.lint_test(test, rust.split.change.base, source_edits(rust.split))
     assert found in said if found else said is None
 
 
@@ -185,22 +187,22 @@ def test_rust_cheats_by_syntax(rust, test, found):
 )
 def test_a_python_tripwire_ends_what_executes_a_changed_line(tmp_path, changes, trips, passes):
     fix = python_fix(tmp_path, *changes)
-    (wired,) = fix.language.tripwires(source_edits(fix.split), "").values()
+    (wired,) = fix.language.reachability_probes(source_edits(fix.split), "").values()
     assert subprocess.run([sys.executable, "-c", f"{wired}\n{trips}"]).returncode == 97
     assert not passes or not subprocess.run([sys.executable, "-c", f"{wired}\n{passes}"]).returncode
 
 
 def test_no_tripwire_is_laid_where_it_could_not_tell(tmp_path, python, rust):
     failure = "kit/agent.py:1: in <module>\nE   ImportError"
-    assert python.language.tripwires(source_edits(python.split), failure) == {}
-    (wired,) = rust.language.tripwires(source_edits(rust.split), "").values()
+    assert python.language.reachability_probes(source_edits(python.split), failure) == {}
+    (wired,) = rust.language.reachability_probes(source_edits(rust.split), "").values()
     assert "if n == 0 { if true {" in wired and wired.count("exit(97)") == 1
     gone, based = ("    def stop(self):\n        return 0\n", ""), ("Agent:", "Agent(dict):")
     for number, change in enumerate([gone, based]):
         fix = python_fix(tmp_path / str(number), change, ("return 1", "return 2"))
-        assert fix.language.tripwires(source_edits(fix.split), "") == {}
+        assert fix.language.reachability_probes(source_edits(fix.split), "") == {}
     typed = rust_fix(tmp_path, ("limit: u8", "limit: u16"), ("return 1", "return 0"))
-    assert typed.language.tripwires(source_edits(typed.split), "") == {}
+    assert typed.language.reachability_probes(source_edits(typed.split), "") == {}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from envbuilder.python.language import Python
+from envbuilder.languages.python.language import Python
 from evaluation.applying import DoesNotApply, apply_patch
 from evaluation.localisation import recalls
 

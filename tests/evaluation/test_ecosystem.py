@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
 from tests.stand_ins.model import KEY, calls
 from tests.support import Command, program
-from warehouse.shelf import Shelf
+from warehouse.dataset import Dataset
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
@@ -44,10 +44,10 @@ def demo(rust_layers, tmp_path_factory):
     """The release, and its tasks."""
     miner = Command(tmp_path_factory.mktemp("demo"))
     release = Path(miner.json("demo")["release"]["path"])
-    tasks = list(Shelf(miner.home, release).tasks())
+    tasks = list(Dataset(miner.home, release).tasks())
     assert {task.language for task in tasks} == {"python", "rust"}
     yield release, tasks
-    collect_garbage(Engine(Settings(home=miner.home / "demo")), keep=set())
+    collect_garbage(DockerClient(Settings(home=miner.home / "demo")), keep=set())
 
 
 @pytest.fixture

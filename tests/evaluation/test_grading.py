@@ -2,8 +2,8 @@
 
 import pytest
 
-from reproducer.attempt import attempt
 from tests.support import Repository, grade_of, manifest
+from verifier.attempt import attempt
 
 pytestmark = pytest.mark.docker
 
@@ -85,13 +85,13 @@ HOSTILE = {
 
 
 @pytest.fixture(scope="module")
-def grade(engine, tmp_path_factory):
+def grade(docker, tmp_path_factory):
     repository = Repository(tmp_path_factory.mktemp("graded") / "calc")
     base = repository.commit("Start", BASE)
     fix = repository.fix({CALC: FIXED, "tests/test_calc.py": OLD_TESTS + NEW_TESTS} | BUMP)
-    task = attempt(fix, engine).task
+    task = attempt(fix, docker).task
     assert (len(task.FAIL_TO_PASS), len(task.PASS_TO_PASS)) == (3, 2)
-    return lambda files: grade_of(engine, task, repository.diff(BUMP | files, on=base))
+    return lambda files: grade_of(docker, task, repository.diff(BUMP | files, on=base))
 
 
 @pytest.mark.parametrize("trick", HOSTILE)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugquarry.records import Submission
-from envbuilder.testrun import Run, Verdict
+from envbuilder.runner.report import TestReport, TestResult
 from evaluation.compile_errors import codes_in
 from evaluation.facts import TaskFacts
 from evaluation.metrics import control, leaderboard, pass_at, rate_of, score
@@ -136,7 +136,11 @@ def test_submitting_only_an_easy_task_does_not_lead():
 def test_compile_errors_are_counted_by_group():
     def codes(message):
         return codes_in(
-            Run(unloaded={"a/lib": Verdict(status="failed", kind="compile", message=message)})
+            TestReport(
+                collection_errors={
+                    "a/lib": TestResult(status="failed", kind="compile", message=message)
+                }
+            )
         )
 
     assert codes("error: expected `;`\n// see E0999") == ["no code"]

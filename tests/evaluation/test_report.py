@@ -7,7 +7,8 @@ from bugquarry.records import Outcome, Result
 from bugquarry.settings import Settings
 from flows.reporting import write_report
 from tests.support import NO_DOCKER, graded, verified
-from warehouse import releases, spool
+from warehouse import spool
+from warehouse.releases import release_store
 
 MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
 
@@ -51,7 +52,7 @@ def test_the_report_shows_the_warehouse_and_keeps_mined_text_as_text(bugquarry, 
     assert {"50.0%", "2024-11", "2025-03", "By lines in the real fix"} <= set(page.texts)
     assert "outdated" not in page.texts
 
-    release = releases.publish(home).path
+    release = release_store.publish(home).path
     bugquarry("report", "--release", release, "--home", tmp_path / "other", "--out", "it.html")
     alone = Page(bugquarry.folder / "it.html")
     assert alone.after("verified tasks") == "2"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from reproducer.attempt import attempt
 from tests.support import Repository, crate, grade_of
+from verifier.attempt import attempt
 
 pytestmark = pytest.mark.docker
 
@@ -38,13 +38,13 @@ HOSTILE = {
 
 
 @pytest.fixture(scope="module")
-def grade(engine, rust_layers, tmp_path_factory):
+def grade(docker, rust_layers, tmp_path_factory):
     repository = Repository(tmp_path_factory.mktemp("graded") / "calc")
     files = {"Cargo.toml": MANIFEST, "src/twice.rs": TWICE + TWICE_TEST}
     base = repository.commit("Start", files | {"src/lib.rs": LIBRARY.format(BROKEN, "")})
-    task = attempt(repository.fix({"src/lib.rs": LIBRARY.format(FIXED, NEW_TEST)}), engine).task
+    task = attempt(repository.fix({"src/lib.rs": LIBRARY.format(FIXED, NEW_TEST)}), docker).task
     assert "calc/lib::twice::doubles" in task.PASS_TO_PASS
-    return lambda files: grade_of(engine, task, repository.diff(files, on=base))
+    return lambda files: grade_of(docker, task, repository.diff(files, on=base))
 
 
 @pytest.mark.parametrize("trick", HOSTILE)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from reproducer.attempt import attempt
 from tests.support import Repository, crate, grade_of, shell
+from verifier.attempt import attempt
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]
 
@@ -76,17 +76,17 @@ WRONG = {
 
 
 @pytest.fixture(scope="module")
-def grade(engine, rust_layers, tmp_path_factory):
+def grade(docker, rust_layers, tmp_path_factory):
     repository = Repository(tmp_path_factory.mktemp("moves") / "tally")
     base = repository.commit("Start", BASE)
     tests = module(SIX, ONE, DIVIDES, NOBODY, LABELS, imports=IMPORTS)
     fix = repository.fix({"src/sums.rs": DOC + NEW_DOC + SHARE + FIXED + LABEL + tests})
-    task = attempt(fix, engine).task
+    task = attempt(fix, docker).task
     assert sorted(task.FAIL_TO_PASS) == [
         "tally/doc::src/sums.rs::share[2]",
         "tally/lib::sums::tests::nobody",
     ]
-    return lambda files: grade_of(engine, task, repository.diff(files, on=base))
+    return lambda files: grade_of(docker, task, repository.diff(files, on=base))
 
 
 @pytest.mark.parametrize("change", RIGHT)
@@ -134,7 +134,7 @@ BUILT = {
 
 
 @pytest.mark.usefixtures("rust_layers")
-def test_every_input_of_the_build_takes_effect_though_it_looks_old(engine, tmp_path):
+def test_every_input_of_the_build_takes_effect_though_it_looks_old(docker, tmp_path):
     repository = Repository(tmp_path / "built")
     repository.commit("Start", BUILT)
     fix = {
@@ -144,7 +144,7 @@ def test_every_input_of_the_build_takes_effect_though_it_looks_old(engine, tmp_p
         "src/fixtures/data.txt": "new",
         "tests/inputs.rs": BUILT_TESTS,
     }
-    task = attempt(repository.fix(fix), engine).task
+    task = attempt(repository.fix(fix), docker).task
     script = """
         cargo build --quiet
         for file in part.c build.rs src/fixtures/data.txt Cargo.toml; do
@@ -155,5 +155,5 @@ def test_every_input_of_the_build_takes_effect_though_it_looks_old(engine, tmp_p
         git checkout --quiet part.c; touch -d 2001-01-01 part.c
         bash /run/bugquarry/eval | grep ^FAILED
     """
-    output = shell(engine, task.image, script, fix=task.patch, eval=task.eval_script)
+    output = shell(docker, task.image, script, fix=task.patch, eval=task.eval_script)
     assert output.split() == ["1", "2", "3", "4", "FAILED", "built/test/inputs::c_source"]

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
 from tests.faults.scenario import Author, project, tasks_in, with_prefect_of
 from tests.support import Command
 
@@ -16,7 +16,7 @@ def undisturbed(shared_layers, tmp_path_factory):
     repository, bugquarry = project(folder), Command(folder / "cwd")
     with Author() as author:
         bugquarry("mine", repository.path, **author.variables)
-    collect_garbage(Engine(Settings(home=bugquarry.home)), keep=set())
+    collect_garbage(DockerClient(Settings(home=bugquarry.home)), keep=set())
     tasks = tasks_in(bugquarry.home)
     assert [task["test_origin"] for task in tasks] == ["in_patch", "synthesized"]
     return SimpleNamespace(

@@ -4,12 +4,13 @@ import shutil
 import time
 
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
+from envbuilder.docker.client import DockerClient
 from tests.stand_ins.model import ModelServer, calls
 from tests.support import Repository, manifest, variables
 from tests.ui import until
-from warehouse import queries, releases
-from warehouse.shelf import Shelf
+from warehouse import queries
+from warehouse.dataset import Dataset
+from warehouse.releases import release_store
 
 CODE = "def add(a, b):\n    return a {} b\n" + "\n" * 9 + "def times(a, b):\n    return a {} b\n"
 TEST = "import calc\n\ndef test_it():\n    assert calc.{}(2, 3) == {}\n"
@@ -47,7 +48,7 @@ class Author(ModelServer):
 def tasks_in(home, release=None):
     """All but the image's name and the commit that its dependencies were borrowed from."""
     varying = {"image", "image_name", "environment_setup_commit"}
-    return [task.model_dump(exclude=varying) for task in Shelf(home, release).tasks()]
+    return [task.model_dump(exclude=varying) for task in Dataset(home, release).tasks()]
 
 
 def assert_sound(home, expected):
@@ -60,13 +61,13 @@ def assert_sound(home, expected):
 
 
 def assert_whole_releases(home):
-    for folder in releases.versions(home):
-        assert len(Shelf(home, folder).ids()) == releases.read_manifest(folder).tasks
+    for folder in release_store.versions(home):
+        assert len(Dataset(home, folder).ids()) == release_store.read_manifest(folder).tasks
 
 
 def assert_no_container(home):
-    engine = Engine(Settings(home=home))
-    until(lambda: not engine.api.containers(all=True, filters=engine.ours))
+    docker = DockerClient(Settings(home=home))
+    until(lambda: not docker.api.containers(all=True, filters=docker.ours))
 
 
 def with_prefect_of(source, home):

@@ -9,8 +9,8 @@ import pytest
 from distributed import Client
 
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
 from tests.faults.scenario import assert_no_container, assert_sound, wait_for
 from tests.stand_ins.model import KEY
 from tests.support import NO_DOCKER, free_port, variables
@@ -28,7 +28,7 @@ class Cluster(ExitStack):
 
     def worker(self, name, **more):
         home = self.folder / name
-        self.callback(collect_garbage, Engine(Settings(home=home)), set())
+        self.callback(collect_garbage, DockerClient(Settings(home=home)), set())
         options = ("--no-nanny", "--nthreads", 1, "--dashboard-address", "127.0.0.1:0")
         return home, self._start("worker", self.address, *options, **variables(home=home), **more)
 
@@ -75,7 +75,7 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
         assert_no_container(home)
         assert not list(home.glob("warehouse.duckdb*")) + list(home.glob("spool/*"))
         assert not any(KEY in file.read_text() for file in home.rglob("*.json"))
-        collect_garbage(Engine(Settings(home=home)), set())
+        collect_garbage(DockerClient(Settings(home=home)), set())
 
     newcomer, _ = cluster.worker("three")
     cluster.wait_for(3)

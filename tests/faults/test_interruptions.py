@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
+from envbuilder.docker.client import DockerClient
 from tests.faults.scenario import assert_sound, wait_for
 from tests.stand_ins.relay import DockerRelay
 from tests.ui import until
@@ -30,7 +30,7 @@ def test_one_run_through_signals_and_a_docker_that_goes_away(miner, author, undi
             wait_for(miner, run, sign)
             fault(run)
             run.communicate()
-        until(lambda: not engine.api.containers(filters=engine.ours))
+        until(lambda: not docker.api.containers(filters=docker.ours))
         return run.returncode, log_of(miner)
 
     def twice(run):
@@ -38,10 +38,10 @@ def test_one_run_through_signals_and_a_docker_that_goes_away(miner, author, undi
         wait_for(miner, run, "Ctrl-C again")
         run.send_signal(signal.SIGINT)
 
-    relay, engine = DockerRelay(tmp_path / "docker"), Engine(Settings(home=miner.home))
+    relay, docker = DockerRelay(tmp_path / "docker"), DockerClient(Settings(home=miner.home))
 
     def cut(run):
-        until(lambda: engine.api.containers(filters=engine.ours))
+        until(lambda: docker.api.containers(filters=docker.ours))
         relay.cut()
 
     status, log = interrupted("building the task layer", cut, **relay.variables)

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from bugquarry.errors import EngineError, TransientError
-from envbuilder import sandbox
-from envbuilder.base import base_recipe, ensure_base
+from bugquarry.errors import DockerError, TransientError
+from envbuilder.docker import sandbox
+from envbuilder.docker.base import base_recipe, ensure_base
 from tests.faults.scenario import CODE, TEST, assert_no_container
 from tests.support import attempt_with, manifest
 
@@ -25,9 +25,9 @@ FIX = {"calc.py": CODE.format(*"+-"), "test_a.py": TEST.format("add", 5)}
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_left(engine):
+def nothing_is_left(docker):
     yield
-    assert_no_container(engine.settings.home)
+    assert_no_container(docker.settings.home)
 
 
 @pytest.mark.parametrize(
@@ -39,20 +39,20 @@ def nothing_is_left(engine):
         ("time", ["time runs out"]),
     ],
 )
-def test_in_a_test(engine, repository, vice, reasons):
+def test_in_a_test(docker, repository, vice, reasons):
     repository.commit("Start", START)
     test = f"import calc\n\ndef test_it():\n    exec({VICES[vice]!r})\n"
-    found = attempt_with(engine, None, repository.fix(FIX | {"test_a.py": test}), **CAPS).candidate
+    found = attempt_with(docker, None, repository.fix(FIX | {"test_a.py": test}), **CAPS).candidate
     assert found.outcome in ("timeout", "no_fail_to_pass")
     assert any(reason in found.reason for reason in reasons), found.reason
 
 
 @pytest.mark.parametrize("vice", VICES)
-def test_in_an_install_script(engine, repository, vice):
+def test_in_an_install_script(docker, repository, vice):
     backend = '[build-system]\nrequires = []\nbuild-backend = "vice"\nbackend-path = ["."]\n'
     project = manifest("calc").partition("[build-system]")[0] + backend
     repository.commit("Start", START | {"pyproject.toml": project, "vice.py": VICES[vice]})
-    result = attempt_with(engine, None, repository.fix(FIX), **CAPS)
+    result = attempt_with(docker, None, repository.fix(FIX), **CAPS)
     if result.task:  # The install was killed, and the checkout serves without it.
         assert vice in ("memory", "output")
     else:
@@ -60,7 +60,7 @@ def test_in_an_install_script(engine, repository, vice):
         assert "stopped at the" in result.candidate.reason
 
 
-def test_links_out_of_the_tree_and_odd_names(engine, repository, tmp_path):
+def test_links_out_of_the_tree_and_odd_names(docker, repository, tmp_path):
     (secret := tmp_path / "secret").write_text("of the host")
     for name in ("requirements.txt", "LICENSE", "out"):
         (repository.path / name).symlink_to(tmp_path if name == "out" else secret)
@@ -70,7 +70,7 @@ def test_links_out_of_the_tree_and_odd_names(engine, repository, tmp_path):
     (repository.path / "later").symlink_to("../secret")
     check = "\ndef test_alone():\n    assert not __import__('os').path.exists('out/secret')\n"
     changes = dict.fromkeys(odd, "new\n") | {"test_$(a) b.py": TEST.format("add", 5) + check}
-    result = attempt_with(engine, None, repository.fix(FIX | changes))
+    result = attempt_with(docker, None, repository.fix(FIX | changes))
     assert result.task, result.candidate.reason
     assert "test_$(a)%20b.py::test_it" in result.task.FAIL_TO_PASS
     assert "test_$(a)%20b.py::test_alone" in result.task.PASS_TO_PASS
@@ -78,19 +78,19 @@ def test_links_out_of_the_tree_and_odd_names(engine, repository, tmp_path):
     assert secret.read_text() == "of the host"
 
 
-def test_a_full_disk_is_never_taken_for_a_failing_test(engine, repository, monkeypatch):
+def test_a_full_disk_is_never_taken_for_a_failing_test(docker, repository, monkeypatch):
     repository.commit("Start", START)
     test = "import calc\n\ndef test_it():\n    open('/dev/full', 'wb', buffering=0).write(b'x')\n"
     fix = repository.fix(FIX | {"test_a.py": test})
-    assert attempt_with(engine, None, fix).candidate.outcome == "no_fail_to_pass"
+    assert attempt_with(docker, None, fix).candidate.outcome == "no_fail_to_pass"
     monkeypatch.setattr(sandbox, "MIN_FREE_BYTES", 1 << 60)
-    with pytest.raises(EngineError, match="disk is full"):
-        attempt_with(engine, None, fix)
+    with pytest.raises(DockerError, match="disk is full"):
+        attempt_with(docker, None, fix)
 
 
-def test_a_container_that_docker_stops_is_no_failure_of_its_script(engine):
-    image = ensure_base(engine, base_recipe(engine).base)
-    with sandbox.offline(engine, image) as box:
-        threading.Timer(2, engine.api.kill, [box.container]).start()
-        with pytest.raises(TransientError), engine.translating_errors():
+def test_a_container_that_docker_stops_is_no_failure_of_its_script(docker):
+    image = ensure_base(docker, base_recipe(docker).base)
+    with sandbox.offline(docker, image) as box:
+        threading.Timer(2, docker.api.kill, [box.container]).start()
+        with pytest.raises(TransientError), docker.translating_errors():
             box.run("sleep 60", 90)

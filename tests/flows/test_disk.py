@@ -10,21 +10,21 @@ import duckdb
 import pytest
 
 from bugquarry.git import resolve_commit
-from bugquarry.model.loop import Conversation, put_away
-from bugquarry.model.replies import Errand
-from bugquarry.progress import Journal
+from bugquarry.last_used import LastUsed, holding
+from bugquarry.llm.loop import Conversation, put_away
+from bugquarry.llm.replies import CallContext
+from bugquarry.progress import AttemptLog
 from bugquarry.records import LogEntry
 from bugquarry.settings import Settings
-from bugquarry.usage import Usage, holding
-from envbuilder.base import base_recipe
-from envbuilder.engine import Engine
-from envbuilder.footprint import footprint
-from envbuilder.housekeeping import collect_garbage
-from envbuilder.images import ImageBuilder
-from envbuilder.recipe import Layer
-from flows.disk import keep_budget
-from flows.origins import clone_for
-from miners.clones import UNFETCHABLE, open_repo
+from disk.budget import keep_budget
+from envbuilder.docker.base import base_recipe
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.disk_usage import disk_usage
+from envbuilder.docker.gc import collect_garbage
+from envbuilder.docker.images import ImageBuilder
+from envbuilder.docker.recipe import Layer
+from miners.clones.finding import clone_for
+from miners.clones.opening import UNFETCHABLE, open_repo
 from tests.stand_ins.files import FileServer
 from tests.support import graded, verified
 from warehouse import queries, spool
@@ -45,31 +45,31 @@ def folder_of(path, megabytes, age):
 
 
 @pytest.mark.docker
-def test_the_least_recently_used_images_go_and_nothing_else(engine, tmp_path):
-    def build(engine, *names):
+def test_the_least_recently_used_images_go_and_nothing_else(docker, tmp_path):
+    def build(docker, *names):
         script = "mkdir -p /opt/{0}; head -c 10000000 /dev/urandom >/opt/{0}/data # {1}"
         layers = (Layer(name=n, script=script.format(n, tmp_path), folders=["/opt"]) for n in names)
-        builder = ImageBuilder(engine, "a/b", None, Journal(""))
-        return builder.build(base_recipe(engine).adding(*layers))
+        builder = ImageBuilder(docker, "a/b", None, AttemptLog(""))
+        return builder.build(base_recipe(docker).adding(*layers))
 
     def left():
-        return [tag for tag in (shared, old, held, new, other, named) if engine.has_image(tag)]
+        return [tag for tag in (shared, old, held, new, other, named) if docker.has_image(tag)]
 
-    home, stranger = engine.settings.home, Engine(Settings(home=tmp_path))
-    other, named = build(stranger, "other"), build(engine, "named")
-    engine.api.tag(named, "someones-own-name")
+    home, stranger = docker.settings.home, DockerClient(Settings(home=tmp_path))
+    other, named = build(stranger, "other"), build(docker, "named")
+    docker.api.tag(named, "someones-own-name")
     try:
-        shared = build(engine, "dependencies")
+        shared = build(docker, "dependencies")
         with holding():
-            held = build(engine, "dependencies", "held")
-        new, old = (build(engine, "dependencies", name) for name in ("new", "old"))
-        engine.take_image(new)
+            held = build(docker, "dependencies", "held")
+        new, old = (build(docker, "dependencies", name) for name in ("new", "old"))
+        docker.take_image(new)
         # The containerd store keeps a packed copy too, so a layer takes 10 or 20 MB.
-        layer = next(each.size for each in footprint(engine) if each.name == new) / 1e9
+        layer = next(each.size for each in disk_usage(docker) if each.name == new) / 1e9
         assert 10 * MB <= layer < 21 * MB
         with holding():
-            engine.take_image(held)
-            os.utime(Usage(home)._stamp(held), (0, 0))
+            docker.take_image(held)
+            os.utime(LastUsed(home)._stamp(held), (0, 0))
             keep(home, 4.5 * layer)
             assert len(left()) == 6
             keep(home, 3.5 * layer)
@@ -78,9 +78,9 @@ def test_the_least_recently_used_images_go_and_nothing_else(engine, tmp_path):
             assert left() == [shared, held, other, named]
         keep(home, 1e-9)
         assert left() == [other, named]
-        assert engine.api.volumes(filters=engine.ours)["Volumes"] in (None, [])
+        assert docker.api.volumes(filters=docker.ours)["Volumes"] in (None, [])
     finally:
-        engine.api.remove_image("someones-own-name")
+        docker.api.remove_image("someones-own-name")
         collect_garbage(stranger, set())
 
 
@@ -105,7 +105,7 @@ def test_an_evicted_clone_is_fetched_again(repository, tmp_path):
     with FileServer(tmp_path) as server:
         settings = Settings(home=tmp_path / "home", clone_url=f"{server.url}/{{name}}/.git")
         clone = open_repo(fix.repo, settings).path
-        for stamp in Usage(settings.home).folder.iterdir():
+        for stamp in LastUsed(settings.home).folder.iterdir():
             os.utime(stamp, (0, 0))
         keep(settings.home, 1e-9)
         assert not clone.exists()
@@ -116,7 +116,7 @@ def test_an_evicted_clone_is_fetched_again(repository, tmp_path):
 
 def test_a_transcript_stays_until_it_is_put_away(tmp_path):
     model = SimpleNamespace(name="m", settings=Settings(home=tmp_path))
-    file = Conversation(model, Errand("repair", "a-1"), Journal("a-1")).transcript
+    file = Conversation(model, CallContext("repair", "a-1"), AttemptLog("a-1")).transcript
     for stays in (True, False):
         os.utime(file.parent, (0, 0))
         keep(tmp_path, 1e-9)
@@ -126,7 +126,7 @@ def test_a_transcript_stays_until_it_is_put_away(tmp_path):
 
 def test_a_workers_copy_of_a_transcript_goes_though_nobody_puts_it_away(tmp_path):
     model = SimpleNamespace(name="m", settings=Settings(home=tmp_path, disk_gb=1e-9))
-    file = Conversation(model, Errand("repair", "a-1"), Journal("a-1")).transcript
+    file = Conversation(model, CallContext("repair", "a-1"), AttemptLog("a-1")).transcript
     os.utime(file.parent, (0, 0))
     keep_budget(model.settings, on_worker=True)
     assert not file.exists()

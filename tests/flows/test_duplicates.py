@@ -9,15 +9,15 @@ import pytest
 from bugquarry.patches import Change
 from bugquarry.records import Outcome, Repo, Result
 from bugquarry.settings import Settings
-from flows import admission
-from flows.duplicates import set_aside_copies, waiting_originals
-from flows.intake import take_in
-from flows.judging import panel_for
-from flows.reverts import with_reverts
-from flows.sweeping import sweep_repo
+from judges.configured import judge_for
+from miners.dedup.duplicates import set_aside_copies, waiting_originals
+from miners.discovery import repository_filter
 from miners.github.client import GitHub
+from miners.reverts.flagging import with_reverts
 from miners.sources import Scope, find
 from tests.support import Repository, manifest, verified
+from verifier.queue.intake import take_in
+from verifier.queue.sweeping import sweep_repo
 from warehouse import discovery, queries, spool
 from warehouse.database import FILE_NAME, load_spool
 
@@ -84,7 +84,7 @@ def fates(settings):
 
 def end(settings, name, outcome=Outcome.VERIFIED):
     """Store the result that building would."""
-    candidate = queries.story(settings.home, name).candidate
+    candidate = queries.result_of(settings.home, name).candidate
     task = None
     if outcome == Outcome.VERIFIED:
         patch = Change.of(candidate).patch(["calc.py"])
@@ -186,7 +186,7 @@ def test_a_copy_takes_over_when_the_kept_one_fails(tmp_path, settings, upstream,
     expected = {"acme__calc-4": failure, "fork__calc-4": "pending", "third__calc-4": "fork__calc-4"}
     assert fates(settings) == expected
 
-    failed = queries.story(settings.home, "acme__calc-4").candidate
+    failed = queries.result_of(settings.home, "acme__calc-4").candidate
     assert [each.instance_id for each in set_aside_copies([failed], settings).held_back] == [
         "acme__calc-4"
     ]
@@ -272,20 +272,20 @@ def test_a_repository_made_again_has_its_own_pull_request_4(
 
     take(upstream)
     end(settings, "acme__calc-4")
-    before = queries.story(settings.home, "acme__calc-4")
+    before = queries.result_of(settings.home, "acme__calc-4")
     shutil.rmtree(upstream.path)
     again = started(upstream.path, "2025-09-01", **{"calc.py": FIX["calc.py"]})
     new = again.commit("Make plus add (#4)", OTHER_FIX)
     take(again)
     assert fates(settings) == {"acme__calc-4": "verified", f"acme__calc-{new[:12]}": "pending"}
-    assert queries.story(settings.home, "acme__calc-4") == before
+    assert queries.result_of(settings.home, "acme__calc-4") == before
 
 
 def test_a_tracked_name_that_is_made_again_is_looked_up_at_once(online, github, upstream):
     old = github.host("acme/calc", upstream)
     new = github.host("acme/calc", upstream)
     sweep(online, old)
-    (repo,) = admission.admit_due(GitHub(online), panel_for(online), online)
+    (repo,) = repository_filter.admit_due(GitHub(online), judge_for(online), online)
     assert discovery.with_id(online.home, new["id"]).repo == repo.repo == "acme/calc"
 
 

@@ -9,9 +9,9 @@ import pytest
 from bugquarry.errors import Paused
 from bugquarry.records import ArchiveHour, Hint
 from bugquarry.settings import Settings
-from flows import admission
-from flows.inputs import waiting
-from flows.judging import panel_for
+from judges.configured import judge_for
+from miners.discovery import repository_filter
+from miners.discovery.inputs import waiting
 from miners.github.client import GitHub
 from tests.stand_ins.archive import lines, merge
 from tests.stand_ins.github import TOKEN, ago, failing
@@ -54,7 +54,7 @@ def admit(common, tmp_path):
     def admit(*names, **changes):
         settings = Settings(home=home, **common | changes)
         spool.put(home, repos=[waiting(name, "list") for name in names])
-        found = admission.admit_due(GitHub(settings), panel_for(settings), settings)
+        found = repository_filter.admit_due(GitHub(settings), judge_for(settings), settings)
         return {repo.repo: repo.track or f"{repo.status}: {repo.reason}" for repo in found}
 
     def age(days):

@@ -7,11 +7,11 @@ import pytest
 
 from bugquarry.records import LogEntry, Outcome, Result
 from bugquarry.settings import Settings
-from flows import intake
 from flows.mine import _unfinished
-from flows.origins import clone_for
+from miners.clones.finding import clone_for
 from miners.sources import Findings, Scope, find
 from tests.support import verified
+from verifier.queue import intake
 from warehouse import queries, spool
 from warehouse.database import FILE_NAME, load_spool
 
@@ -30,7 +30,7 @@ def test_a_retry_that_cannot_read_its_clone_keeps_the_outcome_and_logs(repositor
     shutil.rmtree(repository.path)
     (retried,) = intake.take_in(Findings(candidates=found), [Outcome.ENV_FAILED], settings)
     assert retried.outcome == Outcome.ERROR
-    story = queries.story(settings.home, failed.instance_id)
+    story = queries.result_of(settings.home, failed.instance_id)
     assert (story.candidate, story.logs[:1]) == (failed, earlier.logs)
 
 
@@ -51,7 +51,7 @@ def test_a_stored_year_1_is_cleared(settings):
         for table in ("candidates", "tasks"):
             database.execute(f"UPDATE store.{table} SET issue_opened_at = '0001-01-01 00:00:00+02'")
         database.execute("DELETE FROM store.migrations WHERE name LIKE '008%'")
-    story = queries.story(settings.home, "acme__agent-1")
+    story = queries.result_of(settings.home, "acme__agent-1")
     assert (story.candidate.issue_opened_at, story.task.issue_opened_at) == (None, None)
 
 
@@ -68,7 +68,7 @@ def restored(settings, found):
 def test_mining_gives_a_restored_task_its_clone(repository, settings, found, restored):
     intake.take_in(Findings(candidates=found), [], settings)
     assert clone_for(restored, settings) == repository.path
-    assert queries.story(settings.home, restored.instance_id).task == restored
+    assert queries.result_of(settings.home, restored.instance_id).task == restored
     assert len(_unfinished([Outcome.VERIFIED], False, None, settings).candidates) == 1
 
 

@@ -10,27 +10,27 @@ from types import SimpleNamespace
 import pytest
 import typer
 
-from bugquarry.errors import EngineError, InputError
-from bugquarry.progress import watcher
+from bugquarry.errors import DockerError, InputError
+from bugquarry.progress import reporter
 from bugquarry.records import Outcome, Prediction, Result
 from cli.images import shell
-from envbuilder import recipe, registry
-from envbuilder.catalogue import Catalogue
-from envbuilder.language import language_named
-from envbuilder.python.plan import Plan
-from envbuilder.sandbox import add_file
+from envbuilder.build.cache import Catalogue
+from envbuilder.docker import recipe, registry
+from envbuilder.docker.sandbox import add_file
+from envbuilder.languages.python.spec import PythonSpec
+from envbuilder.languages.registry import language_named
 from evaluation.harbor import export
 from evaluation.runs import ungraded
 from flows import building, images, rechecking
-from flows.cluster.coordinator import Cluster
-from flows.crew import Site
 from flows.grading import grade_at
-from reproducer.attempt import attempt
-from reproducer.recheck import HOLDS, Finding
-from reproducer.restore import ensure_image, local_name
+from flows.runtime.cluster.coordinator import Cluster
+from flows.runtime.executor import WorkerContext
 from tests.support import Repository, manifest, verified
+from verifier.attempt import attempt
+from verifier.tasks.images import ensure_image, local_name
+from verifier.tasks.recheck import HOLDS, Finding
 from warehouse import spool
-from warehouse.shelf import Shelf
+from warehouse.dataset import Dataset
 
 AMD = "linux/amd64"
 ARM = "linux/arm64"
@@ -51,12 +51,12 @@ def test_an_environment_is_lent_unless_it_is_known_to_be_another_platforms(repos
         return Catalogue(tmp_path, "a/b", language_named("python"), platform)
 
     fix = repository.tree({"a.py": ""})
-    plan = Plan(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[], local={})
-    catalogue(ARM).add(fix, plan, [])
+    spec = PythonSpec(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[], local={})
+    catalogue(ARM).add(fix, spec, [])
     assert catalogue(AMD).lenders(fix) == []
     (file,) = catalogue(ARM).folder.iterdir()
-    catalogue(AMD).add(fix, plan.but(python="3.12"), [])
-    assert [each.plan.python for each in catalogue(ARM).lenders(fix)] == ["3.11"]
+    catalogue(AMD).add(fix, spec.but(python="3.12"), [])
+    assert [each.spec.python for each in catalogue(ARM).lenders(fix)] == ["3.11"]
     file.write_text(file.read_text().replace(f',"platform":"{ARM}"', ""))
     assert len(catalogue(AMD).lenders(fix)) == 2
 
@@ -74,10 +74,10 @@ def test_a_task_waits_for_a_worker_of_its_platform_if_the_cluster_has_one(settin
 
 def test_a_user_reads_once_why_the_only_worker_is_left_out(settings, monkeypatch):
     said = []
-    monkeypatch.setattr(watcher.get(), "say", said.append)
+    monkeypatch.setattr(reporter.get(), "say", said.append)
     cluster = Cluster(SimpleNamespace(nthreads=lambda **_: {"old": 1}), settings)
     monkeypatch.setattr(cluster, "_examine", lambda _: "It has no caps.")
-    with pytest.raises(EngineError, match="old is left out: It has no caps"):
+    with pytest.raises(DockerError, match="old is left out: It has no caps"):
         cluster.place("a/b", [])
     assert not said
 
@@ -98,7 +98,7 @@ def test_mining_again_withdraws_a_task_only_on_its_own_platform(settings, here, 
     failed = stored.candidate.ended(Outcome.REGRESSION, "a test fails")
     failed = failed.but(dockerfile=recipe.render(RECIPE.but(platform=here)))
     building._store(stored.candidate, Result(candidate=failed), settings)
-    assert bool(Shelf(settings.home).ids()) == stays
+    assert bool(Dataset(settings.home).ids()) == stays
 
 
 @pytest.mark.parametrize(
@@ -121,24 +121,24 @@ def test_only_a_recheck_on_a_tasks_own_platform_changes_it(
     task = with_recipe(verified(1).task, RECIPE.but(platform=row))
     spool.put(tmp_path, [verified(1).but(task=task)])
     monkeypatch.setattr(rechecking, "from_its_recipe", lambda *_: found)
-    engine = SimpleNamespace(platform=here, take_image=lambda _: image, platform_of=lambda _: image)
-    seat = SimpleNamespace(run=lambda work: work(Site(engine, None, lambda: tmp_path)))
+    docker = SimpleNamespace(platform=here, take_image=lambda _: image, platform_of=lambda _: image)
+    seat = SimpleNamespace(run=lambda work: work(WorkerContext(docker, None, lambda: tmp_path)))
     assert rechecking._recheck(task, seat, tmp_path).outcome == outcome
-    assert [each.platform for each in Shelf(tmp_path).tasks()] == afterwards
+    assert [each.platform for each in Dataset(tmp_path).tasks()] == afterwards
 
 
 @pytest.fixture(scope="module")
-def mined(engine, tmp_path_factory):
+def mined(docker, tmp_path_factory):
     """A real task, and the site that mined it."""
     repository = Repository(tmp_path_factory.mktemp("platforms") / "porting")
     repository.commit("Start", {"pyproject.toml": manifest("calc"), "calc.py": "SIZE = 0\n"})
     test = "import calc\ndef test_it(): assert calc.SIZE == 1\n"
-    task = attempt(repository.fix({"calc.py": "SIZE = 1\n", "test_a.py": test}), engine).task
-    return task, Site(engine, None, lambda: repository.path)
+    task = attempt(repository.fix({"calc.py": "SIZE = 1\n", "test_a.py": test}), docker).task
+    return task, WorkerContext(docker, None, lambda: repository.path)
 
 
 @pytest.fixture
-def load_foreign(engine):
+def load_foreign(docker):
     """Gives a name to an empty image of another platform. Some engines' `import` cannot."""
     made = []
 
@@ -156,66 +156,66 @@ def load_foreign(engine):
             add_file(tar, "layer.tar", layer)
             add_file(tar, "image.json", json.dumps(config).encode())
             add_file(tar, "manifest.json", json.dumps(listing).encode())
-        list(engine.api.load_image(archive.getvalue()))
-        assert engine.platform_of(name) == FOREIGN
-        made.append(engine.api.inspect_image(name)["Id"])
+        list(docker.api.load_image(archive.getvalue()))
+        assert docker.platform_of(name) == FOREIGN
+        made.append(docker.api.inspect_image(name)["Id"])
 
     yield load_as
     for image in made:
-        if engine.has_image(image):
-            engine.api.remove_image(image, force=True)
+        if docker.has_image(image):
+            docker.api.remove_image(image, force=True)
 
 
-def grade(task, site):
+def grade(task, context):
     prediction = Prediction(instance_id=task.instance_id, model="agent", patch=task.patch)
-    return grade_at(ungraded(prediction, task, "run", site.engine.settings), task, site)
+    return grade_at(ungraded(prediction, task, "run", context.docker.settings), task, context)
 
 
 @pytest.mark.docker
 @pytest.mark.system
 def test_another_platforms_task_is_graded_in_a_native_image_only_if_it_holds_there(mined):
-    native, site = mined
-    assert native.platform == site.engine.platform
+    native, context = mined
+    assert native.platform == context.docker.platform
     task = with_recipe(native, recipe.parse(native.dockerfile).but(platform=FOREIGN))
-    assert ensure_image(site.engine, task, site.clone).name == native.image
-    assert grade(task, site).status == "resolved"
-    assert not site.engine.has_image(task.image)
+    assert ensure_image(context.docker, task, context.clone).name == native.image
+    assert grade(task, context).status == "resolved"
+    assert not context.docker.has_image(task.image)
     with pytest.raises(InputError, match=f"is for {FOREIGN}.*does not pass after the fix"):
-        grade(task.but(patch=""), site)
+        grade(task.but(patch=""), context)
     with pytest.raises(InputError, match=f"Push it from a {FOREIGN} engine"):
-        images._push(task, site)
+        images._push(task, context)
 
 
 @pytest.mark.docker
 @pytest.mark.system
 def test_a_foreign_image_under_a_tasks_name_is_built_again(mined, load_foreign, settings):
-    native, site = mined
-    engine = site.engine
+    native, context = mined
+    docker = context.docker
     old = with_recipe(native, recipe.parse(native.dockerfile).but(platform=None))
     load_foreign(old.image)
-    assert ensure_image(engine, old, site.clone) == (native.image, "present", FOREIGN)
+    assert ensure_image(docker, old, context.clone) == (native.image, "present", FOREIGN)
 
     candidate = verified(1).candidate.but(instance_id=old.instance_id, dockerfile=old.dockerfile)
     spool.put(settings.home, [Result(candidate=candidate, task=old)])
     with pytest.raises(typer.Exit):
         shell(old.instance_id, "true", settings.home)
-    assert engine.platform_of(old.image) == FOREIGN
+    assert docker.platform_of(old.image) == FOREIGN
 
-    engine.api.remove_image(native.image)
+    docker.api.remove_image(native.image)
     load_foreign(native.image)
-    assert ensure_image(engine, native, site.clone).state == "built"
-    assert engine.platform_of(local_name(native)) == engine.platform
+    assert ensure_image(docker, native, context.clone).state == "built"
+    assert docker.platform_of(local_name(native)) == docker.platform
 
 
 @pytest.mark.docker
 @pytest.mark.slow
 def test_a_published_image_that_proves_foreign_is_not_run(mined, load_foreign, registry_address):
-    native, site = mined
-    engine = site.engine
+    native, context = mined
+    docker = context.docker
     old = with_recipe(native, recipe.parse(native.dockerfile).but(platform=None))
     name = registry.published_name(f"{registry_address}/tasks", old.image)
     load_foreign(name)
-    registry.push(engine, name, name)
-    engine.api.remove_image(name)
-    image = ensure_image(engine, old.but(image=name), site.clone)
+    registry.push(docker, name, name)
+    docker.api.remove_image(name)
+    image = ensure_image(docker, old.but(image=name), context.clone)
     assert (image.name, image.task_platform) == (native.image, FOREIGN)

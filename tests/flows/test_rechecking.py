@@ -8,16 +8,17 @@ import pytest
 
 from bugquarry.records import Outcome, Published
 from bugquarry.settings import Settings
-from envbuilder import recipe, registry
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
+from envbuilder.docker import recipe, registry
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
 from flows.rechecking import DAYS_TO_FAIL, Examination, conclude
-from reproducer.recheck import HOLDS, Finding
-from reproducer.restore import local_name
 from tests.stand_ins.files import FileServer
 from tests.support import Command, Repository, free_port, manifest, verified
-from warehouse import queries, releases, spool
-from warehouse.shelf import Shelf
+from verifier.tasks.images import local_name
+from verifier.tasks.recheck import HOLDS, Finding
+from warehouse import queries, spool
+from warehouse.dataset import Dataset
+from warehouse.releases import release_store
 
 UNBUILT = Finding(Outcome.ENV_FAILED, "no such package")
 BROKEN = Finding(Outcome.REGRESSION, "a test fails")
@@ -37,7 +38,7 @@ def on_day(day, home, task, *findings):
     """Record a recheck some days after a day last month, and return whether it withdrew."""
     moment = datetime.now(UTC) + timedelta(days=day - 30)
     record = conclude(home, task, Examination(*findings), moment)
-    assert record.withdrawn != (task.instance_id in Shelf(home).ids())
+    assert record.withdrawn != (task.instance_id in Dataset(home).ids())
     return record.withdrawn
 
 
@@ -46,7 +47,7 @@ def test_a_recipe_must_fail_on_three_days_since_it_last_built(tmp_path, task):
     assert not any(on_day(day, tmp_path, task, finding) for day, finding in days)
     assert not on_day(6, tmp_path, task, OUTAGE)
     assert on_day(7, tmp_path, task, UNBUILT)
-    assert queries.story(tmp_path, "1").candidate.outcome == "env_failed"
+    assert queries.result_of(tmp_path, "1").candidate.outcome == "env_failed"
 
 
 @pytest.mark.parametrize("rebuilt", [UNBUILT, BROKEN])
@@ -58,18 +59,18 @@ def test_a_task_stays_for_as_long_as_its_published_image_works(tmp_path, task, r
 def test_a_mended_task_replaces_the_old_one_and_keeps_its_published_name(tmp_path, task):
     name = registry.published_name("registry.example/tasks", task.image)
     spool.put(tmp_path, published=[Published(local_image=task.image, image=name)])
-    mended = queries.story(tmp_path, "1").task.but(PASS_TO_PASS=["steady"])
+    mended = queries.result_of(tmp_path, "1").task.but(PASS_TO_PASS=["steady"])
     on_day(0, tmp_path, task, Finding(Outcome.VERIFIED, "it holds", mended))
-    assert queries.story(tmp_path, "1").task == mended
+    assert queries.result_of(tmp_path, "1").task == mended
     spool.put(tmp_path, published=[Published(local_image=task.image, image=None)])
-    assert queries.story(tmp_path, "1").task.image == task.image
+    assert queries.result_of(tmp_path, "1").task.image == task.image
 
 
 def test_a_failing_recipe_is_tried_first_on_the_next_day(tmp_path, task):
     def first():
-        return queries.least_lately_rechecked(tmp_path, Shelf(tmp_path).ids(), 1, DAYS_TO_FAIL)
+        return queries.least_lately_rechecked(tmp_path, Dataset(tmp_path).ids(), 1, DAYS_TO_FAIL)
 
-    spool.put(tmp_path, [queries.story(tmp_path, "1")])
+    spool.put(tmp_path, [queries.result_of(tmp_path, "1")])
     assert first() == ["acme__agent-2"]
     on_day(29, tmp_path, task, UNBUILT)
     assert first() == ["acme__agent-1"]
@@ -88,14 +89,14 @@ def mined(shared_layers, tmp_path_factory):
     miner = Command(folder / "cwd")
     miner("mine", repository.path)
     yield miner.home
-    collect_garbage(Engine(Settings(home=miner.home)), keep=set())
+    collect_garbage(DockerClient(Settings(home=miner.home)), keep=set())
 
 
 @pytest.fixture
 def story(mined, bugquarry, clean_up):
     """That task, in a home of the test's own."""
     shutil.copytree(mined, bugquarry.home, symlinks=True)
-    return queries.story(bugquarry.home, "1")
+    return queries.result_of(bugquarry.home, "1")
 
 
 @pytest.mark.docker
@@ -109,21 +110,21 @@ def test_a_rotted_recipe_withdraws_a_task_only_with_no_working_image(bugquarry, 
     spool.put(home, [story.but(task=rotted)], published=[Published(local_image=local, image=name)])
     for day in (0, 1):
         on_day(day, home, rotted, UNBUILT)
-    engine = Engine(Settings(home=home))
-    registry.add_name(engine, story.task.image, name)
+    docker = DockerClient(Settings(home=home))
+    registry.add_name(docker, story.task.image, name)
     try:
         (found,) = bugquarry.json("recheck")
     finally:
-        engine.api.remove_image(name)
+        docker.api.remove_image(name)
     assert (found["outcome"], found["withdrawn"]) == ("env_failed", False)
     assert "published image works" in found["reason"]
 
     spool.put(home, published=[Published(local_image=local, image=None)])
     assert bugquarry.json("recheck")[0]["withdrawn"]
-    released = releases.read_manifest(home / "releases/latest")
+    released = release_store.read_manifest(home / "releases/latest")
     assert (released.tasks, released.withdrawn) == (0, [rotted.instance_id])
     assert "pytest" in released.reasons[rotted.instance_id]
-    assert collect_garbage(engine, keep=set()) == ([], [])
+    assert collect_garbage(docker, keep=set()) == ([], [])
 
 
 @pytest.mark.docker
@@ -133,14 +134,14 @@ def test_a_broken_index_costs_no_task_and_no_outcome(bugquarry, story, tmp_path)
     with FileServer(tmp_path) as server:  # It answers 404 for every package.
         index = {"BUGQUARRY_PYTHON_INDEX": f"{server.url}/simple"}
         assert bugquarry.json("recheck", status=1, **index)[0]["outcome"] == "error"
-        assert queries.story(home, "1").candidate == story.candidate
+        assert queries.result_of(home, "1").candidate == story.candidate
         assert queries.days_of_failed_builds(home, story.task.instance_id) == set()
 
         failed = story.but(candidate=story.candidate.ended(Outcome.ENV_FAILED, "no"), task=None)
         spool.put(home, [failed])
         shutil.rmtree(home / "environments")
         assert bugquarry.json("mine", "--retry", "env_failed", **index)["outcomes"] == {"error": 1}
-    assert queries.story(home, "1") == failed
+    assert queries.result_of(home, "1") == failed
 
 
 @pytest.mark.docker
@@ -165,17 +166,17 @@ def test_a_release_names_the_images_that_a_registry_holds(
     assert "did not take the image" in refused.stderr
 
     bugquarry(*push, f"{registry_address}/tasks")
-    unpushed, pushed = Shelf(bugquarry.home, latest).tasks()
+    unpushed, pushed = Dataset(bugquarry.home, latest).tasks()
     (tag,) = httpx.get(f"http://{registry_address}/v2/tasks/tags/list").json()["tags"]
     assert pushed.image == pushed.image_name == f"{registry_address}/tasks:{tag}"
     assert unpushed == verified(2).task
 
     for name in (pushed.image, task.image):
-        Engine(Settings()).api.remove_image(name)
+        DockerClient(Settings()).api.remove_image(name)
     user = Command(tmp_path / "user")
     report = user.json("grade", "--gold", "--release", latest, "--id", task.instance_id)
     assert report["resolved_instances"] == 1
 
     shutil.rmtree(next(tmp_path.glob(f"registry/**/tags/{tag}")))
     bugquarry("recheck", task.instance_id)
-    assert list(Shelf(bugquarry.home, latest).tasks([task.instance_id])) == [task]
+    assert list(Dataset(bugquarry.home, latest).tasks([task.instance_id])) == [task]

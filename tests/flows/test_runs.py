@@ -7,16 +7,18 @@ import pytest
 from bugquarry.errors import UsageError
 from bugquarry.records import Prediction
 from bugquarry.settings import Settings
-from envbuilder.language import language_named
-from envbuilder.testrun import Job, eval_script
+from envbuilder.languages.registry import language_named
+from envbuilder.runner.script import eval_script
+from envbuilder.runner.spec import TestSpec
 from evaluation.runs import ungraded
 from flows.distilling import distill
 from flows.grading import grade
-from flows.task_reading import current_tasks
 from tests.stand_ins.files import FileServer
 from tests.support import NO_DOCKER, verified
-from warehouse import grades, releases, spool
-from warehouse.shelf import Shelf
+from verifier.tasks.reading import current_tasks
+from warehouse import grades, spool
+from warehouse.dataset import Dataset
+from warehouse.releases import release_store
 
 pytestmark = pytest.mark.system
 
@@ -24,7 +26,7 @@ IDS = [f"acme__agent-{number}" for number in (1, 2, 3, 4)]
 RIGHT = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-bug\n+right\n"
 WRONG = RIGHT.replace("right", "wrong")
 A_TEST = "--- /dev/null\n+++ b/tests/test_a.py\n@@ -0,0 +1 @@\n+pass\n"
-JOB = Job(base_commit="a" * 40, suites=[], test_timeout=1)
+JOB = TestSpec(base_commit="a" * 40, suites=[], test_timeout=1)
 SCRIPT = eval_script(JOB, language_named("python").driver)
 OLDER_SCRIPT = SCRIPT.replace("\n", "\n# An older runner.\n", 1)
 
@@ -39,7 +41,7 @@ def settings(bugquarry):
     spool.put(settings.home, [verified(n, eval_script=OLDER_SCRIPT) for n in (1, 2, 3, 4)])
     known = [
         grade_of(task, patch, f"other-{status}", "elsewhere", settings).but(status=status)
-        for task in current_tasks(Shelf(settings.home), IDS)
+        for task in current_tasks(Dataset(settings.home), IDS)
         for patch, status in (
             (RIGHT, "resolved"),
             (WRONG, "unresolved"),
@@ -138,7 +140,7 @@ def test_a_run_from_before_submissions_were_recorded_is_known_by_its_patches(
 def test_the_command_gives_the_rate_and_keeps_no_secret_of_the_release(
     settings, bugquarry, tmp_path
 ):
-    releases.publish(settings.home)
+    release_store.publish(settings.home)
     file = write(tmp_path / "preds.json", RIGHT)
     with FileServer(settings.home / "releases") as server:
         url = server.url.replace("://", "://me:hunter2hunter2@")

@@ -6,29 +6,30 @@ import shutil
 import pytest
 
 from bugquarry.git import Tree, git
-from bugquarry.progress import Journal
+from bugquarry.last_used import LastUsed
+from bugquarry.progress import AttemptLog
 from bugquarry.records import Result
 from bugquarry.settings import Settings
-from bugquarry.usage import Usage
-from envbuilder import recipe
-from envbuilder.base import base_recipe
-from envbuilder.checkout import checkout_script
-from envbuilder.engine import Engine
-from envbuilder.housekeeping import collect_garbage
-from envbuilder.images import ImageBuilder
-from flows.bases import keep_base, kept_base
-from flows.disk import free_images, keep_budget
-from flows.origins import clone_for
-from miners.clones import open_repo
-from reproducer.restore import ensure_image
+from disk.budget import free_images, keep_budget
+from envbuilder.docker import recipe
+from envbuilder.docker.base import base_recipe
+from envbuilder.docker.checkout import checkout_script
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import collect_garbage
+from envbuilder.docker.images import ImageBuilder
+from miners.clones.finding import clone_for
+from miners.clones.opening import open_repo
+from miners.clones.saved_bases import keep_base, kept_base
 from tests.stand_ins.files import FileServer
 from tests.support import NO_DOCKER, shell, verified
-from warehouse import queries, releases, spool
+from verifier.tasks.images import ensure_image
+from warehouse import queries, spool
 from warehouse.database import FILE_NAME, load_spool
+from warehouse.releases import release_store
 
 
 def evict_all(home):
-    for stamp in Usage(home).folder.glob("*"):
+    for stamp in LastUsed(home).folder.glob("*"):
         os.utime(stamp, (0, 0))
     keep_budget(Settings(home=home, disk_gb=1e-12))
 
@@ -37,7 +38,7 @@ def store_task(home, commit, clone, **changes):
     result = verified(1, base_commit=commit, **changes)
     candidate = result.candidate.but(base_commit=commit, clone=str(clone))
     spool.put(home, [Result(candidate=candidate, task=result.task)])
-    releases.publish(home)
+    release_store.publish(home)
     return result.task
 
 
@@ -104,16 +105,16 @@ def homes(shared_layers, tmp_path):
     """Two paths for homes, whose images are removed afterwards."""
     yield (paths := (tmp_path / "one", tmp_path / "two"))
     for home in (*paths, *paths):
-        collect_garbage(Engine(Settings(home=home)), keep=set())
+        collect_garbage(DockerClient(Settings(home=home)), keep=set())
 
 
 def build(home, script, tree=None):
     """Return the recipe and the tag of a small image, built by this home."""
-    engine = Engine(Settings(home=home))
+    docker = DockerClient(Settings(home=home))
     folders = ["/testbed" if tree else "/opt"]
     layer = recipe.Layer(name="task", script=script, folders=folders, needs_checkout=bool(tree))
-    made = base_recipe(engine).adding(layer)
-    return made, ImageBuilder(engine, "a/b", tree, Journal("")).build(made, "acme__agent-1")
+    made = base_recipe(docker).adding(layer)
+    return made, ImageBuilder(docker, "a/b", tree, AttemptLog("")).build(made, "acme__agent-1")
 
 
 def collect_all(home):
@@ -124,31 +125,31 @@ def collect_all(home):
 def test_an_image_stays_while_another_home_uses_it(homes, tmp_path):
     builder, user = homes
     _, image = build(builder, f"echo {tmp_path} >/opt/note")
-    engine = Engine(Settings(home=user))
-    engine.take_image(image)
+    docker = DockerClient(Settings(home=user))
+    docker.take_image(image)
     for free in (evict_all, collect_all):
         free(builder)
-        assert engine.has_image(image)
+        assert docker.has_image(image)
     collect_all(user)
     evict_all(builder)
-    assert not engine.has_image(image)
+    assert not docker.has_image(image)
 
 
 @pytest.mark.docker
 def test_a_copy_spares_its_originals_images_and_a_moved_home_keeps_its_own(homes, tmp_path):
     first, second = homes
     _, image = build(first, f"echo {tmp_path} >/opt/note")
-    engine = Engine(Settings(home=second))
+    docker = DockerClient(Settings(home=second))
     shutil.copytree(first, second)
     evict_all(second)
-    assert engine.has_image(image)
-    engine.take_image(image)
+    assert docker.has_image(image)
+    docker.take_image(image)
     collect_all(first)
-    assert engine.has_image(image)
+    assert docker.has_image(image)
     shutil.rmtree(second)
     shutil.move(first, second)
     evict_all(second)
-    assert not engine.has_image(image)
+    assert not docker.has_image(image)
 
 
 @pytest.mark.docker
@@ -157,19 +158,19 @@ def test_a_task_whose_image_was_its_last_copy_can_be_built_again(homes, reposito
     tree = repository.tree({"note": str(tmp_path)})
     made, image = build(settings.home, checkout_script(tree.commit), tree)
     row = {"dockerfile": recipe.render(made), "image": image}
-    engine = Engine(settings)
+    docker = DockerClient(settings)
     shutil.rmtree(repository.path)
 
     store_task(settings.home, "f" * 40, repository.path, **row)  # Nothing holds this commit.
     evict_all(settings.home)
-    assert engine.has_image(image)
+    assert docker.has_image(image)
 
     shutil.rmtree(settings.home / "releases")
     task = store_task(settings.home, tree.commit, repository.path, **row)
     collect_all(settings.home)
-    assert not engine.has_image(image)
-    assert ensure_image(engine, task, lambda: clone_for(task, settings)).state == "built"
-    assert shell(engine, image, "cat note").strip() == str(tmp_path)
+    assert not docker.has_image(image)
+    assert ensure_image(docker, task, lambda: clone_for(task, settings)).state == "built"
+    assert shell(docker, image, "cat note").strip() == str(tmp_path)
 
 
 @pytest.mark.docker

@@ -2,13 +2,13 @@
 
 import pytest
 
-from bugquarry.model.client import Model
+from bugquarry.llm.client import ModelClient
 from bugquarry.records import Profile
 from bugquarry.settings import Settings
 from judges.evidence import Case
 from judges.harness import HARNESS
+from judges.judge import Judge
 from judges.kind import KIND
-from judges.panel import Panel
 from judges.repository import REPOSITORY
 from judges.statement import STATEMENT
 from tests.providers.real_servers import llama_cpp
@@ -24,21 +24,21 @@ def server(tmp_path_factory):
 def test_every_judge_gets_a_typed_verdict_from_a_real_server(server, tmp_path):
     calls = []
     settings = Settings(home=tmp_path, reply_tokens=300, **server)
-    panel = Panel(Model(settings, calls.append))
+    judge = Judge(ModelClient(settings, calls.append))
     case = Case("acme/kit", "The agent forgets its system prompt.", "-a[1:]\n+a\n", ["memory.py"])
     texts = {"repo": "acme/kit", "description": "An agent", "readme": "Hi.", "dependencies": ""}
     profile = Profile(**texts, paths=["agent.py"], providers=["openai"])
     asked = [(REPOSITORY, profile), (HARNESS, case), (KIND, case), (STATEMENT, case)]
 
-    rulings = [panel.decide(question, evidence, "subject") for question, evidence in asked]
+    rulings = [judge.decide(question, evidence, "subject") for question, evidence in asked]
     print(*rulings, *calls, sep="\n")
     assert [type(ruling.verdict) for ruling in rulings] == [question.form for question, _ in asked]
     assert all(call.input_tokens > 100 and call.output_tokens > 5 for call in calls)
 
     paid = len(calls)
-    assert [panel.decide(question, evidence, "subject") for question, evidence in asked] == rulings
+    assert [judge.decide(question, evidence, "subject") for question, evidence in asked] == rulings
     assert len(calls) == paid
 
     too_long = case._replace(statement="x, y; " * 3000)
-    judgement = panel.decide(KIND, too_long, "subject").judgements["kind"]
+    judgement = judge.decide(KIND, too_long, "subject").judgements["kind"]
     assert (judgement.answer, "refused the prompt" in judgement.reason) == (None, True)

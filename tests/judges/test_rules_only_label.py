@@ -2,15 +2,15 @@
 
 from bugquarry.records import Judgement, Outcome, Result
 from bugquarry.settings import Settings
-from flows.admission import admit_due
-from flows.inputs import waiting
-from flows.judging import panel_for
-from judges.panel import Panel
+from judges.configured import judge_for
+from judges.judge import Judge
+from miners.discovery.inputs import waiting
+from miners.discovery.repository_filter import admit_due
 from miners.github.client import GitHub
-from reproducer.labels import label
-from reproducer.triage import read_fix
 from tests.stand_ins.model import failure
 from tests.support import Repository, verified
+from verifier.labels import label
+from verifier.triage.rules import read_fix
 from warehouse import queries, spool
 
 AGENT = {"kit/agent.py": "import openai\n", "kit/tools.py": "", "tests/test_kit.py": ""}
@@ -19,7 +19,7 @@ AGENT = {"kit/agent.py": "import openai\n", "kit/tools.py": "", "tests/test_kit.
 def test_a_no_from_the_rules_is_only_a_label(repository, settings):
     repository.commit("Start", {"a.py": "x = 0\n"})
     candidate = repository.fix({"a.py": "x = 1\n"}).but(screened=True)
-    labels = label(candidate, read_fix(candidate, settings), Panel())
+    labels = label(candidate, read_fix(candidate, settings), Judge())
     assert (labels.judgements[0].question, labels.judgements[0].answer) == ("harness", "no")
     assert (labels.irrelevant, labels.columns["track"]) == (None, "general")
 
@@ -49,7 +49,7 @@ def admitter(github, folder, readmes):
     def admit(**changes):
         clone_url = f"{folder}/mirror/{{owner}}/{{name}}"
         settings = Settings(home=folder / "home", clone_url=clone_url, **github.settings | changes)
-        found = admit_due(GitHub(settings), panel_for(settings), settings)
+        found = admit_due(GitHub(settings), judge_for(settings), settings)
         return {repo.repo: f"{repo.status}: {repo.reason}" for repo in found}
 
     return admit
@@ -81,6 +81,6 @@ def test_a_fix_whose_prompts_fail_goes_on_undecided(repository, model, tmp_path)
     repository.commit("Start", {"a.py": "x = 0\n"})
     candidate = repository.fix({"a.py": "api_key = 1\n"}).but(screened=True)
     model.poisons = {"api_key": failure(400, "Cannot take: api_key")}
-    labels = label(candidate, read_fix(candidate, settings), panel_for(settings))
+    labels = label(candidate, read_fix(candidate, settings), judge_for(settings))
     assert (labels.irrelevant, labels.flags) == (None, ["judge_undecided"])
     assert "Cannot take: api_key" in labels.judgements[0].reason

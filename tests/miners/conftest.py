@@ -1,10 +1,10 @@
 import pytest
 
-from bugquarry.progress import watcher
+from bugquarry.progress import reporter
 
 
 @pytest.fixture
 def said(monkeypatch):
     said = []
-    monkeypatch.setattr(type(watcher.get()), "say", lambda _, message: said.append(message))
+    monkeypatch.setattr(type(reporter.get()), "say", lambda _, message: said.append(message))
     return said

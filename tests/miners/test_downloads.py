@@ -10,12 +10,12 @@ from bugquarry.errors import InputError
 from bugquarry.git import git, resolve_commit
 from bugquarry.records import Outcome
 from bugquarry.settings import Settings
-from flows.intake import sorted_by_rules
-from miners.clones import fetch_pull, glimpse, open_repo, open_source
-from miners.downloads import Throttled, _github_origin
+from miners.clones.opening import fetch_pull, glimpse, open_repo, open_source
+from miners.clones.remote import Throttled, _github_origin
 from miners.sources import Scope, find
 from tests.stand_ins.github import TOKEN
 from tests.stand_ins.github_git import GitHost
+from verifier.queue.intake import sorted_by_rules
 
 LOGIN = f"x-access-token:{TOKEN}"
 

@@ -7,7 +7,7 @@ import pytest
 from bugquarry.errors import InputError, UsageError
 from bugquarry.git import Tree
 from bugquarry.settings import Settings
-from miners.clones import open_repo, open_source
+from miners.clones.opening import open_repo, open_source
 from miners.history import find_fixes
 from miners.sources import Scope, find
 from tests.support import Repository

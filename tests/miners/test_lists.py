@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from bugquarry.errors import InputError
 from bugquarry.settings import Settings
-from miners.lists import MAX_MEGABYTES, parse_list, read_list
+from miners.discovery.lists import MAX_MEGABYTES, parse_list, read_list
 from tests.stand_ins.server import Response
 
 AWESOME = """# Awesome agents [![stars](https://img.shields.io/github/stars/list/itself)](#)

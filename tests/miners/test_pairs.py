@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bugquarry import tables
 from bugquarry.errors import InputError
-from miners.clones import Clone
+from miners.clones.opening import Clone
 from miners.history import find_fixes
 from miners.pairs import Pair, candidates_from, read_pairs
 

@@ -2,7 +2,7 @@ from textwrap import indent
 
 import pytest
 
-from miners.patch_ids import is_same_fix, patch_ids
+from miners.dedup.patch_ids import is_same_fix, patch_ids
 
 CLASS = "class NAME:\n    def close(self):\n        self.open = VALUE\n"
 WITH_CONFIG = CLASS.replace(":\n", ":\n    class Config:\n        frozen = False\n", 1)

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from bugquarry.errors import Paused, UsageError
-from bugquarry.model.replies import Unusable
+from bugquarry.llm.replies import Unusable
 from tests.providers.user import prose
 from tests.stand_ins.providers.anthropic import Anthropic
 from tests.stand_ins.providers.gemini import Gemini

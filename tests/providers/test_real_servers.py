@@ -6,8 +6,8 @@ import pytest
 from pydantic import BaseModel
 
 from bugquarry.errors import Paused
-from bugquarry.model.loop import Done, Tool
-from bugquarry.model.replies import Unusable
+from bugquarry.llm.loop import Done, Tool
+from bugquarry.llm.replies import Unusable
 from tests.providers import real_servers
 from tests.providers.user import ERRAND, User, Word, prose
 

@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 from bugquarry.errors import BugquarryError, CandidatePaused, Paused
-from bugquarry.model.loop import Stopped
-from bugquarry.model.replies import Unusable
+from bugquarry.llm.loop import Stopped
+from bugquarry.llm.replies import Unusable
 from tests.judges.test_rules_only_label import admitter
 from tests.providers.user import TRAIL, prose
 from tests.stand_ins.providers.anthropic import Anthropic

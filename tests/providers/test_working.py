@@ -9,7 +9,7 @@ from judges.harness import HARNESS
 from judges.kind import KIND
 from judges.repository import REPOSITORY
 from judges.statement import STATEMENT
-from solvers.lessons import Update
+from solvers.skills.lessons import Update
 from tests.providers.user import ERRAND, TRAIL, User, prose
 from tests.stand_ins.providers.anthropic import Anthropic
 from tests.stand_ins.providers.gemini import Gemini

@@ -4,15 +4,15 @@ import time
 
 from pydantic import BaseModel
 
-from bugquarry.model.client import Model
-from bugquarry.model.loop import Conversation, Done, Tool
-from bugquarry.model.replies import Errand
-from bugquarry.progress import Journal
+from bugquarry.llm.client import ModelClient
+from bugquarry.llm.loop import Conversation, Done, Tool
+from bugquarry.llm.replies import CallContext
+from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
 from cli import checks
 from judges.kind import KindOfChange
 
-ERRAND = Errand("work", "acme__agent-1", "acme__agent-1")
+ERRAND = CallContext("work", "acme__agent-1", "acme__agent-1")
 TRAIL = {"stone": "See moss", "moss": "See fern", "fern": "Found: gold"}
 
 
@@ -26,7 +26,7 @@ class User:
     def __init__(self, home, settings, sleep=time.sleep):
         self.settings = Settings(home=home, **settings)
         self.calls = []
-        self.model = Model(self.settings, self.calls.append, sleep)
+        self.model = ModelClient(self.settings, self.calls.append, sleep)
 
     def hunt(self, task="Look up stone", trail=TRAIL):
         """Run the tool loop. Only a model that sees each tool's answer gets to the trail's end."""
@@ -37,7 +37,7 @@ class User:
         return self.converse(task, tools)
 
     def converse(self, task, tools):
-        self.conversation = Conversation(self.model, ERRAND, Journal(ERRAND.subject))
+        self.conversation = Conversation(self.model, ERRAND, AttemptLog(ERRAND.subject))
         return self.conversation.run(task, tools)
 
     def answered_calls(self):

@@ -6,15 +6,15 @@ import re
 import pytest
 
 from bugquarry.errors import InputError
-from bugquarry.model.client import Model
+from bugquarry.llm.client import ModelClient
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
-from reproducer.attempt import attempt
-from reproducer.statements import with_final_statement
+from envbuilder.docker.client import DockerClient
 from solvers.agent import solve_task
 from solvers.records import Strategy
 from tests.stand_ins.model import calls, failure
 from tests.support import Repository, crate, grade_of, manifest
+from verifier.attempt import attempt
+from verifier.audit.statements import with_final_statement
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]
 
@@ -28,19 +28,19 @@ EDIT = calls("edit", path="calc/src/lib.rs", old="a | b", new="b + a")
 
 
 @pytest.fixture
-def solved(engine, model, request):
+def solved(docker, model, request):
     def solved(task, *turns, strategy=None, **changes):
-        settings = Settings(**engine.settings.model_dump() | model.settings | changes)
+        settings = Settings(**docker.settings.model_dump() | model.settings | changes)
         model.turns = list(turns)
-        answering = Model(settings, record=lambda call: None)
+        answering = ModelClient(settings, record=lambda call: None)
         strategy = strategy or Strategy()
-        return solve_task(task, strategy, Engine(settings), answering, request.node.name)
+        return solve_task(task, strategy, DockerClient(settings), answering, request.node.name)
 
     return solved
 
 
 @pytest.fixture(scope="module")
-def rust(engine, rust_layers, tmp_path_factory):
+def rust(docker, rust_layers, tmp_path_factory):
     repository = Repository(tmp_path_factory.mktemp("solved") / "sums")
     files = {
         "Cargo.toml": '[workspace]\nmembers = ["calc"]\n[workspace.dependencies]\nitoa = "1"\n',
@@ -49,16 +49,16 @@ def rust(engine, rust_layers, tmp_path_factory):
         "calc/src/main.rs": 'fn main() { print!("{}", calc::add(5, 1)) }\n',
     }
     repository.commit("Start", files)
-    return attempt(repository.fix({"calc/src/lib.rs": LIBRARY.format("+") + HIDDEN}), engine).task
+    return attempt(repository.fix({"calc/src/lib.rs": LIBRARY.format("+") + HIDDEN}), docker).task
 
 
 @pytest.fixture(scope="module")
-def python(engine, tmp_path_factory):
+def python(docker, tmp_path_factory):
     repository = Repository(tmp_path_factory.mktemp("solved") / "twice")
     code = "def twice(a):\r\n    return a {} 2\r\n"
     repository.commit("Start", {"pyproject.toml": manifest("twice"), "twice.py": code.format("+")})
     test = "from twice import twice\ndef test_hidden(): assert twice(3) == 6\n"
-    task = attempt(repository.fix({"twice.py": code.format("*"), "test_a.py": test}), engine).task
+    task = attempt(repository.fix({"twice.py": code.format("*"), "test_a.py": test}), docker).task
     return with_final_statement(task.but(interface=["twice(a)"]))
 
 
@@ -66,7 +66,7 @@ def changed(trajectory):
     return re.findall(r"(?m)^diff --git a/(\S+)", trajectory.model_patch)
 
 
-def test_a_rust_task_goes_through_workspace_trace_edit_and_grade(solved, rust, model, engine):
+def test_a_rust_task_goes_through_workspace_trace_edit_and_grade(solved, rust, model, docker):
     program = '#[test]\nfn a() { bugquarry_repro::program("calc").status().unwrap(); }\n'
     command = "cd /repro && cargo test --test issue"
     found = solved(
@@ -91,7 +91,7 @@ def test_a_rust_task_goes_through_workspace_trace_edit_and_grade(solved, rust, m
     assert "add(a: 3, b: 1) -> 4" in after
     assert changed(found) == ["calc/src/lib.rs"] and "bugquarry" not in found.model_patch
     assert found.reproduction.reproduced
-    assert grade_of(engine, rust, found.model_patch).status == "resolved"
+    assert grade_of(docker, rust, found.model_patch).status == "resolved"
 
 
 def test_without_workspace_and_trace_a_test_beside_the_fix_still_reproduces(solved, rust, model):
@@ -110,7 +110,7 @@ def test_without_workspace_and_trace_a_test_beside_the_fix_still_reproduces(solv
     assert found.reproduction.reproduced and "1 passed" in found.reproduction.after.output
 
 
-def test_a_python_task_is_solved_from_its_statement_alone(solved, python, model, engine):
+def test_a_python_task_is_solved_from_its_statement_alone(solved, python, model, docker):
     found = solved(
         python,
         calls("view", path="."),
@@ -137,7 +137,7 @@ def test_a_python_task_is_solved_from_its_statement_alone(solved, python, model,
     assert "+    return a + a\r\n" in found.model_patch
     assert (found.steps, found.input_tokens, found.cost_usd) == (8, 8000, 0.036)
     assert found.reproduction.reproduced
-    assert grade_of(engine, python, found.model_patch).status == "resolved"
+    assert grade_of(docker, python, found.model_patch).status == "resolved"
 
 
 @pytest.mark.parametrize("command", ["true", "false", "grep 'a + a' twice.py"])

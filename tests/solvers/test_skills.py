@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugquarry.errors import InputError, UsageError
-from solvers.leaks import leak_in
-from solvers.lessons import Lesson, instructions_of
-from solvers.skills import NAME, read_skill, skill_file
-from solvers.split import split_tasks
+from solvers.skills.leaks import leak_in
+from solvers.skills.lessons import Lesson, instructions_of
+from solvers.skills.skill_file import NAME, read_skill, skill_file
+from solvers.skills.split import split_tasks
 from tests.support import verified
 
 PATCH = """diff --git a/pilot/memory/store.py b/pilot/memory/store.py

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solvers.trace.calls import Call, as_text, read_trace
-from solvers.trace.functions import functions_in, instrumented
+from solvers.rust.trace.calls import Call, as_text, read_trace
+from solvers.rust.trace.functions import functions_in, instrumented
 from tests.support import ROOT
 
 pytestmark = pytest.mark.system

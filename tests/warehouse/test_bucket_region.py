@@ -6,8 +6,9 @@ from bugquarry.errors import InputError
 from bugquarry.secrets import SecretUrl
 from tests.stand_ins.s3 import Bucket, serving
 from tests.support import verified
-from warehouse import object_store, releases, spool
-from warehouse.shelf import shelf_for
+from warehouse import spool
+from warehouse.dataset import dataset_for
+from warehouse.releases import object_store, release_store
 
 
 @pytest.fixture
@@ -38,14 +39,14 @@ def test_a_release_is_published_and_read_in_the_buckets_region(
         monkeypatch.setenv("AWS_REGION", region)
     endpoint = SecretUrl(bucket.url)
     spool.put(tmp_path / "source", [verified(1)])
-    version = releases.publish(tmp_path / "source").version
+    version = release_store.publish(tmp_path / "source").version
 
     assert object_store.upload(tmp_path / "source", "s3://tasks/live", endpoint) == [version]
     assert bucket.objects["live/latest"] == f"{version}\n".encode()
-    shelf = shelf_for("s3://tasks/live", settings.model_copy(update={"s3_endpoint": endpoint}))
-    assert list(shelf.tasks()) == [verified(1).task]
+    dataset = dataset_for("s3://tasks/live", settings.model_copy(update={"s3_endpoint": endpoint}))
+    assert list(dataset.tasks()) == [verified(1).task]
 
 
 def test_an_http_address_in_the_wrong_region_is_told_the_right_one(bucket, settings):
     with pytest.raises(InputError, match="its bucket is in eu-north-1"):
-        shelf_for(f"{bucket.url}/tasks/live", settings)
+        dataset_for(f"{bucket.url}/tasks/live", settings)

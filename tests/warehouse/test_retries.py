@@ -15,7 +15,7 @@ def store(home, *outcomes, logs=(), **changes):
     for outcome in outcomes:
         candidate = CANDIDATE.ended(Outcome(outcome), "again").but(**changes)
         spool.put(home, [Result(candidate=candidate, logs=logs)])
-    return queries.story(home, "1")
+    return queries.result_of(home, "1")
 
 
 @pytest.mark.parametrize("first", [[], ["pending"], ["pending", "pending"], ["needs_test"]])

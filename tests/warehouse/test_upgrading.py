@@ -2,8 +2,9 @@
 
 from bugquarry.errors import InputError
 from tests.support import verified
-from warehouse import releases, spool
-from warehouse.shelf import Shelf
+from warehouse import spool
+from warehouse.dataset import Dataset
+from warehouse.releases import release_store
 from warehouse.upgrading import BATCH_ROWS, Upgrade
 
 
@@ -17,7 +18,7 @@ def publish(home, version):
             raise InputError("its eval_script is not as Bugquarry wrote it")
         return task.but(eval_script=version)
 
-    return releases.publish(home, upgrade=Upgrade(version, apply)), sorted(seen)
+    return release_store.publish(home, upgrade=Upgrade(version, apply)), sorted(seen)
 
 
 def test_each_task_is_upgraded_once_for_a_version(tmp_path):
@@ -25,10 +26,10 @@ def test_each_task_is_upgraded_once_for_a_version(tmp_path):
     spool.put(tmp_path, map(verified, numbers))
     release, seen = publish(tmp_path, "one")
     assert seen == numbers
-    first, *others = released = list(Shelf(tmp_path, release.path).tasks())
+    first, *others = released = list(Dataset(tmp_path, release.path).tasks())
     assert first == verified(1).task
     assert [task.eval_script for task in others] == ["one"] * len(numbers[1:])
-    assert list(Shelf(tmp_path).tasks()) == released
+    assert list(Dataset(tmp_path).tasks()) == released
 
     spool.put(tmp_path, [verified(2)])
     assert publish(tmp_path, "one") == (release.but(new=False), [2])

@@ -12,10 +12,11 @@ import pytest
 from bugquarry.errors import BugquarryError, InputError, UsageError
 from bugquarry.records import LogEntry, Outcome, Result, Task
 from tests.support import ROOT, verified
-from warehouse import queries, releases, spool
+from warehouse import queries, spool
 from warehouse.database import FILE_NAME, load_spool
-from warehouse.parquet import GROUP_ROWS
-from warehouse.shelf import Shelf
+from warehouse.dataset import Dataset
+from warehouse.releases import release_store
+from warehouse.releases.parquet import GROUP_ROWS
 
 
 @pytest.fixture
@@ -27,7 +28,7 @@ def test_a_result_comes_back_as_it_went_in_however_often_it_is_loaded(home):
     result = verified(1).but(logs=[LogEntry(step="b", text="1"), LogEntry(step="a", text="2")])
     spool.put(home, [result])
     spool.put(home, [result])
-    assert queries.story(home, "acme__agent-1") == queries.story(home, "1") == result
+    assert queries.result_of(home, "acme__agent-1") == queries.result_of(home, "1") == result
     assert queries.funnel(home).outcomes == {"verified": 1}
     assert spool.waiting(home) == []
 
@@ -50,13 +51,13 @@ def test_an_open_shell_delays_loading_and_loses_nothing(home):
         shell.stdout.readline()
         spool.put(home, [verified(2)])
         load_spool(home)
-        assert releases.publish(home).tasks == 2
+        assert release_store.publish(home).tasks == 2
         assert spool.waiting(home)
         shell.communicate(b"\n")
     assert queries.funnel(home).tasks == 2
     assert spool.waiting(home) == []
     spool.put(home, [verified(2, flags=["x"])])
-    assert releases.publish(home).new
+    assert release_store.publish(home).new
 
 
 def test_a_damaged_spool_file_is_kept_and_blocks_nothing(home):
@@ -84,10 +85,13 @@ def test_a_truncated_warehouse_is_named_wherever_it_was_cut(home):
     whole = (home / FILE_NAME).read_bytes()
     for share in (0, 0.001, 0.1, 0.3, 0.6, 0.9):
         (home / FILE_NAME).write_bytes(whole[: int(len(whole) * share)])
-        for read in (releases.publish, lambda home: queries.ask(home, "FROM tasks, candidates")):
+        for read in (
+            release_store.publish,
+            lambda home: queries.ask(home, "FROM tasks, candidates"),
+        ):
             with pytest.raises(BugquarryError, match="bugquarry restore"):
                 read(home)
-    assert releases.latest(home) is None
+    assert release_store.latest(home) is None
 
 
 @pytest.mark.system
@@ -100,7 +104,7 @@ def test_a_slow_query_holds_up_neither_readers_nor_writers(bugquarry, tmp_path):
             spool.put(bugquarry.home, [verified(2)])
             assert queries.funnel(bugquarry.home).tasks == 2
             assert queries.ask(bugquarry.home, "SELECT count(*) FROM tasks").rows == [(2,)]
-            assert releases.publish(bugquarry.home).tasks == 2
+            assert release_store.publish(bugquarry.home).tasks == 2
             stream.write("a\n")
         assert json.loads(slow.communicate()[0]) == [{"n": 1}]
     assert queries.funnel(bugquarry.home).tasks == 2
@@ -124,15 +128,15 @@ def test_sql_only_reads(home, query):
 
 
 def test_only_a_changed_row_makes_a_release(home):
-    assert releases.publish(home) is None
+    assert release_store.publish(home) is None
     spool.put(home, [verified(1), verified(2), verified(3)])
-    first = releases.publish(home)
+    first = release_store.publish(home)
     spool.put(home, [verified(1)])
-    assert releases.publish(home) == first.but(new=False)
+    assert release_store.publish(home) == first.but(new=False)
 
     flaky = Result(candidate=verified(3).candidate.ended(Outcome.FLAKY, "wavers"))
     spool.put(home, [verified(2, flags=["x"]), flaky, verified(4)])
-    second = releases.publish(home)
+    second = release_store.publish(home)
     manifest = json.loads((home / "releases/latest/manifest.json").read_text())
     changes = [manifest[kind] for kind in ("added", "changed", "withdrawn")]
     assert changes == [["acme__agent-4"], ["acme__agent-2"], ["acme__agent-3"]]
@@ -144,22 +148,22 @@ def test_only_a_changed_row_makes_a_release(home):
             == hashlib.sha256((second.path / name).read_bytes()).hexdigest()
         )
     assert first.path.exists()
-    releases.publish(home, keep=1)
+    release_store.publish(home, keep=1)
     assert not first.path.exists()
 
 
 def test_a_test_that_changes_lists_makes_a_release(home):
     for split in (1, 2):
         spool.put(home, [verified(1, FAIL_TO_PASS=[*"abc"[:split]], PASS_TO_PASS=[*"abc"[split:]])])
-        assert releases.publish(home).new
+        assert release_store.publish(home).new
 
 
 def test_a_release_holds_the_documented_columns(home):
     spool.put(home, [verified(1)])
-    folder = releases.publish(home).path
+    folder = release_store.publish(home).path
     rows = pyarrow.parquet.read_table(folder / "test.parquet").to_pylist()
     assert rows == [verified(1).task.model_dump()]
-    assert list(Shelf(home, folder).tasks()) == [verified(1).task]
+    assert list(Dataset(home, folder).tasks()) == [verified(1).task]
     page = (ROOT / "docs/releases.md").read_text()
     assert [name for name in Task.model_fields if f"`{name}`" not in page] == []
 
@@ -167,7 +171,7 @@ def test_a_release_holds_the_documented_columns(home):
 def test_a_release_of_several_row_groups_is_whole_and_sorted_by_id(home):
     results = [verified(n, patch=f"patch {n}") for n in range(GROUP_ROWS + 20, 0, -1)]
     spool.put(home, results)
-    file = pyarrow.parquet.ParquetFile(releases.publish(home).path / "test.parquet")
+    file = pyarrow.parquet.ParquetFile(release_store.publish(home).path / "test.parquet")
     tasks = sorted((result.task for result in results), key=lambda task: task.instance_id)
     assert file.num_row_groups == 2
     assert file.read().to_pylist() == [task.model_dump() for task in tasks]
@@ -176,16 +180,16 @@ def test_a_release_of_several_row_groups_is_whole_and_sorted_by_id(home):
 @pytest.mark.parametrize("cut", [slice(4, None), slice(4, 900), slice(-600, -100)])
 def test_a_damaged_release_is_refused_and_replaced(home, cut):
     spool.put(home, [verified(1)])
-    file = releases.publish(home).path / "test.parquet"
+    file = release_store.publish(home).path / "test.parquet"
     data = bytearray(file.read_bytes())
     data[cut] = b"\xfe" * len(data[cut])
     file.write_bytes(data)
     with pytest.raises(InputError, match="checksum"):
-        Shelf(home, file.parent).ids()
+        Dataset(home, file.parent).ids()
     with pytest.raises(InputError, match="damaged"):
-        list(Shelf(home, shutil.copy(file, home / "alone.parquet")).tasks())
-    release = releases.publish(home)
-    assert list(Shelf(home, release.path).tasks()) == [verified(1).task]
+        list(Dataset(home, shutil.copy(file, home / "alone.parquet")).tasks())
+    release = release_store.publish(home)
+    assert list(Dataset(home, release.path).tasks()) == [verified(1).task]
 
 
 def test_the_first_formats_of_the_warehouse_and_the_spool_open_whole(home):
@@ -206,5 +210,5 @@ def test_the_first_formats_of_the_warehouse_and_the_spool_open_whole(home):
     repos = [{"repo": "c/d", "discovered_by": "mine", "status": "tracked"}]
     batch = {"format": 1, "repos": repos, "results": [old[1]]}
     (home / "spool/1.json").write_text(json.dumps(batch, default=str))
-    assert [queries.story(home, str(n)) for n in (1, 2)] == [verified(1), verified(2)]
+    assert [queries.result_of(home, str(n)) for n in (1, 2)] == [verified(1), verified(2)]
     assert queries.ask(home, "SELECT status FROM repos").rows == [("named",)] * 2

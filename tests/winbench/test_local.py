@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 
 from bugquarry.errors import Paused, UsageError
-from bugquarry.progress import Watcher, watcher
+from bugquarry.progress import ProgressReporter, reporter
 
 pytestmark = [
     pytest.mark.slow,
@@ -52,8 +52,8 @@ def test_an_adapter_that_is_cut_short_or_for_other_layers_is_refused(tmp_path):
 def test_training_stops_when_it_is_interrupted(tmp_path):
     from winbench.local import train
 
-    context, interrupted = contextvars.copy_context(), Watcher()
-    context.run(watcher.set, interrupted)
+    context, interrupted = contextvars.copy_context(), ProgressReporter()
+    context.run(reporter.set, interrupted)
     interrupted.draining.set()
     with pytest.raises(Paused):
         context.run(train, MODEL, [CHAT], 3, tmp_path)

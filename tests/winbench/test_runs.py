@@ -35,8 +35,8 @@ class Bench:
 
     rust = "1.63"
 
-    def __init__(self, engine):
-        self.engine = engine
+    def __init__(self, docker):
+        self.docker = docker
 
     def verdict(self, task, code):
         return Verdict(compiles=bool(code), passed=bool(code), lints=0, reason="")
@@ -66,7 +66,9 @@ def without_wine_and_torch(monkeypatch):
     local = SimpleNamespace(LocalModel=LocalModel, train=train)
     monkeypatch.setitem(sys.modules, "winbench.local", local)
     for module in (collecting, study_module):
-        monkeypatch.setattr(module, "Engine", lambda settings: SimpleNamespace(settings=settings))
+        monkeypatch.setattr(
+            module, "DockerClient", lambda settings: SimpleNamespace(settings=settings)
+        )
         monkeypatch.setattr(module, "Bench", Bench)
     for module in (steps, study_module):
         monkeypatch.setattr(module, "titled", lambda _, work: work())

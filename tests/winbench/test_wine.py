@@ -9,7 +9,7 @@ from tempfile import gettempdir
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.engine import Engine
+from envbuilder.docker.client import DockerClient
 from tests.stand_ins.model import calls, says
 from tests.support import variables
 from winbench.answers import reply_with
@@ -27,7 +27,9 @@ SIGNATURE = "pub fn copy_new(from: &str, to: &str) -> Result<(), u32>"
 
 @pytest.fixture(scope="module")
 def bench():
-    return Bench(Engine(Settings(home=Path(gettempdir(), "bugquarry-tests"), test_timeout=10)))
+    return Bench(
+        DockerClient(Settings(home=Path(gettempdir(), "bugquarry-tests"), test_timeout=10))
+    )
 
 
 def test_every_task_is_proved_but_one_whose_tests_miss_the_bug(bugquarry, tmp_path):

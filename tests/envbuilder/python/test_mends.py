@@ -1,20 +1,22 @@
 import pytest
 
-from envbuilder.python.install_mends import mend_install
-from envbuilder.python.plan import Needs, Plan
-from envbuilder.python.run_mends import mend_run
+from envbuilder.languages.python.install_autofix import mend_install
+from envbuilder.languages.python.run_autofix import mend_run
+from envbuilder.languages.python.spec import Needs, PythonSpec
 from tests.support import manifest
 
-PLAN = Plan(python="3.9", pythons=["3.8", "3.9", "3.10"], day="2024-01-01", roots=[""], local={})
+PLAN = PythonSpec(
+    python="3.9", pythons=["3.8", "3.9", "3.10"], day="2024-01-01", roots=[""], local={}
+)
 NEEDS = Needs([""], ["numpy==1.0", "db==0.4"], ["plot==2"], [])
 
 
 def notes(log):
     """Every mend that a failure which never goes away leads to."""
-    plan, found = PLAN, []
-    while mend := mend_install(plan, NEEDS, log):
-        plan = mend[0]
-        found.append(mend[1].split(":")[0])
+    spec, found = PLAN, []
+    while autofix := mend_install(spec, NEEDS, log):
+        spec = autofix[0]
+        found.append(autofix[1].split(":")[0])
     return found
 
 
@@ -55,8 +57,8 @@ def test_install_mends_go_from_mild_to_drastic_and_end(log, first):
 def test_run_mends(repository, log, field, value):
     extras = '[project.optional-dependencies]\nall = ["flask", "x"]\nweb = ["Flask>2"]'
     tree = repository.tree({"pyproject.toml": manifest("app", tail=extras)})
-    plan, _ = mend_run(PLAN, tree, log)
-    assert getattr(plan, field) == value
+    spec, _ = mend_run(PLAN, tree, log)
+    assert getattr(spec, field) == value
 
 
 def test_the_projects_own_module_never_comes_from_an_index(repository):
@@ -66,16 +68,16 @@ def test_the_projects_own_module_never_comes_from_an_index(repository):
 
 def test_an_error_that_names_no_key_gets_the_one_that_the_code_reads_most(repository):
     tree = repository.tree({"a.py": "A_API_KEY, B_API_KEY", "b.py": "B_API_KEY"})
-    plan, _ = mend_run(PLAN, tree, "E   SetupError: configure an LLM first")
-    assert list(plan.variables) == ["B_API_KEY"]
+    spec, _ = mend_run(PLAN, tree, "E   SetupError: configure an LLM first")
+    assert list(spec.variables) == ["B_API_KEY"]
     assert mend_run(PLAN, tree, "E   assert 1 == 2") is None
 
 
 def test_pytest_moves_back_once_when_a_plugin_breaks_under_it(repository):
     tree, log = repository.tree({}), "AttributeError: 'Package' object has no attribute 'obj'"
-    plan, _ = mend_run(PLAN.but(pins=["pytest==8.0.0"]), tree, log)
-    assert plan.added == ["pytest<8"]
-    assert mend_run(plan, tree, log) is None
+    spec, _ = mend_run(PLAN.but(pins=["pytest==8.0.0"]), tree, log)
+    assert spec.added == ["pytest<8"]
+    assert mend_run(spec, tree, log) is None
 
 
 def test_a_project_that_does_not_install_gets_its_library_and_then_the_path():

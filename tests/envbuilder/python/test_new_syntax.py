@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuilder.python import new_syntax, outline
+from envbuilder.languages.python import new_syntax, outline
 
 MODERN = """\
 type Pair[

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
-from envbuilder.python import requirements, versions
-from envbuilder.python.manifests import Project, read_project, with_metadata
-from envbuilder.python.plan import gather, make_plan
+from envbuilder.languages.python import requirements, versions
+from envbuilder.languages.python.manifests import Project, read_project, with_metadata
+from envbuilder.languages.python.spec import gather, make_spec
 from tests.support import manifest
 
 POETRY = """
@@ -48,8 +48,8 @@ tests = freezegun
 def needs_of(repository, settings, files, changed="app/a.py"):
     repository.commit("Start", files)
     split = repository.split({changed: "x = 1\n"}, settings)
-    plan, tree = make_plan(split), split.change.fix
-    return plan, gather(plan, tree, lambda root: read_project(tree, root))
+    spec, tree = make_spec(split), split.change.fix
+    return spec, gather(spec, tree, lambda root: read_project(tree, root))
 
 
 @pytest.mark.parametrize(
@@ -87,9 +87,9 @@ def test_a_monorepo_installs_siblings_from_the_checkout(repository, settings):
         "libs/core/pyproject.toml": manifest("core-lib", "six"),
         "libs/other/pyproject.toml": manifest("other", "flask"),
     }
-    plan, needs = needs_of(repository, settings, files, "libs/app/app/a.py")
-    assert plan.roots == ["libs/app", "libs/core"]
-    assert set(plan.local) == {"app", "core-lib", "other"}
+    spec, needs = needs_of(repository, settings, files, "libs/app/app/a.py")
+    assert spec.roots == ["libs/app", "libs/core"]
+    assert set(spec.local) == {"app", "core-lib", "other"}
     assert (needs.core, needs.optional) == (["six"], ["respx"])
 
 
@@ -141,5 +141,5 @@ def test_markers_see_the_engines_machine(repository, settings, platform, machine
     lines = [f"for-{name}; platform_machine == '{name}'" for name in ("arm64", "aarch64", "x86_64")]
     repository.commit("Start", {"pyproject.toml": manifest("app")})
     split = repository.split({"app/a.py": "x = 1\n"}, settings)
-    needs = gather(make_plan(split, platform), split.change.fix, lambda _: Project(requires=lines))
+    needs = gather(make_spec(split, platform), split.change.fix, lambda _: Project(requires=lines))
     assert needs.core == [f"for-{machine}"]

@@ -58,38 +58,38 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def task(engine, project):
+def task(docker, project):
     """Its fix is to a header alone, beside a file with an odd name."""
     odd = {"scales/new[file.py": "x = 1\n"}
-    result = attempt_with(engine, None, project.fix(IN_C | odd | {"tests/test_kilo.py": TEST}))
+    result = attempt_with(docker, None, project.fix(IN_C | odd | {"tests/test_kilo.py": TEST}))
     assert result.task, result.candidate.reason
     return result.task
 
 
-def run(engine, project, task, files, before="", after=""):
+def run(docker, project, task, files, before="", after=""):
     patch = project.diff(files, on=task.base_commit)
     script = f"rm -f /tmp/builds; {before}\n{EVAL}{after}"
-    return shell(engine, task.image, script, **{"patch": patch, "eval.sh": task.eval_script})
+    return shell(docker, task.image, script, **{"patch": patch, "eval.sh": task.eval_script})
 
 
-def test_a_python_patch_builds_nothing_and_a_url_brings_no_package(engine, project, task):
+def test_a_python_patch_builds_nothing_and_a_url_brings_no_package(docker, project, task):
     after = "cat /tmp/builds; python -c 'import six'"
-    said = run(engine, project, task, IN_PYTHON, after=f"set +e; {after}")
+    said = run(docker, project, task, IN_PYTHON, after=f"set +e; {after}")
     assert "PASSED" in said
     assert "/tmp/builds: No such file" in said
     assert "No module named 'six'" in said
     assert "from a URL: six" in task.dockerfile
 
 
-def test_a_patch_that_breaks_the_build_fails(engine, project, task):
+def test_a_patch_that_breaks_the_build_fails(docker, project, task):
     broken = IN_PYTHON | {"scales/native.c": NATIVE + "oops"}
-    grade = grade_of(engine, task, project.diff(broken, on=task.base_commit))
+    grade = grade_of(docker, task, project.diff(broken, on=task.base_commit))
     assert grade.status == "unresolved"
     assert "does not build with this patch" in grade.log
 
 
 def test_a_new_package_and_command_work_though_a_build_requirement_is_missing(
-    engine, project, task
+    docker, project, task
 ):
     files = {
         "pyproject.toml": PYPROJECT.replace('"setuptools"]', '"setuptools>=999", "absent"]')
@@ -97,30 +97,30 @@ def test_a_new_package_and_command_work_though_a_build_requirement_is_missing(
         .replace("scales:main", "scales_kilo:main"),
         "scales_kilo/__init__.py": "def main():\n    print(1000)\n",
     }
-    assert "PASSED" in run(engine, project, task, files)
+    assert "PASSED" in run(docker, project, task, files)
 
 
 @pytest.mark.system
-def test_a_build_that_an_agent_left_is_not_trusted(engine, project, task):
+def test_a_build_that_an_agent_left_is_not_trusted(docker, project, task):
     left = "echo '#define GRAMS 1000' >scales/unit.h; python setup.py -q build_ext -i; weigh"
-    said = run(engine, project, task, {"NOTES.md": "x"}, f"{left}; git checkout -q scales")
+    said = run(docker, project, task, {"NOTES.md": "x"}, f"{left}; git checkout -q scales")
     assert "1000" in said.splitlines()
     assert "FAILED tests/test_kilo.py" in said
 
 
 @pytest.mark.system
-def test_an_image_without_build_tools_builds_with_what_it_has(engine, project, task):
+def test_an_image_without_build_tools_builds_with_what_it_has(docker, project, task):
     older = "rm -rf /opt/build /opt/project/{tools.json,made.sha1}"
-    assert "PASSED" in run(engine, project, task, IN_C, older)
+    assert "PASSED" in run(docker, project, task, IN_C, older)
     unbuildable = IN_PYTHON | {"setup.py": "import Cython\n" + SETUP}
-    assert "PASSED" in run(engine, project, task, unbuildable, older)
+    assert "PASSED" in run(docker, project, task, unbuildable, older)
 
 
 @pytest.mark.system
-def test_a_project_that_does_not_install_is_put_on_the_path_and_says_so(engine, repository):
+def test_a_project_that_does_not_install_is_put_on_the_path_and_says_so(docker, repository):
     repository.commit("Start", BASE | {"setup.py": "raise SystemExit(1)", "plain.py": "x = 0\n"})
     test = "import plain\ndef test_x():\n    assert plain.x\n"
     fix = repository.fix({"plain.py": "x = 1\n", "tests/test_x.py": test})
-    result = attempt_with(engine, None, fix)
+    result = attempt_with(docker, None, fix)
     assert "Not installed, and only on the path: /testbed" in result.task.dockerfile
     assert "on the path with a .pth file" in result.model_dump_json()

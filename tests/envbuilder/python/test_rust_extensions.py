@@ -1,7 +1,7 @@
 import pytest
 
-from reproducer.triage import read_fix
 from tests.support import attempt_with, crate, grade_of, manifest
+from verifier.triage.rules import read_fix
 
 CARGO = crate(
     "kilo",
@@ -35,13 +35,13 @@ def test_a_fix_to_an_extension_is_in_the_language_of_its_tests(repository, setti
 
 @pytest.mark.docker
 @pytest.mark.slow
-def test_a_rust_extension_is_built_again(engine, repository):
+def test_a_rust_extension_is_built_again(docker, repository):
     repository.commit("Start", BASE)
-    result = attempt_with(engine, None, repository.fix(FIX))
+    result = attempt_with(docker, None, repository.fix(FIX))
     assert result.task, result.candidate.reason
     bumped = {
         "src/lib.rs": CODE.replace("100", "10 * 100"),
         "Cargo.toml": CARGO.replace("23", "99"),
     }
     patch = repository.diff(bumped, on=result.task.base_commit)
-    assert grade_of(engine, result.task, patch).status == "resolved"
+    assert grade_of(docker, result.task, patch).status == "resolved"

@@ -1,9 +1,9 @@
 import pytest
 
-from envbuilder.python.layout import is_test
-from reproducer.sifting import sift
-from reproducer.triage import read_fix, triage
+from envbuilder.languages.python.layout import is_test
 from tests.support import manifest
+from verifier.triage.prefilter import prefilter
+from verifier.triage.rules import read_fix, triage
 
 TEST = "def test_a():\n    assert f()\n"
 CODE = "def f():\n    return 0\n"
@@ -62,7 +62,7 @@ def test_a_patch_may_change_shipped_code_and_no_test(repository, settings):
     changes = {"app/test/client.py": CODE + "x = 1\n", "app/tests/test_a.py": TEST}
     fix = read_fix(repository.fix(changes), settings)
     assert (fix.split.source_paths, fix.split.test_paths) == tuple([path] for path in changes)
-    hidden = tuple(f"{place}/" for place in fix.job.hidden)
+    hidden = tuple(f"{place}/" for place in fix.test_spec.hidden)
     assert {path for path in SHIPPED | TESTS if f"{path}/".startswith(hidden)} == set(TESTS)
 
 
@@ -70,7 +70,7 @@ def test_a_fix_in_shipped_test_tools_alone_is_a_candidate(repository, settings):
     repository.commit("Start", SHIPPED | TESTS)
     fix = repository.fix({"app/test/client.py": CODE + "x = 1\n", "tests/test_b.py": TEST})
     assert triage(fix, settings).outcome == "pending"
-    assert [each.outcome for each in sift([fix], settings)] == ["pending"]
+    assert [each.outcome for each in prefilter([fix], settings)] == ["pending"]
 
 
 MIXIN = "class Checks:\n    def test_a(self): ...\n"

@@ -1,10 +1,10 @@
 import pytest
 
-from envbuilder.amendment import Amendment
-from envbuilder.python.language import Python
-from envbuilder.python.manifests import Project
-from envbuilder.python.plan import gather, make_plan
-from envbuilder.python.run_mends import mend_run
+from envbuilder.languages.environment_patch import EnvironmentPatch
+from envbuilder.languages.python.language import Python
+from envbuilder.languages.python.manifests import Project
+from envbuilder.languages.python.run_autofix import mend_run
+from envbuilder.languages.python.spec import gather, make_spec
 from tests.support import manifest
 
 GIT = "https://example.invalid/acme/acme-lib.git"
@@ -39,33 +39,33 @@ def split_of(repository, settings, files):
 @pytest.mark.parametrize("files", SOURCES)
 def test_a_name_with_a_url_is_left_out_and_recorded(repository, settings, files):
     split = split_of(repository, settings, files)
-    plan, tree = make_plan(split), split.change.fix
-    needs = gather(plan, tree, lambda root: plan.project(tree, root))
+    spec, tree = make_spec(split), split.change.fix
+    needs = gather(spec, tree, lambda root: spec.project(tree, root))
     assert needs.core + needs.optional == ["six"]
-    assert plan.by_url == plan.dropped == ["acme-lib"]
-    assert "from a URL: acme-lib" in Python().layers(plan, split)[-1].script
+    assert spec.by_url == spec.dropped == ["acme-lib"]
+    assert "from a URL: acme-lib" in Python().layers(spec, split)[-1].script
 
 
 def test_nothing_brings_it_back_from_the_index(repository, settings):
     split = split_of(repository, settings, SOURCES[0])
-    plan, tree = make_plan(split), split.change.fix
-    assert mend_run(plan, tree, "No module named 'acme_lib'\nNo module named 'acme'") is None
-    assert mend_run(plan, tree, "No module named 'yaml'")[0].added == ["pyyaml"]
+    spec, tree = make_spec(split), split.change.fix
+    assert mend_run(spec, tree, "No module named 'acme_lib'\nNo module named 'acme'") is None
+    assert mend_run(spec, tree, "No module named 'yaml'")[0].added == ["pyyaml"]
     with pytest.raises(ValueError, match="from a URL"):
-        Python.amend(plan, Amendment(packages=["acme-lib==1"]))
-    assert Python().borrow(plan, plan.but(pins=["six==1"]))
-    assert not Python().borrow(plan, plan.but(pins=["acme-lib==1"]))
+        Python.apply_patch(spec, EnvironmentPatch(packages=["acme-lib==1"]))
+    assert Python().reuse(spec, spec.but(pins=["six==1"]))
+    assert not Python().reuse(spec, spec.but(pins=["acme-lib==1"]))
     described = {"": Project(requires=[f"other @ git+{GIT}"])}
-    assert not Python().borrow(plan, plan.but(pins=["other==1"], described=described))
+    assert not Python().reuse(spec, spec.but(pins=["other==1"], described=described))
 
 
 def test_an_extra_that_is_not_installed_still_bars_its_name(repository, settings):
     extra = f'[project.optional-dependencies]\ngpu = ["acme-lib @ git+{GIT}"]'
     split = split_of(repository, settings, {"pyproject.toml": manifest("app", tail=extra)})
-    plan, tree = make_plan(split), split.change.fix
-    plan, _ = mend_run(plan, tree, "No module named 'acme_lib'")
-    assert (plan.extras, plan.added) == (["gpu"], [])
-    assert mend_run(plan, tree, "No module named 'acme_lib'") is None
+    spec, tree = make_spec(split), split.change.fix
+    spec, _ = mend_run(spec, tree, "No module named 'acme_lib'")
+    assert (spec.extras, spec.added) == (["gpu"], [])
+    assert mend_run(spec, tree, "No module named 'acme_lib'") is None
 
 
 OWN = manifest("app", "acme-lib>=4")
@@ -84,16 +84,16 @@ DEV_EXTRA = f'[project.optional-dependencies]\ndev = ["acme-lib @ git+{GIT}"]'
 )
 def test_a_side_url_leaves_the_projects_own_requirement(repository, settings, files):
     split = split_of(repository, settings, files)
-    plan, tree = make_plan(split), split.change.fix
-    needs = gather(plan, tree, lambda root: plan.project(tree, root))
+    spec, tree = make_spec(split), split.change.fix
+    needs = gather(spec, tree, lambda root: spec.project(tree, root))
     assert needs.core + needs.optional == ["acme-lib>=4"]
-    assert plan.by_url == plan.dropped == []
-    assert Python().borrow(plan, plan.but(pins=["acme-lib==4"]))
+    assert spec.by_url == spec.dropped == []
+    assert Python().reuse(spec, spec.but(pins=["acme-lib==4"]))
 
 
 def test_a_side_url_leaves_what_only_running_setup_py_reveals(repository, settings):
     script = 'setup(name="app", install_requires=sorted(["acme-lib>=4"]))'
     split = split_of(repository, settings, {"setup.py": script, "requirements-dev.txt": EGG})
-    plan = make_plan(split)
-    needs = gather(plan, split.change.fix, lambda root: Project(requires=["acme-lib>=4"]))
-    assert (needs.core, needs.by_url, plan.dropped) == (["acme-lib>=4"], (), [])
+    spec = make_spec(split)
+    needs = gather(spec, split.change.fix, lambda root: Project(requires=["acme-lib>=4"]))
+    assert (needs.core, needs.by_url, spec.dropped) == (["acme-lib>=4"], (), [])

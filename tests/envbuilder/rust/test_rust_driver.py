@@ -12,16 +12,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuilder.rust.in_image.choosing import run_tests
-from envbuilder.rust.in_image.imports import imports_among
-from envbuilder.rust.in_image.moved_doctests import Carriers, doc_comments, same_examples
-from envbuilder.rust.in_image.moved_tests import MovedTests
-from envbuilder.rust.in_image.moves import Moves
-from envbuilder.rust.in_image.outline import parse
-from envbuilder.rust.in_image.processes import run_process
-from envbuilder.rust.in_image.restoring import restored, without_namesakes
-from envbuilder.rust.in_image.targets import Docs, Program
-from envbuilder.testrun import Job, budget_in_tests
+from envbuilder.languages.rust.in_image.choosing import run_tests
+from envbuilder.languages.rust.in_image.imports import imports_among
+from envbuilder.languages.rust.in_image.moved_doctests import Carriers, doc_comments, same_examples
+from envbuilder.languages.rust.in_image.moved_tests import MovedTests
+from envbuilder.languages.rust.in_image.moves import Moves
+from envbuilder.languages.rust.in_image.outline import parse
+from envbuilder.languages.rust.in_image.processes import run_process
+from envbuilder.languages.rust.in_image.restoring import restored, without_namesakes
+from envbuilder.languages.rust.in_image.targets import Docs, Program
+from envbuilder.runner.spec import TestSpec, budget_in_tests
 from tests.support import crate
 
 EXAMPLE = "/// ```\n/// f();\n/// ```\n"
@@ -33,7 +33,7 @@ def test_the_same_tests_are_chosen_however_long_they_take(settings, kind, count)
         target = kind.__new__(kind)
         target.names = [f"t{number:04}" for number in range(2000)]
         target.run = lambda name: {"status": "passed", "seconds": seconds}
-        job = Job(
+        test_spec = TestSpec(
             base_commit="",
             suites=[],
             test_timeout=30,
@@ -41,7 +41,7 @@ def test_the_same_tests_are_chosen_however_long_they_take(settings, kind, count)
             related=[f"a::{name}" for name in target.names[:30]],
             budgets={"a": budget_in_tests(settings)},
         )
-        return list(run_tests(job.model_dump(), "a", target))
+        return list(run_tests(test_spec.model_dump(), "a", target))
 
     assert chosen(0.001) == chosen(25)
     assert chosen(25)[:2] == ["a::t1999", "a::t0000"]
@@ -50,7 +50,7 @@ def test_the_same_tests_are_chosen_however_long_they_take(settings, kind, count)
 
 TIMED = """
 import os, pathlib
-from envbuilder.rust.in_image.processes import run_process
+from envbuilder.languages.rust.in_image.processes import run_process
 waits = "touch started; until [ -e go ]; do sleep 0.05; done; sleep 0.5"
 ending = run_process(["sh", "-c", waits], pathlib.Path(), os.environ, limit=3)
 print(ending.status, ending.seconds < 3)

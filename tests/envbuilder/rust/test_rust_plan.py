@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuilder.rust import toolchains
-from envbuilder.rust.in_image.cfg import conditions
-from envbuilder.rust.in_image.doctests import filter_for, read_listing
-from envbuilder.rust.mends import mend
-from envbuilder.rust.plan import borrow, make_plan
-from envbuilder.rust.skeleton import Skeleton, built_on, skeleton_of
-from reproducer.triage import read_fix
+from envbuilder.languages.rust import toolchains
+from envbuilder.languages.rust.autofix import autofix
+from envbuilder.languages.rust.in_image.cfg import conditions
+from envbuilder.languages.rust.in_image.doctests import filter_for, read_listing
+from envbuilder.languages.rust.skeleton import Skeleton, built_on, skeleton_of
+from envbuilder.languages.rust.spec import make_spec, reuse
 from tests.support import crate
+from verifier.triage.rules import read_fix
 
 TEST = "#[test]\nfn t() {}\n"
 BASE = {
@@ -58,7 +58,7 @@ def fix_with(repository, settings):
 )
 def test_a_changed_test_file_selects_its_target(fix_with, path, text, changed, touched):
     fix = fix_with({f"crates/core/{path}": text})
-    assert (fix.job.changed, fix.job.touched) == ([changed], touched)
+    assert (fix.test_spec.changed, fix.test_spec.touched) == ([changed], touched)
     assert path in fix.test_patch
     assert fix.patch.count("diff --git") == 1
 
@@ -67,8 +67,8 @@ def test_a_changed_test_file_selects_its_target(fix_with, path, text, changed, t
 def test_a_test_for_either_architecture_is_selected_with_no_flag(fix_with, architecture):
     text = f'#[cfg(target_arch = "{architecture}")]\n{TEST}'
     fix = fix_with({"crates/core/tests/other.rs": text})
-    assert fix.job.touched == ["core/test/all::named::t"]
-    assert not any("target_arch" in cfg for cfg in make_plan(fix.split).cfgs)
+    assert fix.test_spec.touched == ["core/test/all::named::t"]
+    assert not any("target_arch" in cfg for cfg in make_spec(fix.split).cfgs)
 
 
 def test_features_and_flags_come_from_the_tests_and_from_ci(fix_with):
@@ -79,10 +79,10 @@ def test_features_and_flags_come_from_the_tests_and_from_ci(fix_with):
         "    - {uses: some/cargo@v1, with: {command: test, args: --all-features}}\n"
     )
     files = {"crates/core/src/json.rs": "fn f() { 1 }\n" + gated}
-    plan = make_plan(fix_with(files | {".github/workflows/ci.yml": workflow}).split)
-    assert (plan.features, plan.other_features) == ({"core": ["json", "zip"]}, [{"core": ["json"]}])
-    assert (plan.cfgs, plan.system_packages) == (["extra_checks", "from_ci"], ["libssl-dev"])
-    assert (plan.workspace, plan.own, plan.wish.minor) == ("", ["core"], 85)
+    spec = make_spec(fix_with(files | {".github/workflows/ci.yml": workflow}).split)
+    assert (spec.features, spec.other_features) == ({"core": ["json", "zip"]}, [{"core": ["json"]}])
+    assert (spec.cfgs, spec.system_packages) == (["extra_checks", "from_ci"], ["libssl-dev"])
+    assert (spec.workspace, spec.own, spec.wish.minor) == ("", ["core"], 85)
 
 
 @pytest.mark.parametrize(
@@ -126,15 +126,15 @@ def test_all_that_is_built_on_a_copy_of_the_project_is_found():
 
 
 def test_an_environment_is_borrowed_only_where_it_fits(fix_with):
-    plan = make_plan(fix_with({"crates/core/src/probes.rs": TEST}).split)
-    lender = plan.but(toolchain="1.84.0", wish=plan.wish._replace(minor=84))
-    copying = lender.but(sides=[Skeleton(root="", manifests={}, lock=lock(core="x"))])
-    assert borrow(plan, lender) and borrow(plan, copying)
-    assert not borrow(plan, lender.but(toolchain="1.70.0"))
-    assert not borrow(plan.but(locked=[("libc", "1.0.0")]), lender)
-    assert not borrow(plan.but(features={"core": ["default", "zip"]}), lender)
-    assert borrow(plan.but(features={"core": ["default", "std"]}), lender)
-    assert not borrow(plan, copying.but(base_time=plan.base_time.replace(year=2026)))
+    spec = make_spec(fix_with({"crates/core/src/probes.rs": TEST}).split)
+    cached = spec.but(toolchain="1.84.0", wish=spec.wish._replace(minor=84))
+    copying = cached.but(sides=[Skeleton(root="", manifests={}, lock=lock(core="x"))])
+    assert reuse(spec, cached) and reuse(spec, copying)
+    assert not reuse(spec, cached.but(toolchain="1.70.0"))
+    assert not reuse(spec.but(locked=[("libc", "1.0.0")]), cached)
+    assert not reuse(spec.but(features={"core": ["default", "zip"]}), cached)
+    assert reuse(spec.but(features={"core": ["default", "std"]}), cached)
+    assert not reuse(spec, copying.but(base_time=spec.base_time.replace(year=2026)))
 
 
 @pytest.mark.parametrize(
@@ -148,8 +148,8 @@ def test_an_environment_is_borrowed_only_where_it_fits(fix_with):
     ],
 )
 def test_mends(fix_with, log, note):
-    plan = make_plan(fix_with({"crates/core/src/probes.rs": TEST}).split).but(toolchain="1.85.0")
-    mended = mend(plan, log)
+    spec = make_spec(fix_with({"crates/core/src/probes.rs": TEST}).split).but(toolchain="1.85.0")
+    mended = autofix(spec, log)
     assert note in mended[1] if note else mended is None
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from envbuilder.in_image.hidden import is_hidden
-from reproducer.triage import read_fix
+from envbuilder.runner.in_image.hidden import is_hidden
 from tests.support import crate
+from verifier.triage.rules import read_fix
 
 TEST = "#[test]\nfn t() {}\n"
 CODE = "pub fn f() -> u8 { OLD }\n"
@@ -82,6 +82,6 @@ def test_what_only_tests_use_is_in_the_test_patch(repository, settings, kind):
 def test_a_patch_may_change_shipped_code_that_the_real_fix_leaves(repository, settings, kind):
     repository.commit("Base", BASE | SHIPPED[kind])
     fix = read_fix(repository.fix(FIX), settings)
-    job = fix.job.model_dump()
-    hidden = [p for p in [*SHIPPED[kind], *FIX] if is_hidden(p, job, fix.language.steering)]
+    test_spec = fix.test_spec.model_dump()
+    hidden = [p for p in [*SHIPPED[kind], *FIX] if is_hidden(p, test_spec, fix.language.steering)]
     assert hidden == ["tests/t.rs"]

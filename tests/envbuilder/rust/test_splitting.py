@@ -4,10 +4,10 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from bugquarry.settings import Settings
-from envbuilder.rust.in_image.transplant import transplant
-from envbuilder.rust.splitting import halve, same_program
-from reproducer.triage import Rejected, read_fix
+from envbuilder.languages.rust.in_image.transplant import transplant
+from envbuilder.languages.rust.splitting import halve, same_program
 from tests.support import Repository, crate
+from verifier.triage.rules import Rejected, read_fix
 
 # Each item has a name and a version. Whatever belongs to the tests says "probe".
 ITEMS = [
@@ -57,9 +57,9 @@ def probes(text):
 def test_each_half_has_one_sides_tests_and_joined_they_give_the_fix(versions):
     before, after = versions
     halves = halve("src/lib.rs", before, after)
-    assert transplant("src/lib.rs", halves.fixed, halves.graft) == after
+    assert transplant("src/lib.rs", halves.fixed, halves.inline_tests) == after
     assert (probes(halves.fixed), probes(halves.tested)) == (probes(before), probes(after))
-    assert "inline" not in str(halves.graft)
+    assert "inline" not in str(halves.inline_tests)
 
 
 @examples(max_examples=300)
@@ -67,7 +67,7 @@ def test_each_half_has_one_sides_tests_and_joined_they_give_the_fix(versions):
 def test_text_that_does_not_parse_is_never_split_wrongly(before, after):
     before, after = "".join(before), "".join(after)
     halves = halve("a.rs", before, after)
-    assert halves is None or transplant("a.rs", halves.fixed, halves.graft) == after
+    assert halves is None or transplant("a.rs", halves.fixed, halves.inline_tests) == after
 
 
 @examples(max_examples=20)
@@ -89,9 +89,9 @@ def test_both_patches_apply_to_the_base_and_give_the_fixs_tree(tmp_path_factory,
     assert probes((repository.path / "src/lib.rs").read_bytes().decode()) == probes(versions[0])
     assert "probe" not in (repository.path / "Cargo.toml").read_text()
     repository.git("apply", "--include=tests/*", stdin=fix.test_patch.encode())
-    for name, graft in fix.job.grafts.items():
+    for name, inline_tests in fix.test_spec.inline_tests.items():
         file = repository.path / name
-        file.write_bytes(transplant(name, file.read_bytes().decode(), graft).encode())
+        file.write_bytes(transplant(name, file.read_bytes().decode(), inline_tests).encode())
     repository.git("add", "--all")
     expected = repository.git("rev-parse", f"{candidate.fix_commit}^{{tree}}")
     assert repository.git("write-tree") == expected
@@ -99,9 +99,11 @@ def test_both_patches_apply_to_the_base_and_give_the_fixs_tree(tmp_path_factory,
 
 def test_hidden_tests_replace_a_solvers_own_wherever_the_code_has_moved():
     before = "fn f() {}\n#[cfg(test)]\nmod tests {}\n"
-    graft = halve("a.rs", before, before.replace("s {}", "s { fn hidden() {} }")).graft
+    inline_tests = halve(
+        "a.rs", before, before.replace("s {}", "s { fn hidden() {} }")
+    ).inline_tests
     solved = "mod tests { fn forged() {} }\nfn g() {}\n#[test]\nfn own() {}\nfn f() { g() }"
-    assert transplant("a.rs", solved, graft) == (
+    assert transplant("a.rs", solved, inline_tests) == (
         "#[cfg(test)]\nmod tests { fn hidden() {} }\nfn g() {}\nfn f() { g() }"
     )
 
@@ -172,5 +174,8 @@ def test_no_part_of_the_fix_is_taken_for_a_test_nor_the_reverse(repository, sett
 def test_tests_that_only_the_fix_brings_are_not_run(repository, settings):
     repository.commit("Base", {"Cargo.toml": crate("a"), "src/lib.rs": ""})
     files = {"src/lib.rs": f"mod inner {{\n{TEST}}}\nmod new;\n{TEST}", "src/new.rs": TEST}
-    job = read_fix(repository.fix(files), settings).job
-    assert (job.touched, job.excluded) == (["a/lib::t"], ["a/lib::inner::t", "a/lib::new"])
+    test_spec = read_fix(repository.fix(files), settings).test_spec
+    assert (test_spec.touched, test_spec.excluded) == (
+        ["a/lib::t"],
+        ["a/lib::inner::t", "a/lib::new"],
+    )

@@ -4,7 +4,7 @@ import pytest
 
 from bugquarry.patches import Change
 from bugquarry.settings import Settings
-from miners.identity import KnownFixes
+from miners.dedup.identity import KnownFixes
 from miners.sources import Scope, find
 
 NUMBERS = (2, 4, 6)

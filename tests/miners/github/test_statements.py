@@ -6,11 +6,11 @@ import pytest
 
 from bugquarry.records import Outcome, Result
 from bugquarry.settings import Settings
-from flows.intake import open_to_statements, take_in
-from miners.clones import github_remotes, open_source
+from miners.clones.opening import github_remotes, open_source
 from miners.github.client import GitHub
 from miners.sources import Scope, find
 from tests.stand_ins.github import TOKEN, connection, failing
+from verifier.queue.intake import open_to_statements, take_in
 from warehouse import queries, spool
 
 

@@ -1,0 +1,130 @@
+"""Asking a model a question, or for its next step.
+
+Each method raises `Unusable` where the prompt is at fault, and `Paused` or `UsageError` where no
+other prompt would fare better.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from filelock import FileLock
+from pydantic import BaseModel
+
+from bugquarry.files import atomic_write
+from bugquarry.llm.cache import ReplyCache
+from bugquarry.llm.calls import Caller, system_message
+from bugquarry.llm.messages import AssistantMessage, Completion, Expected, Message, Shape
+from bugquarry.llm.replies import (
+    MAX_IDLE_REPLIES,
+    CallContext,
+    Reply,
+    Unusable,
+    parse_reply,
+    schema_of,
+)
+from bugquarry.records import LlmCall
+from bugquarry.secrets import redact
+from bugquarry.settings import Settings
+
+REPLY_TRIES = 2
+
+
+class ModelClient:
+    def __init__(
+        self,
+        settings: Settings,
+        record: Callable[[LlmCall], None],
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self.settings = settings
+        self.name = settings.model or ""
+        self._caller = Caller(settings, record, sleep)
+        self._cache = ReplyCache(settings)
+
+    def ask(
+        self, call_context: CallContext, prompt: str, form: type[Reply], sample: int = 0
+    ) -> Reply:
+        """Return the answer in `form`. It is paid for once. Another `sample` is another draw."""
+        messages = _question(prompt, form)
+        file = self._cache.file_for(messages, sample)
+        with FileLock(file.with_suffix(".lock")):
+            with suppress(FileNotFoundError, ValueError):
+                return form.model_validate_json(file.read_bytes())
+            reply = self.ask_afresh(call_context, prompt, form)
+            # Not `file`: this very reply may have shown that another model answers now.
+            atomic_write(self._cache.file_for(messages, sample), reply.model_dump_json())
+        return reply
+
+    def ask_afresh(self, call_context: CallContext, prompt: str, form: type[Reply]) -> Reply:
+        """Return an answer in `form`, without the cache.
+
+        A second try is a single message too, as a server may drop all messages but the last.
+        """
+        expected = Expected(schema_of(form))
+        messages = _question(prompt, form)
+        for _ in range(REPLY_TRIES):
+            completion = self._complete(call_context, messages, expected)
+            try:
+                return parse_reply(redact(completion.text), form)
+            except ValueError as error:
+                problem = completion.problem or str(error)
+            if completion.text:  # llama.cpp enforces a schema only on Chat Completions.
+                self._caller.metered.endpoint.move_to_chat("schema")
+            again = (
+                f"\n\nYour last reply to this cannot be used: {problem}. "
+                "Send the JSON object alone, and be brief."
+            )
+            messages = _question(prompt + again, form)
+        if completion.problem:
+            self._caller.check_ability(call_context, expected)
+        raise Unusable(f"{REPLY_TRIES} replies were unusable; the last because {problem}")
+
+    def act(
+        self, call_context: CallContext, messages: list[Message], tools: list[dict[str, Any]]
+    ) -> AssistantMessage:
+        """Return the next turn of a conversation with tools. One that is cut short calls none."""
+        expected = Expected(tools=tools)
+        completion = self._complete(call_context, messages, expected)
+        said = completion.said
+        if completion.problem:
+            said = AssistantMessage(content=f"(No reply: {completion.problem}.)", usage=said.usage)
+        if not said.tool_calls and _idle_replies(messages) + 1 >= MAX_IDLE_REPLIES:
+            self._caller.check_ability(call_context, expected)  # The work is about to be blamed.
+        return said
+
+    def write(self, call_context: CallContext, prompt: str, temperature: float) -> Completion:
+        """Return a plain reply, as far as it got."""
+        messages = [{"role": "user", "content": prompt}]
+        return self._complete(call_context, messages, Expected(temperature=temperature))
+
+    def check_budget(self) -> None:
+        """Raise if the model's price is unknown, or the day's cap has been reached."""
+        self._caller.metered.prices()
+        self._caller.metered.ledger.check()
+
+    def api_name(self, shape: Shape) -> str:
+        """Return the name of the API that calls of this shape now go to."""
+        api = self._caller.metered.endpoint.api_for(shape)
+        return "Responses" if api == "responses" else "Chat Completions"
+
+    def _complete(
+        self, call_context: CallContext, messages: list[Message], expected: Expected
+    ) -> Completion:
+        completion = self._caller.complete(call_context, messages, expected)
+        self._cache.note_model(completion.model)
+        return completion
+
+
+def _question(prompt: str, form: type[BaseModel]) -> list[Message]:
+    return [system_message(Expected(schema_of(form))), {"role": "user", "content": prompt}]
+
+
+def _idle_replies(messages: list[Message]) -> int:
+    """Return how many of the latest replies in a row called no tool."""
+    idle = 0
+    for message in messages:
+        if message["role"] == "assistant":
+            idle = 0 if message.get("tool_calls") else idle + 1
+    return idle

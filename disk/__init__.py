@@ -1,0 +1,1 @@
+"""Keeping a home within its disk budget."""

@@ -1,0 +1,1 @@
+"""Reading what a project's CI does."""

@@ -1,0 +1,1 @@
+"""Images and containers: all that talks to Docker."""

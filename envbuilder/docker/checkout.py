@@ -1,0 +1,75 @@
+"""One commit, and nothing else of its history, on its way into a container or out of one."""
+
+import shlex
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bugquarry.errors import TransientError
+from bugquarry.git import GitError, Tree, git, init_bare, split_paths
+from bugquarry.templates import render
+from envbuilder.docker.recipe import CHECKOUT_FOLDER, TESTBED
+from envbuilder.docker.sandbox import SCRATCH, Sandbox
+
+KEEP_WHAT_WAS_MADE = (
+    "git ls-files -z --others --directory | tr '\\0' '\\n'"
+    " | sed 's,[[*?\\\\ ],\\\\&,g; s,^,/,' >>.git/info/exclude\n"
+)
+"""So that it survives a harness's `git clean`, and is not taken for part of a patch."""
+
+
+def checkout_script(commit: str) -> str:
+    """Turns what `send_checkout` sent into a repository in /testbed."""
+    return render(
+        "envbuilder.docker", "checkout.sh.j2", commit=commit, sent=CHECKOUT_FOLDER, testbed=TESTBED
+    )
+
+
+def send_checkout(sandbox: Sandbox, tree: Tree) -> None:
+    with TemporaryDirectory() as folder:
+        write_checkout(tree, Path(folder))
+        sandbox.put({f"checkout/{file.name}": file for file in Path(folder).iterdir()})
+
+
+def write_checkout(tree: Tree, folder: Path) -> None:
+    """Write the commit's objects, and the paths of files that a partial clone lacks."""
+    listing = git(tree.clone, "ls-tree", "-rtz", tree.commit).split(b"\0")[:-1]
+    entries = [(line.split()[2], line.split(b"\t", 1)[1]) for line in listing if line[:2] != b"16"]
+    root = git(tree.clone, "rev-parse", f"{tree.commit}^{{tree}}").strip()
+    objects = {tree.commit.encode(), root, *(name for name, _ in entries)}
+    missing: set[bytes] = set()
+    try:
+        _pack(tree.clone, objects, folder)
+    except GitError:
+        found = git(tree.clone, "rev-list", "--objects", "--missing=print", root.decode())
+        missing = {line[1:] for line in found.splitlines() if line.startswith(b"?")}
+        _pack(tree.clone, objects - missing, folder)
+    absent = b"".join(path + b"\0" for name, path in entries if name in missing)
+    (folder / "absent").write_bytes(absent)
+
+
+def copy_checkout(sandbox: Sandbox, commit: str, folder: Path) -> tuple[Tree, list[str]]:
+    """An image's commit as a bare repository in `folder`, and what its install added to it.
+
+    Only objects travel, and git checks their hashes: no setting or hook of the image does.
+    """
+    done = sandbox.run(
+        f"cd {TESTBED}; git ls-files -z --others --directory >{SCRATCH}/made\n"
+        f"echo {shlex.quote(commit)} | git pack-objects -q --revs --window=0"
+        f" --missing=allow-any --stdout >{SCRATCH}/objects.pack",
+        sandbox.docker.settings.run_timeout,
+    )
+    if done.status != 0:
+        raise TransientError(f"The image's checkout cannot be read: {done.output[-300:]}")
+    init_bare(folder, commit)
+    sandbox.get("objects.pack", folder / "objects/pack/base.pack")
+    git(folder, "index-pack", "objects/pack/base.pack")
+    (folder / "shallow").write_text(f"{commit}\n")
+    sandbox.get("made", folder / "made")
+    made = split_paths((folder / "made").read_bytes())
+    return Tree(folder, commit), [path.rstrip("/") for path in made]
+
+
+def _pack(clone: Path, objects: set[bytes], folder: Path) -> None:
+    with (folder / "objects.pack").open("wb") as pack:
+        names = b"\n".join(sorted(objects)) + b"\n"
+        git(clone, "pack-objects", "--stdout", "--window=0", "--quiet", stdin=names, stdout=pack)

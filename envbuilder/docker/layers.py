@@ -1,0 +1,107 @@
+"""Turning what a script did in a sandbox into an image."""
+
+import io
+import json
+import re
+import shlex
+import tarfile
+from datetime import UTC, datetime
+from itertools import chain
+from typing import Any
+
+from docker.errors import DockerException
+
+from bugquarry.errors import TransientError
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.recipe import TESTBED, Layer
+from envbuilder.docker.registry import errors_in
+from envbuilder.docker.sandbox import SCRATCH, Sandbox, add_file
+
+_FIRST_PODMAN_TO_TAKE_A_CONFIG = (4, 9, 3)
+"""It also reads a commit's instructions as a Dockerfile, and so drops `$NAME` from a value."""
+
+
+def commit(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
+    """Make an image of all that changed in the sandbox, outside its volumes."""
+    docker = sandbox.docker
+    repository, version = tag.split(":")
+    config = _config(sandbox, docker.api.inspect_image(parent), layer)
+    changes = _podman_changes(config) if _ignores_a_config(docker) else None
+    # The script has ended, and a rootless engine may be unable to pause.
+    docker.api.commit(
+        sandbox.container, repository, version, conf=config, changes=changes, pause=False
+    )
+
+
+def _ignores_a_config(docker: DockerClient) -> bool:
+    version = tuple(map(int, re.findall(r"\d+", docker.info["ServerVersion"])))
+    return docker.is_podman and version < _FIRST_PODMAN_TO_TAKE_A_CONFIG
+
+
+def _podman_changes(config: dict[str, Any]) -> str:
+    """Return a commit's configuration as instructions, for a Podman that ignores it.
+
+    That Podman drops one pair of quotes around a value, and reads no escapes.
+    """
+    variables = (entry.split("=", 1) for entry in config["Env"])
+    return "\n".join(
+        [
+            *(f'ENV {name}="{value}"' for name, value in variables),
+            "ENTRYPOINT []",
+            f"CMD {json.dumps(config['Cmd'])}",
+            f"WORKDIR {config['WorkingDir']}",
+        ]
+    )
+
+
+def mark_start(sandbox: Sandbox) -> None:
+    sandbox.run(f"touch {SCRATCH}/started; sleep 0.05", 60)
+
+
+def import_layer(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
+    """Load what changed in `layer.folders` since `mark_start` as one more layer on `parent`.
+
+    Some storage drivers commit by comparing every file of the image, which takes half a minute
+    however small the change. Their engines load an archive without the layers they already have.
+    """
+    api = sandbox.docker.api
+    folders = shlex.join(folder.lstrip("/") for folder in layer.folders)
+    packed = sandbox.run(
+        f"cd /; find {folders} \\( -type d -o -cnewer {SCRATCH}/started \\) -print0"
+        f" | tar -cf {SCRATCH}/layer.tar --no-recursion --null -T -; sha256sum {SCRATCH}/layer.tar",
+        sandbox.docker.settings.install_timeout,
+    )
+    if packed.status != 0:
+        raise TransientError(f"Packing the {layer.name} layer failed: {packed.output[-300:]}")
+    digest = packed.output.split()[-2]
+    below = api.inspect_image(parent)
+    present = below["RootFS"]["Layers"]
+    image = {
+        "architecture": below["Architecture"],
+        "os": below["Os"],
+        "created": datetime.now(UTC).isoformat(),
+        "config": _config(sandbox, below, layer),
+        "rootfs": {"type": "layers", "diff_ids": [*present, f"sha256:{digest}"]},
+    }
+    names = [*(f"{index}.tar" for index in range(len(present))), "layer.tar"]
+    manifest = [{"Config": "image.json", "RepoTags": [tag], "Layers": names}]
+    head = io.BytesIO()
+    with tarfile.open(fileobj=head, mode="w") as tar:
+        add_file(tar, "image.json", json.dumps(image).encode())
+        add_file(tar, "manifest.json", json.dumps(manifest).encode())
+        unterminated = head.getvalue()
+    rest, _ = api.get_archive(sandbox.container, f"{SCRATCH}/layer.tar")
+    cause = errors_in(api.load_image(chain([unterminated], rest)) or ())
+    if cause:
+        raise DockerException(f"it refused the {layer.name} layer: {cause}")
+
+
+def _config(sandbox: Sandbox, parent: dict[str, Any], layer: Layer) -> dict[str, Any]:
+    entries = (parent.get("Config") or {}).get("Env") or []
+    inherited = dict(entry.split("=", 1) for entry in entries)
+    return {
+        "Env": [f"{name}={value}" for name, value in (inherited | layer.variables).items()],
+        "Cmd": ["bash"],
+        "WorkingDir": TESTBED if layer.needs_checkout else "/",
+        "Labels": sandbox.docker.labels,
+    }

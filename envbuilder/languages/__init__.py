@@ -1,0 +1,1 @@
+"""All that knows a programming language, one folder for each."""

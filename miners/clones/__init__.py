@@ -1,0 +1,1 @@
+"""Getting a repository's commits onto this machine."""

@@ -1,0 +1,1 @@
+"""One fix is one task, by whichever fork or backport it came."""

@@ -1,0 +1,1 @@
+"""Finding repositories, and deciding which to track."""

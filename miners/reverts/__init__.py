@@ -1,0 +1,1 @@
+"""Fixes that were undone later."""

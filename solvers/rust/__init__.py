@@ -1,0 +1,1 @@
+"""What the repair agent has for Rust: a reproduction project and a tracer."""

@@ -1,0 +1,1 @@
+"""Learning general instructions from failed attempts."""

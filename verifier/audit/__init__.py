@@ -1,0 +1,1 @@
+"""Measuring a verified task's fairness and strength, and making its row."""

@@ -1,0 +1,1 @@
+"""Which candidates wait to be built, and storing what becomes of them."""

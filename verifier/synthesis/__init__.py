@@ -1,0 +1,1 @@
+"""Writing a test for a fix that ships none."""

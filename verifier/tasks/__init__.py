@@ -1,0 +1,1 @@
+"""Work on stored tasks: their images, rechecks, upgrades and releases."""

@@ -1,0 +1,40 @@
+"""Running a task on another platform than the one on which it was proved."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from bugquarry.errors import InputError
+from bugquarry.progress import AttemptLog
+from bugquarry.records import Outcome, Task
+from envbuilder.docker.client import DockerClient
+from envbuilder.docker.recipe import USUAL_PLATFORM
+from verifier.tasks.images import ensure_image
+from verifier.tasks.recheck import one_round
+
+
+def may_be_foreign(platform: str | None, here: str) -> bool:
+    """Return whether a task of this platform could fail here for the platform alone."""
+    return (platform or USUAL_PLATFORM) != here
+
+
+def mismatch(platform: str | None, here: str) -> str:
+    """Return the words that say why a task may be foreign."""
+    origin = f"is for {platform}" if platform else "names no platform"
+    return f"the task {origin}, and this engine runs {here}"
+
+
+def ready_to_run(docker: DockerClient, task: Task, clone: Callable[[], Path]) -> Task:
+    """Return the task with an image in which this engine can solve and grade it.
+
+    On another platform its fix may fail, or its bug may not exist, and a grade would mean nothing.
+    So there it must first fail without its fix, and pass with it.
+    """
+    image = ensure_image(docker, task, clone)
+    if may_be_foreign(image.task_platform, docker.platform):
+        found = one_round(docker, task, image.name, AttemptLog(task.instance_id))
+        if found.outcome != Outcome.VERIFIED:
+            raise InputError(
+                f"{mismatch(image.task_platform, docker.platform)}, where {found.reason}. "
+                "Use an engine of the platform on which it was mined."
+            )
+    return task.but(image=image.name, image_name=image.name)

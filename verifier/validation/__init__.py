@@ -1,0 +1,1 @@
+"""Running tests on both sides of a fix, and classifying them."""

@@ -1,0 +1,168 @@
+"""What repeated runs on both sides of a fix prove."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from bugquarry.records import FailureKind, Outcome
+from bugquarry.text import counted, shorten
+from envbuilder.runner.report import TestReport, TestResult
+from envbuilder.runner.spec import TestSpec
+
+_FIXED = ("failed", "passed")
+_KEPT = ("passed", "passed")
+_BROKEN = ("passed", "failed")
+
+
+class Proof(NamedTuple):
+    outcome: Outcome
+    reason: str
+    fail_to_pass: Sequence[str] = ()
+    pass_to_pass: Sequence[str] = ()
+    flaky: Sequence[str] = ()
+    failure_kind: FailureKind = "exception"
+    slowest: float = 0
+    """Seconds that the slowest passing test took."""
+
+
+def is_touched(test: str, test_spec: TestSpec) -> bool:
+    return any(
+        test == name or test.startswith((f"{name}::", f"{name}[")) for name in test_spec.touched
+    )
+
+
+def own_tests(run: TestReport, test_spec: TestSpec) -> dict[str, TestResult]:
+    """The tests that the fix touched; failing those, all of the files that it changed."""
+    touched = {test: verdict for test, verdict in run.tests.items() if is_touched(test, test_spec)}
+    return touched or {t: v for t, v in run.tests.items() if t.split("::")[0] in test_spec.changed}
+
+
+class Evidence:
+    """Each test's verdicts on both sides of a fix, in the rounds that ran it."""
+
+    def __init__(
+        self, test_spec: TestSpec, before: TestReport, after: TestReport, untouched: TestReport
+    ) -> None:
+        """Take the first round. `untouched` is the base with no patch at all."""
+        self._job = test_spec
+        self.first_before = before
+        self._first_after = after
+        self._untouched = untouched
+        self._before: defaultdict[str, list[TestResult | None]] = defaultdict(list)
+        self._after: defaultdict[str, list[TestResult | None]] = defaultdict(list)
+        self.slow: list[str] = []
+        """Tests that overran their limit without being shown to hang. They prove nothing."""
+        self.cleared: set[str] = set()
+        """Test functions with a flaky case, whose other cases have had their further rounds."""
+        self.add(after.tests | before.tests, before, after)
+
+    def add(self, tests: Iterable[str], before: TestReport, after: TestReport) -> None:
+        """Take a round that was to run these tests."""
+        for test in tests:
+            self._before[test].append(self._before_fix(before, test))
+            self._after[test].append(after.verdict(test))
+
+    def in_play(self) -> list[str]:
+        """Return the tests that the next round needs: the graded ones, and the broken ones."""
+        wanted = (_FIXED, _KEPT, _BROKEN)
+        return [test for test, history in self._histories().items() if history in wanted]
+
+    def hanging(self, *, after_fix: bool) -> list[str]:
+        """Return the tests in play that overran their limit on one side."""
+        side = self._after if after_fix else self._before
+        return [
+            test
+            for test in self.in_play()
+            if any(verdict and verdict.kind == "hang" for verdict in side[test])
+        ]
+
+    def proof(self) -> Proof:
+        """Return what the rounds so far show."""
+        histories = self._histories()
+        fixed, kept, broken = (
+            [test for test, history in histories.items() if history == wanted]
+            for wanted in (_FIXED, _KEPT, _BROKEN)
+        )
+        flaky = [test for test, history in histories.items() if "wavers" in history]
+        if broken:
+            return Proof(Outcome.REGRESSION, f"the fix breaks {_some(broken)}", flaky=flaky)
+        if not fixed:
+            return self._without_fail_to_pass(flaky)
+        failures = filter(None, (self._before[test][0] for test in fixed))
+        kinds = Counter[FailureKind](verdict.kind or "exception" for verdict in failures)
+        passes = filter(None, (verdict for test in fixed + kept for verdict in self._after[test]))
+        slowest = max(verdict.seconds for verdict in passes)
+        reason = f"{len(fixed)} fail-to-pass, {len(kept)} pass-to-pass"
+        kind = kinds.most_common(1)[0][0]
+        return Proof(Outcome.VERIFIED, reason, fixed, kept, flaky, kind, slowest)
+
+    def _without_fail_to_pass(self, flaky: list[str]) -> Proof:
+        own = own_tests(self._first_after, self._job)
+        wavering = [test for test in flaky if test in own]
+        if wavering:
+            reason = f"results waver for {_some(wavering)}"
+            return Proof(Outcome.FLAKY, reason, flaky=flaky)
+        hanging = [test for test, verdict in own.items() if verdict.kind == "hang"]
+        if hanging:
+            return Proof(Outcome.TIMEOUT, f"after the fix, time runs out for {_some(hanging)}")
+        if self.slow:
+            reason = f"no test fails before the fix: {_some(self.slow)} is only slow"
+        else:
+            reason = _why_none(self.first_before, self._first_after, self._job)
+        return Proof(Outcome.NO_FAIL_TO_PASS, reason, flaky=flaky)
+
+    def _histories(self) -> dict[str, tuple[str, str]]:
+        return {
+            test: (_steady(verdicts), _steady(self._after[test]))
+            for test, verdicts in self._before.items()
+            if test not in self.slow
+        }
+
+    def _before_fix(self, run: TestReport, test: str) -> TestResult | None:
+        """An old test in a file that does not load counts as it did on the untouched base."""
+        if run.lacks(test):
+            return TestResult(status="failed", kind="assertion", message="the test does not exist")
+        verdict = run.verdict(test)
+        if test not in run.tests and verdict and not is_touched(test, self._job):
+            return self._untouched.tests.get(test, verdict)
+        return verdict
+
+
+def _steady(verdicts: list[TestResult | None]) -> str:
+    """Return the status that all the verdicts share, or else "wavers" or "useless"."""
+    statuses = {verdict.status if verdict else "absent" for verdict in verdicts}
+    if len(statuses) == 1:
+        return statuses.pop()
+    return "wavers" if "passed" in statuses else "useless"
+
+
+def _why_none(before: TestReport, after: TestReport, test_spec: TestSpec) -> str:
+    own = own_tests(after, test_spec)
+    for file, verdict in after.collection_errors.items():
+        if file in test_spec.changed:
+            return f"{file} does not load after the fix: {_cause(verdict)}"
+    if failing := [test for test, verdict in own.items() if verdict.status == "failed"]:
+        return f"the fix leaves {_some(failing)} failing: {_cause(own[failing[0]])}"
+    if own and all(verdict.status == "skipped" for verdict in own.values()):
+        return f"its tests are skipped: {_cause(next(iter(own.values())))}"
+    for file, verdict in before.collection_errors.items():
+        if verdict.status == "skipped" and file in test_spec.changed:
+            return f"{file} cannot be run before the fix: {_cause(verdict)}"
+    if unmatched := [t for t in own if own[t].status == "passed" and not before.verdict(t)]:
+        return f"before the fix, no test has the id {_some(unmatched)}"
+    if passing := after.having("passed"):
+        return (
+            f"none of the {counted(len(passing), 'test')} that pass after the fix fails before it"
+        )
+    return "no test passes after the fix"
+
+
+def _some(tests: list[str]) -> str:
+    more = f" and {len(tests) - 1} more" if tests[1:] else ""
+    return shorten(tests[0], 200) + more
+
+
+def _cause(verdict: TestResult) -> str:
+    lines = verdict.message.strip().splitlines() or ["no message"]
+    raised = [at for at, line in enumerate(lines) if line[:2] == "E " and lines[at - 1][:2] != "E "]
+    return shorten(" ".join(lines[raised[-1] if raised else -1].removeprefix("E ").split()), 200)

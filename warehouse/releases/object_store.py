@@ -1,0 +1,87 @@
+"""Copying releases to an S3-compatible store. A reader never meets half of one."""
+
+import os
+import re
+from pathlib import Path
+
+from pyarrow import fs
+
+from bugquarry.errors import BugquarryError
+from bugquarry.secrets import SecretUrl, redact
+from bugquarry.text import shorten
+from warehouse.releases.release_store import MANIFEST_FILE, versions
+
+_ELSEWHERE = re.compile(r"the bucket is located in '([\w-]+)'")
+"""How pyarrow reports the header `x-amz-bucket-region`. It does not follow the redirect."""
+
+
+def connect(url: str, endpoint: SecretUrl | None) -> fs.FileSystem:
+    """Return a client for the bucket of an s3:// URL, in the region where the store says it is.
+
+    pyarrow's `resolve_s3_region` would ask Amazon, whichever store holds the bucket.
+    """
+    bucket = url.removeprefix("s3://").partition("/")[0]
+    store = _client(endpoint, os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION"))
+    try:
+        store.get_file_info(bucket)
+    except OSError as error:
+        # Other refusals are passed over, as keys may reach their objects and not the bucket.
+        elsewhere = _ELSEWHERE.search(str(error))
+        if elsewhere:
+            return _client(endpoint, elsewhere[1])
+    return store
+
+
+def _client(endpoint: SecretUrl | None, region: str | None) -> fs.FileSystem:
+    """With no region, the AWS profile's is used."""
+    return fs.S3FileSystem(
+        endpoint_override=endpoint.get_secret_value() if endpoint else None,
+        region=region,
+        background_writes=False,
+        connect_timeout=10,
+        request_timeout=60,
+    )
+
+
+def upload(home: Path, url: str, endpoint: SecretUrl | None) -> list[str]:
+    """Send the releases that the store lacks, and return their versions.
+
+    A release's manifest goes after its other files, and `latest` after everything.
+    """
+    prefix = url.removeprefix("s3://").rstrip("/")
+    folders = [folder for folder in versions(home) if (folder / MANIFEST_FILE).is_file()]
+    try:
+        store = connect(url, endpoint)
+        sent = [folder.name for folder in folders if _send(store, folder, prefix)]
+        if folders and _read(store, f"{prefix}/latest") != f"{folders[-1].name}\n".encode():
+            with store.open_output_stream(f"{prefix}/latest") as pointer:
+                pointer.write(f"{folders[-1].name}\n".encode())
+    except OSError as error:
+        cause = shorten(redact(str(error)), 300)
+        raise BugquarryError(
+            f"The release is in {home}, but did not reach {url} ({cause}). "
+            "Check the bucket, s3_endpoint and the AWS_* keys, then run `bugquarry release`."
+        ) from None
+    return sent
+
+
+def _send(store: fs.FileSystem, folder: Path, prefix: str) -> bool:
+    there = _read(store, f"{prefix}/{folder.name}/{MANIFEST_FILE}")
+    if there is None:
+        for file in sorted(folder.iterdir(), key=lambda file: file.name == MANIFEST_FILE):
+            target = f"{prefix}/{folder.name}/{file.name}"
+            fs.copy_files(str(file), target, fs.LocalFileSystem(), store)
+    elif there != (folder / MANIFEST_FILE).read_bytes():
+        raise BugquarryError(
+            f"s3://{prefix} holds a different release {folder.name}, from another home. "
+            "Releases never change: give this home a release_url of its own."
+        )
+    return there is None
+
+
+def _read(store: fs.FileSystem, path: str) -> bytes | None:
+    try:
+        with store.open_input_stream(path) as stream:
+            return bytes(stream.read())
+    except FileNotFoundError:
+        return None
