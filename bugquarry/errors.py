@@ -45,6 +45,10 @@ class CandidatePaused(Paused):
     """One candidate has spent its allowance. Other work goes on."""
 
 
+class WorkerLost(BugquarryError):
+    """Several workers of a cluster died while they did the same piece of work."""
+
+
 class DockerError(BugquarryError):
     """Docker, its disk or the base image fails, so no candidate can be built."""
 

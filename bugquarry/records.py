@@ -209,6 +209,16 @@ class LogEntry(Record):
     text: str
 
 
+class StageTime(Record):
+    """How long one stage of an attempt took."""
+
+    stage: str
+    started_at: datetime
+    seconds: float
+    cpu_seconds: float
+    """Of Bugquarry itself, of git and of the stage's containers."""
+
+
 class Result(Record):
     """All that one attempt at a candidate produced."""
 
@@ -216,6 +226,7 @@ class Result(Record):
     task: Task | None = None
     logs: list[LogEntry] = []
     judgements: list[Judgement] = []
+    stages: list[StageTime] = []
 
 
 class Prediction(Record):

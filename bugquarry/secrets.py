@@ -11,6 +11,8 @@ from urllib.parse import quote, quote_plus, unquote
 
 from pydantic import Secret
 
+from bugquarry.errors import explained
+
 HIDDEN = "[secret]"
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]+@")
@@ -247,3 +249,8 @@ def _looks_random(text: str, shortest: int = _SHORTEST_SECRET) -> bool:
     has_letter_and_digit = re.search("[A-Za-z]", text) and re.search(r"\d", text)
     has_inner_capital = re.search("[a-z].*[A-Z]", text)
     return len(text) >= shortest and bool(has_letter_and_digit or has_inner_capital)
+
+
+def explain(error: BaseException) -> str:
+    """Return what to store and show of an error, with all that looks like a secret removed."""
+    return redact(explained(error))

@@ -134,6 +134,9 @@ class Settings(BaseSettings):
 
     home: _AbsolutePath = Path(".bugquarry")
     workers: PositiveInt = 2
+    max_builds: PositiveInt | None = None
+    max_test_runs: PositiveInt | None = None
+    max_model_calls: PositiveInt | None = None
     clone_url: SecretUrl = SecretUrl("https://github.com/{owner}/{name}.git")
     keep_releases: PositiveInt | None = None
     release_url: str | None = Field(None, pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/\S*)?$")

@@ -90,7 +90,7 @@ def _cluster(settings: Settings) -> str:
     from flows.runtime.executor import executor_for
 
     with executor_for(settings) as executor:
-        return f"{settings.dask_scheduler} has a fit worker at {executor.place('', [])}"
+        return f"{settings.dask_scheduler} has a fit worker, and {executor.slots()} slots in all"
 
 
 def _docker(settings: Settings) -> str:

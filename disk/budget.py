@@ -11,7 +11,7 @@ from pathlib import Path
 from bugquarry.errors import DockerError, TransientError
 from bugquarry.home import Busy, lock_home
 from bugquarry.last_used import Evictable, LastUsed
-from bugquarry.llm.loop import is_current
+from bugquarry.llm.transcripts import has_open_transcript
 from bugquarry.places import note_places
 from bugquarry.progress import reporter
 from bugquarry.settings import Settings
@@ -33,14 +33,13 @@ _GRACE = 3600
 """Seconds for which a folder stays after its use: a run reads new clones without holding them."""
 
 
-def keep_budget(settings: Settings, *, on_worker: bool = False) -> None:
+def keep_budget(settings: Settings) -> None:
     home = settings.home
     budget = settings.disk_gb * 1e9
     with suppress(Busy), lock_home(home, "eviction", wait=False):
         _note_former_places(home)
-        # A transcript that is to be played again stays, as its replies are paid for. A worker's
-        # are copies, which come again with their job.
-        transcripts = _folders(home, "transcripts/*", lambda it: not on_worker and is_current(it))
+        # A transcript that is to be replayed stays, as its replies are paid for.
+        transcripts = _folders(home, "transcripts/*", has_open_transcript)
         records = [*logs_by_day(home), *history_by_day(home), *transcripts]
         evicted = _evict(records, budget * RECORDS_SHARE)
         room = budget - _size(records) + _size(evicted)
@@ -105,8 +104,8 @@ def _guarded(image: Evictable, docker: DockerClient, safekeeping: Safekeeping) -
 class Budget:
     """For a long run, which spends at most a twentieth of its time on it."""
 
-    def __init__(self, settings: Settings, *, on_worker: bool = False) -> None:
-        self._keep = partial(keep_budget, settings, on_worker=on_worker)
+    def __init__(self, settings: Settings) -> None:
+        self._keep = partial(keep_budget, settings)
         self._due = 0.0
 
     def keep_if_due(self) -> None:

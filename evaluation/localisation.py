@@ -1,14 +1,13 @@
 """Whether a patch changes the places that the real fix changes."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from bugquarry.git import Tree
 from envbuilder.languages.protocols import Language
 from evaluation.applying import Applied
 
 
-def recalls(real: Applied, given: Applied, language: Language[Any]) -> tuple[float, float | None]:
+def recalls(real: Applied, given: Applied, language: Language) -> tuple[float, float | None]:
     """The shares of the real fix's files and functions. No patch could guess a new one's name."""
     old = [path for path in real.paths if path in real.change.base]
     files = list(filter(language.owns, old)) or old or real.paths
@@ -18,7 +17,7 @@ def recalls(real: Applied, given: Applied, language: Language[Any]) -> tuple[flo
 
 
 def _functions(
-    applied: Applied, paths: list[str], language: Language[Any]
+    applied: Applied, paths: list[str], language: Language
 ) -> Iterator[tuple[str, str, str]]:
     """Those of the base in which it adds or removes a line."""
 

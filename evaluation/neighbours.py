@@ -1,7 +1,5 @@
 """The tests of code that a patch changes and the real fix does not. No task lists them."""
 
-from typing import Any
-
 from bugquarry.patches import Change
 from bugquarry.records import Task
 from envbuilder.docker.sandbox import Sandbox
@@ -11,7 +9,7 @@ from envbuilder.runner.script import eval_script, spec_in
 
 
 def broken_nearby(
-    box: Sandbox, task: Task, change: Change, paths: list[str], language: Language[Any]
+    box: Sandbox, task: Task, change: Change, paths: list[str], language: Language
 ) -> list[str]:
     """Those that pass with the real fix, and fail twice with the patch that `box` holds."""
     unchanged = Change(change.clone, task.base_commit, task.base_commit)

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from prefect.states import Completed
-
 from bugquarry.errors import (
     BugquarryError,
     CandidatePaused,
@@ -16,13 +14,15 @@ from bugquarry.errors import (
 )
 from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome, Result
-from bugquarry.secrets import redact
+from bugquarry.secrets import explain
 from bugquarry.settings import Settings
 from bugquarry.text import counted
 from envbuilder.docker import recipe
 from flows.runtime import task_runner
-from flows.runtime.executor import Seat, WorkerContext
+from flows.runtime.executor import Executor
+from flows.runtime.task_runs import Status, TaskOptions
 from verifier.attempt import attempt
+from verifier.context import WorkerContext
 from verifier.queue.intake import sorted_by_rules
 from verifier.tasks.platforms import may_be_foreign, mismatch
 from warehouse import queries, spool
@@ -57,8 +57,13 @@ def build_candidates(
     progress = Progress()
     step = partial(_reproduce, settings=settings, build_all=build_all)
     try:
-        for candidate, ending in task_runner.over(
-            due, step, settings, name="reproduce", stop=lambda: bool(progress.blocker)
+        for candidate, ending in task_runner.for_each(
+            due,
+            step,
+            lambda _: Status("passed", "done"),
+            TaskOptions("reproduce"),
+            settings,
+            stop=lambda: bool(progress.blocker),
         ):
             _note(progress, candidate, ending, settings)
     except (DockerError, TransientError, UsageError) as error:
@@ -75,7 +80,7 @@ def _note(progress: Progress, candidate: Candidate, ending: Any, settings: Setti
     if isinstance(ending, _Errored):
         ending = ending.candidate
     elif isinstance(ending, BaseException):
-        failed = Result(candidate=candidate.ended(Outcome.ERROR, task_runner.explain(ending)))
+        failed = Result(candidate=candidate.ended(Outcome.ERROR, explain(ending)))
         ending = _store(candidate, failed, settings)
     progress.done.append(ending)
     reporter.get().finished(ending.instance_id, ending.outcome, ending.reason)
@@ -88,21 +93,24 @@ class _Pause:
     blocker: Paused | None
 
 
-def _reproduce(candidate: Candidate, seat: Seat, settings: Settings, build_all: bool) -> Any:
+def _reproduce(
+    candidate: Candidate, executor: Executor, settings: Settings, build_all: bool
+) -> Any:
     """In the UI, the run's state is named after the outcome. Only `error` is a failure."""
     try:
         result = _turned_away(candidate, settings, build_all)
-        ended = _store(candidate, result or seat.run(partial(_attempt, candidate)), settings)
+        ended = _store(
+            candidate, result or executor.run(candidate, partial(_attempt, candidate)), settings
+        )
     except Paused as pause:
         waiting = candidate.but(reason=str(pause))
         if candidate.outcome == Outcome.PENDING:
             spool.put(settings.home, [Result(candidate=waiting)])
         blocker = None if isinstance(pause, CandidatePaused) else pause
-        return Completed(name="Waiting", message=str(pause), data=_Pause(waiting, blocker))
+        return _Pause(waiting, blocker)
     if ended.outcome == Outcome.ERROR:
         raise _Errored(ended)
-    name = ended.outcome.replace("_", " ").capitalize()
-    return Completed(name=name, message=redact(ended.reason), data=ended)
+    return ended
 
 
 def _turned_away(candidate: Candidate, settings: Settings, build_all: bool) -> Result | None:

@@ -1,6 +1,5 @@
 """The distilling flow: learn a skill on some repositories, and measure it on the others."""
 
-from functools import partial
 from pathlib import Path
 
 from bugquarry.errors import Paused, UsageError
@@ -9,12 +8,12 @@ from bugquarry.last_used import holding
 from bugquarry.llm.replies import CallContext
 from bugquarry.progress import reporter
 from bugquarry.records import Grade, Prediction, Record, Task
+from bugquarry.secrets import explain
 from bugquarry.settings import Settings, load_settings
 from evaluation.judging import judged
 from evaluation.metrics import Rate, Score
 from evaluation.runs import text_digest, ungraded
-from flows.grading import grade, grade_at
-from flows.runtime import task_runner
+from flows.grading import grade, grade_each
 from flows.runtime.decorator import flow
 from flows.solving import Solved, folder_name, solve_into
 from judges.configured import model_for
@@ -55,7 +54,7 @@ class Study(Record):
     finished: bool = False
 
 
-@flow(name="distill", task_runner=task_runner.threads())
+@flow(name="distill")
 @holding()
 def distill(
     *,
@@ -164,14 +163,10 @@ class _Distiller:
         for task, it in ((task, it) for task in tasks if (it := run.read(task))):
             given = Prediction(instance_id=it.instance_id, model=run.name, patch=it.model_patch)
             grades[it.instance_id] = ungraded(given, task, "training", self.settings)
-        for task, ending in task_runner.over(
-            [task for task in tasks if grades[task.instance_id].status == "error"],
-            lambda task, seat: seat.run(partial(grade_at, grades[task.instance_id], task)),
-            self.settings,
-            name="grade",
-        ):
+        due = [task for task in tasks if grades[task.instance_id].status == "error"]
+        for task, ending in grade_each(due, grades, self.settings):
             if isinstance(ending, BaseException):
-                ending = grades[task.instance_id].but(reason=task_runner.explain(ending))
+                ending = grades[task.instance_id].but(reason=explain(ending))
             reporter.get().finished(task.instance_id, ending.status, ending.reason)
             grades[task.instance_id] = judged(ending, task, Judge(self.model))
         if reporter.get().draining.is_set():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,6 +13,7 @@ from bugquarry.files import atomic_write
 from bugquarry.last_used import holding
 from bugquarry.progress import reporter
 from bugquarry.records import Grade, Prediction, Record, Task
+from bugquarry.secrets import explain
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from evaluation.grading import grade_patch
@@ -25,8 +27,11 @@ from evaluation.samples import Results
 from flows.run_records import enter_run, place_runs, standing_results, submissions_of
 from flows.runtime import task_runner
 from flows.runtime.decorator import flow
-from flows.runtime.executor import Seat, WorkerContext, executor_for
+from flows.runtime.executor import Executor, executor_for
+from flows.runtime.limits import TEST_RUNS
+from flows.runtime.task_runs import Status, TaskOptions, outcome_status
 from judges.configured import judge_for
+from verifier.context import WorkerContext
 from verifier.tasks.platforms import ready_to_run
 from verifier.tasks.reading import current_facts, current_tasks
 from warehouse import grades, spool
@@ -47,7 +52,7 @@ class Graded(Record):
     finished: bool
 
 
-@flow(name="grade", task_runner=task_runner.threads())
+@flow(name="grade")
 @holding()
 def grade(
     predictions: Path | None = None,
@@ -78,10 +83,8 @@ def grade(
     done = {key: g for key, g in (blank if fresh else known).items() if g.status != "error"}
     due = [task for task in tasks if task.instance_id not in done]
     if due:
-        with executor_for(
-            settings
-        ) as executor:  # With no machine to grade on, no grade is replaced.
-            executor.place(due[0].repo, [])
+        with executor_for(settings) as executor:
+            executor.slots()  # With no machine to grade on, no grade is replaced.
     reused = sum(blank[key].status == "error" for key in done)
     if reused:
         reporter.get().say(f"Reusing {counted(reused, 'result')}. With --fresh, all run again.")
@@ -146,17 +149,28 @@ def _known(blank: list[Grade], settings: Settings) -> dict[str, Grade]:
 
 
 def _test(due: list[Task], waiting: dict[str, Grade], settings: Settings) -> dict[str, Grade]:
-    def step(task: Task, seat: Seat) -> Grade:
-        return seat.run(partial(grade_at, waiting[task.instance_id], task))
-
     done = {}
-    for task, ending in task_runner.over(due, step, settings):
+    for task, ending in grade_each(due, waiting, settings):
         if isinstance(ending, BaseException):
-            ending = waiting[task.instance_id].but(reason=task_runner.explain(ending), patch="")
+            ending = waiting[task.instance_id].but(reason=explain(ending), patch="")
         spool.put(settings.home, grades=[ending])
         reporter.get().finished(task.instance_id, ending.status, ending.reason)
         done[task.instance_id] = ending
     return done
+
+
+def grade_each(
+    tasks: list[Task], waiting: dict[str, Grade], settings: Settings
+) -> Iterator[tuple[Task, Grade | BaseException]]:
+    def work(task: Task, executor: Executor) -> Grade:
+        return executor.run(task, partial(grade_at, waiting[task.instance_id], task))
+
+    options = TaskOptions("grade", limit=TEST_RUNS)
+    return task_runner.for_each(tasks, work, _status, options, settings)
+
+
+def _status(grade: Grade) -> Status:
+    return outcome_status(grade.status, grade.reason, passed=grade.status == "resolved")
 
 
 def grade_at(waiting: Grade, task: Task, context: WorkerContext) -> Grade:

@@ -8,11 +8,15 @@ from typing import Literal
 from bugquarry.errors import InputError, UsageError
 from bugquarry.progress import AttemptLog, reporter
 from bugquarry.records import Outcome, Published, Record, Task
+from bugquarry.secrets import explain
 from bugquarry.settings import Settings, load_settings
 from envbuilder.docker import registry
 from flows.runtime import task_runner
 from flows.runtime.decorator import flow
-from flows.runtime.executor import Seat, WorkerContext
+from flows.runtime.executor import Executor
+from flows.runtime.limits import BUILDS
+from flows.runtime.task_runs import Status, TaskOptions
+from verifier.context import WorkerContext
 from verifier.tasks.images import ensure_image, local_name
 from verifier.tasks.platforms import mismatch
 from verifier.tasks.publishing import as_released
@@ -28,7 +32,7 @@ class Restored(Record):
     problem: str | None = None
 
 
-@flow(name="build-images", task_runner=task_runner.threads())
+@flow(name="build-images")
 def build_images(
     release: Path | str,
     ids: list[str] | None = None,
@@ -39,11 +43,14 @@ def build_images(
     settings = settings or load_settings()
     tasks = list(dataset_for(release, settings).tasks(ids or None))
     return _for_each(
-        tasks, ids, lambda row, seat: seat.run(partial(_restore, row, verify)), settings
+        tasks,
+        ids,
+        lambda row, executor: executor.run(row, partial(_restore, row, verify)),
+        settings,
     )
 
 
-@flow(name="push-images", task_runner=task_runner.threads())
+@flow(name="push-images")
 def push_images(
     ids: list[str] | None = None, *, settings: Settings | None = None
 ) -> list[Restored]:
@@ -63,17 +70,25 @@ def push_missing(ids: list[str] | None, settings: Settings) -> list[Restored]:
 def _for_each(
     tasks: list[Task],
     named: list[str] | None,
-    step: Callable[[Task, Seat], Restored],
+    step: Callable[[Task, Executor], Restored],
     settings: Settings,
 ) -> list[Restored]:
     unknown = sorted(set(named or []) - {row.instance_id for row in tasks})
     results = [Restored(instance_id=name, problem="there is no such task") for name in unknown]
-    for row, ending in task_runner.over(tasks, step, settings):
+    for row, ending in task_runner.for_each(
+        tasks, step, _status, TaskOptions("image", limit=BUILDS), settings
+    ):
         if isinstance(ending, BaseException):
-            ending = Restored(instance_id=row.instance_id, problem=task_runner.explain(ending))
+            ending = Restored(instance_id=row.instance_id, problem=explain(ending))
         reporter.get().finished(row.instance_id, ending.state, ending.problem or "")
         results.append(ending)
     return results
+
+
+def _status(restored: Restored) -> Status:
+    if restored.state == "failed":
+        return Status("failed", restored.state, restored.problem or "", restored.state)
+    return Status("passed", restored.state, outcome=restored.state)
 
 
 def _restore(row: Task, verify: bool, context: WorkerContext) -> Restored:
@@ -90,8 +105,8 @@ def _restore(row: Task, verify: bool, context: WorkerContext) -> Restored:
     return restored.but(state="failed", problem=problem)
 
 
-def _publish(row: Task, seat: Seat, home: Path) -> Restored:
-    name = seat.run(partial(_push, row))
+def _publish(row: Task, executor: Executor, home: Path) -> Restored:
+    name = executor.run(row, partial(_push, row))
     spool.put(home, published=[Published(local_image=local_name(row), image=name)])
     return Restored(instance_id=row.instance_id, image=name, state="pushed")
 

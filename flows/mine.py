@@ -12,7 +12,7 @@ from bugquarry.records import UNPROVED, Candidate, Outcome, Record
 from bugquarry.settings import Settings, load_settings
 from flows.building import Progress
 from flows.distinct import build_distinct
-from flows.runtime import artifacts, task_runner
+from flows.runtime import artifacts
 from flows.runtime.decorator import flow
 from miners.clones.finding import clone_for
 from miners.clones.remote import Throttled
@@ -36,7 +36,7 @@ class Summary(Record):
     finished: bool
 
 
-@flow(name="mine", task_runner=task_runner.threads())
+@flow(name="mine")
 def mine(
     sources: list[str] | None = None,
     pairs: Path | None = None,

@@ -8,14 +8,17 @@ from typing import NamedTuple
 from bugquarry.errors import TransientError, UsageError
 from bugquarry.progress import AttemptLog, reporter
 from bugquarry.records import LogEntry, Outcome, Published, Recheck, Task
-from bugquarry.secrets import redact
+from bugquarry.secrets import explain, redact
 from bugquarry.settings import Settings, load_settings
 from envbuilder.docker import registry
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.images import take_native
 from flows.runtime import task_runner
 from flows.runtime.decorator import flow
-from flows.runtime.executor import Seat, WorkerContext
+from flows.runtime.executor import Executor
+from flows.runtime.limits import BUILDS
+from flows.runtime.task_runs import Status, TaskOptions, outcome_status
+from verifier.context import WorkerContext
 from verifier.tasks.images import fetch_image, local_name, pull_image
 from verifier.tasks.platforms import may_be_foreign, mismatch
 from verifier.tasks.publishing import as_released
@@ -36,7 +39,7 @@ class Examination(NamedTuple):
     logs: tuple[LogEntry, ...] = ()
 
 
-@flow(name="recheck-tasks", task_runner=task_runner.threads())
+@flow(name="recheck-tasks")
 def recheck_tasks(
     ids: list[str] | None = None, *, settings: Settings | None = None
 ) -> list[Recheck]:
@@ -55,9 +58,11 @@ def recheck_sample(ids: list[str] | None, settings: Settings) -> list[Recheck]:
         ids = queries.least_lately_rechecked(home, released, settings.recheck_sample, DAYS_TO_FAIL)
     tasks = [as_released(task) for task in Dataset(home).tasks(ids)]
     results = []
-    for task, ending in task_runner.over(tasks, partial(_recheck, home=home), settings):
+    for task, ending in task_runner.for_each(
+        tasks, partial(_recheck, home=home), _status, TaskOptions("recheck", limit=BUILDS), settings
+    ):
         if isinstance(ending, BaseException):
-            failed = Examination(Finding(Outcome.ERROR, task_runner.explain(ending)))
+            failed = Examination(Finding(Outcome.ERROR, explain(ending)))
             ending = conclude(home, task, failed, datetime.now(UTC))
         reporter.get().finished(task.instance_id, ending.outcome, ending.reason)
         results.append(ending)
@@ -107,13 +112,18 @@ def _why_it_stays(home: Path, failed: Recheck, published: Finding | None) -> str
     return None
 
 
-def _recheck(task: Task, seat: Seat, home: Path) -> Recheck:
+def _recheck(task: Task, executor: Executor, home: Path) -> Recheck:
     local = local_name(task)
-    if task.image != local and seat.run(partial(_has_left, task.image)):
+    if task.image != local and executor.run(task, partial(_has_left, task.image)):
         reporter.get().say(f"{task.image} has left its registry. Push it again.")
         spool.put(home, published=[Published(local_image=local, image=None)])
         task = task.but(image=local, image_name=local)
-    return conclude(home, task, seat.run(partial(_examine, task)), datetime.now(UTC))
+    return conclude(home, task, executor.run(task, partial(_examine, task)), datetime.now(UTC))
+
+
+def _status(recheck: Recheck) -> Status:
+    holds = recheck.outcome == Outcome.VERIFIED
+    return outcome_status(recheck.outcome, recheck.reason, passed=holds)
 
 
 def _has_left(image: str, context: WorkerContext) -> bool:

@@ -24,7 +24,7 @@ from flows.distinct import build_distinct
 from flows.images import push_missing
 from flows.ingest import Ingester
 from flows.rechecking import recheck_sample
-from flows.runtime import artifacts, task_runner
+from flows.runtime import artifacts
 from miners.dedup import duplicates
 from verifier.tasks.publishing import publish
 from warehouse import queries
@@ -74,7 +74,7 @@ def ingest(since: datetime | None = None, until: datetime | None = None) -> Stat
     return _run(work, "ingest")
 
 
-@flow(name="reproduce", flow_run_name=_named("reproduce"), task_runner=task_runner.threads())
+@flow(name="reproduce", flow_run_name=_named("reproduce"))
 def reproduce() -> State[Any]:
     """Judge, build and verify the candidates that wait."""
 
@@ -96,7 +96,7 @@ def reproduce() -> State[Any]:
     return _run(work, "run")
 
 
-@flow(name="recheck", flow_run_name=_named("recheck"), task_runner=task_runner.threads())
+@flow(name="recheck", flow_run_name=_named("recheck"))
 def recheck() -> State[Any]:
     """Verify a sample of the released tasks again. The next release drops those withdrawn."""
 
@@ -111,7 +111,7 @@ def recheck() -> State[Any]:
     return _run(work, "recheck")
 
 
-@flow(name="release", flow_run_name=_named("release"), task_runner=task_runner.threads())
+@flow(name="release", flow_run_name=_named("release"))
 def release() -> State[Any]:
     """Publish the verified tasks, if any has changed."""
 

@@ -7,20 +7,23 @@ from pathlib import Path
 
 from bugquarry.errors import CandidatePaused, InputError, Paused
 from bugquarry.last_used import holding
-from bugquarry.llm.loop import put_away
+from bugquarry.llm.transcripts import close_transcripts
 from bugquarry.progress import reporter
 from bugquarry.records import Record, Task
+from bugquarry.secrets import explain
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from envbuilder.docker.images import StepFailed
 from evaluation.metrics import Rate, rate_of
 from flows.runtime import task_runner
 from flows.runtime.decorator import flow
-from flows.runtime.executor import Seat, WorkerContext
+from flows.runtime.executor import Executor
+from flows.runtime.task_runs import Status, TaskOptions
 from solvers.agent import solve_task
 from solvers.records import Strategy, Trajectory
 from solvers.runs import RunFolder, name_of
 from solvers.skills.skill_file import read_skill
+from verifier.context import WorkerContext
 from verifier.tasks.platforms import ready_to_run
 from verifier.tasks.reading import current_tasks
 from warehouse.database import load_spool
@@ -41,7 +44,7 @@ class Solved(Record):
     finished: bool
 
 
-@flow(name="solve", task_runner=task_runner.threads())
+@flow(name="solve")
 @holding()
 def solve(
     *,
@@ -87,7 +90,7 @@ def solve_into(run: RunFolder, tasks: Sequence[Task], settings: Settings) -> Sol
         patched=sum(bool(each.model_patch) for each in found),
         reproduction_rate=rate_of(shown) if shown else None,
         cost_usd=round(sum(each.cost_usd for each in found), 6),
-        problems=[f"{name}: {task_runner.explain(error)}" for name, error in failures.items()],
+        problems=[f"{name}: {explain(error)}" for name, error in failures.items()],
         unworkable=[
             name for name, it in failures.items() if isinstance(it, InputError | StepFailed)
         ],
@@ -100,10 +103,10 @@ def _attempt_all(run: RunFolder, due: list[Task], settings: Settings) -> dict[st
     limits = {"agent_steps": settings.solve_steps, "candidate_cap": settings.solve_cap}
     failures: dict[str, BaseException] = {}
 
-    def step(task: Task, seat: Seat) -> tuple[str, str]:
-        trajectory = seat.run(partial(_attempt, task, run.strategy, run.subject(task)))
+    def step(task: Task, executor: Executor) -> tuple[str, str]:
+        trajectory = executor.run(task, partial(_attempt, task, run.strategy, run.subject(task)))
         run.write(trajectory)
-        put_away(settings.home, run.subject(task))
+        close_transcripts(settings.home, run.subject(task))
         return "patched" if trajectory.model_patch else "no patch", _told(trajectory)
 
     def is_paused() -> bool:
@@ -111,12 +114,19 @@ def _attempt_all(run: RunFolder, due: list[Task], settings: Settings) -> dict[st
         return any(not isinstance(each, CandidatePaused) for each in pauses)
 
     limited = settings.model_copy(update=limits)
-    for task, ending in task_runner.over(due, step, limited, name="solve", stop=is_paused):
+    for task, ending in task_runner.for_each(
+        due,
+        step,
+        lambda told: Status("passed", *told),
+        TaskOptions("solve"),
+        limited,
+        stop=is_paused,
+    ):
         if isinstance(ending, BaseException):
             failures[task.instance_id] = ending
             ending = (
                 "paused" if isinstance(ending, Paused) else "error",
-                task_runner.explain(ending),
+                explain(ending),
             )
         reporter.get().finished(task.instance_id, *ending)
     return failures

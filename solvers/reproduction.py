@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from bugquarry.git import Tree, git
 from bugquarry.patches import Change
@@ -30,9 +29,7 @@ def run_again(
     return Reproduction(command=command, before=before, after=after, reproduced=reproduced)
 
 
-def sides(
-    patch: str, fix: str, base: Tree, made: list[str], language: Language[Any]
-) -> tuple[str, str]:
+def sides(patch: str, fix: str, base: Tree, made: list[str], language: Language) -> tuple[str, str]:
     """The patches that add the agent's tests to the base, and to the real fix."""
     real = apply_patch(base, fix, language.owns).change
     real.fix.date = base.date  # It is a tree with no commit.
@@ -51,7 +48,7 @@ def sides(
         return tested.patch(["."]), fixed.patch(["."])
 
 
-def _tests_of(given: Change, real: Change, language: Language[Any]) -> dict[str, str]:
+def _tests_of(given: Change, real: Change, language: Language) -> dict[str, str]:
     """Test files, new files, and the tests' half of a file that also holds code."""
     texts = {}
     for path in (path for path in given.paths if path in given.fix):

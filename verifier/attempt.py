@@ -12,7 +12,7 @@ from bugquarry.errors import (
     explained,
     is_full_disk,
 )
-from bugquarry.llm.loop import put_away
+from bugquarry.llm.transcripts import close_transcripts
 from bugquarry.progress import AttemptLog
 from bugquarry.records import UNPROVED, Candidate, Outcome, Result
 from envbuilder.build.builder import Environments
@@ -53,7 +53,7 @@ def attempt(candidate: Candidate, docker: DockerClient, judge: Judge | None = No
             attempt_log.record("error", traceback.format_exc())
         result = Result(candidate=candidate.ended(Outcome.ERROR, explained(error)))
     if result.candidate.outcome != Outcome.ERROR:
-        put_away(docker.settings.home, candidate.instance_id)
+        close_transcripts(docker.settings.home, candidate.instance_id)
     timed = result.candidate.but(seconds=round(time.monotonic() - started, 1))
     return result.but(candidate=timed, logs=attempt_log.entries)
 

@@ -24,6 +24,7 @@ from bugquarry.llm.replies import (
     parse_reply,
     schema_of,
 )
+from bugquarry.llm.transcripts import transcript_file
 from bugquarry.records import LlmCall
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
@@ -103,6 +104,14 @@ class ModelClient:
         """Raise if the model's price is unknown, or the day's cap has been reached."""
         self._caller.metered.prices()
         self._caller.metered.ledger.check()
+
+    def load_transcript(self, call_context: CallContext) -> str:
+        """Return the JSON that was last saved for this work, or an empty text."""
+        file = transcript_file(self.settings.home, call_context)
+        return file.read_text(encoding="utf-8") if file.is_file() else ""
+
+    def save_transcript(self, call_context: CallContext, text: str) -> None:
+        atomic_write(transcript_file(self.settings.home, call_context), text)
 
     def api_name(self, shape: Shape) -> str:
         """Return the name of the API that calls of this shape now go to."""

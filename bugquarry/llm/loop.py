@@ -4,14 +4,11 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
-from urllib.parse import quote
 
 from pydantic import BaseModel
 
 from bugquarry.errors import CandidatePaused
-from bugquarry.files import atomic_write
 from bugquarry.llm.messages import AssistantMessage, ToolCall, turn_of
 from bugquarry.llm.replies import (
     MAX_IDLE_REPLIES,
@@ -86,8 +83,8 @@ class Role(NamedTuple):
 class Conversation:
     """Each `run` goes on from the last, with steps and time of its own.
 
-    Until it has ended and `put_away` has been called, the next one on its errand plays it again
-    from its transcript, so that no reply is paid for twice.
+    Until its transcript is closed, the next conversation on the same work replays it, so that no
+    reply is paid for twice.
     """
 
     def __init__(
@@ -100,9 +97,6 @@ class Conversation:
         self.model, self.call_context, self.attempt_log = model, call_context, attempt_log
         self.role = role or Role(render("bugquarry.llm", "system.md.j2", schema=None))
         self.settings = model.settings
-        self.transcript = (
-            _folder(self.settings.home, call_context.subject) / f"{call_context.purpose}.json"
-        )
         self.messages: list[dict[str, Any]] = []
         """A reply also has its `usage`, which is not sent back."""
         self._replay = self._unfinished_replies()
@@ -192,32 +186,14 @@ class Conversation:
     def _save(self, *, ended: bool) -> None:
         messages = self.messages + self._replay
         whole = {"model": self.model.name, "ended": ended, "current": True, "messages": messages}
-        atomic_write(self.transcript, json.dumps(whole, indent=1))
+        self.model.save_transcript(self.call_context, json.dumps(whole, indent=1))
 
     def _unfinished_replies(self) -> list[dict[str, Any]]:
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            saved = json.loads(self.transcript.read_bytes())
+        with suppress(ValueError, LookupError, TypeError):
+            saved = json.loads(self.model.load_transcript(self.call_context))
             if saved["model"] == self.model.name and (saved.get("current") or not saved["ended"]):
                 return [each for each in saved["messages"] if each["role"] == "assistant"]
         return []
-
-
-def put_away(home: Path, subject: str) -> None:
-    """The work has its result, so a later conversation starts afresh."""
-    for file in _folder(home, subject).glob("*.json"):
-        with suppress(ValueError, TypeError):
-            atomic_write(
-                file, json.dumps(json.loads(file.read_bytes()) | {"current": False}, indent=1)
-            )
-
-
-def is_current(folder: Path) -> bool:
-    """Whether it holds a transcript that has not been put away."""
-    return any(b'\n "current": true' in file.read_bytes() for file in folder.glob("*.json"))
-
-
-def _folder(home: Path, subject: str) -> Path:
-    return home / "transcripts" / quote(subject, safe="")
 
 
 def _answer(call: ToolCall, tools: Sequence[Tool[Found]]) -> str | Done[Found]:

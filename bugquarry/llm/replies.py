@@ -48,6 +48,11 @@ class Model(Protocol):
 
     def check_budget(self) -> None: ...
 
+    def load_transcript(self, call_context: CallContext) -> str:
+        """Return the JSON that was last saved for this work, or an empty text."""
+
+    def save_transcript(self, call_context: CallContext, text: str) -> None: ...
+
 
 def schema_of(form: type[BaseModel]) -> dict[str, Any]:
     """As strict servers want it: no further fields."""

@@ -45,7 +45,7 @@ class Environments:
     def __init__(
         self,
         docker: DockerClient,
-        language: Language[Any],
+        language: Language,
         candidate: Candidate,
         split: Split,
         attempt_log: AttemptLog,
@@ -58,7 +58,7 @@ class Environments:
         self.images = ImageBuilder(docker, candidate.repo, split.change.base, attempt_log)
         self.benches = TestRunner(docker, language.driver, keep=language.compiles)
         self._made: set[str] = set()
-        self._plan = self.latest_plan = language.spec(split, docker.platform)
+        self._plan = self.latest_plan = language.make_spec(split, docker.platform)
         """The latter is as far as the rules have brought it."""
         self._rounds_left = MAX_BUILD_ROUNDS
         self.catalogue = Catalogue(docker.settings.home, candidate.repo, language, docker.platform)

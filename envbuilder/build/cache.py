@@ -30,7 +30,7 @@ class Lender(NamedTuple):
 
 
 class Catalogue:
-    def __init__(self, home: Path, repo: str, language: Language[Any], platform: str) -> None:
+    def __init__(self, home: Path, repo: str, language: Language, platform: str) -> None:
         self.platform = platform
         self.folder = home / "environments" / repo.replace("/", "__") / language.name
         self.spec_type = language.spec_type

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from bugquarry.edits import Edit
 from bugquarry.git import Tree
 from bugquarry.patches import Change
-from bugquarry.records import Record
+from bugquarry.records import Record, Track
 from bugquarry.settings import Settings
 from envbuilder.docker.images import ImageBuilder
 from envbuilder.docker.recipe import Layer
@@ -15,7 +15,12 @@ from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.runner.script import Driver
 from envbuilder.runner.spec import TestSpec
 
-Spec = TypeVar("Spec", bound=Record)
+
+class EnvironmentSpec(Record):
+    """What an environment should hold. Each language has a subclass with its own fields."""
+
+
+Spec = TypeVar("Spec", bound=EnvironmentSpec)
 
 
 class Halves(NamedTuple):
@@ -62,9 +67,35 @@ class Definition(NamedTuple):
     parameters: tuple[str, ...] = ()
 
 
-class Language(Protocol[Spec]):
-    name: str
+class Installs(Protocol[Spec]):
+    """How a language's projects are installed."""
+
     spec_type: type[Spec]
+
+    def make_spec(self, split: Split, platform: str) -> Spec:
+        """What manifests and CI say the environment should hold. Runs nothing."""
+
+    def resolve(
+        self, spec: Spec, split: Split, images: ImageBuilder, known: Sequence[Spec]
+    ) -> Spec:
+        """The plan with every version pinned."""
+
+    def reuse(self, spec: Spec, cached: Spec) -> Spec | None:
+        """The plan with a resolved one's dependencies, unless they cannot serve it."""
+
+    def layers(self, spec: Spec, split: Split, environment_patches: str = "") -> list[Layer]:
+        """Return the layers above the base. Only the last holds the project, and runs patches."""
+
+    def autofix(self, spec: Spec, split: Split, log: str) -> tuple[Spec, str] | None:
+        """A plan that avoids the failure in `log`, and what was changed."""
+
+    def apply_patch(self, spec: Spec, environment_patch: EnvironmentPatch) -> Spec:
+        """The plan with a model's changes. A `ValueError` says what is wrong with them."""
+
+
+class RunsTests(Protocol):
+    """How a language's tests are told from its code, selected and run."""
+
     driver: Driver
     steering: re.Pattern[str]
     """The files that change how tests run, wherever they lie. The runner restores them."""
@@ -96,31 +127,31 @@ class Language(Protocol[Spec]):
     def smoke_tests(self, split: Split, settings: Settings) -> list[TestSpec]:
         """Small jobs, best first, of which one passing test shows that an environment works."""
 
-    def spec(self, split: Split, platform: str) -> Spec:
-        """What manifests and CI say the environment should hold. Runs nothing."""
 
-    def resolve(
-        self, spec: Spec, split: Split, images: ImageBuilder, known: Sequence[Spec]
-    ) -> Spec:
-        """The plan with every version pinned."""
+class Language(Installs[Any], RunsTests, Protocol):
+    """All that a language needs to yield tasks. Only it can read its own specs."""
 
-    def reuse(self, spec: Spec, cached: Spec) -> Spec | None:
-        """The plan with a resolved one's dependencies, unless they cannot serve it."""
+    name: str
+    package: str
+    """The package that holds its templates."""
+    track: Track
+    """The track of its tasks. Only a `general` one can be judged to be a harness bug."""
 
-    def layers(self, spec: Spec, split: Split, environment_patches: str = "") -> list[Layer]:
-        """Return the layers above the base. Only the last holds the project, and runs patches."""
 
-    def autofix(self, spec: Spec, split: Split, log: str) -> tuple[Spec, str] | None:
-        """A plan that avoids the failure in `log`, and what was changed."""
-
-    def apply_patch(self, spec: Spec, environment_patch: EnvironmentPatch) -> Spec:
-        """The plan with a model's changes. A `ValueError` says what is wrong with them."""
+@runtime_checkable
+class ReadsSymbols(Protocol):
+    """Optional. With it, the audit finds the names and the wording that only the fix has."""
 
     def definitions(self, tree: Tree, path: str, text: str) -> list[Definition]:
         """What a source file defines, if it can be parsed."""
 
     def literals(self, text: str) -> list[tuple[range, str]]:
         """A source file's strings, documentation aside, each with its lines."""
+
+
+@runtime_checkable
+class WritesTests(Protocol):
+    """Optional. With it, a fix that ships no test can be given one."""
 
     def may_have_snippets(self, statement: str) -> bool:
         """False where `extract_snippets` would find nothing, whatever the fix."""

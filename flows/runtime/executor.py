@@ -1,80 +1,61 @@
-"""Where the work that needs Docker runs: on this machine, or on a cluster's."""
+"""Where the work that needs Docker runs: on this machine, or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
-from bugquarry.errors import BugquarryError, UsageError
+from bugquarry.errors import UsageError
 from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import remove_unstarted
-from judges.configured import judge_for
+from flows.runtime.limits import limited_judge
 from judges.judge import Judge
 from miners.clones.finding import clone_for
+from verifier.context import WorkerContext
 
 Item = Candidate | Task
-Found = TypeVar("Found")
-
-
-class WorkerContext(NamedTuple):
-    """All that work may use. It has no warehouse: work returns records, and flows store them."""
-
-    docker: DockerClient
-    judge: Judge
-    clone: Callable[[], Path]
-    """A clone with the item's commits."""
-
-
-class WorkerLost(BugquarryError):
-    """Its item can start again on another."""
+T = TypeVar("T")
 
 
 class Executor(Protocol):
-    def place(self, repo: str, busy: Sequence[str], platform: str | None = None) -> str | None:
-        """Return a machine with room for a repository's next item, of `platform` if there is one.
+    judge: Judge
+    """The coordinator's judge. Every model call of the run goes through its model."""
 
-        `busy` names a machine for each running item.
+    def slots(self) -> int:
+        """Return how many items may be under way at once. Raises `DockerError` if none may."""
+
+    def run(self, item: Item, work: Callable[[WorkerContext], T]) -> T:
+        """Do one piece of work on an item. `work` and what it returns must survive pickling.
+
+        Later work on the same item goes to the same machine if it can, as its images are there.
         """
-
-    def run(self, machine: str, item: Item, work: Callable[[WorkerContext], Found]) -> Found:
-        """`work` and what it returns must survive pickling."""
-
-
-class Seat(NamedTuple):
-    """One item's place on a machine."""
-
-    executor: Executor
-    machine: str
-    item: Item
-
-    def run(self, work: Callable[[WorkerContext], Found]) -> Found:
-        return self.executor.run(self.machine, self.item, work)
 
 
 class LocalExecutor:
+    """Does the work on this machine, in the caller's thread."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.docker = DockerClient(settings)
         self.docker.require_caps()
-        self.judge = judge_for(settings)
+        self.judge = limited_judge(settings)
         with self.docker.translating_errors():
             remove_unstarted(self.docker)
 
-    def place(self, repo: str, busy: Sequence[str], platform: str | None = None) -> str | None:
-        return "this machine" if len(busy) < self.settings.workers else None
+    def slots(self) -> int:
+        return self.settings.workers
 
-    def run(self, machine: str, item: Item, work: Callable[[WorkerContext], Found]) -> Found:
+    def run(self, item: Item, work: Callable[[WorkerContext], T]) -> T:
+        clone = partial(clone_for, item, self.settings)
         with self.docker.translating_errors():
-            return work(
-                WorkerContext(self.docker, self.judge, partial(clone_for, item, self.settings))
-            )
+            return work(WorkerContext(self.settings, self.judge, clone, self.docker))
 
 
 @contextmanager
 def executor_for(settings: Settings) -> Iterator[Executor]:
+    """Give the cluster that the settings name, or else this machine."""
     if not settings.dask_scheduler:
         yield LocalExecutor(settings)
         return

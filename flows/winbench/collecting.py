@@ -8,7 +8,8 @@ from pathlib import Path
 from bugquarry.errors import UsageError
 from bugquarry.last_used import holding
 from bugquarry.llm.cache import server_key
-from bugquarry.llm.loop import Stalled, put_away
+from bugquarry.llm.loop import Stalled
+from bugquarry.llm.transcripts import close_transcripts
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
@@ -87,7 +88,7 @@ def finish(run: Run | None, tasks: Sequence[Task], settings: Settings) -> None:
     if run:
         run.close()
         for task in tasks:
-            put_away(settings.home, _subject(run.id, task.name))
+            close_transcripts(settings.home, _subject(run.id, task.name))
 
 
 def _subject(run: str, task: str) -> str:

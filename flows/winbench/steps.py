@@ -11,7 +11,7 @@ from bugquarry.errors import CandidatePaused, Paused, UsageError
 from bugquarry.progress import reporter
 from bugquarry.records import WinSample
 from bugquarry.settings import Settings
-from flows.runtime.task_runner import titled
+from flows.runtime.task_runs import titled
 from warehouse import spool
 from warehouse.database import load_spool
 from warehouse.winbench import has_samples

@@ -13,7 +13,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted
 from envbuilder.docker.client import DockerClient
 from flows.runtime.decorator import flow
-from flows.runtime.task_runner import titled
+from flows.runtime.task_runs import titled
 from flows.winbench import collecting
 from flows.winbench.evaluating import Evaluation, measure
 from flows.winbench.steps import make_folder, store, tasks_for

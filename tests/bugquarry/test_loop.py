@@ -5,8 +5,9 @@ from pydantic import BaseModel
 
 from bugquarry.errors import Paused
 from bugquarry.llm.client import ModelClient
-from bugquarry.llm.loop import Conversation, Done, PromptRefused, Stalled, Stopped, Tool, put_away
+from bugquarry.llm.loop import Conversation, Done, PromptRefused, Stalled, Stopped, Tool
 from bugquarry.llm.replies import CallContext
+from bugquarry.llm.transcripts import close_transcripts
 from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
 from tests.stand_ins.model import KEY, calls, failure, says
@@ -35,7 +36,7 @@ def test_faults_are_sent_back_and_every_step_is_in_the_transcript(model, start):
     model.turns = [says("Hm."), calls("peek"), calls("guess", number="x"), WRONG, RIGHT]
     conversation = start()
     assert conversation.run("Guess.", TOOLS) == "won"
-    messages = json.loads(conversation.transcript.read_text())["messages"]
+    messages = json.loads(conversation.model.load_transcript(conversation.call_context))["messages"]
     assert [each["content"][:32] for each in messages if each["role"] == "tool"] == [
         "There is no such tool. There are",
         "The arguments cannot be used: nu",
@@ -94,7 +95,7 @@ def test_the_daily_cap_pauses_and_going_on_pays_for_no_step_twice(model, start):
     assert len(model.requests) == 3
     again = start()
     assert again.run("Guess.", TOOLS) == "won"
-    put_away(again.settings.home, again.call_context.subject)
+    close_transcripts(again.settings.home, again.call_context.subject)
     with pytest.raises(Stopped, match="gave up"):
         start().run("Guess.", TOOLS)
 
@@ -104,7 +105,8 @@ def test_a_transcript_of_version_0_1_is_played_again_and_goes_on(model, start):
     usage = {"prompt_tokens": 10, "completion_tokens": 2, "cost": 0.5}
     reply = {"role": "assistant", "content": "", "reasoning_content": "Hm.", "tool_calls": [call]}
     saved = {"model": "scripted", "ended": False, "messages": [reply | {"usage": usage}]}
-    start().transcript.write_text(json.dumps(saved))
+    first = start()
+    first.model.save_transcript(first.call_context, json.dumps(saved))
     model.turns = [RIGHT]
     conversation = start()
     assert conversation.run("Guess.", TOOLS) == "won"

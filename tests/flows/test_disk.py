@@ -4,15 +4,16 @@ import os
 import sqlite3
 import time
 from contextlib import closing
-from types import SimpleNamespace
 
 import duckdb
 import pytest
 
 from bugquarry.git import resolve_commit
 from bugquarry.last_used import LastUsed, holding
-from bugquarry.llm.loop import Conversation, put_away
+from bugquarry.llm.client import ModelClient
+from bugquarry.llm.loop import Conversation
 from bugquarry.llm.replies import CallContext
+from bugquarry.llm.transcripts import close_transcripts
 from bugquarry.progress import AttemptLog
 from bugquarry.records import LogEntry
 from bugquarry.settings import Settings
@@ -115,21 +116,14 @@ def test_an_evicted_clone_is_fetched_again(repository, tmp_path):
 
 
 def test_a_transcript_stays_until_it_is_put_away(tmp_path):
-    model = SimpleNamespace(name="m", settings=Settings(home=tmp_path))
-    file = Conversation(model, CallContext("repair", "a-1"), AttemptLog("a-1")).transcript
+    model = ModelClient(Settings(home=tmp_path, model="m"), record=lambda call: None)
+    Conversation(model, CallContext("repair", "a-1"), AttemptLog("a-1"))
+    (file,) = tmp_path.glob("transcripts/*/*")
     for stays in (True, False):
         os.utime(file.parent, (0, 0))
         keep(tmp_path, 1e-9)
         assert file.exists() == stays
-        put_away(tmp_path, "a-1")
-
-
-def test_a_workers_copy_of_a_transcript_goes_though_nobody_puts_it_away(tmp_path):
-    model = SimpleNamespace(name="m", settings=Settings(home=tmp_path, disk_gb=1e-9))
-    file = Conversation(model, CallContext("repair", "a-1"), AttemptLog("a-1")).transcript
-    os.utime(file.parent, (0, 0))
-    keep_budget(model.settings, on_worker=True)
-    assert not file.exists()
+        close_transcripts(tmp_path, "a-1")
 
 
 def test_old_logs_go_once_records_pass_their_share_and_outcomes_stay(tmp_path):

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
 
 from bugquarry.git import GitError, git
 from bugquarry.records import Candidate, Outcome
@@ -36,7 +35,7 @@ def prefilter(candidates: Sequence[Candidate], settings: Settings) -> Iterator[C
 
 
 def _ended(clone: Path, batch: list[Candidate], settings: Settings) -> Iterator[Candidate]:
-    untested: defaultdict[Language[Any], list[Candidate]] = defaultdict(list)
+    untested: defaultdict[Language, list[Candidate]] = defaultdict(list)
     known, code_of = languages(), {}
     for candidate, paths in zip(batch, _paths(clone, batch), strict=True):
         try:
@@ -60,7 +59,7 @@ def _ended(clone: Path, batch: list[Candidate], settings: Settings) -> Iterator[
                 yield candidate.ended(Outcome.NEEDS_TEST, NO_TEST).but(language=language.name)
 
 
-def _changes_code(patch: bytes, paths: list[str], language: Language[Any]) -> bool:
+def _changes_code(patch: bytes, paths: list[str], language: Language) -> bool:
     """Whether one of these files has gained or lost a word outside its comments."""
     endings = tuple(f" b/{path}" for path in paths)
     for section in patch.decode(errors="replace").split("\ndiff --git "):

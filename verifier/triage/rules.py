@@ -1,7 +1,7 @@
 """Reading a change as a fix with tests, and turning away by rule what can make no task."""
 
 import re
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from bugquarry.git import Tree
 from bugquarry.patches import Change, measure
@@ -30,7 +30,7 @@ _FILES_PER_PATCH = 10
 
 
 class Fix(NamedTuple):
-    language: Language[Any]
+    language: Language
     split: Split
     patch: str
     test_patch: str
@@ -120,7 +120,7 @@ def _is_test(path: str, change: Change) -> bool:
     return any(language.is_test(path, tree) for language in judges)
 
 
-def _means_the_same(path: str, split: Split, language: Language[Any]) -> bool:
+def _means_the_same(path: str, split: Split, language: Language) -> bool:
     change = split.change
     if language.owns(path) and path in change.base and path in change.fix:
         before, halves = change.base.read(path), split.halves.get(path)
@@ -151,7 +151,7 @@ def code_among(paths: list[str], *, with_tests: bool) -> list[str]:
     raise Rejected(Outcome.FILTERED, reason)
 
 
-def _is_tested_through(language: Language[Any], split: Split, code: list[str]) -> bool:
+def _is_tested_through(language: Language, split: Split, code: list[str]) -> bool:
     """Return whether the fix is to an extension of this language, which all its tests are in."""
     tests = [path for path in split.test_paths if any(each.owns(path) for each in languages())]
     if not isinstance(language, _HasExtensions) or not tests or not all(map(language.owns, tests)):
@@ -159,7 +159,7 @@ def _is_tested_through(language: Language[Any], split: Split, code: list[str]) -
     return any(language.compiles_in(split.change.fix, path) for path in code)
 
 
-def _language(split: Split, code: list[str]) -> Language[Any]:
+def _language(split: Split, code: list[str]) -> Language:
     """That of the changed code, and best also of the tests.
 
     For a change to data alone, it is that of the tests, or else of most of the repository.
@@ -170,7 +170,7 @@ def _language(split: Split, code: list[str]) -> Language[Any]:
     other = next(filter(None, map(_OTHER_CODE.search, code)), None)
     everything = [] if other else split.change.fix.paths
 
-    def share(language: Language[Any]) -> tuple[int, ...]:
+    def share(language: Language) -> tuple[int, ...]:
         in_code, in_tests, anywhere = (
             sum(map(language.owns, paths)) for paths in (code, split.test_paths, everything)
         )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 from bugquarry.edits import Edit
 from bugquarry.paths import folders_above
@@ -13,7 +12,7 @@ MAY_BE_TESTS = re.compile(r"(?i)test|fixture|snap|cassette|benches|\.(std(err|ou
 """Asking a language about every file of a repository would take too long."""
 
 
-def divide_files(whole: Split, language: Language[Any]) -> Split:
+def divide_files(whole: Split, language: Language) -> Split:
     """`whole` puts each file on one side. Here, a source file gives its own tests to the other."""
     change = whole.change
     divided = {path: language.divide(change, path) for path in whole.source_paths}
@@ -26,7 +25,7 @@ def divide_files(whole: Split, language: Language[Any]) -> Split:
     return Split(change, sources, [*whole.test_paths, *halves], halves)
 
 
-def places_of_tests(split: Split, language: Language[Any]) -> list[str]:
+def places_of_tests(split: Split, language: Language) -> list[str]:
     """The folders that are all tests, and the test files outside them. None holds the fix."""
     tree, code = split.change.fix, {*split.source_paths, *split.halves}
     mixed = {folder for path in code for folder in folders_above(path)}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bugquarry.git import Tree
 from bugquarry.patches import Change
+from bugquarry.records import Track
 from envbuilder.docker.images import ImageBuilder
 from envbuilder.docker.recipe import Layer
 from envbuilder.languages.protocols import Split
@@ -30,6 +31,8 @@ from envbuilder.runner.script import Driver
 
 class Python:
     name = "python"
+    package = "envbuilder.languages.python"
+    track: Track = "general"
     spec_type = PythonSpec
     driver = Driver("envbuilder.languages.python.in_image")
     steering = STEERING
@@ -41,7 +44,7 @@ class Python:
     compiles_in = staticmethod(building.compiles_in)
     select_tests = staticmethod(selection.select_tests)
     smoke_tests = staticmethod(selection.smoke_tests)
-    spec = staticmethod(make_spec)
+    make_spec = staticmethod(make_spec)
     apply_patch = staticmethod(patching.apply_patch)
     same_program = staticmethod(outline.same_program)
     definitions = staticmethod(outline.definitions)

@@ -9,10 +9,9 @@ from packaging.utils import canonicalize_name
 
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
-from bugquarry.records import Record
 from envbuilder.ci.configs import read_ci
 from envbuilder.docker.recipe import USUAL_PLATFORM
-from envbuilder.languages.protocols import Split
+from envbuilder.languages.protocols import EnvironmentSpec, Split
 from envbuilder.languages.python import building, layout, requirements, versions
 from envbuilder.languages.python.installs import ALL, RUNS_TESTS, read_installs
 from envbuilder.languages.python.manifests import Project, names_with_sources, read_project
@@ -27,7 +26,7 @@ _REQUIREMENTS_FILE = re.compile(
 )
 
 
-class PythonSpec(Record):
+class PythonSpec(EnvironmentSpec):
     python: str
     pythons: list[str]
     """The versions that the project allows and that no mend has given up."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from bugquarry.records import Track
 from envbuilder.docker.images import ImageBuilder
 from envbuilder.docker.recipe import Layer
 from envbuilder.languages.protocols import Split
@@ -23,6 +24,8 @@ from envbuilder.runner.script import Driver
 
 class Rust:
     name = "rust"
+    package = "envbuilder.languages.rust"
+    track: Track = "rust"
     spec_type = RustSpec
     driver = Driver("envbuilder.languages.rust.in_image")
     steering = STEERING
@@ -47,7 +50,7 @@ class Rust:
     def owns(self, path: str) -> bool:
         return path.endswith(".rs")
 
-    def spec(self, split: Split, platform: str) -> RustSpec:
+    def make_spec(self, split: Split, platform: str) -> RustSpec:
         return make_spec(split)
 
     def may_have_snippets(self, statement: str) -> bool:

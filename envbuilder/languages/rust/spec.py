@@ -6,10 +6,9 @@ from datetime import UTC, date, datetime
 from bugquarry import config_files
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
-from bugquarry.records import Record
 from envbuilder.ci.configs import CiJob, read_ci
 from envbuilder.docker.recipe import Layer
-from envbuilder.languages.protocols import Split
+from envbuilder.languages.protocols import EnvironmentSpec, Split
 from envbuilder.languages.rust import cargo, toolchains
 from envbuilder.languages.rust.cargo import Package
 from envbuilder.languages.rust.selection import ELSEWHERE, select
@@ -24,7 +23,7 @@ _NOT_BY_DEFAULT = re.compile(r"_.*|.*(nightly|unstable|rustc-dep-of-std|wasm|ben
 _FOR_BUILDING = re.compile(r"lib[\w.+-]+-dev|protobuf-compiler|cmake|clang|nasm")
 
 
-class RustSpec(Record):
+class RustSpec(EnvironmentSpec):
     day: date
     base_time: datetime
     wish: toolchains.Wish

@@ -80,7 +80,7 @@ def run(order: Order) -> None:
 
 @cache
 def _budget() -> Budget:
-    return Budget(load_settings(), on_worker=True)
+    return Budget(load_settings())
 
 
 class _Job(ProgressReporter):

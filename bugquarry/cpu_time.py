@@ -1,0 +1,35 @@
+"""Adding up the CPU time of a piece of work, with its child processes and its containers."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass
+class CpuMeter:
+    seconds: float = 0
+
+
+_meter: ContextVar[CpuMeter | None] = ContextVar("cpu_meter", default=None)
+
+
+@contextmanager
+def measuring_cpu() -> Iterator[CpuMeter]:
+    """Count this thread's CPU time, and all that `charge_cpu` is told, until the block ends."""
+    meter = CpuMeter()
+    token = _meter.set(meter)
+    started = time.thread_time()
+    try:
+        yield meter
+    finally:
+        meter.seconds += time.thread_time() - started
+        _meter.reset(token)
+
+
+def charge_cpu(seconds: float) -> None:
+    """Add the CPU time of a child process or a container to the work that is being measured."""
+    meter = _meter.get()
+    if meter:
+        meter.seconds += seconds
