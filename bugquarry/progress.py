@@ -22,6 +22,12 @@ class ProgressReporter:
     def queued(self, count: int) -> None:
         """This many candidates are about to be built."""
 
+    def stage(self, instance_id: str, name: str) -> None:
+        """Report that a candidate has entered a stage, such as `build` or `verify`."""
+
+    def logged(self, instance_id: str, step: str, text: str) -> None:
+        """Report the log of a build or a test run. The text is redacted and shortened."""
+
     def working(self, instance_id: str, activity: str) -> None:
         """A candidate has reached another step."""
 
@@ -48,3 +54,4 @@ class AttemptLog:
     def record(self, step: str, text: str) -> None:
         safe = shorten(storable(redact(text)), MAX_LOG_CHARACTERS)
         self.entries.append(LogEntry(step=storable(step), text=safe))
+        reporter.get().logged(self.instance_id, storable(step), safe)
