@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+from pydantic import AliasChoices, Field
+
 from bugquarry.records import FailureKind, Record
 
 _NO_PROVIDER = re.compile(
@@ -25,8 +27,10 @@ class TestResult(Record):
 
 class TestReport(Record):
     tests: dict[str, TestResult] = {}
-    collection_errors: dict[str, TestResult] = {}
-    """Files that gave no tests because they failed to load, or skipped themselves."""
+    collection_errors: dict[str, TestResult] = Field(
+        default={}, validation_alias=AliasChoices("collection_errors", "unloaded")
+    )
+    """Files that failed to load, or skipped themselves. The runner of 0.1.0 says `unloaded`."""
     loaded: list[str] = []
     """Files that loaded, from a driver whose tests the code under test can generate."""
     cut: list[str] = []

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 from typing import Any
 from urllib.parse import unquote
 
+from pydantic import AliasChoices, Field
+
 from bugquarry.records import Record
 from bugquarry.settings import Settings
 from envbuilder.runner.in_image.budget import TESTS_PER_SECOND
@@ -29,8 +31,10 @@ class TestSpec(Record):
 
     base_commit: str
     test_patch: str = ""
-    inline_tests: dict[str, dict[str, Any]] = {}
-    """The tests of each file that also holds code. The driver puts them in place."""
+    inline_tests: dict[str, dict[str, Any]] = Field(
+        default={}, validation_alias=AliasChoices("inline_tests", "grafts")
+    )
+    """The tests of each file that also holds code. Version 0.1.0 stored them as `grafts`."""
     hidden: list[str] = []
     """The tests' files and folders. Whatever a patch did to them is undone."""
     spared: list[str] = []
