@@ -16,11 +16,15 @@ from bugquarry.records import (
     Outcome,
     Record,
     Result,
+    StageTime,
     Task,
 )
-from warehouse.database import FILE_NAME, open_warehouse, rows
+from warehouse.database import FILE_NAME, Database, open_warehouse, rows
 
-VIEWS = "repos, archive_hours, candidates, tasks, logs, judgements, llm_calls, grades and rechecks"
+VIEWS = (
+    "repos, archive_hours, candidates, tasks, logs, stages, judgements, llm_calls, grades, "
+    "rechecks and winbench_samples"
+)
 
 
 class Funnel(Record):
@@ -132,28 +136,44 @@ def days_of_failed_builds(home: Path, name: str) -> set[date]:
 
 
 def result_of(home: Path, name: str) -> Result:
-    """All that is recorded of a candidate. The end of its id will do, if only one ends so."""
+    """Return all that is recorded of a candidate. The end of its id will do, if it is unique."""
+    task_query = "FROM tasks WHERE instance_id = ?"
+    log_query = "FROM logs WHERE instance_id = ? ORDER BY position"
+    judgement_query = "FROM judgements WHERE subject = ? ORDER BY question"
+    stage_query = "FROM store.stages WHERE instance_id = ? ORDER BY position"
     with open_warehouse(home) as database:
-        found = rows(database, "FROM candidates WHERE instance_id = ?", name) or rows(
-            database,
-            "FROM candidates WHERE ends_with(lower(instance_id), lower($1))"
-            " AND left(right(instance_id, length($1) + 1), 1) IN ('-', '_') LIMIT 2",
-            name,
+        candidate = _find_candidate(database, name, home)
+        key = candidate.instance_id
+        tasks = [Task(**row) for row in rows(database, task_query, key)]
+        return Result(
+            candidate=candidate,
+            task=tasks[0] if tasks else None,
+            logs=[LogEntry(**row) for row in rows(database, log_query, key)],
+            judgements=[Judgement(**row) for row in rows(database, judgement_query, key)],
+            stages=[StageTime(**row) for row in rows(database, stage_query, key)],
         )
-        if len(found) != 1:
-            near = "SELECT instance_id FROM candidates ORDER BY levenshtein(instance_id, ?) LIMIT 3"
-            ids = [row["instance_id"] for row in found or rows(database, near, name)]
-            remedy = f"Did you mean {' or '.join(ids)}?" if ids else "Nothing is mined there yet."
-            problem = "More than one candidate" if found else "No candidate"
-            raise BugquarryError(f"{problem} in {home} is called {name}. {remedy}")
-        candidate = Candidate(**found[0])
-        tasks = rows(database, "FROM tasks WHERE instance_id = ?", candidate.instance_id)
-        query = "SELECT step, text FROM logs WHERE instance_id = ? ORDER BY position"
-        logs = [LogEntry(**row) for row in rows(database, query, candidate.instance_id)]
-        query = "FROM judgements WHERE subject = ? ORDER BY question"
-        judgements = [Judgement(**row) for row in rows(database, query, candidate.instance_id)]
-    task = Task(**tasks[0]) if tasks else None
-    return Result(candidate=candidate, task=task, logs=logs, judgements=judgements)
+
+
+def _find_candidate(database: Database, name: str, home: Path) -> Candidate:
+    """Return the one candidate whose id is `name` or ends with it, or raise with suggestions."""
+    matches = rows(database, "FROM candidates WHERE instance_id = ?", name)
+    if not matches:
+        by_ending = (
+            "FROM candidates WHERE ends_with(lower(instance_id), lower($1))"
+            " AND left(right(instance_id, length($1) + 1), 1) IN ('-', '_') LIMIT 2"
+        )
+        matches = rows(database, by_ending, name)
+    if len(matches) == 1:
+        return Candidate(**matches[0])
+
+    problem = "More than one candidate"
+    if not matches:
+        problem = "No candidate"
+        nearest = "SELECT instance_id FROM candidates ORDER BY levenshtein(instance_id, ?) LIMIT 3"
+        matches = rows(database, nearest, name)
+    suggestions = " or ".join(row["instance_id"] for row in matches)
+    remedy = f"Did you mean {suggestions}?" if suggestions else "Nothing is mined there yet."
+    raise BugquarryError(f"{problem} in {home} is called {name}. {remedy}")
 
 
 def ask(home: Path, query: str) -> Answer:

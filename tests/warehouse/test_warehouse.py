@@ -4,19 +4,23 @@ import os
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import duckdb
 import pyarrow.parquet
 import pytest
 
 from bugquarry.errors import BugquarryError, InputError, UsageError
-from bugquarry.records import LogEntry, Outcome, Result, Task
+from bugquarry.progress import reporter
+from bugquarry.records import LogEntry, Outcome, Result, StageTime, Task
 from tests.support import ROOT, verified
 from warehouse import queries, spool
 from warehouse.database import FILE_NAME, load_spool
 from warehouse.dataset import Dataset
 from warehouse.releases import release_store
 from warehouse.releases.parquet import GROUP_ROWS
+
+NOON = datetime(2025, 3, 3, 12, tzinfo=UTC)
 
 
 @pytest.fixture
@@ -62,7 +66,7 @@ def test_an_open_shell_delays_loading_and_loses_nothing(home):
 
 def test_a_damaged_spool_file_is_kept_and_blocks_nothing(home):
     spool.put(home, [verified(1)])
-    (home / "spool" / "0.json").write_text('{"format": 1, "resu')
+    (home / "spool" / "0.json").write_text('{"format": 5, "resu')
     assert queries.funnel(home).tasks == 1
     assert (home / "spool" / "0.damaged").exists()
 
@@ -134,13 +138,13 @@ def test_only_a_changed_row_makes_a_release(home):
     spool.put(home, [verified(1)])
     assert release_store.publish(home) == first.but(new=False)
 
-    flaky = Result(candidate=verified(3).candidate.ended(Outcome.FLAKY, "wavers"))
+    flaky = Result(candidate=verified(3).candidate.ended(Outcome.FLAKY, "it is flaky"))
     spool.put(home, [verified(2, flags=["x"]), flaky, verified(4)])
     second = release_store.publish(home)
     manifest = json.loads((home / "releases/latest/manifest.json").read_text())
     changes = [manifest[kind] for kind in ("added", "changed", "withdrawn")]
     assert changes == [["acme__agent-4"], ["acme__agent-2"], ["acme__agent-3"]]
-    assert manifest["reasons"] == {"acme__agent-3": "flaky: wavers"}
+    assert manifest["reasons"] == {"acme__agent-3": "flaky: it is flaky"}
     assert (manifest["previous"], manifest["version"]) == (first.version, second.version)
     for name in ("test.parquet", "README.md"):
         assert (
@@ -192,23 +196,36 @@ def test_a_damaged_release_is_refused_and_replaced(home, cut):
     assert list(Dataset(home, release.path).tasks()) == [verified(1).task]
 
 
-def test_the_first_formats_of_the_warehouse_and_the_spool_open_whole(home):
+def test_a_spool_file_of_an_unreleased_format_is_kept_and_blocks_nothing(home, monkeypatch):
+    messages = []
+    monkeypatch.setattr(type(reporter.get()), "say", lambda _, text: messages.append(text))
+    spool.put(home, [verified(1)])
+    text = spool.Batch(format=3, results=[verified(2)]).model_dump_json()
+    (home / "spool/0.json").write_text(text)
+    assert queries.funnel(home).tasks == 1
+    assert (home / "spool/0.unsupported").read_text() == text
+    (message,) = messages
+    assert "format 3" in message
+    assert "0.unsupported" in message
+
+
+def test_a_failed_recheck_in_the_released_spool_format_had_withdrawn_its_task(home):
+    recheck = {"instance_id": "a", "checked_at": str(NOON), "outcome": "flaky", "reason": ""}
     (home / "spool").mkdir(parents=True)
-    new = {"screened", "tried_by", "component", "kind", "judgements", "issue_opened_at"}
-    new |= {"patch_id", "reverted_by", "original_statement", "repairs", "platform"}
-    old = [verified(n).model_dump(exclude={"candidate": new, "task": new}) for n in (1, 2)]
-    with duckdb.connect(home / FILE_NAME) as database:
-        database.execute("CREATE SCHEMA store")
-        database.execute("CREATE TABLE store.migrations AS SELECT '001_start.sql' AS name")
-        database.execute((ROOT / "warehouse/migrations/001_start.sql").read_text())
-        database.execute(
-            "INSERT INTO store.repos VALUES ('a/b', NULL, NULL, 'mine', 'tracked', '')"
-        )
-        for table in ("candidate", "task"):
-            database.register("row", pyarrow.Table.from_pylist([old[0][table]]))
-            database.execute(f"INSERT INTO store.{table}s BY NAME FROM query_table('row')")
-    repos = [{"repo": "c/d", "discovered_by": "mine", "status": "tracked"}]
-    batch = {"format": 1, "repos": repos, "results": [old[1]]}
-    (home / "spool/1.json").write_text(json.dumps(batch, default=str))
-    assert [queries.result_of(home, str(n)) for n in (1, 2)] == [verified(1), verified(2)]
-    assert queries.ask(home, "SELECT status FROM repos").rows == [("named",)] * 2
+    (home / "spool/0.json").write_text(json.dumps({"format": 4, "rechecks": [recheck]}))
+    assert queries.ask(home, "SELECT withdrawn FROM rechecks").rows == [(True,)]
+
+
+def test_stage_times_are_stored_in_order_and_survive_being_stored_again(home):
+    stages = [
+        StageTime(stage=name, started_at=NOON, seconds=2.5, cpu_seconds=1.25)
+        for name in ("triage", "build", "audit")
+    ]
+    spool.put(home, [verified(1).but(stages=stages), verified(2)])
+    spool.put(home, [queries.result_of(home, "1")])
+    assert queries.result_of(home, "1").stages == stages
+    assert queries.result_of(home, "2").stages == []
+    assert queries.ask(home, "FROM stages WHERE stage = 'build'") == (
+        ["instance_id", "stage", "started_at", "seconds", "cpu_seconds"],
+        [("acme__agent-1", "build", NOON, 2.5, 1.25)],
+    )
