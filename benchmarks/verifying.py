@@ -3,6 +3,7 @@
 import re
 import time
 from collections import defaultdict
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,9 +22,12 @@ from envbuilder.docker.client import DockerClient
 from envbuilder.docker.disk_usage import disk_usage
 from envbuilder.docker.gc import collect_garbage
 from envbuilder.docker.images import ImageBuilder
+from judges.judge import Judge
 from miners.clones.opening import open_source
 from miners.history import find_fixes
-from verifier.attempt import attempt
+from verifier.context import WorkerContext
+from verifier.pipeline import attempt_candidate
+from verifier.stages.running import run_stage
 from verifier.triage.rules import Rejected, read_fix
 from warehouse import spool
 from warehouse.releases import release_store
@@ -32,7 +36,7 @@ _TOOLS = "(base|python|cargo|rust)"
 """Other pipelines pull an image with these, so they count on neither side."""
 
 
-class Stopwatch(ProgressReporter):
+class StepTimer(ProgressReporter):
     """The seconds of each kind of step, of one attempt after another."""
 
     def __init__(self) -> None:
@@ -44,12 +48,14 @@ class Stopwatch(ProgressReporter):
     def attempt(self, candidate: Candidate, docker: DockerClient) -> None:
         reporter.set(self)
         before = dict(self.seconds)
-        self.results.append(result := attempt(candidate, docker))
+        context = WorkerContext(docker.settings, Judge(), partial(Path, candidate.clone), docker)
+        result = attempt_candidate(candidate, docker.settings, partial(run_stage, context=context))
+        self.results.append(result)
         self.working("", "")
-        it = result.candidate
+        outcome = f"{candidate.instance_id}: {result.candidate.outcome}"
         spent = {step: part - before.get(step, 0) for step, part in self.seconds.items()}
         steps = ", ".join(f"{step} {part:.0f}" for step, part in spent.items() if part >= 1)
-        output.complain(f"{it.instance_id}: {it.outcome} in {sum(spent.values()):.0f} s: {steps}")
+        output.complain(f"{outcome} in {sum(spent.values()):.0f} s: {steps}")
 
     def working(self, instance_id: str, activity: str) -> None:
         now = time.monotonic()
@@ -74,7 +80,7 @@ def main(
 ) -> None:
     """The newest fixes that ship tests, one at a time. The baseline shares nothing among them."""
     if home.exists():
-        raise InputError(f"{home} exists, and its environments would be borrowed. Name a new one.")
+        raise InputError(f"{home} exists, and its environments would be reused. Name a new one.")
     settings = load_settings(home=home, strength_budget=0).model_copy(update={"model": None})
     history = find_fixes(open_source(str(clone), settings))
     if not (chosen := list(islice((c for c in history if _ships_a_test(c, settings)), fixes))):
@@ -82,7 +88,7 @@ def main(
     docker = DockerClient(settings)
     base = base_recipe(docker)
     ImageBuilder(docker, "", None, AttemptLog("")).build(base)
-    clean, shared, clean_gigabytes = Stopwatch(), Stopwatch(), 0.0
+    clean, shared, clean_gigabytes = StepTimer(), StepTimer(), 0.0
     for candidate in chosen:  # They take turns, so that a busy moment favours neither.
         with TemporaryDirectory() as folder:
             # On a base of another name, it has no layer in common with ours.

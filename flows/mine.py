@@ -6,25 +6,24 @@ from functools import partial
 from pathlib import Path
 
 from bugquarry.clock import aware
-from bugquarry.errors import BugquarryError, InputError
+from bugquarry.errors import BugquarryError
 from bugquarry.progress import reporter
-from bugquarry.records import UNPROVED, Candidate, Outcome, Record
+from bugquarry.records import Outcome, Record
 from bugquarry.settings import Settings, load_settings
-from flows.building import Progress
-from flows.distinct import build_distinct
+from flows.candidates import attempt_all
 from flows.runtime import artifacts
 from flows.runtime.decorator import flow
-from miners.clones.finding import clone_for
-from miners.clones.remote import Throttled
-from miners.dedup.duplicates import waiting_originals
 from miners.sources import Findings, Scope, find
-from verifier.queue.intake import UNFINISHED, open_to_statements, take_in
+from verifier.queue.batches import Progress
+from verifier.queue.due import due_among, unfinished
+from verifier.queue.intake import open_to_statements, take_in
 from verifier.tasks.publishing import publish
-from warehouse import queries
 from warehouse.releases import release_store
 
 
 class Summary(Record):
+    """What one call of `mine` has done."""
+
     candidates: int
     """How many the call covered, those of earlier runs included."""
     attempted: int
@@ -49,24 +48,28 @@ def mine(
     retry: list[Outcome] | None = None,
     settings: Settings | None = None,
 ) -> Summary:
-    """With no source and no pairs, it goes on with what the warehouse has left unfinished."""
+    """Mine these sources, and publish a release.
+
+    With no source and no pairs, it goes on with what the warehouse has left unfinished.
+    """
     settings = settings or load_settings()
     retry = retry or []
     if sources or pairs:
-        scope = Scope(pulls=pulls or [], since=since and aware(since), limit=limit)
+        start = aware(since) if since else None
+        scope = Scope(pulls=pulls or [], since=start, limit=limit)
         to_look_up = partial(open_to_statements, retry=retry, home=settings.home)
         findings = find(sources or [], pairs, scope, settings, to_look_up)
     else:
-        findings = _unfinished(retry, build_all, limit, settings)
+        findings = unfinished(retry, build_all, limit, settings)
     candidates = {c.instance_id: c for c in take_in(findings, retry, settings)}
     progress = Progress()
     if build:
-        due = _due(list(candidates.values()), retry, build_all, settings)
-        progress = build_distinct(due, settings, build_all=build_all)
-        involved = {each.instance_id for each in due + progress.done + progress.paused}
-        if problem := progress.problem(len(involved)):
+        due = due_among(list(candidates.values()), retry, build_all, settings)
+        progress = attempt_all(due, settings, build_all=build_all)
+        problem = progress.problem(due)
+        if problem:
             findings.complain(problem, whole_source=True)
-    candidates |= {candidate.instance_id: candidate for candidate in progress.done}
+    candidates |= progress.done
     counts = Counter(candidate.outcome for candidate in candidates.values())
     outcomes = {outcome: counts[outcome] for outcome in Outcome if counts[outcome]}
     artifacts.show_funnel(settings.home)
@@ -81,50 +84,9 @@ def mine(
     )
 
 
-def _due(
-    candidates: list[Candidate], retry: list[Outcome], build_all: bool, settings: Settings
-) -> list[Candidate]:
-    """Return the candidates to build. A copy is built through the one that was kept for it."""
-    due = [
-        candidate
-        for candidate in candidates
-        if candidate.outcome == Outcome.PENDING
-        or (candidate.outcome == Outcome.VERIFIED and Outcome.VERIFIED in retry)
-        or (candidate.outcome == Outcome.NEEDS_TEST and build_all and not candidate.env_built)
-        or (candidate.outcome in UNPROVED and settings.has_agent and not candidate.tried_by)
-    ]
-    ids = {candidate.instance_id for candidate in candidates}
-    originals = waiting_originals(candidates, settings)
-    return due + [each for each in originals if each.instance_id not in ids]
-
-
 def _published(settings: Settings, findings: Findings) -> release_store.Release | None:
     try:
         return publish(settings)
     except BugquarryError as error:
         findings.complain(str(error), whole_source=True)
         return release_store.latest(settings.home)
-
-
-def _unfinished(
-    retry: list[Outcome], build_all: bool, limit: int | None, settings: Settings
-) -> Findings:
-    outcomes = [*UNFINISHED, *retry, *([Outcome.NEEDS_TEST] if build_all else [])]
-    stored = queries.candidates_with(settings.home, outcomes)
-    # An error with no clone was never read from git. Only its source can give it again.
-    fetchable = set(retry) - {Outcome.ERROR}
-    wanted = [each for each in stored if each.clone or each.outcome in fetchable][:limit]
-    findings = Findings()
-    unreachable = set()
-    for each in wanted:
-        if not each.clone and each.repo in unreachable:
-            continue
-        try:
-            clone = each.clone or str(clone_for(each, settings))  # A restored task has none.
-        except (InputError, Throttled) as error:
-            unreachable.add(each.repo)
-            findings.complain(f"{each.repo} cannot be tried again: {error}", whole_source=True)
-            continue
-        fresh = each.ended(Outcome.PENDING, "waiting to be built")
-        findings.candidates.append(fresh.but(tried_by=None, clone=clone))
-    return findings

@@ -20,7 +20,7 @@ from bugquarry.secrets import redact
 from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, printable
 from disk.budget import keep_budget
-from flows.distinct import build_distinct
+from flows.candidates import attempt_all
 from flows.images import push_missing
 from flows.ingest import Ingester
 from flows.rechecking import recheck_sample
@@ -85,12 +85,12 @@ def reproduce() -> State[Any]:
         if not due:
             keep_budget(settings)
             return Completed(name="Idle", message="No candidate waits.")
-        progress = build_distinct(due, settings)
+        progress = attempt_all(due, settings)
         artifacts.show_funnel(settings.home)
         artifacts.show_spend(settings)
-        if problem := progress.problem(len(due)):
+        if problem := progress.problem(due):
             raise type(progress.blocker or Paused())(problem)
-        verified = sum(each.outcome == Outcome.VERIFIED for each in progress.done)
+        verified = sum(each.outcome == Outcome.VERIFIED for each in progress.done.values())
         return Completed(message=f"{verified} of {counted(len(due), 'candidate')} verified")
 
     return _run(work, "run")

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,9 @@ from envbuilder.languages.protocols import Split
 from evaluation.grading import grade_patch
 from evaluation.runs import ungraded
 from judges.judge import Judge
-from verifier.attempt import attempt
+from verifier.context import WorkerContext
+from verifier.pipeline import attempt_candidate
+from verifier.stages.running import run_stage
 from verifier.triage.rules import read_fix
 
 ROOT = Path(__file__).parent.parent
@@ -68,6 +71,16 @@ def shell(docker, image, script, **files):
     with sandbox.offline(docker, image) as box:
         box.put({name: text.encode() for name, text in files.items()})
         return box.run(f"mkdir -p /testbed; cd /testbed\n{script}", 300).output
+
+
+def attempt_in(context, candidate):
+    """All of a candidate's stages, one after another, with no Prefect."""
+    return attempt_candidate(candidate, context.settings, partial(run_stage, context=context))
+
+
+def attempt(candidate, docker, judge=None):
+    clone = partial(Path, candidate.clone)
+    return attempt_in(WorkerContext(docker.settings, judge or Judge(), clone, docker), candidate)
 
 
 def attempt_with(docker, model, candidate, **changes):

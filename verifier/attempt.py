@@ -1,153 +1,150 @@
-"""One candidate, from its commits to its outcome."""
+"""The record that passes from stage to stage: one candidate, and all that is known of it so far."""
 
-import time
-import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
 
-from bugquarry.errors import (
-    DockerError,
-    InputError,
-    Paused,
-    TransientError,
-    UsageError,
-    explained,
-    is_full_disk,
+from bugquarry.patches import Change
+from bugquarry.records import (
+    UNPROVED,
+    Candidate,
+    Judgement,
+    LogEntry,
+    Outcome,
+    Record,
+    Result,
+    StageTime,
+    Task,
 )
-from bugquarry.llm.transcripts import close_transcripts
-from bugquarry.progress import AttemptLog
-from bugquarry.records import UNPROVED, Candidate, Outcome, Result
-from envbuilder.build.builder import Environments
-from envbuilder.docker import recipe
-from envbuilder.docker.client import DockerClient
-from judges.judge import Judge
-from verifier.audit.fairness import assess
-from verifier.audit.statements import with_final_statement
-from verifier.audit.strength import strength
-from verifier.audit.task_row import task_row
-from verifier.groundwork import Ground, prepare
-from verifier.labels import label
-from verifier.synthesis.cache import kept_for
-from verifier.synthesis.strategies import synthesize
-from verifier.synthesis.validation import Drafts, Proved, Unproved
-from verifier.triage.rules import Fix, Rejected, needs_test, read_fix
+from envbuilder.build.cache import EnvironmentCache
+from envbuilder.build.environment import BuildFailure, BuildState, Environment
+from envbuilder.languages.protocols import Halves, Split
+from envbuilder.languages.registry import language_named
+from envbuilder.runner.spec import TestSpec
+from verifier.labels import Labels
+from verifier.synthesis.cached_test import CachedTest
+from verifier.triage.rules import Fix
+from verifier.validation.validate import Validation
 
 
-def attempt(candidate: Candidate, docker: DockerClient, judge: Judge | None = None) -> Result:
-    """Raises only where trying again may help, or where no other candidate would fare better."""
-    attempt_log = AttemptLog(candidate.instance_id)
-    started = time.monotonic()
-    judge = judge or Judge()
-    agent = judge.agent and judge.name
-    candidate = candidate.but(env_built=False, dockerfile=None, flaky_tests=[], tried_by=agent)
-    try:
-        with docker.translating_errors():
-            attempt_log.begin("reading the fix")
-            result = _judge_and_build(candidate, docker, judge, attempt_log)
-    except (TransientError, DockerError, UsageError, Paused):
-        raise
-    except Rejected as rejected:
-        result = Result(candidate=candidate.ended(rejected.outcome, rejected.reason))
-    except Exception as error:
-        if is_full_disk(error):
-            raise
-        if not isinstance(error, InputError | OSError):
-            attempt_log.record("error", traceback.format_exc())
-        result = Result(candidate=candidate.ended(Outcome.ERROR, explained(error)))
-    if result.candidate.outcome != Outcome.ERROR:
-        close_transcripts(docker.settings.home, candidate.instance_id)
-    timed = result.candidate.but(seconds=round(time.monotonic() - started, 1))
-    return result.but(candidate=timed, logs=attempt_log.entries)
+class FixRecord(NamedTuple):
+    """A `Fix` without its clone, so that it can travel to another machine."""
 
+    language: str
+    source_paths: list[str]
+    test_paths: list[str]
+    halves: dict[str, Halves]
+    patch: str
+    test_patch: str
+    test_spec: TestSpec | None
+    written_files: dict[str, str]
+    """What a test that we wrote adds to the fix's tree."""
 
-def _judge_and_build(
-    candidate: Candidate, docker: DockerClient, judge: Judge, attempt_log: AttemptLog
-) -> Result:
-    fix = read_fix(candidate, docker.settings)
-    candidate = candidate.but(language=fix.language.name)
-    if judge.model:
-        attempt_log.begin("judging")
-    labels = label(candidate, fix, judge)
-    if labels.irrelevant:
-        ended = candidate.ended(Outcome.NOT_RELEVANT, labels.irrelevant)
-        return Result(candidate=ended, judgements=labels.judgements)
-    environments = Environments(docker, fix.language, candidate, fix.split, attempt_log)
-    kept = None
-    try:
-        result = _reproduce(environments, fix, judge)
-        kept = _image_to_keep(result.candidate)
-    finally:
-        environments.close(keep=kept)
-    if task := result.task:
-        flags = list(dict.fromkeys(task.flags + labels.flags))
-        task = with_final_statement(task.but(flags=flags, **labels.columns))
-        result = result.but(task=task)
-    return result.but(judgements=labels.judgements + result.judgements)
-
-
-def _image_to_keep(candidate: Candidate) -> str | None:
-    waits = candidate.outcome == Outcome.NEEDS_TEST and not candidate.tried_by
-    if candidate.dockerfile and (waits or candidate.outcome == Outcome.VERIFIED):
-        return recipe.parse(candidate.dockerfile).tag(candidate.instance_id)
-    return None
-
-
-def _reproduce(environments: Environments, fix: Fix, judge: Judge) -> Result:
-    candidate = environments.candidate
-    snippets = fix.language.extract_snippets(candidate.problem_statement, fix.split)
-    to_write = bool(judge.agent or snippets or kept_for(environments))
-    if judge.agent and not fix.test_spec:
-        judge.agent.check_budget()
-    ground = prepare(environments, fix, judge, to_write=to_write)
-    candidate = _on(ground, candidate, fix)
-    if not ground.environment:
-        return Result(candidate=candidate)
-    if not ground.failure:
-        environments.share(ground.environment)
-    if ground.trial and candidate.outcome == Outcome.VERIFIED:
-        return _verified(environments, candidate, Proved(fix, ground.environment, ground.trial))
-    if not to_write or candidate.outcome not in UNPROVED:
-        return Result(candidate=candidate)
-    with Drafts(environments, fix, ground.environment) as drafts:
-        try:
-            return _verified(environments, candidate, synthesize(drafts, judge))
-        except Rejected as rejected:
-            return Result(candidate=candidate.ended(rejected.outcome, rejected.reason))
-        except Unproved as unproved:
-            outcome = Outcome.UNFAITHFUL if unproved.unfaithful else candidate.outcome
-            return Result(candidate=candidate.ended(outcome, f"{candidate.reason}; {unproved}"))
-
-
-def _on(ground: Ground, candidate: Candidate, fix: Fix) -> Candidate:
-    """Where the candidate stands with no test of ours."""
-    dockerfile = ground.environment and recipe.render(ground.environment.recipe)
-    candidate = candidate.but(env_built=not ground.failure, dockerfile=dockerfile)
-    if ground.failure:
-        return candidate.ended(Outcome.ENV_FAILED, f"{ground.failure}{ground.note}")
-    if not ground.trial:
-        return needs_test(candidate, fix)
-    proof = ground.trial.proof
-    return candidate.ended(proof.outcome, proof.reason + ground.note).but(
-        flaky_tests=list(proof.flaky)
-    )
-
-
-def _verified(environments: Environments, candidate: Candidate, proved: Proved) -> Result:
-    proof = proved.trial.proof
-    candidate = candidate.ended(proof.outcome, proof.reason).but(
-        env_built=True,
-        dockerfile=recipe.render(proved.environment.recipe),
-        flaky_tests=list(proof.flaky),
-    )
-    fairness = assess(proved.fix, proved.trial, candidate.problem_statement)
-    if fairness.wording:
-        environments.attempt_log.record(
-            "wording that only the fix has", "\n".join(fairness.wording)
+    @classmethod
+    def of(cls, fix: Fix, written_files: dict[str, str] | None = None) -> "FixRecord":
+        return cls(
+            language=fix.language.name,
+            source_paths=fix.split.source_paths,
+            test_paths=fix.split.test_paths,
+            halves=dict(fix.split.halves),
+            patch=fix.patch,
+            test_patch=fix.test_patch,
+            test_spec=fix.test_spec,
+            written_files=written_files or {},
         )
-    judgements = [proved.judgement] if proved.judgement else []
-    undecided = ["judge_undecided" for each in judgements if each.answer is None]
-    reverted = ["reverted"] if candidate.reverted_by else []
-    task = task_row(candidate, proved).but(
-        flags=fairness.flags + undecided + reverted,
-        interface=fairness.interface,
-        test_strength=strength(environments, proved),
-    )
-    return Result(candidate=candidate, task=task, judgements=judgements)
+
+
+class Attempt(Record):
+    """Each stage returns a copy with its own fields filled in."""
+
+    candidate: Candidate
+    """Its outcome is where it stands so far. A later stage may improve on it."""
+    build_untested: bool = True
+    """Whether a fix that cannot get a test is built all the same."""
+    logs: list[LogEntry] = []
+    stages: list[StageTime] = []
+
+    # From the home, before each stage that builds. What the stage adds is stored after it.
+    cache: EnvironmentCache = EnvironmentCache()
+    cached_test: CachedTest | None = None
+
+    # From triage and judge.
+    fix: FixRecord | None = None
+    labels: Labels | None = None
+
+    # From build, verify and repair.
+    build_state: BuildState | None = None
+    environment: Environment | None = None
+    build_failure: BuildFailure | None = None
+    """Why there is no environment, or none in which a test passes."""
+    validation: Validation | None = None
+    may_repair: bool = True
+    may_synthesize: bool = False
+
+    # From synthesize and audit.
+    test_origin: Literal["in_patch", "issue_snippet", "synthesized"] = "in_patch"
+    faithfulness: Judgement | None = None
+    task: Task | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        return self.candidate.outcome == Outcome.PENDING
+
+    @property
+    def is_verified(self) -> bool:
+        return self.candidate.outcome == Outcome.VERIFIED
+
+    @property
+    def failure_log(self) -> str | None:
+        """The log of a failure that a better environment might cure."""
+        if self.candidate.outcome == Outcome.ENV_FAILED and self.build_failure:
+            return f"{self.build_failure.step} failed.\n{self.build_failure.log}"
+        if self.candidate.outcome == Outcome.NO_FAIL_TO_PASS and self.validation:
+            return self.validation.first_run.import_errors
+        return None
+
+    @property
+    def needs_repair(self) -> bool:
+        """Whether the environment fails, and a model or an earlier repair is there to try."""
+        can_repair = bool(self.candidate.tried_by) or self.cache.has_repair
+        return self.may_repair and can_repair and bool(self.failure_log)
+
+    @property
+    def needs_test(self) -> bool:
+        """Whether the fix's own tests prove nothing, and there is a way to write one."""
+        is_unproved = self.candidate.outcome in UNPROVED
+        return self.may_synthesize and is_unproved and bool(self.environment)
+
+    @property
+    def is_rejected(self) -> bool:
+        """Whether it has ended without a task."""
+        return not (self.is_pending or self.is_verified or self.needs_repair or self.needs_test)
+
+    def ended(self, outcome: Outcome, reason: str) -> Self:
+        return self.but(candidate=self.candidate.ended(outcome, reason))
+
+    @contextmanager
+    def open_fix(self, clone: Path) -> Iterator[Fix]:
+        """Give the fix that triage has read, with its files in this clone."""
+        record = self.fix
+        assert record, "triage comes first"
+        merged = Change(clone, self.candidate.base_commit, self.candidate.fix_commit)
+        with merged.rewritten(merged.fix, record.written_files) as change:
+            split = Split(change, record.source_paths, record.test_paths, record.halves)
+            language = language_named(record.language)
+            yield Fix(language, split, record.patch, record.test_patch, record.test_spec)
+
+    def result(self) -> Result:
+        """Return what the warehouse stores of the attempt."""
+        judgements = list(self.labels.judgements) if self.labels else []
+        if self.faithfulness:
+            judgements.append(self.faithfulness)
+        seconds = round(sum(stage.seconds for stage in self.stages), 1)
+        return Result(
+            candidate=self.candidate.but(seconds=seconds),
+            task=self.task,
+            logs=self.logs,
+            judgements=judgements,
+            stages=self.stages,
+        )

@@ -10,6 +10,7 @@ from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
 from envbuilder.docker import sandbox
 from envbuilder.docker.client import DockerClient
+from envbuilder.docker.gc import discard
 from envbuilder.docker.images import ImageBuilder
 from judges.judge import Judge
 
@@ -37,3 +38,7 @@ class WorkerContext(StageContext):
     def sandbox(self, image: str) -> AbstractContextManager[sandbox.Sandbox]:
         """Start an offline container, in which tests can run."""
         return sandbox.offline(self.docker, image)
+
+    def discard_images(self, images: list[str]) -> None:
+        """Remove these images, unless something else uses them."""
+        discard(self.docker, images)

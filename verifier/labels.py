@@ -1,9 +1,8 @@
 """What the judges say of a fix, before anything is built for it."""
 
 import re
-from typing import Any, NamedTuple
 
-from bugquarry.records import Candidate, Judgement, Track
+from bugquarry.records import Candidate, Judgement, Record, Track
 from bugquarry.text import shorten
 from judges.evidence import Case
 from judges.harness import HARNESS
@@ -13,48 +12,76 @@ from judges.statement import STATEMENT
 from verifier.triage.rules import Fix, code_paths
 
 _BINARY = re.compile(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)")
-_OTHER_FILE = 1000
-_FLAGS = {("leaks", "yes"): "statement_leaks_fix", ("clear", "no"): "unclear_statement"}
+_CHARACTERS_OF_OTHER_FILES = 1000
 
 
-class Labels(NamedTuple):
-    judgements: list[Judgement]
-    columns: dict[str, Any]
-    """For the task's row."""
-    flags: list[str]
+class Labels(Record):
+    """`track` to `kind` become columns of the task."""
+
+    track: Track
+    judged_by: str
+    category: str | None = None
+    component: str | None = None
+    kind: str | None = None
+    flags: list[str] = []
+    judgements: list[Judgement] = []
     irrelevant: str | None = None
-    """Why the candidate ends here."""
-
-
-def case_of(candidate: Candidate, fix: Fix) -> Case:
-    """Code comes first, as a prompt may have no room for a changed notebook or lock file."""
-    code = tuple(f" b/{path}" for path in code_paths(fix.split))
-    files = re.split(r"(?m)^(?=diff --git )", _BINARY.sub("(binary)\n", fix.patch))
-    wanted = [file for file in files if file.partition("\n")[0].endswith(code)]
-    patch = "".join(wanted + [shorten(file, _OTHER_FILE) for file in files if file not in wanted])
-    return Case(candidate.repo, candidate.problem_statement, patch, fix.split.source_paths)
+    """Why the candidate ends here, if it does."""
 
 
 def label(candidate: Candidate, fix: Fix, judge: Judge) -> Labels:
-    case, name = case_of(candidate, fix), candidate.instance_id
-    judgements: dict[str, Judgement] = {}
-    track: Track = "rust" if fix.language.name == "rust" else "general"
-    columns: dict[str, Any] = {"track": track, "judged_by": judge.name}
-    if track != "rust":
-        ruling = judge.decide(HARNESS, case, name, name)
-        judgements |= ruling.judgements
-        # Keyword rules are wrong too often to end a candidate, so their "no" is only a label.
-        if ruling.answer("harness") == "no" and candidate.screened and judge.model:
-            reason = f"no harness bug, by {judge.name}: {judgements['harness'].reason}"
-            return Labels(list(judgements.values()), columns, [], reason)
-        if ruling.answer("harness") == "yes" and (verdict := ruling.verdict):
-            component = None if verdict.component == "none" else verdict.component
-            columns |= {"track": "harness", "category": verdict.category, "component": component}
-    judgements |= judge.decide(KIND, case, name, name).judgements
-    judgements |= judge.decide(STATEMENT, case, name, name).judgements
-    answers = {question: judgement.answer for question, judgement in judgements.items()}
-    flags = [flag for (question, answer), flag in _FLAGS.items() if answers[question] == answer]
-    if STATEMENT.rule(case).leaks_fix:  # Quoted lines are a fact, whatever a model makes of them.
-        flags = list(dict.fromkeys([*flags, "statement_leaks_fix"]))
-    flags += ["judge_undecided"] if None in answers.values() else []
-    return Labels(list(judgements.values()), columns | {"kind": answers["kind"]}, flags)
+    """Ask whether the fix is a harness bug, whether it is a bug at all, and how its issue reads."""
+    case = case_of(candidate, fix)
+    name = candidate.instance_id
+    labels = Labels(track=fix.language.track, judged_by=judge.name)
+    if labels.track == "general":
+        labels = _with_harness_labels(labels, candidate, case, judge)
+        if labels.irrelevant:
+            return labels
+
+    kind = judge.decide(KIND, case, name, name)
+    statement = judge.decide(STATEMENT, case, name, name)
+    judgements = [*labels.judgements, *kind.judgements.values(), *statement.judgements.values()]
+    flags = []
+    if statement.answer("leaks") == "yes":
+        flags.append("statement_leaks_fix")
+    if statement.answer("clear") == "no":
+        flags.append("unclear_statement")
+    # Quoted lines of the fix are a fact, whatever a model makes of them.
+    if STATEMENT.rule(case).leaks_fix and "statement_leaks_fix" not in flags:
+        flags.append("statement_leaks_fix")
+    if any(judgement.answer is None for judgement in judgements):
+        flags.append("judge_undecided")
+    return labels.but(kind=kind.answer("kind"), flags=flags, judgements=judgements)
+
+
+def case_of(candidate: Candidate, fix: Fix) -> Case:
+    """Return what the judges see of a fix.
+
+    Code comes first, as a prompt may have no room for a changed notebook or lock file.
+    """
+    code_headers = tuple(f" b/{path}" for path in code_paths(fix.split))
+    code = []
+    others = []
+    for file in re.split(r"(?m)^(?=diff --git )", _BINARY.sub("(binary)\n", fix.patch)):
+        if file.partition("\n")[0].endswith(code_headers):
+            code.append(file)
+        else:
+            others.append(shorten(file, _CHARACTERS_OF_OTHER_FILES))
+    patch = "".join(code + others)
+    return Case(candidate.repo, candidate.problem_statement, patch, fix.split.source_paths)
+
+
+def _with_harness_labels(labels: Labels, candidate: Candidate, case: Case, judge: Judge) -> Labels:
+    votes = judge.decide(HARNESS, case, candidate.instance_id, candidate.instance_id)
+    labels = labels.but(judgements=list(votes.judgements.values()))
+    answer = votes.answer("harness")
+    # Keyword rules are wrong too often to end a candidate, so their "no" is only a label.
+    if answer == "no" and candidate.screened and judge.model:
+        reason = votes.judgements["harness"].reason
+        return labels.but(irrelevant=f"no harness bug, by {judge.name}: {reason}")
+    if answer == "yes" and votes.verdict:
+        labels = labels.but(track="harness", category=votes.verdict.category)
+        if votes.verdict.component != "none":
+            labels = labels.but(component=votes.verdict.component)
+    return labels

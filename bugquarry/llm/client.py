@@ -6,7 +6,7 @@ other prompt would fare better.
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from filelock import FileLock
@@ -19,6 +19,7 @@ from bugquarry.llm.messages import AssistantMessage, Completion, Expected, Messa
 from bugquarry.llm.replies import (
     MAX_IDLE_REPLIES,
     CallContext,
+    CallSlot,
     Reply,
     Unusable,
     parse_reply,
@@ -38,11 +39,13 @@ class ModelClient:
         settings: Settings,
         record: Callable[[LlmCall], None],
         sleep: Callable[[float], None] = time.sleep,
+        slot: CallSlot = nullcontext,
     ) -> None:
         self.settings = settings
         self.name = settings.model or ""
         self._caller = Caller(settings, record, sleep)
         self._cache = ReplyCache(settings)
+        self._slot = slot
 
     def ask(
         self, call_context: CallContext, prompt: str, form: type[Reply], sample: int = 0
@@ -121,7 +124,8 @@ class ModelClient:
     def _complete(
         self, call_context: CallContext, messages: list[Message], expected: Expected
     ) -> Completion:
-        completion = self._caller.complete(call_context, messages, expected)
+        with self._slot():
+            completion = self._caller.complete(call_context, messages, expected)
         self._cache.note_model(completion.model)
         return completion
 

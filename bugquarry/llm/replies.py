@@ -2,7 +2,8 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -12,6 +13,8 @@ from bugquarry.llm.messages import AssistantMessage
 from bugquarry.settings import Settings
 
 Reply = TypeVar("Reply", bound=BaseModel)
+CallSlot = Callable[[], AbstractContextManager[object]]
+"""Waits until one more model call may run, and holds that place."""
 MAX_IDLE_REPLIES = 3
 _MAX_STARTS = 200
 

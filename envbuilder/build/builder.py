@@ -1,214 +1,234 @@
-"""A fix's environment: borrowed from the nearest fix of its repository, or built and mended."""
+"""Making a fix's environments: from a cached one, or from its own manifests and autofixes."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
 
 from bugquarry.edits import quoted_lines
-from bugquarry.progress import AttemptLog
 from bugquarry.records import Candidate
-from envbuilder.build.cache import Catalogue, Lender
+from envbuilder.build.cache import CachedEnvironment, EnvironmentCache
+from envbuilder.build.environment import BuildFailure, BuildState, Environment
 from envbuilder.docker.base import base_recipe
-from envbuilder.docker.client import DockerClient
-from envbuilder.docker.gc import discard
 from envbuilder.docker.images import ImageBuilder, StepFailed
-from envbuilder.docker.recipe import Recipe
 from envbuilder.languages.environment_patch import EnvironmentPatch, guarded
-from envbuilder.languages.protocols import Language, Split
+from envbuilder.languages.protocols import EnvironmentSpec, Language, Split
 from envbuilder.runner.host import TestRunner
 from envbuilder.runner.report import TestReport
 from envbuilder.runner.spec import TestSpec
 
-MAX_BUILD_ROUNDS = 12
-ROUNDS_AFTER_AMENDING = 3
+MAX_AUTOFIXES = 12
+AUTOFIXES_AFTER_A_PATCH = 3
+AUTOFIX = "autofix"
+"""The step under which each autofix is logged."""
 
 
-@dataclass
-class Environment:
-    spec: Any
-    recipe: Recipe
-    image: str
-    setup_commit: str
-    """The fix from whose manifests the dependencies were resolved."""
-    environment_patches: list[EnvironmentPatch]
-    """What a model changed. The plan holds all of it but the scripts."""
-    borrowed: bool = False
-    problem: StepFailed | None = None
-    """Why the smoke test failed."""
+class EnvironmentBuilder:
+    """Makes environments for one candidate, and runs tests in them.
 
-
-class Environments:
-    """Makes environments for one candidate."""
+    It reads and writes no file of the home. What it learns is in `cache` and `state`.
+    """
 
     def __init__(
         self,
-        docker: DockerClient,
-        language: Language,
         candidate: Candidate,
+        language: Language,
         split: Split,
-        attempt_log: AttemptLog,
+        images: ImageBuilder,
+        runner: TestRunner,
+        cache: EnvironmentCache,
+        state: BuildState | None,
     ) -> None:
-        self.docker = docker
-        self.language = language
         self.candidate = candidate
+        self.language = language
         self.split = split
-        self.attempt_log = attempt_log
-        self.images = ImageBuilder(docker, candidate.repo, split.change.base, attempt_log)
-        self.benches = TestRunner(docker, language.driver, keep=language.compiles)
-        self._made: set[str] = set()
-        self._plan = self.latest_plan = language.make_spec(split, docker.platform)
-        """The latter is as far as the rules have brought it."""
-        self._rounds_left = MAX_BUILD_ROUNDS
-        self.catalogue = Catalogue(docker.settings.home, candidate.repo, language, docker.platform)
+        self.images = images
+        self.docker = images.docker
+        self.settings = images.docker.settings
+        self.attempt_log = images.attempt_log
+        self.cache = cache
+        self.task_images: set[str] = set()
+        """The candidate's own images that were built or used here."""
+        self._runner = runner
+        if state is None:
+            spec = language.make_spec(split, self.docker.platform)
+            state = BuildState(own_spec=spec, latest_spec=spec, autofixes_left=MAX_AUTOFIXES)
+        self._state = state
 
-    def first(self) -> Environment:
-        """Workers on one repository wait for its first environment, and then share it."""
-        with self.docker.lock(str(self.catalogue.folder)):
-            if not self._lenders():
-                return self.own()
-        return self.borrowed() or self.own()
+    @property
+    def state(self) -> BuildState:
+        return self._state.but(last_layer=self.images.reached or self._state.last_layer)
 
-    def borrowed(self) -> Environment | None:
-        for cached in self._lenders():
-            if spec := self.language.reuse(self._plan, cached.spec):
-                self.attempt_log.record("borrow", f"Trying the dependencies of {cached.commit}.")
-                with suppress(StepFailed):
-                    return self._built(
-                        spec, cached.commit, cached.environment_patches, borrowed=True
-                    )
-                break
+    def reuse_cached(self) -> Environment | None:
+        """Build with the dependencies of the nearest fix whose environment can serve this one."""
+        for cached in self._nearest_cached():
+            spec = self.language.reuse(self._state.own_spec, cached.spec)
+            if not spec:
+                continue
+            self.attempt_log.record("reuse", f"Trying the dependencies of {cached.commit}.")
+            try:
+                return self._build(spec, cached.commit, cached.patches).but(reused=True)
+            except StepFailed:
+                return None
         return None
 
-    def own(self) -> Environment:
-        """The environment that the fix's own manifests ask for."""
-        environment = self._build_and_mend(self._plan, [])
-        if not environment.problem:
-            self.share(environment)
+    def build_own(self) -> Environment:
+        """Build what the fix's own manifests ask for, and cache it if it works."""
+        environment = self._build_with_autofixes(self._state.own_spec, [])
+        if not environment.smoke_failure:
+            self.add_to_cache(environment)
         return environment
 
-    def mended(self, environment: Environment, log: str) -> Environment | None:
-        """Another environment, where a rule knows what the failures in `log` need."""
+    def build_autofixed(self, environment: Environment, log: str) -> Environment | None:
+        """Build another environment, if a rule knows what the failures in `log` need."""
         try:
-            spec = self._mend(environment.spec, log)
-            return self._build_and_mend(spec, environment.environment_patches) if spec else None
+            spec = self._autofix(environment.spec, log)
+            if not spec:
+                return None
+            return self._build_with_autofixes(spec, environment.patches)
         except StepFailed as error:
-            self.attempt_log.record("mend", f"The mended environment did not build. {error}")
+            self.attempt_log.record(AUTOFIX, f"The changed environment did not build. {error}")
             return None
 
-    def amended(
+    def build_patched(
         self,
-        spec: Any,
-        environment_patches: list[EnvironmentPatch],
-        held: Sequence[EnvironmentPatch] = (),
+        spec: EnvironmentSpec,
+        patches: Sequence[EnvironmentPatch],
+        earlier: Sequence[EnvironmentPatch] = (),
     ) -> Environment:
-        """`held` are those that the plan has already. A `ValueError` says what is not allowed."""
-        change = self.split.change
-        code = change.patch(list(filter(self.language.owns, change.paths)))
-        for environment_patch in environment_patches:
-            if quoted_lines(
-                code, " ".join([environment_patch.script, *environment_patch.variables.values()])
-            )[0]:
-                raise ValueError("it holds lines of the fix, and solvers see the image")
-            if f"/{self.candidate.repo}".lower() in environment_patch.script.lower():
-                raise ValueError("the script may not fetch from the project's repository")
-            spec = self.language.apply_patch(spec, environment_patch)
-        self._rounds_left = ROUNDS_AFTER_AMENDING
-        return self._build_and_mend(spec, [*held, *environment_patches])
+        """Build with a model's patches. `earlier` are those that the spec has already.
 
-    def with_known_repair(self) -> Environment | None:
-        """With what a model changed for the nearest fix that needed one."""
-        if cached := next((each for each in self._lenders() if each.environment_patches), None):
-            self.attempt_log.record("borrow", f"Trying the repair of {cached.commit}.")
+        A `ValueError` says why a patch is not allowed.
+        """
+        for patch in patches:
+            self._refuse_leaks(patch)
+            spec = self.language.apply_patch(spec, patch)
+        self._state = self._state.but(autofixes_left=AUTOFIXES_AFTER_A_PATCH)
+        return self._build_with_autofixes(spec, [*earlier, *patches])
+
+    def build_with_cached_repair(self) -> Environment | None:
+        """Build with the patches that a model made for the nearest fix that needed some."""
+        repaired = [cached for cached in self._nearest_cached() if cached.patches]
+        if repaired:
+            self.attempt_log.record("reuse", f"Trying the repair of {repaired[0].commit}.")
             with suppress(StepFailed, ValueError):
-                return self.amended(self.latest_plan, cached.environment_patches)
+                return self.build_patched(self._state.latest_spec, repaired[0].patches)
         return None
 
-    def run(
+    def add_to_cache(self, environment: Environment) -> None:
+        """Offer a working environment to the repository's other fixes."""
+        if environment.reused:
+            return
+        fix = self.split.change.fix
+        cached = CachedEnvironment(
+            commit=fix.commit,
+            date=fix.date,
+            spec=environment.spec,
+            patches=environment.patches,
+            platform=self.docker.platform,
+        )
+        self.cache = self.cache.with_environment(cached)
+
+    def image_of(self, environment: Environment) -> str:
+        """Return the environment's image. It is built again if an earlier stage ran elsewhere."""
+        if environment.image not in self.task_images:
+            self.images.build(environment.recipe, self.candidate.instance_id)
+            self.task_images.add(environment.image)
+        return environment.image
+
+    def run_tests(
         self,
         environment: Environment,
         test_spec: TestSpec,
         step: str,
         patch: str = "",
         *,
-        once: bool = False,
+        fresh: bool = False,
     ) -> TestReport:
-        """With `once`, no container is kept for another run with this patch."""
+        """Run tests after applying `patch`. With `fresh`, they get a container of their own."""
+        image = self.image_of(environment)
         self.attempt_log.begin(step)
-        run = self.benches.run(environment.image, test_spec, patch, once=once)
-        self.attempt_log.record(step, f"{run.summary()}\n\n{run.log}")
-        return run
+        report = self._runner.run(image, test_spec, patch, fresh=fresh)
+        self.attempt_log.record(step, f"{report.summary()}\n\n{report.log}")
+        return report
 
-    def smoke_test(self, environment: Environment) -> str:
-        """Notes in `environment` whether any test passes. If none does, returns their errors."""
+    def run_smoke_test(self, environment: Environment) -> BuildFailure | None:
+        """Run a few of the project's tests. Return their errors if none passes."""
         errors: list[str] = []
-        for test_spec in self.language.smoke_tests(self.split, self.docker.settings):
-            run = self.run(environment, test_spec, "smoke test")
-            if not run.having("passed") and (needy := run.missed_a_provider()):
-                run = self.run(
-                    environment, test_spec.serving(needy), "smoke test, with the provider"
-                )
-            if run.having("passed"):
-                environment.problem = None
-                return ""
-            errors += [verdict.message for verdict in (run.collection_errors | run.tests).values()]
+        for test_spec in self.language.smoke_tests(self.split, self.settings):
+            report = self.run_tests(environment, test_spec, "smoke test")
+            need_a_model = report.missed_a_provider()
+            if need_a_model and not report.having("passed"):
+                step = "smoke test, with the mock model server"
+                report = self.run_tests(environment, test_spec.serving(need_a_model), step)
+            if report.having("passed"):
+                return None
+            errors += [each.message for each in (report.collection_errors | report.tests).values()]
         by_cause = {tuple(re.findall(r"(?m)^E .*", error)) or error: error for error in errors}
         log = "\n".join(by_cause.values()) or "error: no test was collected"
-        environment.problem = StepFailed("The smoke test", log)
-        return log
+        return BuildFailure.of(StepFailed("The smoke test", log))
 
-    def share(self, environment: Environment) -> None:
-        """Offer a working environment to the repository's other fixes."""
-        if not environment.borrowed:
-            self.catalogue.add(
-                self.split.change.fix, environment.spec, environment.environment_patches
-            )
-
-    def close(self, keep: str | None) -> None:
-        """Remove the containers, and each task image that was made but `keep`."""
-        self.benches.close()
-        discard(self.docker, self._made - {keep})
-
-    def _build_and_mend(
-        self, spec: Any, environment_patches: list[EnvironmentPatch]
+    def _build_with_autofixes(
+        self, spec: EnvironmentSpec, patches: list[EnvironmentPatch]
     ) -> Environment:
+        """Build and smoke-test, again after each autofix. Return the last one that built."""
         built = None
         while True:
             try:
-                self.latest_plan = self.latest_plan if environment_patches else spec
-                known = [cached.spec for cached in self._lenders()]
-                spec = self.language.resolve(spec, self.split, self.images, known)
-                self.latest_plan = self.latest_plan if environment_patches else spec
-                built = self._built(spec, self.split.change.fix.commit, environment_patches)
-                if not (log := self.smoke_test(built)) or not (spec := self._mend(spec, log)):
+                spec = self._resolve(spec, patches)
+                environment = self._build(spec, self.split.change.fix.commit, patches)
+                built = environment.but(smoke_failure=self.run_smoke_test(environment))
+                if not built.smoke_failure:
+                    return built
+                next_spec = self._autofix(spec, built.smoke_failure.log)
+                if not next_spec:
                     return built
             except StepFailed as error:
-                if not (spec := self._mend(spec, f"{error}\n{error.log}")):
+                next_spec = self._autofix(spec, f"{error}\n{error.log}")
+                if not next_spec:
                     if built:
                         return built
                     raise
+            spec = next_spec
 
-    def _mend(self, spec: Any, log: str) -> Any:
-        if not self._rounds_left or not (autofix := self.language.autofix(spec, self.split, log)):
+    def _resolve(self, spec: EnvironmentSpec, patches: list[EnvironmentPatch]) -> EnvironmentSpec:
+        """Pin every version. With no patch, the spec is noted as the latest, even if that fails."""
+        if not patches:
+            self._state = self._state.but(latest_spec=spec)
+        known = [cached.spec for cached in self._nearest_cached()]
+        resolved: EnvironmentSpec = self.language.resolve(spec, self.split, self.images, known)
+        if not patches:
+            self._state = self._state.but(latest_spec=resolved)
+        return resolved
+
+    def _autofix(self, spec: EnvironmentSpec, log: str) -> EnvironmentSpec | None:
+        if not self._state.autofixes_left:
             return None
-        self._rounds_left -= 1
-        self.attempt_log.record("mend", autofix[1])
-        return autofix[0]
+        found: tuple[EnvironmentSpec, str] | None = self.language.autofix(spec, self.split, log)
+        if not found:
+            return None
+        changed, description = found
+        self._state = self._state.but(autofixes_left=self._state.autofixes_left - 1)
+        self.attempt_log.record(AUTOFIX, description)
+        return changed
 
-    def _built(
-        self,
-        spec: Any,
-        setup_commit: str,
-        environment_patches: list[EnvironmentPatch],
-        *,
-        borrowed: bool = False,
+    def _build(
+        self, spec: EnvironmentSpec, setup_commit: str, patches: list[EnvironmentPatch]
     ) -> Environment:
-        layers = self.language.layers(spec, self.split, guarded(environment_patches))
+        layers = self.language.layers(spec, self.split, guarded(patches))
         recipe = base_recipe(self.docker).adding(*layers)
         image = self.images.build(recipe, self.candidate.instance_id)
-        self._made.add(image)
-        return Environment(spec, recipe, image, setup_commit, environment_patches, borrowed)
+        self.task_images.add(image)
+        return Environment(
+            spec=spec, recipe=recipe, image=image, setup_commit=setup_commit, patches=patches
+        )
 
-    def _lenders(self) -> list[Lender]:
-        return self.catalogue.lenders(self.split.change.fix)
+    def _refuse_leaks(self, patch: EnvironmentPatch) -> None:
+        change = self.split.change
+        code = change.patch([path for path in change.paths if self.language.owns(path)])
+        if quoted_lines(code, " ".join([patch.script, *patch.variables.values()]))[0]:
+            raise ValueError("it holds lines of the fix, and solvers see the image")
+        if f"/{self.candidate.repo}".lower() in patch.script.lower():
+            raise ValueError("the script may not fetch from the project's repository")
+
+    def _nearest_cached(self) -> list[CachedEnvironment]:
+        return self.cache.nearest(self.split.change.fix.date, self.docker.platform)

@@ -1,68 +1,58 @@
-"""A repository's working environments, noted under the home for its other fixes to borrow."""
+"""What earlier fixes of a repository have learned about its environment."""
 
 import hashlib
 from datetime import datetime
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Self
 
-from pydantic import ValidationError
-
-from bugquarry.files import atomic_write
-from bugquarry.git import Tree
 from bugquarry.records import Record
-from envbuilder.docker.recipe import architecture_of
 from envbuilder.languages.environment_patch import EnvironmentPatch
-from envbuilder.languages.protocols import Language
+from envbuilder.languages.protocols import EnvironmentSpec
 
 
-class _Entry(Record):
+class CachedEnvironment(Record):
+    """The spec of an environment that worked for one fix."""
+
     commit: str
     date: datetime
-    spec: dict[str, Any]
-    environment_patches: list[EnvironmentPatch] = []
+    spec: EnvironmentSpec
+    patches: list[EnvironmentPatch] = []
     platform: str | None = None
 
 
-class Lender(NamedTuple):
+class FailedRepair(Record):
+    """A fix on whose error a model has failed."""
+
+    error_key: str
     commit: str
-    spec: Any
-    environment_patches: list[EnvironmentPatch]
+    reason: str
 
 
-class Catalogue:
-    def __init__(self, home: Path, repo: str, language: Language, platform: str) -> None:
-        self.platform = platform
-        self.folder = home / "environments" / repo.replace("/", "__") / language.name
-        self.spec_type = language.spec_type
+class EnvironmentCache(Record):
+    environments: list[CachedEnvironment] = []
+    failed_repairs: list[FailedRepair] = []
 
-    def add(self, fix: Tree, spec: Any, environment_patches: list[EnvironmentPatch]) -> None:
-        entry = _Entry(
-            commit=fix.commit,
-            date=fix.date,
-            spec=spec.model_dump(),
-            environment_patches=environment_patches,
-            platform=self.platform,
-        )
-        name = f"{fix.commit}-{architecture_of(self.platform)}.json"
-        atomic_write(self.folder / name, entry.model_dump_json())
+    @property
+    def has_repair(self) -> bool:
+        return any(cached.patches for cached in self.environments)
 
-    def unrepaired(self, model: str, error: str) -> Path:
-        """The folder with a file for each fix on whose error this model has failed."""
-        name = hashlib.sha256(f"{model} {error}".encode(errors="replace")).hexdigest()[:12]
-        return self.folder / "unrepaired" / name
+    def nearest(self, date: datetime, platform: str) -> list[CachedEnvironment]:
+        """Return the environments that may suit this platform, the nearest in time first."""
+        usable = [cached for cached in self.environments if cached.platform in (None, platform)]
+        return sorted(usable, key=lambda cached: abs(cached.date - date))
 
-    def lenders(self, fix: Tree) -> list[Lender]:
-        """Return the environments that are not known to be another platform's, nearest first."""
-        found = []
-        for file in sorted(self.folder.glob("*.json")):
-            try:
-                entry = _Entry.model_validate_json(file.read_bytes())
-                spec = self.spec_type.model_validate(entry.spec)
-            except ValidationError:
-                continue  # The catalogue only saves time: another version's entry is passed over.
-            if entry.platform not in (None, self.platform):
-                continue
-            found.append(
-                (abs(entry.date - fix.date), Lender(entry.commit, spec, entry.environment_patches))
-            )
-        return [cached for _, cached in sorted(found, key=lambda pair: pair[0])]
+    def with_environment(self, new: CachedEnvironment) -> Self:
+        """Return the cache with `new` in place of an earlier entry for its fix."""
+        others = [
+            cached
+            for cached in self.environments
+            if (cached.commit, cached.platform) != (new.commit, new.platform)
+        ]
+        return self.but(environments=[*others, new])
+
+    def with_failed_repair(self, failure: FailedRepair) -> Self:
+        return self.but(failed_repairs=[*self.failed_repairs, failure])
+
+
+def error_key(model: str, error: str) -> str:
+    """Return what identifies one model's work on one error."""
+    return hashlib.sha256(f"{model} {error}".encode(errors="replace")).hexdigest()[:12]

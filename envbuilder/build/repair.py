@@ -2,101 +2,145 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import NamedTuple
 
 from pydantic import Field
 
-from bugquarry.llm.loop import Conversation, Done, Tool
+from bugquarry.llm.loop import Conversation, Done, Stalled, Tool
+from bugquarry.llm.replies import CallContext, Model
 from bugquarry.records import LogEntry
 from bugquarry.templates import render
-from envbuilder.build.builder import Environment, Environments
+from envbuilder.build.builder import AUTOFIX, EnvironmentBuilder
+from envbuilder.build.cache import FailedRepair, error_key
+from envbuilder.build.environment import Environment
 from envbuilder.docker import sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.checkout import checkout_script, send_checkout
 from envbuilder.docker.images import StepFailed
+from envbuilder.docker.network.control import gist
 from envbuilder.docker.recipe import TESTBED
 from envbuilder.languages.environment_patch import EnvironmentPatch
+from envbuilder.languages.protocols import EnvironmentSpec
 from envbuilder.runner.agent_shell import AgentShell, Command
 
-Check = Callable[[Environment], str]
-"""What still fails in an environment; empty if nothing does."""
+MAX_FAILED_REPAIRS = 2
+"""Once a model has failed on an error for this many other fixes, it is not asked again."""
+
+Check = Callable[[Environment], str | None]
+"""Returns the log of what still fails in an environment, or None if nothing does."""
 
 
-class Attempt(Command):
+class RepairCommand(Command):
     """Run bash in the checkout, to read files or try things. Files last; variables do not."""
 
     online: bool = Field(False, description="Only to reach package mirrors. Never to run tests.")
 
 
-def repair(
-    environments: Environments, conversation: Conversation, log: str, check: Check
+class PatchedBuild(NamedTuple):
+    environment: Environment | None
+    """None if it did not build."""
+    reply: str
+    """What to tell the model."""
+
+
+def repair_with_model(
+    builder: EnvironmentBuilder, model: Model, failure_log: str, check: Check
 ) -> Environment:
-    """An environment that builds from clean and passes `check`. Raises `Stalled`."""
-    start, base = environments.latest_plan, environments.split.change.base
+    """Return an environment that builds from clean and passes `check`, or raise `Stalled`."""
+    key = error_key(model.name, gist(failure_log))
+    commit = builder.candidate.fix_commit
+    failed_for = {each.commit for each in builder.cache.failed_repairs if each.error_key == key}
+    if len(failed_for - {commit}) >= MAX_FAILED_REPAIRS:
+        repo = builder.candidate.repo.replace("/", "__")
+        place = f"environments/{repo}/{builder.language.name}/unrepaired/{key} in the home"
+        raise Stalled(f"it did on this error before (to try again, delete {place})")
+    try:
+        return _converse(builder, model, failure_log, check)
+    except Stalled as stalled:
+        failure = FailedRepair(error_key=key, commit=commit, reason=str(stalled))
+        builder.cache = builder.cache.with_failed_repair(failure)
+        raise
 
-    @contextmanager
-    def as_far_as_it_built() -> Iterator[sandbox.Sandbox]:
-        docker, images = environments.docker, environments.images
-        image = images.reached or images.build(base_recipe(docker))
-        with sandbox.installer(docker, image) as box:
-            send_checkout(box, base)
-            script = f"[ -d {TESTBED}/.git ] && exit\n{checkout_script(base.commit)}"
-            box.run(script, box.docker.settings.install_timeout)
-            yield box
 
-    def run(form: Attempt) -> str:
-        agent_shell.box().set_online(form.online)
-        return agent_shell.run(form)
+def try_patch(
+    builder: EnvironmentBuilder,
+    spec: EnvironmentSpec,
+    patch: EnvironmentPatch,
+    earlier: Sequence[EnvironmentPatch] = (),
+) -> PatchedBuild:
+    """Build with a model's patch, and describe the result to the model."""
+    entries_before = len(builder.attempt_log.entries)
+    environment = None
+    try:
+        environment = builder.build_patched(spec, [patch], earlier)
+        reply = "It builds.\n"
+    except ValueError as error:
+        reply = f"That cannot be built: {error}.\n"
+    except StepFailed as error:
+        reply = _with_log(f"{error.step} failed.", error.log)
+    autofixes = _autofixes_in(builder.attempt_log.entries[entries_before:])
+    if autofixes:
+        reply += _with_log("On the way, rules changed it further.", "\n".join(autofixes))
+    return PatchedBuild(environment, reply)
 
-    def build(environment_patch: EnvironmentPatch) -> str | Done[Environment]:
-        agent_shell.close()
-        environment, report = try_amendment(environments, start, environment_patch)
+
+def _converse(
+    builder: EnvironmentBuilder, model: Model, failure_log: str, check: Check
+) -> Environment:
+    start = builder.state.latest_spec
+    base = builder.split.change.base
+    shell = AgentShell(lambda: _last_layer_with_checkout(builder), builder.settings)
+
+    def run(command: RepairCommand) -> str:
+        shell.box().set_online(command.online)
+        return shell.run(command)
+
+    def build(patch: EnvironmentPatch) -> str | Done[Environment]:
+        shell.close()
+        environment, reply = try_patch(builder, start, patch)
         if not environment:
-            return report
-        if problem := check(environment):
-            return report + _log("But the tests do not pass.", problem)
+            return reply
+        still_failing = check(environment)
+        if still_failing:
+            return reply + _with_log("But the tests do not pass.", still_failing)
         return Done(environment)
 
     prompt = render(
         "envbuilder.build",
         "repair.md.j2",
-        language=environments.language.name,
-        repo=environments.candidate.repo,
+        package=builder.language.package,
+        repo=builder.candidate.repo,
         day=base.date.date(),
         spec=start,
-        mends=_mends(environments.attempt_log.entries),
+        autofixes=_autofixes_in(builder.attempt_log.entries),
         files=sorted({path.partition("/")[0] for path in base.paths}),
-        log=log,
-        room=environments.docker.settings.prompt_characters,
+        log=failure_log,
+        room=builder.settings.prompt_characters,
     )
-    with AgentShell(as_far_as_it_built, environments.docker.settings) as agent_shell:
-        tools = [Tool("run", Attempt, run), Tool("build", EnvironmentPatch, build)]
+    name = builder.candidate.instance_id
+    conversation = Conversation(model, CallContext("repair", name, name), builder.attempt_log)
+    with shell:
+        tools = [Tool("run", RepairCommand, run), Tool("build", EnvironmentPatch, build)]
         return conversation.run(prompt, tools)
 
 
-def try_amendment(
-    environments: Environments,
-    spec: Any,
-    environment_patch: EnvironmentPatch,
-    held: Sequence[EnvironmentPatch] = (),
-) -> tuple[Environment | None, str]:
-    """The environment if it builds, and what to tell the model."""
-    entries = environments.attempt_log.entries
-    since, environment, report = len(entries), None, "It builds.\n"
-    try:
-        environment = environments.amended(spec, [environment_patch], held)
-    except ValueError as error:
-        report = f"That cannot be built: {error}.\n"
-    except StepFailed as error:
-        report = _log(f"{error.step} failed.", error.log)
-    if mends := _mends(entries[since:]):
-        report += _log("On the way, rules changed it further.", "\n".join(mends))
-    return environment, report
+@contextmanager
+def _last_layer_with_checkout(builder: EnvironmentBuilder) -> Iterator[sandbox.Sandbox]:
+    """Start a sandbox on the image that the build got as far as."""
+    image = builder.state.last_layer
+    if not (image and builder.docker.take_image(image)):
+        image = builder.images.build(base_recipe(builder.docker))
+    base = builder.split.change.base
+    with sandbox.installer(builder.docker, image) as box:
+        send_checkout(box, base)
+        script = f"[ -d {TESTBED}/.git ] && exit\n{checkout_script(base.commit)}"
+        box.run(script, builder.settings.install_timeout)
+        yield box
 
 
-def _mends(entries: list[LogEntry]) -> list[str]:
-    return [entry.text for entry in entries if entry.step == "mend"]
+def _autofixes_in(entries: list[LogEntry]) -> list[str]:
+    return [entry.text for entry in entries if entry.step == AUTOFIX]
 
 
-def _log(what: str, log: str) -> str:
+def _with_log(what: str, log: str) -> str:
     return render("envbuilder.build", "log.md.j2", what=what, log=log)

@@ -1,6 +1,8 @@
-"""Containers that are kept for all the runs on one side of a fix, so that it compiles once."""
+"""The host's side of a test run: starting the sandbox, and reading the runner's report."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -14,6 +16,9 @@ from envbuilder.runner.report import TestReport
 from envbuilder.runner.script import Driver, eval_script
 from envbuilder.runner.spec import TestSpec
 
+StartSandbox = Callable[[str], AbstractContextManager[sandbox.Sandbox]]
+"""Starts an offline container on an image."""
+
 
 class _KeptSandbox(NamedTuple):
     box: sandbox.Sandbox
@@ -21,33 +26,54 @@ class _KeptSandbox(NamedTuple):
 
 
 class TestRunner(ExitStack):
-    def __init__(self, docker: DockerClient, driver: Driver, *, keep: bool) -> None:
+    """Runs test specs in sandboxes, which it removes when it is closed.
+
+    With `keep`, all runs on one side of a fix share a sandbox, so that the side compiles once.
+    """
+
+    def __init__(
+        self,
+        docker: DockerClient,
+        driver: Driver,
+        *,
+        keep: bool,
+        start_sandbox: StartSandbox | None = None,
+    ) -> None:
         super().__init__()
-        self.docker = docker
-        self.driver = driver
-        self.keep = keep
+        self._docker = docker
+        self._driver = driver
+        self._keep = keep
+        self._start_sandbox = start_sandbox or partial(sandbox.offline, docker)
         self._kept: dict[tuple[str, str], _KeptSandbox] = {}
 
-    def run(self, image: str, test_spec: TestSpec, patch: str, *, once: bool = False) -> TestReport:
-        """Run a job. If the machine may have caused a failure, run it again in a new container."""
-        run = self._run(image, test_spec, patch, once=once)
-        if run.disturbed:
-            run = self._run(image, test_spec, patch, once=True)
-        if run.overran:
-            check_speed(self.docker, image)
-        return run
+    def run(
+        self, image: str, test_spec: TestSpec, patch: str, *, fresh: bool = False
+    ) -> TestReport:
+        """Run tests after `patch`. If the machine may have caused a failure, run them again."""
+        report = self._run(image, test_spec, patch, fresh=fresh)
+        if report.disturbed:
+            report = self._run(image, test_spec, patch, fresh=True)
+        if report.overran:
+            check_speed(self._docker, image)
+        return report
 
-    def _run(self, image: str, test_spec: TestSpec, patch: str, *, once: bool) -> TestReport:
-        script = eval_script(test_spec, self.driver)
-        bench = self._kept.get((image, patch))
-        if once or not self.keep or (bench and bench.has_hidden_tests and not test_spec.test_patch):
-            return run_tests(self.docker, image, script, patch)
-        box = bench.box if bench else self.enter_context(sandbox.offline(self.docker, image))
-        run = run_in(box, script, "" if bench else patch)
+    def _run(self, image: str, test_spec: TestSpec, patch: str, *, fresh: bool) -> TestReport:
+        script = eval_script(test_spec, self._driver)
+        kept = self._kept.get((image, patch))
+        needs_the_old_tests = kept and kept.has_hidden_tests and not test_spec.test_patch
+        if fresh or not self._keep or needs_the_old_tests:
+            with self._start_sandbox(image) as box:
+                return run_in(box, script, patch)
+        if kept:
+            box = kept.box
+            report = run_in(box, script)
+        else:
+            box = self.enter_context(self._start_sandbox(image))
+            report = run_in(box, script, patch)
         self._kept[image, patch] = _KeptSandbox(box, bool(test_spec.test_patch))
-        if run.stopped:
+        if report.stopped:
             del self._kept[image, patch]
-        return run
+        return report
 
 
 def run_tests(docker: DockerClient, image: str, script: str, patch: str = "") -> TestReport:
@@ -57,6 +83,7 @@ def run_tests(docker: DockerClient, image: str, script: str, patch: str = "") ->
 
 
 def run_in(box: sandbox.Sandbox, script: str, patch: str = "") -> TestReport:
+    """Do the same as `run_tests`, in a sandbox that is running already."""
     apply = f"git apply --whitespace=nowarn {sandbox.SCRATCH}/patch" if patch else ""
     box.put({"patch": patch.encode(), "eval.sh": script.encode()})
     done = box.run(

@@ -1,5 +1,11 @@
 """The limits on builds, test runs and model calls, as Prefect's concurrency limits on tags."""
 
+from contextlib import AbstractContextManager, suppress
+
+from prefect import get_client
+from prefect.concurrency.sync import concurrency
+from prefect.exceptions import ObjectNotFound
+
 from bugquarry.settings import Settings
 from judges.configured import judge_for
 from judges.judge import Judge
@@ -9,6 +15,28 @@ TEST_RUNS = "bugquarry-test-runs"
 MODEL_CALLS = "bugquarry-model-calls"
 
 
+def apply_limits(settings: Settings) -> None:
+    """Give Prefect's server the limits that are set, and remove those that are not."""
+    limits = {
+        BUILDS: settings.max_builds,
+        TEST_RUNS: settings.max_test_runs,
+        MODEL_CALLS: settings.max_model_calls,
+    }
+    with get_client(sync_client=True) as client:
+        for tag, limit in limits.items():
+            if limit:
+                client.upsert_global_concurrency_limit_by_name(f"tag:{tag}", limit)
+            else:
+                with suppress(ObjectNotFound):
+                    client.delete_global_concurrency_limit_by_name(f"tag:{tag}")
+
+
 def limited_judge(settings: Settings) -> Judge:
     """Return the run's judge. Each call of its model takes a slot of `max_model_calls`."""
-    return judge_for(settings)
+    if not settings.max_model_calls:
+        return judge_for(settings)
+    return judge_for(settings, slot=_model_call_slot)
+
+
+def _model_call_slot() -> AbstractContextManager[None]:
+    return concurrency(f"tag:{MODEL_CALLS}", lease_duration=60)

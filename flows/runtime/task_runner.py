@@ -19,6 +19,7 @@ from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
 from disk.budget import Budget, keep_budget
 from flows.runtime.executor import Executor, executor_for
+from flows.runtime.limits import apply_limits
 from flows.runtime.task_runs import Status, TaskOptions, as_task, result_of
 
 Item = TypeVar("Item", Candidate, Task)
@@ -51,6 +52,7 @@ def for_each(
     budget = Budget(settings)
     threads = ThreadPoolTaskRunner[Any](max_workers=_MAX_THREADS)
     with executor_for(settings) as executor, threads:
+        apply_limits(settings)
         budget.keep_if_due()
         reporter.get().queued(len(items))
         while waiting or running:

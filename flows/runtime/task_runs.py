@@ -60,13 +60,23 @@ def as_task(
     options: TaskOptions,
 ) -> Task[[], State[object]]:
     """Return a task that does `work` for an item. `result_of` reads its final state."""
-    tags = [f"repo:{item.repo}"]
+    return titled_task(work, status_of, _title(item), options, [f"repo:{item.repo}"])
+
+
+def titled_task(
+    work: Callable[[], T],
+    status_of: Callable[[T], Status],
+    title: str,
+    options: TaskOptions,
+    tags: Sequence[str] = (),
+) -> Task[[], State[object]]:
+    """Do the same as `as_task`, for work that belongs to no repository."""
     if options.limit:
-        tags.append(options.limit)
+        tags = [*tags, options.limit]
 
     @task(
         name=options.name,
-        task_run_name=lambda: f"{options.name} {_title(item)}",
+        task_run_name=lambda: f"{options.name} {title}",
         tags=tags,
         cache_policy=NO_CACHE,
         persist_result=False,

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.support import Repository, grade_of, manifest
-from verifier.attempt import attempt
+from tests.support import Repository, attempt, grade_of, manifest
 
 pytestmark = pytest.mark.docker
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.support import Repository, crate, grade_of
-from verifier.attempt import attempt
+from tests.support import Repository, attempt, crate, grade_of
 
 pytestmark = pytest.mark.docker
 

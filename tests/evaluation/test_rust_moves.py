@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.support import Repository, crate, grade_of, shell
-from verifier.attempt import attempt
+from tests.support import Repository, attempt, crate, grade_of, shell
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]
 

@@ -14,19 +14,16 @@ from bugquarry.errors import DockerError, InputError
 from bugquarry.progress import reporter
 from bugquarry.records import Outcome, Prediction, Result
 from cli.images import shell
-from envbuilder.build.cache import Catalogue
 from envbuilder.docker import recipe, registry
 from envbuilder.docker.sandbox import add_file
-from envbuilder.languages.python.spec import PythonSpec
-from envbuilder.languages.registry import language_named
 from evaluation.harbor import export
 from evaluation.runs import ungraded
-from flows import building, images, rechecking
+from flows import images, rechecking
 from flows.grading import grade_at
 from flows.runtime.cluster.coordinator import Cluster
 from flows.runtime.executor import WorkerContext
-from tests.support import Repository, manifest, verified
-from verifier.attempt import attempt
+from tests.support import Repository, attempt, manifest, verified
+from verifier.queue.results import store_result
 from verifier.tasks.images import ensure_image, local_name
 from verifier.tasks.recheck import HOLDS, Finding
 from warehouse import spool
@@ -44,21 +41,6 @@ def with_recipe(task, made):
     tag = made.tag(task.instance_id)
     changes = {"image": tag, "image_name": tag, "platform": made.platform}
     return task.but(dockerfile=recipe.render(made), **changes)
-
-
-def test_an_environment_is_lent_unless_it_is_known_to_be_another_platforms(repository, tmp_path):
-    def catalogue(platform):
-        return Catalogue(tmp_path, "a/b", language_named("python"), platform)
-
-    fix = repository.tree({"a.py": ""})
-    spec = PythonSpec(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[], local={})
-    catalogue(ARM).add(fix, spec, [])
-    assert catalogue(AMD).lenders(fix) == []
-    (file,) = catalogue(ARM).folder.iterdir()
-    catalogue(AMD).add(fix, spec.but(python="3.12"), [])
-    assert [each.spec.python for each in catalogue(ARM).lenders(fix)] == ["3.11"]
-    file.write_text(file.read_text().replace(f',"platform":"{ARM}"', ""))
-    assert len(catalogue(AMD).lenders(fix)) == 2
 
 
 def test_a_task_waits_for_a_worker_of_its_platform_if_the_cluster_has_one(settings):
@@ -97,7 +79,7 @@ def test_mining_again_withdraws_a_task_only_on_its_own_platform(settings, here, 
     spool.put(settings.home, [stored])
     failed = stored.candidate.ended(Outcome.REGRESSION, "a test fails")
     failed = failed.but(dockerfile=recipe.render(RECIPE.but(platform=here)))
-    building._store(stored.candidate, Result(candidate=failed), settings)
+    store_result(stored.candidate, Result(candidate=failed), settings)
     assert bool(Dataset(settings.home).ids()) == stays
 
 

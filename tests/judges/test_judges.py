@@ -118,7 +118,7 @@ def test_only_a_no_on_a_scheduled_python_fix_ends_it(model, judge, repository, s
     assert (undecided.irrelevant, undecided.flags) == (None, ["judge_undecided"])
     assert labels(python).irrelevant == "no harness bug, by scripted: So it seems."
     named = labels(python.but(screened=False))
-    assert (named.irrelevant, named.columns["track"]) == (None, "general")
+    assert (named.irrelevant, named.track) == (None, "general")
     crate = labels(rust)
-    assert (crate.columns["track"], crate.flags) == ("rust", ["statement_leaks_fix"])
+    assert (crate.track, crate.flags) == ("rust", ["statement_leaks_fix"])
     assert [judgement.question for judgement in crate.judgements] == ["kind", "clear", "leaks"]

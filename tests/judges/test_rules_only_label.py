@@ -21,7 +21,7 @@ def test_a_no_from_the_rules_is_only_a_label(repository, settings):
     candidate = repository.fix({"a.py": "x = 1\n"}).but(screened=True)
     labels = label(candidate, read_fix(candidate, settings), Judge())
     assert (labels.judgements[0].question, labels.judgements[0].answer) == ("harness", "no")
-    assert (labels.irrelevant, labels.columns["track"]) == (None, "general")
+    assert (labels.irrelevant, labels.track) == (None, "general")
 
 
 def test_a_fix_that_the_rules_once_ended_is_queued_again(tmp_path):

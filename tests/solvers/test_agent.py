@@ -12,8 +12,7 @@ from envbuilder.docker.client import DockerClient
 from solvers.agent import solve_task
 from solvers.records import Strategy
 from tests.stand_ins.model import calls, failure
-from tests.support import Repository, crate, grade_of, manifest
-from verifier.attempt import attempt
+from tests.support import Repository, attempt, crate, grade_of, manifest
 from verifier.audit.statements import with_final_statement
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]

@@ -6,8 +6,7 @@ import tarfile
 
 import pytest
 
-from tests.support import Repository, manifest, shell
-from verifier.attempt import attempt
+from tests.support import Repository, attempt, manifest, shell
 
 pytestmark = pytest.mark.docker
 
@@ -207,7 +206,7 @@ def test_an_old_setup_py_project_is_mended_by_rules(docker, tmp_path):
     )
     fix = repository.fix({"calc/__init__.py": FIXED, "tests/test_a.py": tests + NEW_TEST})
     result = attempt(fix, docker)
-    mends = [entry.text for entry in result.logs if entry.step == "mend"]
+    mends = [entry.text for entry in result.logs if entry.step == "autofix"]
     assert [text.split()[:2] for text in mends] == [["Unpinned", "idna:"], ["Added", "pyyaml"]]
     assert "attrs==23.1.0" in result.task.dockerfile
 

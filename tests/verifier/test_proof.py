@@ -1,12 +1,8 @@
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
-
 import pytest
 
 from envbuilder.runner.report import TestReport, TestResult
 from envbuilder.runner.spec import TestSpec
-from verifier.validation.classify import Evidence
-from verifier.validation.validate import Trial
+from verifier.validation.classify import TestHistory
 
 JOB = TestSpec(base_commit="", suites=[], test_timeout=1, changed=["t.py"], touched=["t.py::new"])
 VERDICTS = {
@@ -25,9 +21,9 @@ def proof(**stories):
         )
         for at in (0, 1, 2, 4, 5, 6)
     ]
-    evidence = Evidence(JOB, runs[0], runs[3], TestReport())
+    evidence = TestHistory(JOB, runs[0], runs[3], TestReport())
     for before, after in zip(runs[1:3], runs[4:], strict=True):
-        evidence.add(evidence.in_play(), before, after)
+        evidence.add(evidence.contenders(), before, after)
     return evidence.proof()
 
 
@@ -51,7 +47,7 @@ def test_one_test(story, outcome):
     assert proof(new=story).outcome == outcome
 
 
-def test_a_wavering_test_is_recorded_and_is_no_regression():
+def test_a_flaky_test_is_recorded_and_is_no_regression():
     found = proof(new="FFF PPP", kept="PPP PPP", odd="PPP FPF", dead="F-- F--")
     assert (found.fail_to_pass, found.pass_to_pass) == (["t.py::new"], ["t.py::kept"])
     assert (found.outcome, found.flaky) == ("verified", ["t.py::odd"])
@@ -59,17 +55,3 @@ def test_a_wavering_test_is_recorded_and_is_no_regression():
 
 def test_a_regression_outweighs_a_proof():
     assert proof(new="FFF PPP", old="PPP FFF").outcome == "regression"
-
-
-def test_two_workers_prove_at_the_same_time():
-    both = Barrier(2, timeout=60)
-
-    def run(test_spec, step, patch, once=False):
-        both.wait()
-        status = "passed" if patch else "failed"
-        return TestReport(tests={"t.py::test": TestResult(status=status)})
-
-    test_spec = TestSpec(base_commit="", suites=[], test_timeout=1)
-    with ThreadPoolExecutor(2) as pool:
-        proofs = pool.map(lambda _: Trial(run, test_spec, "fix").proof, range(2))
-    assert [proof.outcome for proof in proofs] == ["verified"] * 2

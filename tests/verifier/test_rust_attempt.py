@@ -6,8 +6,7 @@ import pytest
 
 from envbuilder.docker import recipe
 from envbuilder.runner.host import run_tests
-from tests.support import Repository, crate, shell
-from verifier.attempt import attempt
+from tests.support import Repository, attempt, crate, shell
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("rust_layers")]
 

@@ -2,15 +2,21 @@
 
 from bugquarry.patches import measure
 from bugquarry.records import Candidate, Task
+from envbuilder.build.environment import Environment
 from envbuilder.docker import recipe
 from envbuilder.runner.script import eval_script
 from verifier.audit.licenses import license_of
-from verifier.synthesis.validation import Proved
+from verifier.labels import Labels
+from verifier.triage.rules import Fix
+from verifier.validation.validate import Validation
 
 
-def task_row(candidate: Candidate, proved: Proved) -> Task:
-    fix, environment, trial = proved.fix, proved.environment, proved.trial
-    proof, change = trial.proof, fix.split.change
+def task_row(
+    candidate: Candidate, fix: Fix, environment: Environment, validation: Validation, labels: Labels
+) -> Task:
+    """Return the task of a verified fix, with its statement as it was found and no flags."""
+    proof = validation.proof
+    change = fix.split.change
     size = measure(fix.patch)
     shared = candidate.model_dump(include=set(Task.model_fields) - {"merged_at", "dockerfile"})
     return Task(
@@ -25,11 +31,15 @@ def task_row(candidate: Candidate, proved: Proved) -> Task:
         environment_setup_commit=environment.setup_commit,
         image=environment.image,
         image_name=environment.image,
-        eval_script=eval_script(trial.graded_spec, fix.language.driver),
+        eval_script=eval_script(validation.graded_spec, fix.language.driver),
         dockerfile=recipe.render(environment.recipe),
         platform=environment.recipe.platform,
         failure_kind=proof.failure_kind,
-        test_origin=proved.origin,
+        track=labels.track,
+        judged_by=labels.judged_by,
+        category=labels.category,
+        component=labels.component,
+        kind=labels.kind,
         license=license_of(change.base),
         patch_files=size.files,
         patch_hunks=size.hunks,

@@ -1,4 +1,4 @@
-"""The model writes a test; when that stalls, it revises test and environment together."""
+"""The model writes a test. If that stalls, it revises the test and the environment together."""
 
 from typing import Literal
 
@@ -8,13 +8,12 @@ from bugquarry.edits import Edit, lines_of
 from bugquarry.llm.loop import Conversation, Done, Stalled, Stopped, Tool
 from bugquarry.llm.replies import CallContext, Model
 from bugquarry.templates import render
-from envbuilder.build.repair import try_amendment
+from envbuilder.build.repair import try_patch
 from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.runner.agent_shell import AgentShell, Command, checkout
 from judges.judge import Judge
 from verifier.labels import case_of
-from verifier.synthesis.cache import Kept, keep
-from verifier.synthesis.validation import Drafts, Proved, Refused, Unproved
+from verifier.synthesis.validation import NoTestHolds, ProvedTest, TestChecker, TestRefused
 
 _LINES_AROUND = (200, 80, 40, 20, 10)
 
@@ -31,37 +30,46 @@ class Draft(BaseModel):
     test: str = Field(description="The whole text of the test file")
 
 
-def write_test(drafts: Drafts, model: Model, judge: Judge) -> Proved:
-    """Raises `Unproved`."""
-    name = drafts.environments.candidate.instance_id
-    conversation = Conversation(
-        model, CallContext("synthesis", name, name), drafts.environments.attempt_log
-    )
-    before, after = _side(drafts, ""), _side(drafts, drafts.fix.patch)
-    with before, after:
-        return _Writer(drafts, judge, before, after).write(conversation)
+class NeedEnvironment(BaseModel):
+    """Move on to where you may change the environment, if no test can work in this one."""
+
+    reason: str
 
 
-class _Writer:
-    def __init__(self, drafts: Drafts, judge: Judge, before: AgentShell, after: AgentShell) -> None:
-        self.drafts, self.judge, self.environments = drafts, judge, drafts.environments
-        self.sides = {"before": before, "after": after}
-        self.settings = drafts.environments.docker.settings
-        self.start = drafts.environment
-        self.refusals: list[Refused] = []
-        self.last_round = 0
+def write_test(checker: TestChecker, model: Model, judge: Judge) -> ProvedTest:
+    """Return the first of the model's tests that holds, or raise `NoTestHolds`."""
+    name = checker.builder.candidate.instance_id
+    call_context = CallContext("synthesis", name, name)
+    conversation = Conversation(model, call_context, checker.builder.attempt_log)
+    with _shell(checker, "") as before, _shell(checker, checker.fix.patch) as after:
+        return _TestAgent(checker, judge, before, after).write(conversation)
 
-    def write(self, conversation: Conversation) -> Proved:
-        tools: list[Tool[Proved]] = [
-            Tool("run", CommandOnASide, lambda form: self.sides[form.side].run(form)),
+
+class _TestAgent:
+    def __init__(
+        self, checker: TestChecker, judge: Judge, before: AgentShell, after: AgentShell
+    ) -> None:
+        self.checker = checker
+        self.judge = judge
+        self.settings = checker.builder.settings
+        self.shells = {"before": before, "after": after}
+        self.start = checker.environment
+        """The environment at the start of the present strategy. `build` patches this one."""
+        self.refusals: list[TestRefused] = []
+        self.tries_left = 0
+
+    def write(self, conversation: Conversation) -> ProvedTest:
+        tools: list[Tool[ProvedTest]] = [
+            Tool("run", CommandOnASide, self._run),
             Tool("submit", Draft, self._submit),
         ]
-        rungs = {
-            "synthesis.md.j2": [*tools, Tool("need_environment", _Need, _move_on)],
+        strategies = {
+            "synthesis.md.j2": [*tools, Tool("need_environment", NeedEnvironment, _move_on)],
             "joint.md.j2": [*tools, Tool("build", EnvironmentPatch, self._build)],
         }
-        for template, offered in rungs.items():
-            self.last_round = len(self.refusals) + self.settings.test_rounds
+        for template, offered in strategies.items():
+            self.start = self.checker.environment
+            self.tries_left = self.settings.test_rounds
             try:
                 return conversation.run(self._prompt(template), offered)
             except Stalled as stalled:
@@ -69,61 +77,61 @@ class _Writer:
                 if isinstance(stalled, Stopped):
                     break
         if not self.refusals:
-            raise Unproved(why)
+            raise NoTestHolds(why)
         last = self.refusals[-1]
-        raise Unproved(f"{why}; of its last test: {last}", unfaithful=last.unfaithful)
+        raise NoTestHolds(f"{why}; of its last test: {last}", unfaithful=last.unfaithful)
 
-    def _submit(self, form: Draft) -> str | Done[Proved]:
-        image = self.drafts.environment.image
+    def _run(self, command: CommandOnASide) -> str:
+        return self.shells[command.side].run(command)
+
+    def _submit(self, draft: Draft) -> str | Done[ProvedTest]:
+        image = self.checker.environment.image
         try:
-            proved = self.drafts.prove(form.test, [self.judge])
-            made = proved.environment.environment_patches[len(self.start.environment_patches) :]
-            keep(
-                self.environments,
-                Kept(test=form.test, environment_patches=made, judgement=proved.judgement),
-            )
-            return Done(proved._replace(origin="synthesized"))
-        except Refused as refused:
-            self.refusals.append(refused)
-            if mended := image != self.drafts.environment.image:
-                self._start_afresh()
-            left = self.last_round - len(self.refusals)
-            hint = render(
-                "verifier.synthesis", "refused.md.j2", it=refused, mended=mended, left=left
-            )
-        if not left:
+            return Done(self.checker.prove(draft.test, [self.judge]))
+        except TestRefused as refusal:
+            self.refusals.append(refusal)
+        self.tries_left -= 1
+        autofixed = self.checker.environment.image != image
+        if autofixed:
+            self._restart_shells()
+        hint = render(
+            "verifier.synthesis",
+            "refused.md.j2",
+            refusal=self.refusals[-1],
+            autofixed=autofixed,
+            left=self.tries_left,
+        )
+        if not self.tries_left:
             raise Stalled(f"it reached test_rounds ({self.settings.test_rounds})", answer=hint)
         return hint
 
-    def _build(self, environment_patch: EnvironmentPatch) -> str:
-        start = self.start
-        built, report = try_amendment(
-            self.environments, start.spec, environment_patch, start.environment_patches
-        )
+    def _build(self, patch: EnvironmentPatch) -> str:
+        built, reply = try_patch(self.checker.builder, self.start.spec, patch, self.start.patches)
         if not built:
-            return report
-        self.drafts.environment = built
-        self._start_afresh()
-        report += "But none of the project's own tests passes in it.\n" if built.problem else ""
-        return f"{report}`run` and `submit` now use it, and your files are gone."
+            return reply
+        self.checker.environment = built
+        self._restart_shells()
+        if built.smoke_failure:
+            reply += "But none of the project's own tests passes in it.\n"
+        return f"{reply}`run` and `submit` now use it, and your files are gone."
 
-    def _start_afresh(self) -> None:
-        for agent_shell in self.sides.values():
-            agent_shell.close()
+    def _restart_shells(self) -> None:
+        for shell in self.shells.values():
+            shell.close()
 
     def _prompt(self, template: str) -> str:
-        fix, self.start = self.drafts.fix, self.drafts.environment
-        code = [edit for edit in self.drafts.edits if fix.language.owns(edit.path)]
+        fix = self.checker.fix
+        code = [edit for edit in self.checker.code_edits if fix.language.owns(edit.path)]
         return render(
             "verifier.synthesis",
             template,
-            it=case_of(self.environments.candidate, fix),
-            language=fix.language.name,
-            path=fix.language.place_test(fix.split, "").path,
+            case=case_of(self.checker.builder.candidate, fix),
+            package=fix.language.package,
+            path=self.checker.writer.place_test(fix.split, "").path,
             code=_excerpts(code, self.settings.prompt_characters // 3),
             shipped=fix.test_patch,
             spec=self.start.spec,
-            broken=bool(self.start.problem),
+            broken=bool(self.start.smoke_failure),
             rounds=self.settings.test_rounds,
             steps=self.settings.agent_steps,
             seconds=f"{self.settings.test_timeout:g}",
@@ -131,34 +139,41 @@ class _Writer:
         )
 
 
-class _Need(BaseModel):
-    """Move on to where you may change the environment, if no test can work in this one."""
-
-    reason: str
-
-
-def _move_on(form: _Need) -> str:
+def _move_on(_: NeedEnvironment) -> str:
     raise Stalled("it asked for another environment", answer="Very well.")
 
 
-def _side(drafts: Drafts, patch: str) -> AgentShell:
-    docker, base = drafts.environments.docker, drafts.fix.split.change.base.commit
+def _shell(checker: TestChecker, patch: str) -> AgentShell:
+    """Return a shell on one side of the fix. It starts in whichever environment is current."""
+    builder = checker.builder
+    driver = checker.fix.language.driver
+    base = checker.fix.split.change.base.commit
     return AgentShell(
-        lambda: checkout(docker, drafts.environment.image, drafts.language.driver, base, patch),
-        docker.settings,
+        lambda: checkout(
+            builder.docker, builder.image_of(checker.environment), driver, base, patch
+        ),
+        builder.settings,
     )
 
 
 def _excerpts(edits: list[Edit], room: int) -> str:
-    """The files before the fix, with as many lines around each change as there is room for."""
+    """Return the files before the fix, with as many lines around each change as fit in `room`."""
     for reach in _LINES_AROUND:
-        text = "\n\n".join(f"# {e.path}\n{_around(e, reach)}" for e in edits if e.before)
+        files = (f"# {edit.path}\n{_around_changes(edit, reach)}" for edit in edits if edit.before)
+        text = "\n\n".join(files)
         if len(text) <= room:
             return text
     return ""
 
 
-def _around(edit: Edit, reach: int) -> str:
-    near = {at for h in edit.hunks for at in range(h.old.start - reach, h.old.stop + reach // 2)}
-    lines = enumerate(lines_of(edit.before))
-    return "".join(line if at in near else "[…]\n" * (at - 1 in near) for at, line in lines)
+def _around_changes(edit: Edit, reach: int) -> str:
+    near: set[int] = set()
+    for hunk in edit.hunks:
+        near.update(range(hunk.old.start - reach, hunk.old.stop + reach // 2))
+    shown = []
+    for number, line in enumerate(lines_of(edit.before)):
+        if number in near:
+            shown.append(line)
+        elif number - 1 in near:
+            shown.append("[…]\n")
+    return "".join(shown)

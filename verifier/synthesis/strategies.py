@@ -1,51 +1,60 @@
-"""A test for a fix that has none, cheapest first: a kept one, a snippet, then the model's."""
+"""The ways to a test, cheapest first: a cached one, a snippet from the issue, then the model's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from typing import Literal, NamedTuple
 
 from bugquarry.errors import CandidatePaused
 from bugquarry.llm.replies import RateLimited
 from envbuilder.docker.images import StepFailed
 from judges.judge import Judge
 from verifier.synthesis.agent import write_test
-from verifier.synthesis.cache import Kept, kept_for
-from verifier.synthesis.validation import Drafts, Proved, Refused, Unproved
+from verifier.synthesis.cached_test import CachedTest
+from verifier.synthesis.validation import NoTestHolds, ProvedTest, TestChecker, TestRefused
 
 MAX_SNIPPETS = 4
 
 
-def synthesize(drafts: Drafts, judge: Judge) -> Proved:
-    """Raises `Unproved`."""
-    attempt_log, start = drafts.environments.attempt_log, drafts.environment
-    for origin, tried in _without_writing(drafts, judge):
-        try:
-            return tried()
-        except RateLimited:
-            raise
-        except (Refused, StepFailed, ValueError, CandidatePaused) as refusal:
-            attempt_log.record(origin, f"Refused: {refusal}.")
-            drafts.environment = start
+class FoundTest(NamedTuple):
+    proved: ProvedTest
+    origin: Literal["issue_snippet", "synthesized"]
+
+
+def find_test(checker: TestChecker, judge: Judge, cached: CachedTest | None) -> FoundTest:
+    """Return the first test that holds, or raise `NoTestHolds`."""
+    if cached:
+        proved = _try(checker, "the model's earlier test", partial(_prove_again, checker, cached))
+        if proved:
+            return FoundTest(proved, "synthesized")
+
+    statement = checker.builder.candidate.problem_statement
+    for snippet in checker.writer.extract_snippets(statement, checker.fix.split)[:MAX_SNIPPETS]:
+        proved = _try(checker, "snippet", partial(checker.prove, snippet, [judge, Judge()]))
+        if proved:
+            return FoundTest(proved, "issue_snippet")
+
     if not judge.agent:
-        raise Unproved("nothing from the issue shows the bug")
-    return write_test(drafts, judge.agent, judge)
+        raise NoTestHolds("nothing from the issue shows the bug")
+    return FoundTest(write_test(checker, judge.agent, judge), "synthesized")
 
 
-def _without_writing(drafts: Drafts, judge: Judge) -> Iterator[tuple[str, Callable[[], Proved]]]:
-    environments, start = drafts.environments, drafts.environment
+def _try(checker: TestChecker, step: str, prove: Callable[[], ProvedTest]) -> ProvedTest | None:
+    """Return the proof, or log the refusal and undo what the test did to the environment."""
+    start = checker.environment
+    try:
+        return prove()
+    except RateLimited:
+        raise
+    except (TestRefused, StepFailed, ValueError, CandidatePaused) as refusal:
+        checker.builder.attempt_log.record(step, f"Refused: {refusal}.")
+        checker.environment = start
+        return None
 
-    def again(kept: Kept) -> Proved:
-        if kept.environment_patches:
-            drafts.environment = environments.amended(
-                start.spec, kept.environment_patches, start.environment_patches
-            )
-        return drafts.prove(kept.test, [])._replace(origin="synthesized", judgement=kept.judgement)
 
-    def snippet(text: str) -> Proved:
-        return drafts.prove(text, [judge, Judge()])._replace(origin="issue_snippet")
-
-    if kept := kept_for(environments):
-        yield "the model's earlier test", partial(again, kept)
-    snippets = drafts.language.extract_snippets(
-        environments.candidate.problem_statement, drafts.fix.split
-    )
-    yield from (("snippet", partial(snippet, text)) for text in snippets[:MAX_SNIPPETS])
+def _prove_again(checker: TestChecker, cached: CachedTest) -> ProvedTest:
+    if cached.patches:
+        start = checker.environment
+        checker.environment = checker.builder.build_patched(
+            start.spec, cached.patches, start.patches
+        )
+    return checker.prove(cached.test, [])._replace(judgement=cached.judgement)

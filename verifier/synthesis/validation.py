@@ -1,13 +1,13 @@
-"""Trying a test of our own: does it show the bug, honestly, and every time?"""
+"""Checking a test that we wrote: does it show the bug, honestly, and every time?"""
 
 from contextlib import ExitStack
-from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from bugquarry.records import Judgement, Outcome
 from bugquarry.text import shorten
-from envbuilder.build.builder import Environment, Environments
-from envbuilder.languages.protocols import PlacedTest
+from envbuilder.build.builder import EnvironmentBuilder
+from envbuilder.build.environment import Environment
+from envbuilder.languages.protocols import PlacedTest, WritesTests
 from envbuilder.runner.report import TestReport, TestResult
 from envbuilder.runner.spec import TestSpec
 from judges.faithful import FAITHFUL, Reproduction
@@ -15,126 +15,162 @@ from judges.judge import Judge
 from verifier.labels import case_of
 from verifier.triage.rules import Fix, Rejected, code_paths, fix_of
 from verifier.triage.splitting import source_edits, variant
-from verifier.validation.environments import trial_in, trials
-from verifier.validation.validate import Trial
+from verifier.validation.environments import Validator
+from verifier.validation.validate import Validation
 
 MAX_TEST_CHARACTERS = 40_000
 
 
-class Proved(NamedTuple):
+class ProvedTest(NamedTuple):
+    """A test that we wrote, and that makes its fix a task."""
+
+    text: str
+    files: dict[str, str]
+    """What it adds to the fix's tree."""
     fix: Fix
-    """With all of the task's tests."""
+    """The fix with those files."""
     environment: Environment
-    trial: Trial
-    origin: Literal["in_patch", "issue_snippet", "synthesized"] = "in_patch"
-    judgement: Judgement | None = None
+    validation: Validation
+    judgement: Judgement | None
 
 
-class Refused(Exception):
-    """The message is the next round's hint."""
+class TestRefused(Exception):
+    """The message tells the test's writer what is wrong with it."""
 
-    def __init__(self, why: str, *runs: tuple[str, TestReport], unfaithful: bool = False) -> None:
+    def __init__(
+        self, why: str, *reports: tuple[str, TestReport], unfaithful: bool = False
+    ) -> None:
         super().__init__(why)
-        self.runs = runs
+        self.reports = reports
         self.unfaithful = unfaithful
 
 
-class Unproved(Exception):
-    """No test of ours holds."""
+class NoTestHolds(Exception):
+    """Every way to a test has failed."""
 
     def __init__(self, why: str, *, unfaithful: bool = False) -> None:
         super().__init__(why)
         self.unfaithful = unfaithful
 
 
-class Drafts(ExitStack):
-    """It holds the git objects of the tests that it has tried, until it is closed."""
+class TestChecker(ExitStack):
+    """Checks one test after another for a fix. It holds their git objects until it is closed."""
 
-    def __init__(self, environments: Environments, fix: Fix, environment: Environment) -> None:
+    def __init__(
+        self, builder: EnvironmentBuilder, fix: Fix, writer: WritesTests, environment: Environment
+    ) -> None:
         super().__init__()
-        self.environments, self.fix, self.language = environments, fix, fix.language
-        self.environment = replace(environment, borrowed=False)
-        """It keeps what rules mend for one test, for the next."""
-        self.edits = [e for e in source_edits(fix.split) if e.path in code_paths(fix.split)]
-        """To all but docs and the like."""
+        self.builder = builder
+        self.fix = fix
+        self.writer = writer
+        self.environment = environment.but(reused=False)
+        """An autofix that one test needed stays for the next."""
+        code = code_paths(fix.split)
+        self.code_edits = [edit for edit in source_edits(fix.split) if edit.path in code]
 
-    def prove(self, text: str, judges: list[Judge]) -> Proved:
-        """Raises `Refused`, or `Rejected` for a regression. The first judge to decide counts."""
-        self._check_syntax(text)
-        placed, fix, test_spec = self._placed(text)
-        alone = _alone(test_spec, placed).but(watched=[edit.path for edit in self.edits])
-        *_, (self.environment, screening) = trials(
-            self.environments, self.environment, alone, fix.patch
-        )
-        failures = _failures(self._run(alone, "before the fix"), screening.first_run)
-        said = "\n\n".join(f"{test}\n{verdict.message}" for test, verdict in failures.items())
-        self._check_reach(alone, list(failures), said)
-        candidate = self.environments.candidate
+    def prove(self, text: str, judges: list[Judge]) -> ProvedTest:
+        """Return the test's proof. Of the judges, the first to decide counts.
+
+        Raises `TestRefused`, or `Rejected` if the fix turns out to break another test.
+        """
+        self._lint(text)
+        placed = self.writer.place_test(self.fix.split, text.rstrip() + "\n")
+        fix, test_spec = self._fix_with(placed)
+
+        alone = _only(test_spec, placed).but(watched=[edit.path for edit in self.code_edits])
+        screening = Validator(self.builder, alone, fix.patch)
+        self.environment = screening.try_environments(self.environment)[-1]
+        after = screening.run_first(self.environment).report
+        before = self.builder.run_tests(self.environment, alone, "before the fix")
+        failures = _failures_before_fix(before, after)
+        failure_log = "\n\n".join(f"{test}\n{each.message}" for test, each in failures.items())
+        self._check_reachability(alone.narrowed(failures), failure_log)
         kind = next(iter(failures.values())).kind or "exception"
-        evidence = Reproduction(case_of(candidate, self.fix), text, said, kind)
-        judgement = None
-        for judge in judges:
-            ruling = judge.decide(FAITHFUL, evidence, candidate.instance_id, candidate.instance_id)
-            if (judgement := ruling.judgements["faithful"]).answer == "no":
-                raise Refused(f"it does not show the issue: {judgement.reason}", unfaithful=True)
-            if judgement.answer:
-                break
-        trial = trial_in(self.environments, self.environment, test_spec, fix.patch)
-        if trial.proof.outcome == Outcome.REGRESSION:
-            raise Rejected(Outcome.REGRESSION, trial.proof.reason)
-        if not failures.keys() & trial.proof.fail_to_pass:
-            raise Refused(f"it does not hold when run again: {trial.proof.reason}")
-        return Proved(fix, self.environment, trial, judgement=judgement)
+        case = case_of(self.builder.candidate, self.fix)
+        judgement = self._ask_if_faithful(Reproduction(case, text, failure_log, kind), judges)
 
-    def _check_syntax(self, text: str) -> None:
+        validation = Validator(self.builder, test_spec, fix.patch).validate(self.environment)
+        proof = validation.proof
+        if proof.outcome == Outcome.REGRESSION:
+            raise Rejected(Outcome.REGRESSION, proof.reason)
+        if not failures.keys() & proof.fail_to_pass:
+            raise TestRefused(f"it does not hold when run again: {proof.reason}")
+        return ProvedTest(text, placed.files, fix, self.environment, validation, judgement)
+
+    def _lint(self, text: str) -> None:
         if len(text) > MAX_TEST_CHARACTERS:
-            raise Refused(f"it is longer than {MAX_TEST_CHARACTERS:,} characters")
+            raise TestRefused(f"it is longer than {MAX_TEST_CHARACTERS:,} characters")
         try:
-            cheat = self.language.lint_test(text, self.fix.split.change.base, self.edits)
+            fault = self.writer.lint_test(text, self.fix.split.change.base, self.code_edits)
         except ValueError as error:
-            raise Refused(str(error)) from None
-        if cheat:
-            raise Refused(cheat, unfaithful=True)
+            raise TestRefused(str(error)) from None
+        if fault:
+            raise TestRefused(fault, unfaithful=True)
 
-    def _placed(self, text: str) -> tuple[PlacedTest, Fix, TestSpec]:
-        placed = self.language.place_test(self.fix.split, text.rstrip() + "\n")
+    def _fix_with(self, placed: PlacedTest) -> tuple[Fix, TestSpec]:
+        """Return the fix as if it had shipped the test, and the spec of all its tests."""
         change = self.fix.split.change
         extended = self.enter_context(change.rewritten(change.fix, placed.files))
-        fix = fix_of(extended, self.environments.docker.settings)
+        fix = fix_of(extended, self.builder.settings)
         if not fix.test_spec or placed.name not in fix.test_spec.changed:
-            raise Refused("it has no test that would run")
-        return placed, fix, fix.test_spec.serving([placed.name]).but(written=[placed.path])
+            raise TestRefused("it has no test that would run")
+        return fix, fix.test_spec.serving([placed.name]).but(written=[placed.path])
 
-    def _check_reach(self, test_spec: TestSpec, tests: list[str], failure: str) -> None:
-        if wired := self.language.reachability_probes(self.edits, failure):
-            patch = variant(self.fix.split, wired)
-            run = self._run(test_spec.narrowed(tests), "with tripwires in the fix", patch)
-            if idle := run.having("passed"):
-                why = f"{idle[0]} never executes a line that the fix changes"
-                raise Refused(why, unfaithful=True)
+    def _check_reachability(self, failing: TestSpec, failure_log: str) -> None:
+        """Refuse a test that still passes when every changed line ends the process."""
+        probed = self.writer.reachability_probes(self.code_edits, failure_log)
+        if not probed:
+            return
+        patch = variant(self.fix.split, probed)
+        step = "with reachability probes in the fix"
+        report = self.builder.run_tests(self.environment, failing, step, patch, fresh=True)
+        passed = report.having("passed")
+        if passed:
+            why = f"{passed[0]} never executes a line that the fix changes"
+            raise TestRefused(why, unfaithful=True)
 
-    def _run(self, test_spec: TestSpec, step: str, patch: str = "") -> TestReport:
-        return self.environments.run(self.environment, test_spec, step, patch, once=bool(patch))
+    def _ask_if_faithful(self, evidence: Reproduction, judges: list[Judge]) -> Judgement | None:
+        name = self.builder.candidate.instance_id
+        judgement = None
+        for judge in judges:
+            judgement = judge.decide(FAITHFUL, evidence, name, name).judgements["faithful"]
+            if judgement.answer == "no":
+                why = f"it does not show the issue: {judgement.reason}"
+                raise TestRefused(why, unfaithful=True)
+            if judgement.answer:
+                break
+        return judgement
 
 
-def _alone(test_spec: TestSpec, placed: PlacedTest) -> TestSpec:
+def _only(test_spec: TestSpec, placed: PlacedTest) -> TestSpec:
+    """Return the spec that runs the new test file and nothing else."""
     touched = [name for name in test_spec.touched if name.split("::")[0] == placed.name]
     return test_spec.narrowed([placed.name]).but(only=None, changed=[placed.name], touched=touched)
 
 
-def _failures(before: TestReport, after: TestReport) -> dict[str, TestResult]:
-    """How its tests fail before the fix, if some do and all pass after."""
-    runs = ("before", before), ("after", after)
-    verdicts = [each for _, run in runs for each in (run.tests | run.collection_errors).values()]
-    if read := next(filter(None, (each.read for each in verdicts)), None):
-        raise Refused(f"it inspects source text, by reading {read}", unfaithful=True)
-    if skipped := [
-        each for each in verdicts if each.status == "skipped" and each.kind != "compile"
-    ]:
-        raise Refused(f"it skips: {shorten(skipped[0].message, 200)}", unfaithful=True)
+def _failures_before_fix(before: TestReport, after: TestReport) -> dict[str, TestResult]:
+    """Return how the new tests fail before the fix. Refuse them unless all pass after it."""
+    results = [
+        result
+        for report in (before, after)
+        for result in (report.tests | report.collection_errors).values()
+    ]
+    for result in results:
+        if result.read:
+            why = f"it inspects source text, by reading {result.read}"
+            raise TestRefused(why, unfaithful=True)
+    for result in results:
+        if result.status == "skipped" and result.kind != "compile":
+            raise TestRefused(f"it skips: {shorten(result.message, 200)}", unfaithful=True)
+
+    reports = (("before", before), ("after", after))
     if not after.tests or after.tests.keys() - after.having("passed"):
-        raise Refused("it does not pass after the fix", *runs)
-    found = {test: before.verdict(test) for test in after.tests}
-    if not (failures := {t: v for t, v in found.items() if v and v.status == "failed"}):
-        raise Refused("it does not fail before the fix", *runs)
+        raise TestRefused("it does not pass after the fix", *reports)
+    failures = {}
+    for test in after.tests:
+        earlier = before.verdict(test)
+        if earlier and earlier.status == "failed":
+            failures[test] = earlier
+    if not failures:
+        raise TestRefused("it does not fail before the fix", *reports)
     return failures

@@ -16,7 +16,8 @@ from envbuilder.runner.report import TestReport, function_of
 from envbuilder.runner.script import eval_script, spec_in
 from envbuilder.runner.spec import TestSpec
 from verifier.tasks.images import check_commit, recipe_for
-from verifier.validation.validate import Trial
+from verifier.validation.first_run import first_run
+from verifier.validation.validate import validate
 
 
 class Finding(NamedTuple):
@@ -54,21 +55,22 @@ def in_image(docker: DockerClient, task: Task, image: str, attempt_log: AttemptL
     stored = spec_in(task.eval_script)
     graded = task.FAIL_TO_PASS + task.PASS_TO_PASS
     language = language_named(task.language)
-    with TestRunner(docker, language.driver, keep=language.compiles) as benches:
+    with TestRunner(docker, language.driver, keep=language.compiles) as runner:
 
-        def run(test_spec: TestSpec, step: str, patch: str, *, once: bool = False) -> TestReport:
+        def run(test_spec: TestSpec, step: str, patch: str, *, fresh: bool = False) -> TestReport:
             attempt_log.begin(step)
-            done = benches.run(image, test_spec, patch, once=once)
-            attempt_log.record(step, f"{done.summary()}\n\n{done.log}")
-            return done
+            report = runner.run(image, test_spec, patch, fresh=fresh)
+            attempt_log.record(step, f"{report.summary()}\n\n{report.log}")
+            return report
 
         wanted = dict.fromkeys([*graded, *map(function_of, graded)])
-        trial = Trial(run, stored.narrowed(wanted), task.patch)
-        proof = trial.proof
+        first = first_run(run, stored.narrowed(wanted), task.patch)
+        validation = validate(run, first, task.patch)
+    proof = validation.proof
     if proof.outcome != Outcome.VERIFIED:
-        lost = _lost(task, trial.first_run)
+        lost = _lost(task, validation.first_run.report)
         return lost or Finding(proof.outcome, proof.reason)
-    proved = trial.graded_spec
+    proved = validation.graded_spec
     if (
         set(proof.fail_to_pass) == set(task.FAIL_TO_PASS)
         and set(proof.pass_to_pass) >= set(task.PASS_TO_PASS)

@@ -1,4 +1,4 @@
-"""What repeated runs on both sides of a fix prove."""
+"""Classifying tests as fail-to-pass, pass-to-pass, broken or flaky, from repeated runs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,6 +15,8 @@ _BROKEN = ("passed", "failed")
 
 
 class Proof(NamedTuple):
+    """What the runs so far show: the outcome, and the tests of each class."""
+
     outcome: Outcome
     reason: str
     fail_to_pass: Sequence[str] = ()
@@ -26,19 +28,20 @@ class Proof(NamedTuple):
 
 
 def is_touched(test: str, test_spec: TestSpec) -> bool:
+    """Return whether the fix added or changed this test."""
     return any(
         test == name or test.startswith((f"{name}::", f"{name}[")) for name in test_spec.touched
     )
 
 
 def own_tests(run: TestReport, test_spec: TestSpec) -> dict[str, TestResult]:
-    """The tests that the fix touched; failing those, all of the files that it changed."""
-    touched = {test: verdict for test, verdict in run.tests.items() if is_touched(test, test_spec)}
+    """Return the tests that the fix touched, or else all in the files that it changed."""
+    touched = {test: result for test, result in run.tests.items() if is_touched(test, test_spec)}
     return touched or {t: v for t, v in run.tests.items() if t.split("::")[0] in test_spec.changed}
 
 
-class Evidence:
-    """Each test's verdicts on both sides of a fix, in the rounds that ran it."""
+class TestHistory:
+    """Each test's results on both sides of a fix, in the rounds that ran it."""
 
     def __init__(
         self, test_spec: TestSpec, before: TestReport, after: TestReport, untouched: TestReport
@@ -52,8 +55,6 @@ class Evidence:
         self._after: defaultdict[str, list[TestResult | None]] = defaultdict(list)
         self.slow: list[str] = []
         """Tests that overran their limit without being shown to hang. They prove nothing."""
-        self.cleared: set[str] = set()
-        """Test functions with a flaky case, whose other cases have had their further rounds."""
         self.add(after.tests | before.tests, before, after)
 
     def add(self, tests: Iterable[str], before: TestReport, after: TestReport) -> None:
@@ -62,47 +63,46 @@ class Evidence:
             self._before[test].append(self._before_fix(before, test))
             self._after[test].append(after.verdict(test))
 
-    def in_play(self) -> list[str]:
+    def contenders(self) -> list[str]:
         """Return the tests that the next round needs: the graded ones, and the broken ones."""
         wanted = (_FIXED, _KEPT, _BROKEN)
         return [test for test, history in self._histories().items() if history in wanted]
 
     def hanging(self, *, after_fix: bool) -> list[str]:
-        """Return the tests in play that overran their limit on one side."""
+        """Return the contenders that overran their limit on one side."""
         side = self._after if after_fix else self._before
         return [
             test
-            for test in self.in_play()
-            if any(verdict and verdict.kind == "hang" for verdict in side[test])
+            for test in self.contenders()
+            if any(result and result.kind == "hang" for result in side[test])
         ]
 
     def proof(self) -> Proof:
         """Return what the rounds so far show."""
         histories = self._histories()
-        fixed, kept, broken = (
-            [test for test, history in histories.items() if history == wanted]
-            for wanted in (_FIXED, _KEPT, _BROKEN)
-        )
-        flaky = [test for test, history in histories.items() if "wavers" in history]
+        fixed = [test for test, history in histories.items() if history == _FIXED]
+        kept = [test for test, history in histories.items() if history == _KEPT]
+        broken = [test for test, history in histories.items() if history == _BROKEN]
+        flaky = [test for test, history in histories.items() if "flaky" in history]
         if broken:
             return Proof(Outcome.REGRESSION, f"the fix breaks {_some(broken)}", flaky=flaky)
         if not fixed:
             return self._without_fail_to_pass(flaky)
         failures = filter(None, (self._before[test][0] for test in fixed))
-        kinds = Counter[FailureKind](verdict.kind or "exception" for verdict in failures)
-        passes = filter(None, (verdict for test in fixed + kept for verdict in self._after[test]))
-        slowest = max(verdict.seconds for verdict in passes)
+        kinds = Counter[FailureKind](result.kind or "exception" for result in failures)
+        passes = filter(None, (result for test in fixed + kept for result in self._after[test]))
+        slowest = max(result.seconds for result in passes)
         reason = f"{len(fixed)} fail-to-pass, {len(kept)} pass-to-pass"
         kind = kinds.most_common(1)[0][0]
         return Proof(Outcome.VERIFIED, reason, fixed, kept, flaky, kind, slowest)
 
     def _without_fail_to_pass(self, flaky: list[str]) -> Proof:
         own = own_tests(self._first_after, self._job)
-        wavering = [test for test in flaky if test in own]
-        if wavering:
-            reason = f"results waver for {_some(wavering)}"
+        flaky_own = [test for test in flaky if test in own]
+        if flaky_own:
+            reason = f"results vary for {_some(flaky_own)}"
             return Proof(Outcome.FLAKY, reason, flaky=flaky)
-        hanging = [test for test, verdict in own.items() if verdict.kind == "hang"]
+        hanging = [test for test, result in own.items() if result.kind == "hang"]
         if hanging:
             return Proof(Outcome.TIMEOUT, f"after the fix, time runs out for {_some(hanging)}")
         if self.slow:
@@ -113,8 +113,8 @@ class Evidence:
 
     def _histories(self) -> dict[str, tuple[str, str]]:
         return {
-            test: (_steady(verdicts), _steady(self._after[test]))
-            for test, verdicts in self._before.items()
+            test: (_shared_status(results), _shared_status(self._after[test]))
+            for test, results in self._before.items()
             if test not in self.slow
         }
 
@@ -122,38 +122,40 @@ class Evidence:
         """An old test in a file that does not load counts as it did on the untouched base."""
         if run.lacks(test):
             return TestResult(status="failed", kind="assertion", message="the test does not exist")
-        verdict = run.verdict(test)
-        if test not in run.tests and verdict and not is_touched(test, self._job):
-            return self._untouched.tests.get(test, verdict)
-        return verdict
+        result = run.verdict(test)
+        if test not in run.tests and result and not is_touched(test, self._job):
+            return self._untouched.tests.get(test, result)
+        return result
 
 
-def _steady(verdicts: list[TestResult | None]) -> str:
-    """Return the status that all the verdicts share, or else "wavers" or "useless"."""
-    statuses = {verdict.status if verdict else "absent" for verdict in verdicts}
+def _shared_status(results: list[TestResult | None]) -> str:
+    """Return the status that all the results share, or else "flaky" or "useless"."""
+    statuses = {result.status if result else "absent" for result in results}
     if len(statuses) == 1:
         return statuses.pop()
-    return "wavers" if "passed" in statuses else "useless"
+    return "flaky" if "passed" in statuses else "useless"
 
 
 def _why_none(before: TestReport, after: TestReport, test_spec: TestSpec) -> str:
     own = own_tests(after, test_spec)
-    for file, verdict in after.collection_errors.items():
+    for file, result in after.collection_errors.items():
         if file in test_spec.changed:
-            return f"{file} does not load after the fix: {_cause(verdict)}"
-    if failing := [test for test, verdict in own.items() if verdict.status == "failed"]:
+            return f"{file} does not load after the fix: {_cause(result)}"
+    failing = [test for test, result in own.items() if result.status == "failed"]
+    if failing:
         return f"the fix leaves {_some(failing)} failing: {_cause(own[failing[0]])}"
-    if own and all(verdict.status == "skipped" for verdict in own.values()):
+    if own and all(result.status == "skipped" for result in own.values()):
         return f"its tests are skipped: {_cause(next(iter(own.values())))}"
-    for file, verdict in before.collection_errors.items():
-        if verdict.status == "skipped" and file in test_spec.changed:
-            return f"{file} cannot be run before the fix: {_cause(verdict)}"
-    if unmatched := [t for t in own if own[t].status == "passed" and not before.verdict(t)]:
+    for file, result in before.collection_errors.items():
+        if result.status == "skipped" and file in test_spec.changed:
+            return f"{file} cannot be run before the fix: {_cause(result)}"
+    unmatched = [test for test in own if own[test].status == "passed" and not before.verdict(test)]
+    if unmatched:
         return f"before the fix, no test has the id {_some(unmatched)}"
-    if passing := after.having("passed"):
-        return (
-            f"none of the {counted(len(passing), 'test')} that pass after the fix fails before it"
-        )
+    passing = after.having("passed")
+    if passing:
+        count = counted(len(passing), "test")
+        return f"none of the {count} that pass after the fix fails before it"
     return "no test passes after the fix"
 
 
@@ -162,7 +164,11 @@ def _some(tests: list[str]) -> str:
     return shorten(tests[0], 200) + more
 
 
-def _cause(verdict: TestResult) -> str:
-    lines = verdict.message.strip().splitlines() or ["no message"]
-    raised = [at for at, line in enumerate(lines) if line[:2] == "E " and lines[at - 1][:2] != "E "]
-    return shorten(" ".join(lines[raised[-1] if raised else -1].removeprefix("E ").split()), 200)
+def _cause(result: TestResult) -> str:
+    """Return the line of a failure that says most: its last exception, or else its last line."""
+    lines = result.message.strip().splitlines() or ["no message"]
+    cause = lines[-1]
+    for at, line in enumerate(lines):
+        if line.startswith("E ") and not lines[at - 1].startswith("E "):
+            cause = line
+    return shorten(" ".join(cause.removeprefix("E ").split()), 200)

@@ -1,60 +1,84 @@
-"""Trying a job's tests in one environment after another, until one serves them."""
+"""Trying a fix's tests in one environment after another, until one serves them."""
 
-from collections.abc import Iterator
 from functools import partial
 
 from bugquarry.records import Outcome
-from envbuilder.build.builder import Environment, Environments
+from envbuilder.build.builder import EnvironmentBuilder
+from envbuilder.build.environment import Environment
 from envbuilder.docker.images import StepFailed
 from envbuilder.runner.spec import TestSpec
-from verifier.validation.validate import Trial
+from verifier.validation.first_run import FirstRun, first_run
+from verifier.validation.validate import Validation, validate
 
-MAX_TEST_MENDS = 4
-
-
-def trial_in(
-    environments: Environments, environment: Environment, test_spec: TestSpec, patch: str
-) -> Trial:
-    return Trial(partial(environments.run, environment), test_spec, patch)
+MAX_AUTOFIXES_FOR_TESTS = 4
 
 
-def best_trial(
-    environments: Environments, first: Environment, test_spec: TestSpec, patch: str
-) -> tuple[Environment, Trial]:
-    """The last trial, unless it proved nothing and an earlier one did."""
-    tried = list(trials(environments, first, test_spec, patch))
-    if tried[-1][1].proof.outcome != Outcome.REGRESSION:
-        for environment, trial in reversed(tried):
-            if trial.first_run.having("passed") and trial.proof.outcome == Outcome.VERIFIED:
-                return environment, trial
-    return tried[-1]
+class Validator:
+    """Runs one test spec in a candidate's environments. No image gets the same run twice."""
 
+    def __init__(self, builder: EnvironmentBuilder, test_spec: TestSpec, patch: str) -> None:
+        self._builder = builder
+        self._test_spec = test_spec
+        self._patch = patch
+        self._first_runs: dict[str, FirstRun] = {}
+        self._validations: dict[str, Validation] = {}
 
-def trials(
-    environments: Environments, environment: Environment, test_spec: TestSpec, patch: str
-) -> Iterator[tuple[Environment, Trial]]:
-    """In a borrowed environment, then in the fix's own, then in mended ones, as far as needed."""
-    trial = trial_in(environments, environment, test_spec, patch)
-    yield environment, trial
-    for _ in range(MAX_TEST_MENDS + environment.borrowed):
-        if not (better := _next_environment(environments, environment, trial)):
-            return
-        if better.image != environment.image:
-            trial = trial_in(environments, better, test_spec, patch)
-        environment = better
-        yield environment, trial
+    def run_first(self, environment: Environment) -> FirstRun:
+        """Run the tests once, after the fix."""
+        if environment.image not in self._first_runs:
+            run = partial(self._builder.run_tests, environment)
+            self._first_runs[environment.image] = first_run(run, self._test_spec, self._patch)
+        return self._first_runs[environment.image]
 
+    def validate(self, environment: Environment) -> Validation:
+        """Run all rounds, on both sides of the fix."""
+        if environment.image not in self._validations:
+            run = partial(self._builder.run_tests, environment)
+            validation = validate(run, self.run_first(environment), self._patch)
+            self._validations[environment.image] = validation
+            self._first_runs[environment.image] = validation.first_run
+        return self._validations[environment.image]
 
-def _next_environment(
-    environments: Environments, environment: Environment, trial: Trial
-) -> Environment | None:
-    if not environment.borrowed:
-        return environments.mended(environment, trial.trouble) if trial.trouble else None
-    if not trial.trouble and trial.proof.outcome == Outcome.VERIFIED:
-        return None
-    try:
-        return environments.own()
-    except StepFailed:
-        if trial.first_run.having("passed"):
+    def find_best(self, start: Environment) -> Environment:
+        """Return the last environment tried, unless it proves nothing and an earlier one does.
+
+        Raises `StepFailed` if no test passes in a reused environment, and no other builds.
+        """
+        tried = self.try_environments(start)
+        if self.validate(tried[-1]).proof.outcome != Outcome.REGRESSION:
+            for environment in reversed(tried):
+                if self.run_first(environment).has_a_pass and self._verifies(environment):
+                    return environment
+        return tried[-1]
+
+    def try_environments(self, start: Environment) -> list[Environment]:
+        """Go from a reused environment to the fix's own, and on to autofixed ones, as needed."""
+        tried = [start]
+        if start.reused:
+            own = self._own_if_needed(start)
+            if not own:
+                return tried
+            tried.append(own)
+        for _ in range(MAX_AUTOFIXES_FOR_TESTS):
+            failure_log = self.run_first(tried[-1]).failure_log
+            if not failure_log:
+                break
+            autofixed = self._builder.build_autofixed(tried[-1], failure_log)
+            if not autofixed:
+                break
+            tried.append(autofixed)
+        return tried
+
+    def _own_if_needed(self, reused: Environment) -> Environment | None:
+        """Another fix's dependencies may prove a task, but never reject one."""
+        if not self.run_first(reused).failure_log and self._verifies(reused):
             return None
-        raise
+        try:
+            return self._builder.build_own()
+        except StepFailed:
+            if self.run_first(reused).has_a_pass:
+                return None
+            raise
+
+    def _verifies(self, environment: Environment) -> bool:
+        return self.validate(environment).proof.outcome == Outcome.VERIFIED

@@ -13,7 +13,7 @@ from envbuilder.runner.spec import TestSpec
 
 
 def across_sides(test_spec: TestSpec, before: TestReport, after: TestReport) -> TestSpec:
-    """Return the job that groups the cases which the fix brings, unless the tests name them."""
+    """Return the spec that groups the cases which the fix brings, unless the tests name them."""
     told = set(_words(test_spec.test_patch))
     for function, cases in after.cases.items():
         if function not in before.cases:
@@ -26,7 +26,7 @@ def across_sides(test_spec: TestSpec, before: TestReport, after: TestReport) -> 
 
 
 def across_runs(test_spec: TestSpec, first: TestReport, second: TestReport) -> TestSpec:
-    """Return the job that groups the cases whose ids differ between two runs of the same code."""
+    """Return the spec that groups the cases whose ids differ between two runs of the same code."""
     for function, cases in first.cases.items():
         again = set(second.cases.get(function, cases))
         test_spec = _keeping(test_spec, function, cases, [case for case in cases if case in again])

@@ -1,14 +1,14 @@
-"""Running a fix's tests on both of its sides, in one environment."""
+"""Validation: running a fix's tests on both of its sides, in one environment, until they agree."""
 
 import math
-from typing import Protocol
 
-from bugquarry.records import Outcome
+from bugquarry.records import Outcome, Record
 from envbuilder.runner.in_image.runner import encode_id
 from envbuilder.runner.report import TestReport, function_of
 from envbuilder.runner.spec import GRADING_SEED, TestSpec
 from verifier.validation import ids
-from verifier.validation.classify import Evidence, Proof, is_touched, own_tests
+from verifier.validation.classify import Proof, TestHistory, is_touched
+from verifier.validation.first_run import FirstRun, RunTests
 
 MAX_FINAL_ROUNDS = 4
 SEEDS_FOR_SUSPECTS = range(3, 13)
@@ -21,225 +21,185 @@ HANG_PATIENCE = 5
 """A test hangs only if it overruns so many times its limit. Otherwise it is merely slow."""
 MAX_HANGS = 3
 _MAX_RESTARTS = 3
-_UNDECIDED = (Outcome.VERIFIED, Outcome.REGRESSION)
+_PROVISIONAL = (Outcome.VERIFIED, Outcome.REGRESSION)
 """These outcomes stand only once every round has given them."""
 
 
-class Runner(Protocol):
-    def __call__(
-        self, test_spec: TestSpec, step: str, patch: str, /, *, once: bool = False
-    ) -> TestReport:
-        """Run a job after applying `patch`. With `once`, the container is a fresh one."""
+class Validation(Record):
+    proof: Proof
+    first_run: FirstRun
+    graded_spec: TestSpec
+    """Of a verified fix, the spec that ships: exactly what the last round ran."""
+    failure_before_fix: str
+    """What the fail-to-pass tests said before the fix."""
 
 
-class _Stopped(Exception):
+class _Overran(Exception):
     """A run overran a cap."""
 
 
 class _Restart(Exception):
-    """The proof must start again with this job, which has other ids or a larger budget."""
+    """Validation must start again with this spec, which has other ids or a larger budget."""
 
     def __init__(self, test_spec: TestSpec) -> None:
         super().__init__()
         self.test_spec = test_spec
 
 
-class Trial:
-    """One run comes first and the rest on demand, so a poor environment is noticed early."""
-
-    def __init__(self, run: Runner, test_spec: TestSpec, patch: str) -> None:
-        self._run = run
-        self.test_spec = test_spec.but(seed=1)
-        self.patch = patch
-        self.graded_spec = test_spec
-        """Once the fix is verified, the job that ships: exactly what the last round ran."""
-        self.failure = ""
-        """What the fail-to-pass tests said before the fix, once they are proved."""
-        self._proof: Proof | None = None
-        self._restarts = 0
-        self.first_run = run(self.test_spec, "after the fix, run 1", patch)
-        if self.first_run.overran and test_spec.touched and any(test_spec.budgets.values()):
-            self.test_spec = self.test_spec.but(budgets=dict.fromkeys(test_spec.budgets, 0))
-            self.first_run = run(
-                self.test_spec, "after the fix, run 1, of its own tests alone", patch
-            )
-        self._offer_provider()
-
-    def _offer_provider(self) -> None:
-        """Give the stand-in provider to the files that missed one, if more tests then pass."""
-        alone = self._own(self.first_run)
-        needy = alone.missed_a_provider()
-        if not needy:
-            return
-        test_spec = self.test_spec.serving(needy)
-        served = self._run(test_spec, "after the fix, run 1, with the provider", self.patch)
-        if len(self._own(served).having("passed")) > len(alone.having("passed")):
-            self.test_spec = test_spec
-            self.first_run = served
-
-    def _own(self, run: TestReport) -> TestReport:
-        files = {
-            file: verdict
-            for file, verdict in run.collection_errors.items()
-            if file in self.test_spec.changed
-        }
-        return TestReport(tests=own_tests(run, self.test_spec), collection_errors=files)
-
-    @property
-    def trouble(self) -> str:
-        """What kept the fix's own tests from passing after it. The environment may be to blame."""
-        own = self._own(self.first_run)
-        return "\n".join(
-            each.message for each in (own.collection_errors | own.tests).values() if each.kind
+def validate(run: RunTests, first: FirstRun, patch: str) -> Validation:
+    """Run all the rounds that follow a first run, and return what they prove."""
+    restarts = 0
+    while True:
+        rounds = _Rounds(run, first, patch, may_restart=restarts < _MAX_RESTARTS)
+        try:
+            proof = rounds.run_all()
+        except _Overran as overran:
+            proof = Proof(Outcome.TIMEOUT, f"the test run {overran}")
+        except _Restart as restart:
+            restarts += 1
+            report = run(restart.test_spec, "after the fix, run 1 again", patch)
+            first = FirstRun(test_spec=restart.test_spec, report=report)
+            continue
+        return Validation(
+            proof=proof,
+            first_run=first,
+            graded_spec=rounds.graded_spec,
+            failure_before_fix=rounds.failure_before_fix,
         )
 
-    @property
-    def lack(self) -> str:
-        """The trouble, where the tests do not load or lack a module."""
-        own = self._own(self.first_run)
-        return (
-            self.trouble
-            if own.collection_errors or "import" in (v.kind for v in own.tests.values())
-            else ""
-        )
 
-    @property
-    def proof(self) -> Proof:
-        # Not `cached_property`: in Python 3.11 it has one lock for all objects, so for all workers.
-        while not self._proof:
-            try:
-                self._proof = self._prove()
-            except _Stopped as stopped:
-                self._proof = Proof(Outcome.TIMEOUT, f"the test run {stopped}")
-            except _Restart as restart:
-                self._restarts += 1
-                self.test_spec = restart.test_spec
-                step = "after the fix, run 1 again"
-                self.first_run = self._run(self.test_spec, step, self.patch)
-        return self._proof
+class _Rounds:
+    """The three rounds of one validation. Each runs the tests before the fix and after it."""
 
-    def _prove(self) -> Proof:
-        evidence = self._first_round()
-        if evidence.proof().outcome == Outcome.NO_FAIL_TO_PASS:
+    def __init__(self, run: RunTests, first: FirstRun, patch: str, *, may_restart: bool) -> None:
+        self._run_tests = run
+        self._first_after = first.report
+        self._spec = first.test_spec
+        self._patch = patch
+        self._may_restart = may_restart
+        self._suspects_tried: set[str] = set()
+        self.graded_spec = first.test_spec
+        self.failure_before_fix = ""
+
+    def run_all(self) -> Proof:
+        history = self._first_round()
+        if history.proof().outcome == Outcome.NO_FAIL_TO_PASS:
             self._restart_if_changed(self._with_changed_files_whole())
-        self._set_slow_tests_aside(evidence)
-        if evidence.proof().outcome not in _UNDECIDED:
-            return evidence.proof()
+        self._set_slow_tests_aside(history)
+        if history.proof().outcome not in _PROVISIONAL:
+            return history.proof()
 
-        another_day = self.test_spec.but(seed=2, clock_shift=CLOCK_SHIFT).narrowed(
-            evidence.in_play()
-        )
-        after = self._round(evidence, another_day, "run 2, on another day")
-        self._restart_if_changed(ids.across_runs(self.test_spec, self.first_run, after))
+        another_day = self._spec.but(seed=2, clock_shift=CLOCK_SHIFT).narrowed(history.contenders())
+        after = self._round(history, another_day, "run 2, on another day")
+        self._restart_if_changed(ids.across_runs(self._spec, self._first_after, after))
 
-        # A test may lean on one that has just been left out, so the last round drops none.
+        # A test may depend on one that has just been left out, so the last round must drop none.
         for _ in range(MAX_FINAL_ROUNDS):
-            if evidence.proof().outcome not in _UNDECIDED:
-                return evidence.proof()
-            tests = evidence.in_play()
-            self.graded_spec = self._final_job(evidence.proof()).narrowed(tests)
-            self._round(evidence, self.graded_spec, "run 3, as the task ships", once=True)
-            self._try_suspects(evidence)
-            if evidence.in_play() == tests:
-                return self._unless_unfair(evidence)
-        reason = f"its tests still waver after {MAX_FINAL_ROUNDS} runs of the final script"
-        return Proof(Outcome.FLAKY, reason, flaky=evidence.proof().flaky)
+            if history.proof().outcome not in _PROVISIONAL:
+                return history.proof()
+            tests = history.contenders()
+            self.graded_spec = self._final_spec(history.proof()).narrowed(tests)
+            self._round(history, self.graded_spec, "run 3, as the task ships", fresh=True)
+            self._try_siblings_of_flaky_tests(history)
+            if history.contenders() == tests:
+                return self._unless_ids_are_unfair(history)
+        reason = f"its tests still vary after {MAX_FINAL_ROUNDS} runs of the final script"
+        return Proof(Outcome.FLAKY, reason, flaky=history.proof().flaky)
+
+    def _first_round(self) -> TestHistory:
+        after = _unless_stopped(self._first_after)
+        ran = [test for test, result in after.tests.items() if result.status != "skipped"]
+        broken = [
+            file for file, result in after.collection_errors.items() if result.status == "failed"
+        ]
+        before = TestReport()
+        if ran or broken:
+            before = self._run(self._spec.narrowed(ran + broken), "before the fix, run 1", "")
+        self._restart_if_changed(ids.across_sides(self._spec, before, after))
+
+        not_collected = [test for test in ran if test not in before.tests and before.verdict(test)]
+        old_tests = [test for test in not_collected if not is_touched(test, self._spec)]
+        history = TestHistory(self._spec, before, after, self._run_on_the_base(old_tests))
+        failures = filter(None, map(before.verdict, history.proof().fail_to_pass))
+        self.failure_before_fix = "\n".join(dict.fromkeys(each.message for each in failures))
+        return history
+
+    def _run_on_the_base(self, tests: list[str]) -> TestReport:
+        """Run tests as they were before `test_patch`, with which their file does not load."""
+        if not tests:
+            return TestReport()
+        report = self._run(self._spec.on_the_base(tests), "on the untouched base", "")
+        results = {test: report.tests.get(self._spec.former_id(test)) for test in tests}
+        return TestReport(tests={test: result for test, result in results.items() if result})
 
     def _with_changed_files_whole(self) -> TestSpec:
-        """Return the job with no budget for a changed file whose budget ran out."""
-        cut = set(self.first_run.cut) & set(self.test_spec.changed)
+        """Return the spec with no budget for a changed file whose budget ran out."""
+        cut = set(self._first_after.cut) & set(self._spec.changed)
         budgets = {
             file: tests
-            for file, tests in self.test_spec.budgets.items()
+            for file, tests in self._spec.budgets.items()
             if tests == 0 or encode_id(file) not in cut  # A budget of 0 follows an overrun.
         }
-        return self.test_spec.but(budgets=budgets)
+        return self._spec.but(budgets=budgets)
 
-    def _unless_unfair(self, evidence: Evidence) -> Proof:
+    def _set_slow_tests_aside(self, history: TestHistory) -> None:
+        """Give far more time to the tests that pass on one side and overrun on the other."""
+        limit = HANG_PATIENCE * self._final_spec(history.proof()).test_timeout
+        for side, patch in (("before", ""), ("after", self._patch)):
+            hanging = history.hanging(after_fix=side == "after")
+            if not hanging:
+                continue
+            tried = hanging[:MAX_HANGS]
+            patient = self._spec.but(test_timeout=limit).narrowed(tried)
+            report = self._run(patient, f"{side} the fix, with {limit:g} s for each test", patch)
+            history.slow += [
+                test for test in hanging if test not in tried or not report.fails(test)
+            ]
+
+    def _try_siblings_of_flaky_tests(self, history: TestHistory) -> None:
+        """Run the other cases of a flaky test function under many more seeds, once."""
+        functions = {function_of(test) for test in history.proof().flaky} - self._suspects_tried
+        self._suspects_tried |= functions
+        for seed in SEEDS_FOR_SUSPECTS:
+            suspects = [test for test in history.contenders() if function_of(test) in functions]
+            if not suspects:
+                return
+            reseeded = self.graded_spec.but(seed=seed).narrowed(suspects)
+            self._round(history, reseeded, f"seed {seed}, for the siblings of flaky tests")
+
+    def _unless_ids_are_unfair(self, history: TestHistory) -> Proof:
         """Return the proof, unless another right fix would give a graded test another id."""
-        proof = evidence.proof()
-        unfair = ids.named_by_the_fix(self.test_spec, evidence.first_before, proof.fail_to_pass)
+        proof = history.proof()
+        unfair = ids.named_by_the_fix(self._spec, history.first_before, proof.fail_to_pass)
         if unfair:
             reason = f"{unfair[0]} exists only after the fix, under a name that the fix chose"
             return Proof(Outcome.NO_FAIL_TO_PASS, reason, flaky=proof.flaky)
         return proof
 
-    def _first_round(self) -> Evidence:
-        after = _whole(self.first_run)
-        ran = [test for test, verdict in after.tests.items() if verdict.status != "skipped"]
-        broken = [
-            file for file, verdict in after.collection_errors.items() if verdict.status == "failed"
-        ]
-        before = TestReport()
-        if ran or broken:
-            before = _whole(
-                self._run(self.test_spec.narrowed(ran + broken), "before the fix, run 1", "")
-            )
-        self._restart_if_changed(ids.across_sides(self.test_spec, before, after))
-
-        collection_errors = [
-            test for test in ran if test not in before.tests and before.verdict(test)
-        ]
-        untouched = self._on_the_base(
-            [test for test in collection_errors if not is_touched(test, self.test_spec)]
-        )
-        evidence = Evidence(self.test_spec, before, after, untouched)
-        verdicts = filter(None, map(before.verdict, evidence.proof().fail_to_pass))
-        self.failure = "\n".join(dict.fromkeys(verdict.message for verdict in verdicts))
-        return evidence
-
-    def _on_the_base(self, tests: list[str]) -> TestReport:
-        """Run tests as they were before `test_patch`, with which their file does not load."""
-        if not tests:
-            return TestReport()
-        run = _whole(self._run(self.test_spec.on_the_base(tests), "on the untouched base", ""))
-        verdicts = {test: run.tests.get(self.test_spec.former_id(test)) for test in tests}
-        return TestReport(tests={test: verdict for test, verdict in verdicts.items() if verdict})
-
-    def _set_slow_tests_aside(self, evidence: Evidence) -> None:
-        """Give far more time to the tests that pass on one side and overrun on the other."""
-        limit = HANG_PATIENCE * self._final_job(evidence.proof()).test_timeout
-        for side, patch in (("before", ""), ("after", self.patch)):
-            hanging = evidence.hanging(after_fix=side == "after")
-            if not hanging:
-                continue
-            tried = hanging[:MAX_HANGS]
-            test_spec = self.test_spec.but(test_timeout=limit).narrowed(tried)
-            run = _whole(
-                self._run(test_spec, f"{side} the fix, with {limit:g} s for each test", patch)
-            )
-            evidence.slow += [test for test in hanging if test not in tried or not run.fails(test)]
-
-    def _try_suspects(self, evidence: Evidence) -> None:
-        """Run the tests whose sibling parameters are flaky under many more seeds, once."""
-        doubted = {function_of(test) for test in evidence.proof().flaky} - evidence.cleared
-        evidence.cleared |= doubted
-        for seed in SEEDS_FOR_SUSPECTS:
-            suspects = [test for test in evidence.in_play() if function_of(test) in doubted]
-            if not suspects:
-                return
-            test_spec = self.graded_spec.but(seed=seed).narrowed(suspects)
-            self._round(evidence, test_spec, f"seed {seed}, for the siblings of flaky tests")
-
-    def _final_job(self, proof: Proof) -> TestSpec:
-        limit = max(self.test_spec.test_timeout, math.ceil(HEADROOM * proof.slowest))
-        return self.test_spec.but(seed=GRADING_SEED, budgets={}, test_timeout=limit)
+    def _final_spec(self, proof: Proof) -> TestSpec:
+        limit = max(self._spec.test_timeout, math.ceil(HEADROOM * proof.slowest))
+        return self._spec.but(seed=GRADING_SEED, budgets={}, test_timeout=limit)
 
     def _round(
-        self, evidence: Evidence, test_spec: TestSpec, name: str, *, once: bool = False
+        self, history: TestHistory, test_spec: TestSpec, name: str, *, fresh: bool = False
     ) -> TestReport:
-        """Run a job on both sides, and add that to the evidence. Return the run after the fix."""
-        before = _whole(self._run(test_spec, f"before the fix, {name}", "", once=once))
-        after = _whole(self._run(test_spec, f"after the fix, {name}", self.patch, once=once))
-        evidence.add(test_spec.only or [], before, after)
+        """Run a spec on both sides, and add that to the history. Return the run after the fix."""
+        before = self._run(test_spec, f"before the fix, {name}", "", fresh=fresh)
+        after = self._run(test_spec, f"after the fix, {name}", self._patch, fresh=fresh)
+        history.add(test_spec.only or [], before, after)
         return after
 
+    def _run(
+        self, test_spec: TestSpec, step: str, patch: str, *, fresh: bool = False
+    ) -> TestReport:
+        return _unless_stopped(self._run_tests(test_spec, step, patch, fresh=fresh))
+
     def _restart_if_changed(self, test_spec: TestSpec) -> None:
-        if test_spec != self.test_spec and self._restarts < _MAX_RESTARTS:
+        if test_spec != self._spec and self._may_restart:
             raise _Restart(test_spec)
 
 
-def _whole(run: TestReport) -> TestReport:
-    if run.stopped:
-        raise _Stopped(run.log.splitlines()[-1].removeprefix("error: "))
-    return run
+def _unless_stopped(report: TestReport) -> TestReport:
+    if report.stopped:
+        raise _Overran(report.log.splitlines()[-1].removeprefix("error: "))
+    return report

@@ -1,0 +1,161 @@
+"""A scripted image builder and sandbox, which drive the real stages with no Docker.
+
+An image here is only a set of packages. A script says which sets do not build, and what each test
+does in an image, before and after the fix.
+"""
+
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from bugquarry.cpu_time import charge_cpu
+from envbuilder.docker.recipe import Layer
+from envbuilder.docker.sandbox import Exit
+from envbuilder.languages.protocols import EnvironmentSpec
+from envbuilder.languages.registry import language_named
+from envbuilder.runner.report import TestReport, TestResult
+from envbuilder.runner.script import spec_in
+from tests.support import manifest
+from verifier.context import WorkerContext
+
+PASSED = TestResult(status="passed")
+FAILED = TestResult(status="failed", kind="assertion", message="E assert 0")
+CPU_SECONDS_A_RUN = 100
+_TEST = "import kit\n\ndef test_it():\n    assert kit.A == {}\n"
+
+
+def lacking(package):
+    return TestResult(status="failed", kind="import", message=f"E No module named {package}")
+
+
+class PackageList(EnvironmentSpec):
+    packages: list[str]
+    # The prompts read these.
+    python: str = "3.11"
+    cutoff: str = "2025-03-03"
+    pins: list[str] = []
+
+
+def script_installs(monkeypatch):
+    """Python keeps its rules for tests, but installs the lines of `packages.txt`.
+
+    Its one autofix adds a missing module, unless the name starts with `rare`.
+    """
+
+    def make_spec(split, platform):
+        return PackageList(packages=split.change.fix.read("packages.txt").split())
+
+    def layers(spec, split, patches=""):
+        return [Layer(name="task", script=" ".join(["install", *spec.packages]))]
+
+    def autofix(spec, split, log):
+        _, found, rest = log.partition("No module named ")
+        if not found or rest.startswith("rare"):
+            return None
+        name = rest.split()[0]
+        return spec.but(packages=[*spec.packages, name]), f"Added {name}."
+
+    python = type(language_named("python"))
+    monkeypatch.setattr(python, "spec_type", PackageList)
+    for name, function in {
+        "make_spec": make_spec,
+        "resolve": lambda spec, split, images, known: spec,
+        "reuse": lambda spec, cached: cached,
+        "layers": layers,
+        "autofix": autofix,
+        "apply_patch": lambda spec, patch: spec.but(packages=spec.packages + patch.packages),
+    }.items():
+        monkeypatch.setattr(python, name, staticmethod(function))
+
+
+class ScriptedDocker:
+    """`on_build(packages)` may raise. `old_test` and `new_test` take the packages and the side."""
+
+    platform = "linux/amd64"
+
+    def __init__(self, settings):
+        self.settings = settings
+        self.images = {}
+        self.builds = []
+        self.runs = []
+        self.on_build = lambda packages: None
+        self.old_test = lambda packages, fixed: PASSED
+        self.new_test = lambda packages, fixed: PASSED if fixed else FAILED
+
+    def translating_errors(self):
+        return nullcontext()
+
+    def context(self, candidate, judge):
+        return _Context(self.settings, judge, lambda: Path(candidate.clone), self)
+
+
+@dataclass(frozen=True)
+class _Context(WorkerContext):
+    def image_builder(self, repo, tree, attempt_log):
+        return _ImageBuilder(self.docker, attempt_log)
+
+    @contextmanager
+    def sandbox(self, image):
+        yield _Sandbox(self.docker, self.docker.images[image])
+
+    def discard_images(self, images):
+        for image in images:
+            self.docker.images.pop(image, None)
+
+
+class _ImageBuilder:
+    reached = ""
+
+    def __init__(self, docker, attempt_log):
+        self.docker = docker
+        self.attempt_log = attempt_log
+
+    def build(self, recipe, name=None):
+        tag = recipe.tag(name)
+        if tag not in self.docker.images:
+            packages = recipe.layers[-1].script.split()[1:]
+            self.docker.builds.append(packages)
+            self.docker.on_build(packages)
+            self.docker.images[tag] = packages
+        return tag
+
+
+class _Sandbox:
+    def __init__(self, docker, packages):
+        self.docker = docker
+        self.packages = packages
+        self.files = {}
+
+    def put(self, files):
+        self.files |= files
+
+    def run(self, script, timeout):
+        test_spec = spec_in(self.files["eval.sh"].decode())
+        fixed = bool(self.files["patch"])
+        self.docker.runs.append((self.packages, fixed))
+        charge_cpu(CPU_SECONDS_A_RUN)
+        tests = {}
+        for suite in test_spec.suites:
+            for file in suite.files:
+                test = self.docker.old_test if "old" in file else self.docker.new_test
+                tests[f"{file}::test_it"] = test(self.packages, fixed)
+        return Exit(0, f"{TestReport(tests=tests).model_dump_json()}\nThe end")
+
+
+class Kit:
+    """A small project for the scripted engine, with as many fixes as a test asks for."""
+
+    def __init__(self, repository):
+        self.repository = repository
+        self.fixes = 0
+        files = {"kit.py": "A = 0\n", "test_old.py": _TEST.format("kit.A"), "packages.txt": "core"}
+        repository.commit("Start", files | {"pyproject.toml": manifest("kit")})
+
+    def fix(self, packages=None, *, with_test=True):
+        self.fixes += 1
+        if packages:
+            self.repository.commit("Change the packages", {"packages.txt": packages})
+        files = {"kit.py": f"A = {self.fixes}\n"}
+        if with_test:
+            files["test_new.py"] = _TEST.format(self.fixes)
+        return self.repository.fix(files)

@@ -1,0 +1,209 @@
+"""Reuse, autofixes, repairs and caps, through the real stages on a scripted engine."""
+
+import json
+import pickle
+
+import pytest
+
+from bugquarry.errors import TransientError
+from bugquarry.llm.client import ModelClient
+from bugquarry.settings import Settings
+from envbuilder.build.builder import MAX_AUTOFIXES
+from envbuilder.build.repair import MAX_FAILED_REPAIRS
+from envbuilder.docker.images import StepFailed
+from judges.judge import Judge
+from tests.stand_ins.model import calls
+from tests.stand_ins.scripted_docker import (
+    CPU_SECONDS_A_RUN,
+    FAILED,
+    PASSED,
+    Kit,
+    ScriptedDocker,
+    lacking,
+    script_installs,
+)
+from tests.support import attempt_in
+from verifier.pipeline import attempt_candidate
+from verifier.stages.running import run_stage
+from verifier.validation.environments import MAX_AUTOFIXES_FOR_TESTS
+
+
+@pytest.fixture
+def kit(repository, monkeypatch):
+    script_installs(monkeypatch)
+    return Kit(repository)
+
+
+@pytest.fixture
+def scripted(settings):
+    return ScriptedDocker(settings)
+
+
+def attempt(scripted, candidate, model=None, **changes):
+    given = {"home": scripted.settings.home} | (model.settings if model else {}) | changes
+    scripted.settings = Settings(**given)
+    judge = Judge(model and ModelClient(scripted.settings, record=lambda call: None))
+    return attempt_in(scripted.context(candidate, judge), candidate)
+
+
+def stages(result):
+    return [each.stage for each in result.stages]
+
+
+def needing(package):
+    def test(packages, fixed):
+        if package not in packages:
+            return lacking(package)
+        return PASSED if fixed else FAILED
+
+    return test
+
+
+def test_each_stage_is_timed_with_its_containers(kit, scripted):
+    result = attempt(scripted, kit.fix())
+    assert result.task.FAIL_TO_PASS == ["test_new.py::test_it"]
+    runs = {each.stage: each.cpu_seconds // CPU_SECONDS_A_RUN for each in result.stages}
+    assert runs == {"triage": 0, "judge": 0, "build": 1, "verify": 6, "audit": 0}
+    assert list(scripted.images) == [result.task.image]
+
+
+def test_a_stage_touches_no_file_of_the_home_and_may_run_on_another_machine(
+    kit, scripted, tmp_path
+):
+    candidate = kit.fix()
+    nowhere = Settings(home=tmp_path / "no home")
+
+    def on_a_new_machine(stage, attempt):
+        context = ScriptedDocker(nowhere).context(candidate, Judge())
+        stage, attempt = pickle.loads(pickle.dumps((stage, attempt)))
+        return pickle.loads(pickle.dumps(run_stage(stage, attempt, context)))
+
+    moved = attempt_candidate(candidate, scripted.settings, on_a_new_machine)
+    assert not nowhere.home.exists()
+    assert moved.task and moved.task == attempt(scripted, candidate).task
+
+
+def test_a_later_fix_reuses_the_dependencies_of_the_first(kit, scripted):
+    first = kit.fix()
+    attempt(scripted, first)
+    task = attempt(scripted, kit.fix("core extra")).task
+    assert task.environment_setup_commit == first.fix_commit
+    assert scripted.builds == [["core"], ["core"]]
+
+
+def test_reused_dependencies_never_reject_a_fix(kit, scripted):
+    attempt(scripted, kit.fix())
+    scripted.new_test = lambda packages, fixed: (
+        FAILED if "newer" in packages and not fixed else PASSED
+    )
+    second = kit.fix("newer")
+    result = attempt(scripted, second)
+    assert result.task.environment_setup_commit == second.fix_commit
+    assert ["core"] not in list(scripted.images.values())[1:]
+
+
+def test_a_fix_whose_own_environment_does_not_build_keeps_the_reused_verdict(kit, scripted):
+    attempt(scripted, kit.fix())
+
+    def on_build(packages):
+        if "broken" in packages:
+            raise StepFailed("The dependencies layer", "error: broken has no wheel")
+
+    scripted.on_build = on_build
+    scripted.new_test = lambda packages, fixed: PASSED
+    assert attempt(scripted, kit.fix("broken")).candidate.outcome == "no_fail_to_pass"
+
+
+def test_another_platforms_environment_is_not_reused_but_one_of_version_0_1_is(kit, scripted):
+    first = kit.fix()
+    scripted.platform = "linux/arm64"
+    attempt(scripted, first)
+    (file,) = scripted.settings.home.glob("environments/*/python/*.json")
+    scripted.platform = "linux/amd64"
+    second = kit.fix()
+    assert attempt(scripted, second).task.environment_setup_commit == second.fix_commit
+
+    spec = json.loads(file.read_text())["plan"]
+    for each in file.parent.glob("*.json"):
+        each.unlink()
+    old = {"commit": first.fix_commit, "date": "2025-03-03T00:00:00Z", "plan": spec}
+    file.write_text(json.dumps(old | {"amendments": []}))
+    file.with_name("damaged.json").write_text("{")
+    assert attempt(scripted, kit.fix()).task.environment_setup_commit == first.fix_commit
+
+
+def test_autofixes_follow_the_smoke_test_and_then_the_fixs_own_tests(kit, scripted):
+    scripted.old_test = lambda packages, fixed: PASSED if "yaml" in packages else lacking("yaml")
+    scripted.new_test = needing("toml")
+    result = attempt(scripted, kit.fix())
+    assert scripted.images == {result.task.image: ["core", "yaml", "toml"]}
+    autofixes = [entry.text for entry in result.logs if entry.step == "autofix"]
+    assert autofixes == ["Added yaml.", "Added toml."]
+
+
+@pytest.mark.parametrize(
+    ("smoke_test_fails", "autofixes", "outcome"),
+    [(True, MAX_AUTOFIXES, "env_failed"), (False, MAX_AUTOFIXES_FOR_TESTS, "no_fail_to_pass")],
+)
+def test_autofixes_end_at_their_cap(kit, scripted, smoke_test_fails, autofixes, outcome):
+    scripted.new_test = lambda packages, fixed: lacking(f"module{len(packages)}")
+    if smoke_test_fails:
+        scripted.old_test = scripted.new_test
+    assert attempt(scripted, kit.fix()).candidate.outcome == outcome
+    assert len(scripted.builds) == 1 + autofixes
+    assert not scripted.images
+
+
+def test_a_repair_is_verified_and_then_serves_a_fix_with_no_model(kit, scripted, model):
+    scripted.new_test = needing("rare")
+    model.turns = [calls("build", packages=["rare"])]
+    repaired = attempt(scripted, kit.fix(), model)
+    assert stages(repaired) == ["triage", "judge", "build", "verify", "repair", "audit"]
+    assert scripted.images == {repaired.task.image: ["core", "rare"]}
+    assert attempt(scripted, kit.fix()).task
+
+
+def test_an_error_that_has_beaten_the_model_is_not_paid_for_again(kit, scripted, model):
+    def on_build(packages):
+        raise StepFailed("The dependencies layer", "error: core has no wheel")
+
+    scripted.on_build = on_build
+    for _ in range(MAX_FAILED_REPAIRS):
+        assert "the model gave up" in attempt(scripted, kit.fix(), model).candidate.reason
+    candidate = attempt(scripted, kit.fix(), model).candidate
+    assert candidate.outcome == "env_failed" and "it did on this error before" in candidate.reason
+    assert sum("tools" in request.body for request in model.requests) == MAX_FAILED_REPAIRS
+    place = candidate.reason.split("delete ")[1].split()[0]
+    assert (scripted.settings.home / place).is_dir()
+
+
+def test_a_repair_ends_at_the_step_cap(kit, scripted, model):
+    scripted.new_test = needing("rare")
+    model.turns = [calls("build", packages=[f"wrong{number}"]) for number in range(5)]
+    reason = attempt(scripted, kit.fix(), model, agent_steps=2).candidate.reason
+    assert "the repair failed, as it reached agent_steps (2)" in reason
+
+
+def test_with_no_model_an_untested_fix_keeps_its_image_for_one(kit, scripted):
+    result = attempt(scripted, kit.fix(with_test=False))
+    assert (result.candidate.outcome, result.candidate.env_built) == ("needs_test", True)
+    assert stages(result) == ["triage", "judge", "build"]
+    assert len(scripted.images) == 1
+
+
+def test_a_fault_of_ours_is_raised_and_a_bug_ends_the_candidate(kit, scripted):
+    def fail(error):
+        def test(packages, fixed):
+            raise error
+
+        return test
+
+    scripted.new_test = fail(TransientError("The container was stopped."))
+    with pytest.raises(TransientError):
+        attempt(scripted, kit.fix())
+    assert not scripted.images
+
+    scripted.new_test = fail(KeyError("oops"))
+    result = attempt(scripted, kit.fix())
+    assert result.candidate.outcome == "error" and "KeyError" in result.logs[-1].text
+    assert not scripted.images
