@@ -1,31 +1,40 @@
-"""What a project's CI does before it runs the tests. It is read, and never run."""
+"""What a project's CI does before it runs the tests. Its configuration is read, and never run."""
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import yaml
 
-from bugquarry.config_files import table
+from bugquarry.config_files import Table, strings, table
 from bugquarry.git import Tree
 from envbuilder.ci.shell import Command, ShellReader
 
-MAX_YAML_CHARACTERS = 300_000
-_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
-_OTHER_CI = (".gitlab-ci.yml", ".travis.yml")
+PLACEHOLDER_KEY = "sk-placeholder"
+_MAX_YAML_CHARACTERS = 300_000
+_MAX_VALUE_CHARACTERS = 500
+_GITHUB_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_OTHER_CONFIGS = (".gitlab-ci.yml", ".travis.yml")
+_OTHER_SCRIPT_KEYS = ("before_install", "install", "before_script", "script")
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
-_SECRET = re.compile(r"\w*(API_?KEY|_SECRET_KEY|_ACCESS_KEY)")
-_OURS_TO_SET = re.compile(
+_PUBLISHED_ACTION = re.compile(r"[\w-]+/([\w-]+)@")
+_NOT_UNIT_TESTS = re.compile(r"windows|macos|integration|e2e|release|publish|deploy|bench")
+_VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_API_KEY = re.compile(r"\w*(API_?KEY|_SECRET_KEY|_ACCESS_KEY)")
+_SET_BY_THE_SANDBOX = re.compile(
     r"(?i)PATH|HOME|SHELL|ENV|CI|TMPDIR|VIRTUAL_ENV|\w*_PROXY|\w*_CA_BUNDLE|\w*PYTHON_VERSION"
     r"|(PYTHON|PYTEST|UV_|PIP_|POETRY_|LD_|BASH|GIT|SSL_|APT_|BUGQUARRY_|COVERAGE|TOX)\w*"
 )
-PLACEHOLDER_KEY = "sk-placeholder"
+_DEBIAN_PACKAGE = re.compile(r"[a-z0-9][a-z0-9.+-]+")
+_HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})/")
+_ALLOWED_COPY_TARGET = re.compile(r"/(root|testbed)/(?!\.git/)[^$]+")
 
 
 @dataclass
 class CiJob:
+    """One job of a project's CI."""
+
     title: str = ""
     commands: list[Command] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
@@ -33,138 +42,189 @@ class CiJob:
     """Every value given to an action's input, such as `python-version`."""
 
     def system_packages(self) -> list[str]:
-        installs = (
-            c.after("apt-get", "install") or c.after("apt", "install") for c in self.commands
-        )
-        names = (word for words in installs for word in words or [])
-        return sorted({name for name in names if re.fullmatch(r"[a-z0-9][a-z0-9.+-]+", name)})
+        """Return the Debian packages that the job installs."""
+        names: set[str] = set()
+        for command in self.commands:
+            words = command.after("apt-get", "install") or command.after("apt", "install") or []
+            names.update(word for word in words if _DEBIAN_PACKAGE.fullmatch(word))
+        return sorted(names)
 
     def copies(self, tree: Tree) -> list[tuple[str, str]]:
-        """Files of the repository that CI copies into the home folder or the checkout."""
+        """Return each file that the job copies into the home folder or the checkout, and where."""
         found = []
         for command in self.commands:
             paths = [word for word in command.words[1:] if not word.startswith("-")]
-            if command.words[0] == "cp" and len(paths) == 2:
-                source = command.path(paths[0])
-                target = re.sub(r"^(~|\$HOME|\$\{HOME\})/", "/root/", paths[1])
-                if target.endswith("/") or target == ".":
-                    target = posixpath.join(target, posixpath.basename(source))
-                target = posixpath.normpath(posixpath.join("/testbed", command.folder, target))
-                if source in tree and re.fullmatch(r"/(root|testbed)/(?!\.git/)[^$]+", target):
-                    found.append((source, target))
+            if command.words[0] != "cp" or len(paths) != 2:
+                continue
+            source = command.path(paths[0])
+            target = _HOME.sub("/root/", paths[1])
+            if target.endswith("/") or target == ".":
+                target = posixpath.join(target, posixpath.basename(source))
+            target = posixpath.normpath(posixpath.join("/testbed", command.folder, target))
+            if source in tree and _ALLOWED_COPY_TARGET.fullmatch(target):
+                found.append((source, target))
         return found
 
 
-def read_ci(tree: Tree, runs_tests: re.Pattern[str], folder: str = "") -> CiJob:
-    """The job that most looks like the unit tests of the project in `folder`."""
+def read_ci(
+    tree: Tree,
+    runs_tests: re.Pattern[str],
+    folder: str = "",
+    *,
+    reserved_variables: re.Pattern[str] | None = None,
+    command_actions: Collection[str] = ("cargo",),
+) -> CiJob:
+    """Return the job that most looks like the unit tests of the project in `folder`.
 
-    def merit(job: CiJob) -> tuple[int, ...]:
-        title = job.title.lower()
-        return (
-            not re.search(r"windows|macos|integration|e2e|release|publish|deploy|bench", title),
-            any(folder and folder in f"{c.folder} {' '.join(c.words)}" for c in job.commands),
-            "unit" in title,
-            "test" in title,
-        )
-
-    jobs = (
-        job
-        for job in _jobs(tree)
-        if any(runs_tests.search(" ".join(command.words)) for command in job.commands)
-    )
-    best = max(jobs, key=merit, default=CiJob())
-    best.variables = dict(_usable(best.variables))
+    The language says the rest. `runs_tests` matches a command that runs its tests.
+    `reserved_variables` matches the names that CI may not set, as its own tools read them.
+    `command_actions` are GitHub actions that run the tool of their own name, with the inputs
+    `command` and `args`. The job is empty where none runs the tests.
+    """
+    jobs = [*_github_jobs(tree, command_actions), *_other_jobs(tree)]
+    testing = [job for job in jobs if _runs(job, runs_tests)]
+    best = max(testing, key=lambda job: _likeness_to_unit_tests(job, folder), default=CiJob())
+    best.variables = _usable_variables(best.variables, reserved_variables)
     return best
 
 
-def _usable(variables: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Literal values, and a placeholder for keys that clients refuse to start without."""
+def _runs(job: CiJob, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.search(" ".join(command.words)) for command in job.commands)
+
+
+def _likeness_to_unit_tests(job: CiJob, folder: str) -> tuple[bool, ...]:
+    title = job.title.lower()
+    texts = [" ".join([command.folder, *command.words]) for command in job.commands]
+    names_the_folder = bool(folder) and any(folder in text for text in texts)
+    return not _NOT_UNIT_TESTS.search(title), names_the_folder, "unit" in title, "test" in title
+
+
+def _usable_variables(
+    variables: dict[str, str], reserved: re.Pattern[str] | None
+) -> dict[str, str]:
+    """Return the literal values, and a placeholder for keys that clients need in order to start."""
+    usable = {}
     for name, value in variables.items():
-        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and not _OURS_TO_SET.fullmatch(name):
-            if "$" not in value and value.isprintable() and len(value) < 500:
-                yield name, value
-            elif _SECRET.fullmatch(name):
-                yield name, PLACEHOLDER_KEY
+        if not _VARIABLE_NAME.fullmatch(name) or _SET_BY_THE_SANDBOX.fullmatch(name):
+            continue
+        if reserved and reserved.fullmatch(name):
+            continue
+        if "$" not in value and value.isprintable() and len(value) < _MAX_VALUE_CHARACTERS:
+            usable[name] = value
+        elif _API_KEY.fullmatch(name):
+            usable[name] = PLACEHOLDER_KEY
+    return usable
 
 
-def _jobs(tree: Tree) -> Iterator[CiJob]:
-    for path in filter(_WORKFLOW.fullmatch, tree.paths):
-        workflow = _load(tree, path)
-        for name, job in table(workflow.get("jobs")).items():
-            yield _github_job(tree, f"{posixpath.basename(path)} {name}", workflow, table(job))
-    for path in filter(tree.__contains__, _OTHER_CI):
-        config = _load(tree, path)
-        for name, job in [(path, config), *config.items()]:
+def _github_jobs(tree: Tree, command_actions: Collection[str]) -> Iterator[CiJob]:
+    for path in filter(_GITHUB_WORKFLOW.fullmatch, tree.paths):
+        workflow = _read_yaml(tree, path)
+        for name, job in table(workflow, "jobs").items():
+            title = f"{posixpath.basename(path)} {name}"
+            yield _github_job(tree, title, workflow, table(job), command_actions)
+
+
+def _github_job(
+    tree: Tree, title: str, workflow: Table, job: Table, command_actions: Collection[str]
+) -> CiJob:
+    context = _ExpressionContext(table(job, "strategy", "matrix"))
+    context.set_variables(workflow.get("env"))
+    context.set_variables(job.get("env"))
+    defaults = _string_fields(table(job.get("defaults") or workflow.get("defaults"), "run"))
+    inputs: dict[str, list[str]] = {}
+    reader = ShellReader(tree)
+    for step in _steps(tree, job.get("steps")):
+        context.set_variables(step.get("env"))
+        given = _string_fields(step.get("with"))
+        for name, value in given.items():
+            inputs.setdefault(name, []).extend(context.all_values(value))
+        fields = defaults | _string_fields(step)
+        script = fields.get("run", "")
+        action = _PUBLISHED_ACTION.match(fields.get("uses", ""))
+        if action and action[1] in command_actions:
+            script = f"{action[1]} {given.get('command', '')} {given.get('args', '')}"
+        reader.read(context.fill(script), context.fill(fields.get("working-directory", "")))
+    machines = " ".join(_one_or_more_strings(job.get("runs-on")))
+    variables = context.variables | reader.variables
+    return CiJob(f"{title} {machines}", reader.commands, variables, inputs)
+
+
+class _ExpressionContext:
+    """The values that a GitHub job's `${{ matrix.* }}` and `${{ env.* }}` can have."""
+
+    def __init__(self, matrix: Table) -> None:
+        self.variables: dict[str, str] = {}
+        self._values = {f"matrix.{key}": _one_or_more_strings(matrix[key]) for key in matrix}
+        for row in _as_list(matrix.get("include")):
+            for key, value in _string_fields(row).items():
+                self._values.setdefault(f"matrix.{key}", []).append(value)
+
+    def set_variables(self, env: object) -> None:
+        for name, value in _string_fields(env).items():
+            self.variables[name] = self.fill(value)
+            self._values[f"env.{name}"] = [self.variables[name]]
+
+    def fill(self, text: str) -> str:
+        """Return the text with each expression replaced by its first value."""
+        return _EXPRESSION.sub(self._first_value, text)
+
+    def all_values(self, text: str) -> list[str]:
+        """Return every value of a text that is one expression, or else the text itself."""
+        expression = _EXPRESSION.fullmatch(text)
+        return self._values.get(expression[1], []) if expression else [text]
+
+    def _first_value(self, expression: re.Match[str]) -> str:
+        values = self._values.get(expression[1])
+        return values[0] if values else "$UNKNOWN"
+
+
+def _steps(tree: Tree, steps: object) -> Iterator[Table]:
+    """Yield a job's steps. One that uses the repository's own action is followed by its steps."""
+    for step in map(table, _as_list(steps)):
+        yield step
+        action = _string_fields(step).get("uses", "")
+        if action.startswith("./"):
+            for name in ("action.yml", "action.yaml"):
+                definition = _read_yaml(tree, posixpath.normpath(f"{action}/{name}"))
+                yield from map(table, _as_list(table(definition, "runs").get("steps")))
+
+
+def _other_jobs(tree: Tree) -> Iterator[CiJob]:
+    """Yield the jobs of GitLab and Travis. A whole file may be a job, and so may each key."""
+    for path in _OTHER_CONFIGS:
+        if path not in tree:
+            continue
+        config = _read_yaml(tree, path)
+        # Travis lists versions under the language's name, as GitHub does under NAME-version.
+        inputs = {f"{key}-version": _one_or_more_strings(config[key]) for key in config}
+        for name, value in [(path, config), *config.items()]:
+            job = table(value)
             reader = ShellReader(tree)
-            for key in ("before_install", "install", "before_script", "script"):
-                reader.read("\n".join(_strings(table(job).get(key) or config.get(key))))
-            variables = _texts(config.get("variables")) | _texts(table(job).get("variables"))
-            inputs = {"python-version": _strings(config.get("python"))}
+            for key in _OTHER_SCRIPT_KEYS:
+                reader.read("\n".join(_one_or_more_strings(job.get(key) or config.get(key))))
+            variables = _string_fields(config.get("variables"))
+            variables |= _string_fields(job.get("variables"))
             yield CiJob(name, reader.commands, variables | reader.variables, inputs)
 
 
-def _github_job(tree: Tree, title: str, workflow: dict[str, Any], job: dict[str, Any]) -> CiJob:
-    found = CiJob(f"{title} {' '.join(_strings(job.get('runs-on')))}")
-    matrix = table(table(job.get("strategy")).get("matrix"))
-    scope = {f"matrix.{key}": _strings(values) for key, values in matrix.items()}
-    for row in _items(matrix.get("include")):
-        for key, value in _texts(row).items():
-            scope.setdefault(f"matrix.{key}", []).append(value)
-
-    def fill(text: str) -> str:
-        return _EXPRESSION.sub(lambda match: (scope.get(match[1]) or ["$UNKNOWN"])[0], text)
-
-    def set_variables(given: Any) -> None:
-        for name, value in _texts(given).items():
-            found.variables[name] = fill(value)
-            scope[f"env.{name}"] = [fill(value)]
-
-    set_variables(workflow.get("env"))
-    set_variables(job.get("env"))
-    defaults = _texts(table(job.get("defaults") or workflow.get("defaults")).get("run"))
-    reader = ShellReader(tree)
-    for step in _steps(tree, job.get("steps")):
-        set_variables(step.get("env"))
-        for key, value in _texts(step.get("with")).items():
-            whole = _EXPRESSION.fullmatch(value)
-            found.inputs.setdefault(key, []).extend(scope.get(whole[1], []) if whole else [value])
-        fields = defaults | _texts(step)
-        if re.match(r"[\w-]+/cargo@", fields.get("uses", "")):
-            given = _texts(step.get("with"))
-            fields["run"] = f"cargo {given.get('command', '')} {given.get('args', '')}"
-        reader.read(fill(fields.get("run", "")), fill(fields.get("working-directory", "")))
-    found.commands = reader.commands
-    found.variables |= reader.variables
-    return found
-
-
-def _steps(tree: Tree, steps: Any) -> Iterator[dict[str, Any]]:
-    """A job's steps, with those of the repository's own actions in their place."""
-    for step in map(table, _items(steps)):
-        yield step
-        action = _texts(step).get("uses", "")
-        if action.startswith("./"):
-            for name in ("action.yml", "action.yaml"):
-                definition = _load(tree, posixpath.normpath(f"{action}/{name}"))
-                yield from map(table, _items(table(definition.get("runs")).get("steps")))
-
-
-def _load(tree: Tree, path: str) -> dict[str, Any]:
-    """Every scalar stays text, so that Python 3.10 does not become 3.1."""
+def _read_yaml(tree: Tree, path: str) -> Table:
+    """Return a file's top table. Every scalar stays text, so that 3.10 does not become 3.1."""
     text = tree.read(path) if path in tree else ""
+    if len(text) >= _MAX_YAML_CHARACTERS:
+        return {}
     try:
-        return table(yaml.load(text, yaml.BaseLoader)) if len(text) < MAX_YAML_CHARACTERS else {}
+        return table(yaml.load(text, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError):
         return {}
 
 
-def _items(value: Any) -> list[Any]:
+def _as_list(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _strings(value: Any) -> list[str]:
-    return [item for item in _items(value) if isinstance(item, str)]
+def _one_or_more_strings(value: object) -> list[str]:
+    return strings(_as_list(value))
 
 
-def _texts(value: Any) -> dict[str, str]:
+def _string_fields(value: object) -> dict[str, str]:
     return {key: text for key, text in table(value).items() if isinstance(text, str)}
