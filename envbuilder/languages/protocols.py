@@ -1,6 +1,12 @@
-"""What Bugquarry must know of a language: its tests, how to install, how to run, how to read."""
+"""What Bugquarry must know of a language. docs/adding-a-language.md is the guide.
+
+A language is a subclass of `Language`. It defines the abstract methods and the attributes that
+have no default, and it may replace any default. The optional protocols at the end switch on
+further features: callers check for them with `isinstance`.
+"""
 
 import re
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
@@ -24,7 +30,7 @@ Spec = TypeVar("Spec", bound=EnvironmentSpec)
 
 
 class Halves(NamedTuple):
-    """A file that holds both code and tests, with one kind of change at a time."""
+    """Two versions of a file that holds both code and tests, each with one kind of change."""
 
     fixed: str
     """The fix's code with the base's tests."""
@@ -41,101 +47,159 @@ class Split(NamedTuple):
     source_paths: list[str]
     test_paths: list[str]
     halves: Mapping[str, Halves] = {}
-    """For each file whose code and tests were parted."""
+    """By path, for each source file whose inline tests changed."""
 
 
 class PlacedTest(NamedTuple):
-    """A test file of our own, in the project."""
+    """A synthesized test file, at its place in the project."""
 
     path: str
     name: str
     """What the ids of its tests start with."""
     files: dict[str, str]
-    """The test, and what else must change for it to run."""
+    """The text of the test, and of each other file that must change for it to run."""
 
 
 class Definition(NamedTuple):
-    """A name that code gives to something."""
+    """A function, type, value or import that a source file defines."""
 
     name: str
     owner: str
     """The type that it belongs to, if any."""
     kind: Literal["function", "type", "value", "import"]
     shown: str
-    """In full, with a function's signature."""
+    """How a statement shows it: in full, with a function's signature."""
     lines: range
     parameters: tuple[str, ...] = ()
 
 
-class Installs(Protocol[Spec]):
+class CodeSummary(NamedTuple):
+    """What the repository judge is shown of a repository's code in one language."""
+
+    manifests: list[str]
+    """The paths of the files that list its dependencies."""
+    paths: list[str]
+    """The paths of its source files."""
+    providers: set[str]
+    """The model SDKs and agent frameworks that it imports."""
+
+
+class InstallsProjects(Protocol[Spec]):
     """How a language's projects are installed."""
 
     spec_type: type[Spec]
 
+    @abstractmethod
     def make_spec(self, split: Split, platform: str) -> Spec:
-        """What manifests and CI say the environment should hold. Runs nothing."""
+        """Return what the manifests and CI say the environment should hold. Run nothing."""
+
+    @abstractmethod
+    def layers(self, spec: Spec, split: Split, environment_patches: str = "") -> list[Layer]:
+        """Return the image's layers above the base.
+
+        Only the last one, named `task`, may hold the project. It also runs the script
+        `environment_patches`.
+        """
 
     def resolve(
         self, spec: Spec, split: Split, images: ImageBuilder, known: Sequence[Spec]
     ) -> Spec:
-        """The plan with every version pinned."""
+        """Return the spec with every version pinned. `known` are the repository's cached specs."""
+        return spec
 
     def reuse(self, spec: Spec, cached: Spec) -> Spec | None:
-        """The plan with a resolved one's dependencies, unless they cannot serve it."""
-
-    def layers(self, spec: Spec, split: Split, environment_patches: str = "") -> list[Layer]:
-        """Return the layers above the base. Only the last holds the project, and runs patches."""
+        """Return the spec with a cached spec's dependencies, or None if they cannot serve it."""
+        return None
 
     def autofix(self, spec: Spec, split: Split, log: str) -> tuple[Spec, str] | None:
-        """A plan that avoids the failure in `log`, and what was changed."""
+        """Return a spec that avoids the failure in `log`, and a sentence on what was changed."""
+        return None
 
     def apply_patch(self, spec: Spec, environment_patch: EnvironmentPatch) -> Spec:
-        """The plan with a model's changes. A `ValueError` says what is wrong with them."""
+        """Return the spec with a model's changes, or raise a `ValueError` that says why not.
+
+        The patch's script is no part of a spec: it reaches the image through `layers`.
+        """
+        if environment_patch != EnvironmentPatch(script=environment_patch.script):
+            raise ValueError("only `script` can change an environment of this language")
+        return spec
 
 
 class RunsTests(Protocol):
     """How a language's tests are told from its code, selected and run."""
 
     driver: Driver
+    """The package that runs the tests inside an image."""
     steering: re.Pattern[str]
-    """The files that change how tests run, wherever they lie. The runner restores them."""
-    compiles: bool
-    """Whether the runs on one side of a fix share a container, so as to build only once."""
-    has_inline_tests: bool
-    """Whether a source file may hold tests."""
-    comment: re.Pattern[str]
-    """The rest of a line, from where a comment may start."""
+    """Matches the files that change how tests run, wherever they lie. The runner restores them."""
+    compiles: bool = False
+    """Whether tests are compiled with the project. The runs on one side of a fix then share a
+    container, so as to build only once."""
+    has_inline_tests: bool = False
+    """Whether a source file may hold tests. If so, the language replaces `divide`."""
+    test_path_hints: tuple[str, ...] = ()
+    """Regular expressions for the paths that `is_test` may accept although they hold none of the
+    words test, fixture and snap. Triage relies on this, so as not to ask about every path."""
 
-    def owns(self, path: str) -> bool:
-        """Whether this is source code of the language."""
-
+    @abstractmethod
     def is_test(self, path: str, tree: Tree) -> bool:
-        """Whether a file belongs to the tests, as code or as data."""
+        """Return whether a file belongs to the tests, as code or as data."""
+
+    @abstractmethod
+    def select_tests(self, split: Split, settings: Settings) -> TestSpec:
+        """Return the tests that the fix changed, and those of the modules that it changed."""
+
+    @abstractmethod
+    def smoke_tests(self, split: Split, settings: Settings) -> list[TestSpec]:
+        """Return small test specs, best first. One passing test shows that an environment works."""
 
     def divide(self, change: Change, path: str) -> Halves | None:
-        """Part the changes to a source file's own tests from those to its code."""
+        """Separate the changes to a source file's inline tests from those to its code.
 
-    def same_program(self, before: str, after: str, *, docs: bool = True) -> bool:
-        """Whether two texts differ only in spacing and comments that mean nothing.
-
-        Documentation that a program can read means something, unless `docs` is off.
+        Return None if its inline tests did not change.
         """
-
-    def select_tests(self, split: Split, settings: Settings) -> TestSpec:
-        """The tests that the fix changed, and those of the modules that it changed."""
-
-    def smoke_tests(self, split: Split, settings: Settings) -> list[TestSpec]:
-        """Small jobs, best first, of which one passing test shows that an environment works."""
+        return None
 
 
-class Language(Installs[Any], RunsTests, Protocol):
-    """All that a language needs to yield tasks. Only it can read its own specs."""
+class Language(InstallsProjects[Any], RunsTests, Protocol):
+    """All that a language needs to yield tasks. No other code reads the fields of its specs."""
 
     name: str
+    """As in a task's `language` column, such as `python`."""
+    title: str
+    """As people and GitHub write it, such as `Python`."""
     package: str
     """The package that holds its templates."""
-    track: Track
+    suffixes: tuple[str, ...]
+    """Of its source files, each with its dot."""
+    track: Track = "general"
     """The track of its tasks. Only a `general` one can be judged to be a harness bug."""
+    comment: re.Pattern[str] | None = None
+    """Matches the rest of a line, from where a comment may start. It speeds up the prefilter."""
+    git_diff_driver: str | None = None
+    """The built-in driver with which git finds the function that holds a hunk, such as `golang`."""
+    protected_files: tuple[str, ...] = ()
+    """Git patterns for the files, other than source files, that a repair's script may not add."""
+
+    def owns(self, path: str) -> bool:
+        """Return whether this is a source file of the language."""
+        return path.endswith(self.suffixes)
+
+    def same_program(self, before: str, after: str, *, docs: bool = True) -> bool:
+        """Return whether two texts differ only in spacing and comments that mean nothing.
+
+        Documentation that a program can read means something, unless `docs` is off. The default
+        knows no syntax, and ignores only blank lines and spaces at the end of a line.
+        """
+        return _filled_lines(before) == _filled_lines(after)
+
+    def declared_licenses(self, tree: Tree) -> dict[str, str]:
+        """Return the SPDX expression that each manifest at the top declares, by its path."""
+        return {}
+
+
+def _filled_lines(text: str) -> list[str]:
+    return [line.rstrip() for line in text.splitlines() if line.strip()]
 
 
 @runtime_checkable
@@ -143,10 +207,10 @@ class ReadsSymbols(Protocol):
     """Optional. With it, the audit finds the names and the wording that only the fix has."""
 
     def definitions(self, tree: Tree, path: str, text: str) -> list[Definition]:
-        """What a source file defines, if it can be parsed."""
+        """Return what a source file defines, or nothing if it cannot be parsed."""
 
     def literals(self, text: str) -> list[tuple[range, str]]:
-        """A source file's strings, documentation aside, each with its lines."""
+        """Return a source file's strings, each with its lines. Documentation is left out."""
 
 
 @runtime_checkable
@@ -154,22 +218,72 @@ class WritesTests(Protocol):
     """Optional. With it, a fix that ships no test can be given one."""
 
     def may_have_snippets(self, statement: str) -> bool:
-        """False where `extract_snippets` would find nothing, whatever the fix."""
+        """Return False where `extract_snippets` would find nothing, whatever the fix."""
 
     def extract_snippets(self, statement: str, split: Split) -> list[str]:
-        """A test file for each runnable snippet in an issue."""
+        """Return a test file for each runnable snippet in an issue."""
 
     def place_test(self, split: Split, text: str) -> PlacedTest:
-        """Where a new test file goes, for a fix whose environment has been built."""
+        """Return where a new test file goes, for a fix whose environment has been built."""
 
     def lint_test(self, test: str, tree: Tree, edits: list[Edit]) -> str | None:
-        """How a test's syntax shows it to skip, to read source, or to mock what was fixed.
+        """Return how a test skips, reads source code or mocks what was fixed, if it does.
 
-        A `ValueError` says where it cannot be parsed.
+        Raise a `ValueError` that says where the test cannot be parsed.
         """
 
     def reachability_probes(self, edits: list[Edit], failure: str) -> dict[str, str]:
-        """The fixed files, made to end the process at any changed line.
+        """Return the fixed files, changed so that the process ends at any line of the fix.
 
-        Empty where that cannot tell whether a test, which failed so before, reaches the fix.
+        `failure` is how the test failed before the fix. The result is empty where probes cannot
+        tell whether such a test reaches the fix.
         """
+
+
+@runtime_checkable
+class HasExtensions(Protocol):
+    """Optional. With it, a fix in another language can be tested by this language's tests."""
+
+    def compiles_in(self, tree: Tree, path: str) -> bool:
+        """Return whether a source file of another language may be part of a project's build."""
+
+
+@runtime_checkable
+class ReadsCompileErrors(Protocol):
+    """Optional. With it, a grade names the compiler's error codes, and a score groups them."""
+
+    def compile_error_codes(self, output: str) -> list[str]:
+        """Return the codes of this language's errors in a compiler's output."""
+
+    def compile_error_group(self, code: str) -> str | None:
+        """Return the name of a code's group, or None if the code is in none."""
+
+
+@runtime_checkable
+class Discoverable(Protocol):
+    """Optional. With it, the schedule tracks repositories of the language that nobody named.
+
+    With a `track` of its own, any repository that passes the gates is tracked. On the `general`
+    track, only those that the repository judge finds to be agent projects are.
+    """
+
+    title: str
+    track: Track
+    github_aliases: tuple[str, ...]
+    """What else GitHub may give as the main language of such a repository."""
+    topic_words: tuple[str, ...]
+    """Lower-case words that make an event's repository worth a look."""
+
+    def min_stars(self, settings: Settings) -> int:
+        """Return how many stars a repository needs."""
+
+    def has_tests(self, tree: Tree) -> bool:
+        """Return whether a repository seems to have tests in this language."""
+
+
+@runtime_checkable
+class SummarizesCode(Protocol):
+    """Optional. With it, the repository judge sees a repository's code in this language."""
+
+    def summarize_code(self, tree: Tree) -> CodeSummary:
+        """Return the manifests, the source files and the imported model SDKs."""

@@ -55,7 +55,7 @@ def test_outcomes_by_rule(repository, settings, files, outcome, reason):
     assert list(prefilter([fix], settings)) in ([candidate], [fix])
 
 
-def test_sifting_decides_what_paths_and_changed_lines_show(repository, settings):
+def test_the_prefilter_decides_what_paths_and_changed_lines_show(repository, settings):
     repository.commit("Start", BASE)
     changes = [{"README.md": "x"}, FIXED, {"app/a\nb é.py": "x"}, {"tests/test_a.py": TEST}, {}]
     changes += [{"app/core.py": f"{FIXED['app/core.py']}# {word}\n"} for word in ("a", "b")]
@@ -67,7 +67,7 @@ def test_sifting_decides_what_paths_and_changed_lines_show(repository, settings)
     ]
 
 
-def test_sifting_leaves_a_missing_commit_for_triage_to_name(repository, settings):
+def test_the_prefilter_leaves_a_missing_commit_for_triage_to_name(repository, settings):
     repository.commit("Start", BASE)
     fixes = [repository.fix({}).but(fix_commit="1" * 40), repository.fix(FIXED)]
     assert list(prefilter(fixes, settings)) == fixes

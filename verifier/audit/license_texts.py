@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 from identify.vendor.licenses import LICENSES
 
-_LONGEST_TEXT = 60_000
-"""In characters. The other lengths are in words."""
-_LONGEST_NAME = 16
-_LONGEST_OMISSION = 4
-_LEAST_SHARED_WORDS = 0.8
+_MAX_CHARACTERS = 60_000
+_MAX_WORDS_IN_A_NAME = 16
+_MAX_OMITTED_WORDS = 4
+_MIN_SHARED_WORDS = 0.8
 _END_OF_TERMS = "END OF TERMS AND CONDITIONS"
 _ADDRESS = re.compile(r"https?://\S+|(?<!\S)[^\s@]+@\S+")
 _RESERVED = re.compile(r"(?i)all rights reserved")
@@ -48,6 +47,8 @@ _PROJECT_NAME = re.compile(r"\bpart of [\w-]+")
 
 
 class _Original(NamedTuple):
+    """One form of a well-known licence's text."""
+
     spdx_id: str
     words: list[str]
     title_words: frozenset[str]
@@ -56,11 +57,13 @@ class _Original(NamedTuple):
 
 def spdx_id_of(text: str) -> str | None:
     """Return the id of the licence that the whole text is, or `None`."""
-    if len(text) > _LONGEST_TEXT:
+    if len(text) > _MAX_CHARACTERS:
         return None
     words = _words(text)
-    copied = (each.spdx_id for each in _originals() if _is_copy(words, each))
-    return next(copied, None) or _named_by_note(text)
+    for original in _originals():
+        if _is_copy(words, original):
+            return original.spdx_id
+    return _named_by_note(text)
 
 
 def _named_by_note(text: str) -> str | None:
@@ -70,7 +73,10 @@ def _named_by_note(text: str) -> str | None:
         return None
     title_words = {word.strip("#*()") for word in title.lower().split()}
     named = title_words - {"", "the", "license", "licence"}
-    return next((spdx_id for spdx_id, _ in LICENSES if named == {spdx_id.lower()}), None)
+    for spdx_id, _ in LICENSES:
+        if named == {spdx_id.lower()}:
+            return str(spdx_id)
+    return None
 
 
 @cache
@@ -108,8 +114,9 @@ def _unless_only_a_notice(notice: re.Match[str]) -> str:
 
 
 def _is_copy(words: list[str], original: _Original) -> bool:
+    """Return whether a text differs from the original only in harmless ways."""
     matcher = SequenceMatcher(None, original.words, words, autojunk=False)
-    if min(matcher.real_quick_ratio(), matcher.quick_ratio()) < _LEAST_SHARED_WORDS:
+    if min(matcher.real_quick_ratio(), matcher.quick_ratio()) < _MIN_SHARED_WORDS:
         return False
     for change, start, end, new_start, new_end in matcher.get_opcodes():
         if change == "equal":
@@ -122,8 +129,8 @@ def _is_copy(words: list[str], original: _Original) -> bool:
 
 
 def _is_harmless(removed: list[str], added: list[str], may_add: frozenset[str]) -> bool:
-    """Whether a change only names a holder, or adds nothing but words of `may_add`."""
+    """Return whether a change only names a holder, or adds nothing but words of `may_add`."""
     if _HOLDER_WORDS.intersection(removed):
         sets_terms = _CONDITION.search(" ".join(word for word in added if word not in removed))
-        return not sets_terms and max(len(removed), len(added)) <= _LONGEST_NAME
-    return len(removed) <= _LONGEST_OMISSION and may_add.issuperset(added)
+        return not sets_terms and max(len(removed), len(added)) <= _MAX_WORDS_IN_A_NAME
+    return len(removed) <= _MAX_OMITTED_WORDS and may_add.issuperset(added)

@@ -10,7 +10,7 @@ from envbuilder.languages.registry import language_named, languages
 from envbuilder.runner.script import eval_script, spec_in
 from envbuilder.runner.spec import TestSpec
 from verifier.audit.statements import with_final_statement
-from verifier.triage.rules import is_code
+from verifier.triage.paths import is_code
 
 
 def up_to_date(task: Task) -> Task:

@@ -1,4 +1,8 @@
-"""The rules that need only paths and changed lines, for thousands of candidates at once."""
+"""The rules that need only paths and changed lines, applied to thousands of candidates at once.
+
+The prefilter only saves time. It ends a candidate only where `triage` would end it in the same
+way, and leaves every doubtful one to `triage`.
+"""
 
 import os
 import re
@@ -7,78 +11,121 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from bugquarry.git import GitError, git
 from bugquarry.records import Candidate, Outcome
 from bugquarry.settings import Settings
-from envbuilder.languages.protocols import Language
+from envbuilder.languages.protocols import Language, WritesTests
 from envbuilder.languages.registry import languages
+from verifier.triage.paths import possible_test_paths
 from verifier.triage.rules import NO_TEST, Rejected, check_file_count, code_among
-from verifier.triage.splitting import MAY_BE_TESTS
 
-_AT_ONCE = 1000
+_BATCH_SIZE = 1000
+_SURELY_SMALL = 0.1
+"""A diff without context that is below this share of `max_patch_mb` is taken to be within it."""
 _WORD = re.compile(r"\b(?!u['\"])\w+")
-"""Formatters drop a string's `u`, and change the case of a number."""
-_HEADING = re.compile(rb"(?m)^([0-9a-f]{40,64})\n")
+"""Formatters drop a string's `u`, so that is no word. They also change the case of numbers."""
+_COMMIT_HEADING = re.compile(rb"(?m)^[0-9a-f]{40,64}\n")
+
+
+class _Untested(NamedTuple):
+    """A candidate that changes code of one language, and no file that may be a test."""
+
+    candidate: Candidate
+    code: list[str]
 
 
 def prefilter(candidates: Sequence[Candidate], settings: Settings) -> Iterator[Candidate]:
-    """Each with the outcome that `triage` would give it, or else pending and with no language."""
+    """Yield each candidate with the outcome that `triage` would give it, where that is plain.
+
+    The others keep their outcome, and have no language.
+    """
     for clone, group in groupby(candidates, lambda candidate: candidate.clone):
-        while batch := list(islice(group, _AT_ONCE)):
-            ended: dict[str, Candidate] = {}
-            with suppress(GitError):  # `triage` will say what is wrong, and of which.
-                pending = [each for each in batch if each.outcome == Outcome.PENDING]
-                for candidate in _ended(Path(clone), pending, settings) if pending else ():
-                    ended[candidate.instance_id] = candidate
-            yield from (ended.get(each.instance_id) or each.but(language=None) for each in batch)
+        while batch := list(islice(group, _BATCH_SIZE)):
+            yield from _prefilter_batch(Path(clone), batch, settings)
 
 
-def _ended(clone: Path, batch: list[Candidate], settings: Settings) -> Iterator[Candidate]:
-    untested: defaultdict[Language, list[Candidate]] = defaultdict(list)
-    known, code_of = languages(), {}
-    for candidate, paths in zip(batch, _paths(clone, batch), strict=True):
+def _prefilter_batch(clone: Path, batch: list[Candidate], settings: Settings) -> list[Candidate]:
+    pending = [candidate for candidate in batch if candidate.outcome == Outcome.PENDING]
+    ended: dict[str, Candidate] = {}
+    if pending:
+        with suppress(GitError):  # `triage` will say what is wrong, and with which candidate.
+            for candidate in _rejections(clone, pending, settings):
+                ended[candidate.instance_id] = candidate
+    return [ended.get(each.instance_id) or each.but(language=None) for each in batch]
+
+
+def _rejections(clone: Path, batch: list[Candidate], settings: Settings) -> Iterator[Candidate]:
+    """Yield the candidates that their paths reject, and then those that plainly need a test."""
+    possible_test = possible_test_paths()
+    deciding = [language for language in languages() if _paths_show_tests(language, settings)]
+    untested: defaultdict[Language, list[_Untested]] = defaultdict(list)
+    for candidate, paths in zip(batch, _changed_paths(clone, batch), strict=True):
         try:
             check_file_count(paths, settings)
-            if any(map(MAY_BE_TESTS.search, paths)):
+            if any(possible_test.search(path) for path in paths):
                 continue
             code = code_among(paths, with_tests=False)
         except Rejected as rejected:
             yield candidate.ended(rejected.outcome, rejected.reason)
             continue
-        owner = next((each for each in known if all(map(each.owns, code))), None)
-        if owner and not (owner.has_inline_tests or settings.has_agent or settings.min_patch_lines):
-            untested[owner].append(candidate)
-            code_of[candidate.fix_commit] = code
+        for language in deciding:
+            if all(language.owns(path) for path in code):
+                untested[language].append(_Untested(candidate, code))
+                break
     for language, group in untested.items():
-        patches = _HEADING.split(_diffs(clone, group, "-p", "-U0"))[2::2]
-        for candidate, patch in zip(group, patches, strict=True):
-            small = len(patch) < settings.max_patch_mb * 1e5 and b"\nBinary files " not in patch
-            hopeless = not language.may_have_snippets(candidate.problem_statement)
-            if small and hopeless and _changes_code(patch, code_of[candidate.fix_commit], language):
-                yield candidate.ended(Outcome.NEEDS_TEST, NO_TEST).but(language=language.name)
+        yield from _needing_a_test(clone, group, language, settings)
 
 
-def _changes_code(patch: bytes, paths: list[str], language: Language) -> bool:
-    """Whether one of these files has gained or lost a word outside its comments."""
+def _paths_show_tests(language: Language, settings: Settings) -> bool:
+    """Return whether a change to code and to no test file will end as `needs_test`."""
+    return not (language.has_inline_tests or settings.has_agent or settings.min_patch_lines)
+
+
+def _needing_a_test(
+    clone: Path, group: list[_Untested], language: Language, settings: Settings
+) -> Iterator[Candidate]:
+    if language.comment is None:
+        return
+    diffs = _diffs(clone, [each.candidate for each in group], "-p", "-U0")
+    patches = _COMMIT_HEADING.split(diffs)[1:]
+    max_bytes = _SURELY_SMALL * settings.max_patch_mb * 1e6
+    writer = language if isinstance(language, WritesTests) else None
+    for (candidate, code), patch in zip(group, patches, strict=True):
+        if len(patch) >= max_bytes or b"\nBinary files " in patch:
+            continue
+        if writer and writer.may_have_snippets(candidate.problem_statement):
+            continue
+        if _changes_code(patch, code, language.comment):
+            yield candidate.ended(Outcome.NEEDS_TEST, NO_TEST).but(language=language.name)
+
+
+def _changes_code(patch: bytes, paths: list[str], comment: re.Pattern[str]) -> bool:
+    """Return whether one of these files has gained or lost a word outside its comments."""
     endings = tuple(f" b/{path}" for path in paths)
     for section in patch.decode(errors="replace").split("\ndiff --git "):
         header, _, hunks = section.partition("\n@@ ")
-        if header.partition("\n")[0].endswith(endings):
-            code = language.comment.sub("", hunks).lower()
-            removed, added = (
-                _WORD.findall("".join(re.findall(rf"\n[{sign}].*", code))) for sign in "-+"
-            )
-            if Counter(removed) != Counter(added):
+        first_line = header.partition("\n")[0]
+        if first_line.endswith(endings):
+            code = comment.sub("", hunks).lower()
+            if _words_of_lines(code, "-") != _words_of_lines(code, "+"):
                 return True
     return False
 
 
-def _paths(clone: Path, batch: list[Candidate]) -> list[list[str]]:
+def _words_of_lines(hunks: str, sign: str) -> Counter[str]:
+    lines = re.findall(rf"\n[{sign}].*", hunks)
+    return Counter(_WORD.findall("".join(lines)))
+
+
+def _changed_paths(clone: Path, batch: list[Candidate]) -> list[list[str]]:
+    """Return the paths that each candidate changes, from one run of git."""
     found: list[list[str]] = []
+    # For each candidate, git prints its commit, and then a ":modes" field and a path per file.
     fields = iter(_diffs(clone, batch, "--raw", "-z").split(b"\0")[:-1])
     for field in fields:
-        if field[:1] == b":":
+        if field.startswith(b":"):
             found[-1].append(os.fsdecode(next(fields)))
         else:
             found.append([])
@@ -88,9 +135,9 @@ def _paths(clone: Path, batch: list[Candidate]) -> list[list[str]]:
 
 
 def _diffs(clone: Path, batch: list[Candidate], *options: str) -> bytes:
-    pairs = "".join(f"{each.fix_commit} {each.base_commit}\n" for each in batch).encode()
     # git would give a commit that is named twice the first base again.
-    if len({each.fix_commit for each in batch}) < len(batch):
+    if len({candidate.fix_commit for candidate in batch}) < len(batch):
         raise GitError("a fix is listed twice")
-    small = ("-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=true")
-    return git(clone, *small, "diff-tree", "--stdin", "--always", "-r", *options, stdin=pairs)
+    pairs = "".join(f"{each.fix_commit} {each.base_commit}\n" for each in batch).encode()
+    config = ("-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=true")
+    return git(clone, *config, "diff-tree", "--stdin", "--always", "-r", *options, stdin=pairs)

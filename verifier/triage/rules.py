@@ -1,50 +1,36 @@
-"""Reading a change as a fix with tests, and turning away by rule what can make no task."""
+"""Reading a change as a fix with tests, and rejecting by rule what can make no task."""
 
-import re
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
-from bugquarry.git import Tree
 from bugquarry.patches import Change, measure
 from bugquarry.records import Candidate, Outcome
 from bugquarry.settings import Settings
 from bugquarry.text import counted
-from envbuilder.languages.protocols import Language, Split
-from envbuilder.languages.registry import languages
+from envbuilder.languages.protocols import Language, Split, WritesTests
 from envbuilder.runner.spec import TestSpec
-from verifier.triage.splitting import divide_files, patches, places_of_tests
+from verifier.triage.detection import is_test_file, language_of, why_unsupported
+from verifier.triage.paths import is_code, non_code_kind
+from verifier.triage.splitting import hidden_test_paths, patches, split_inline_tests
 
-_NOT_CODE = {
-    "lock files": r"(^|/)([^/]*\.lock|[^/]*-lock\.(json|yaml)|go\.sum|pylock\.toml)$",
-    "CI settings": r"^\.(github|circleci|gitlab-ci|travis|pre-commit)"
-    r"|(^|/)\.(git\w+|editorconfig|dockerignore)$",
-    "docs": r"^docs?/|/docs?/.*(?<!\.py)(?<!\.rs)$"
-    r"|(^|/)(README|CHANGELOG|CHANGES|HISTORY|LICEN[CS]E|NOTICE|AUTHORS)"
-    r"([._-](?!py$|rs$)[^/]*)?$|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|ico|webp|mp4)$"
-    # An agent's prompts are code, also where they are Markdown.
-    r"|^(?!(.*/)?(\w*prompts?|templates?)/).*\.(mdx?|rst|adoc|ipynb)$",
-}
-_OTHER_CODE = re.compile(r"\.(go|java|kt|swift|rb|php|cs|c|cc|cpp|h|hpp|[cm]?jsx?|tsx?|vue)$")
 NO_TEST = "it ships no test"
-_FILES_PER_PATCH = 10
-"""Files of over so many times `max_patch_mb` are not even compared."""
+_MAX_FILE_TO_PATCH_RATIO = 10
+"""Files that are together larger than so many times `max_patch_mb` are not even compared."""
 
 
 class Fix(NamedTuple):
+    """A change that has passed the rules, split into its patch and its tests."""
+
     language: Language
     split: Split
     patch: str
     test_patch: str
     test_spec: TestSpec | None
-    """`None` where the fix ships no test that could be run."""
-
-
-@runtime_checkable
-class _HasExtensions(Protocol):
-    def compiles_in(self, tree: Tree, path: str) -> bool:
-        """Return whether a source file of another language may be part of a project's build."""
+    """None where the fix ships no test that could be run."""
 
 
 class Rejected(Exception):
+    """A rule has found that a change can make no task."""
+
     def __init__(self, outcome: Outcome, reason: str) -> None:
         super().__init__(reason)
         self.outcome = outcome
@@ -52,131 +38,134 @@ class Rejected(Exception):
 
 
 def triage(candidate: Candidate, settings: Settings) -> Candidate:
-    """The candidate, pending or with the outcome that rules alone give it."""
+    """Return the candidate with its language, or with the outcome that rules alone give it."""
     try:
         fix = read_fix(candidate, settings)
     except Rejected as rejected:
         return candidate.ended(rejected.outcome, rejected.reason)
     candidate = candidate.but(language=fix.language.name)
-    if (
-        fix.test_spec
-        or settings.has_agent
-        or fix.language.extract_snippets(candidate.problem_statement, fix.split)
-    ):
+    if fix.test_spec or _may_get_a_test(candidate, fix, settings):
         return candidate
     return needs_test(candidate, fix)
 
 
 def needs_test(candidate: Candidate, fix: Fix) -> Candidate:
+    """Return the candidate, ended because its fix has no test that can be run."""
     reason = "no test uses the test files that changed" if fix.test_patch else NO_TEST
     return candidate.ended(Outcome.NEEDS_TEST, reason)
 
 
 def read_fix(candidate: Candidate, settings: Settings) -> Fix:
+    """Return a candidate's fix, read from its clone, or raise `Rejected`."""
     return fix_of(Change.of(candidate), settings)
 
 
 def fix_of(change: Change, settings: Settings) -> Fix:
+    """Return a change as a fix with its tests, or raise `Rejected`."""
+    max_bytes = settings.max_patch_mb * 1e6
     too_large = f"its patch is too large: max_patch_mb is {settings.max_patch_mb:g}"
-    check_file_count(paths := change.paths, settings)
-    if change.size() > _FILES_PER_PATCH * settings.max_patch_mb * 1e6:
+    check_file_count(change.paths, settings)
+    if change.size() > _MAX_FILE_TO_PATCH_RATIO * max_bytes:
         raise Rejected(Outcome.FILTERED, too_large)
-    tests = [path for path in paths if _is_test(path, change)]
-    whole = Split(change, [path for path in paths if path not in tests], tests)
-    language = _language(whole, code_paths(whole))
-    split = divide_files(whole, language)
-    if all(_means_the_same(path, split, language) for path in code_paths(split)):
-        also = "tests, " if split.test_paths else ""
-        raise Rejected(Outcome.FILTERED, f"it changes only {also}whitespace or comments")
+
+    by_file = _split_by_file(change)
+    code = code_paths(by_file)
+    language = language_of(by_file, code)
+    if language is None:
+        raise Rejected(Outcome.UNSUPPORTED_LANGUAGE, why_unsupported(code))
+    split = split_inline_tests(by_file, language)
+    _check_behaviour_changes(split, language)
+
     patch, test_patch = patches(split)
-    if len(patch) + len(test_patch) > settings.max_patch_mb * 1e6:
+    if len(patch) + len(test_patch) > max_bytes:
         raise Rejected(Outcome.FILTERED, too_large)
-    if (lines := measure(patch).lines) < settings.min_patch_lines:
-        limit = f"min_patch_lines is {settings.min_patch_lines}"
-        raise Rejected(Outcome.FILTERED, f"it changes {counted(lines, 'line')}, and {limit}")
-    if not test_patch:
-        return Fix(language, split, patch, "", None)
-    inline_tests = {path: halves.inline_tests for path, halves in split.halves.items()}
-    test_spec = language.select_tests(split, settings).but(
-        test_patch=test_patch, inline_tests=inline_tests, hidden=places_of_tests(split, language)
+    _check_line_count(patch, settings)
+    return Fix(
+        language, split, patch, test_patch, _test_spec(split, language, test_patch, settings)
     )
-    return Fix(language, split, patch, test_patch, test_spec if test_spec.suites else None)
 
 
 def check_file_count(paths: list[str], settings: Settings) -> None:
+    """Raise `Rejected` if a change touches more files than `max_patch_files`."""
     if len(paths) > settings.max_patch_files:
         limit = f"max_patch_files is {settings.max_patch_files}"
         raise Rejected(Outcome.FILTERED, f"it changes {counted(len(paths), 'file')}, and {limit}")
 
 
-def _is_test(path: str, change: Change) -> bool:
-    """Code is judged by its own language, and data by those of the changed code."""
-    tree = change.fix if path in change.fix else change.base
-    judges = (
-        [each for each in languages() if each.owns(path)]
-        or [each for each in languages() if any(map(each.owns, change.paths))]
-        or languages()
-    )
-    return any(language.is_test(path, tree) for language in judges)
+def code_paths(split: Split) -> list[str]:
+    """Return the changed files that can alter what the project does, or raise `Rejected`."""
+    return code_among(split.source_paths, with_tests=bool(split.test_paths))
+
+
+def code_among(paths: list[str], *, with_tests: bool) -> list[str]:
+    """Return the paths that are code. If none is, raise `Rejected`, saying what changed instead.
+
+    `with_tests` says whether the change also touches tests, which are not among `paths`.
+    """
+    code = [path for path in paths if is_code(path)]
+    if code:
+        return code
+    kinds: set[str] = {kind for kind in map(non_code_kind, paths) if kind}
+    if with_tests:
+        kinds.add("tests")
+    if not kinds:
+        raise Rejected(Outcome.FILTERED, "it changes nothing")
+    raise Rejected(Outcome.FILTERED, f"it changes only {' and '.join(sorted(kinds))}")
+
+
+def _may_get_a_test(candidate: Candidate, fix: Fix, settings: Settings) -> bool:
+    """Return whether a model or a snippet in the issue might give the fix the test it lacks."""
+    if not isinstance(fix.language, WritesTests):
+        return False
+    if settings.has_agent:
+        return True
+    return bool(fix.language.extract_snippets(candidate.problem_statement, fix.split))
+
+
+def _split_by_file(change: Change) -> Split:
+    test_paths = [path for path in change.paths if is_test_file(path, change)]
+    source_paths = [path for path in change.paths if path not in test_paths]
+    return Split(change, source_paths, test_paths)
+
+
+def _check_behaviour_changes(split: Split, language: Language) -> None:
+    if all(_means_the_same(path, split, language) for path in code_paths(split)):
+        tests = "tests, " if split.test_paths else ""
+        raise Rejected(Outcome.FILTERED, f"it changes only {tests}whitespace or comments")
 
 
 def _means_the_same(path: str, split: Split, language: Language) -> bool:
     change = split.change
-    if language.owns(path) and path in change.base and path in change.fix:
-        before, halves = change.base.read(path), split.halves.get(path)
-        after = halves.fixed.replace("\r\n", "\n") if halves else change.fix.read(path)
-        return bool(before or after) and language.same_program(before, after)
-    return change.only_spacing_differs([path])
-
-
-def code_paths(split: Split) -> list[str]:
-    """The changed files that can alter what the project does."""
-    return code_among(split.source_paths, with_tests=bool(split.test_paths))
-
-
-def is_code(path: str) -> bool:
-    """Whether a file can alter what the project does, as docs and lock files cannot."""
-    return not any(re.search(sign, path) for sign in _NOT_CODE.values())
-
-
-def code_among(paths: list[str], *, with_tests: bool) -> list[str]:
-    kinds = {
-        path: next((kind for kind, sign in _NOT_CODE.items() if re.search(sign, path)), None)
-        for path in paths
-    }
-    if code := [path for path, kind in kinds.items() if kind is None]:
-        return code
-    changed = sorted({*filter(None, kinds.values()), *(["tests"] if with_tests else [])})
-    reason = f"it changes only {' and '.join(changed)}" if changed else "it changes nothing"
-    raise Rejected(Outcome.FILTERED, reason)
-
-
-def _is_tested_through(language: Language, split: Split, code: list[str]) -> bool:
-    """Return whether the fix is to an extension of this language, which all its tests are in."""
-    tests = [path for path in split.test_paths if any(each.owns(path) for each in languages())]
-    if not isinstance(language, _HasExtensions) or not tests or not all(map(language.owns, tests)):
+    if not (language.owns(path) and path in change.base and path in change.fix):
+        return change.only_spacing_differs([path])
+    before = change.base.read(path)
+    if path in split.halves:
+        after = split.halves[path].fixed.replace("\r\n", "\n")
+    else:
+        after = change.fix.read(path)
+    if not before and not after:  # A file that cannot be read is empty on both sides.
         return False
-    return any(language.compiles_in(split.change.fix, path) for path in code)
+    return language.same_program(before, after)
 
 
-def _language(split: Split, code: list[str]) -> Language:
-    """That of the changed code, and best also of the tests.
+def _check_line_count(patch: str, settings: Settings) -> None:
+    lines = measure(patch).lines
+    if lines < settings.min_patch_lines:
+        limit = f"min_patch_lines is {settings.min_patch_lines}"
+        raise Rejected(Outcome.FILTERED, f"it changes {counted(lines, 'line')}, and {limit}")
 
-    For a change to data alone, it is that of the tests, or else of most of the repository.
-    """
-    for language in languages():
-        if _is_tested_through(language, split, code):
-            return language
-    other = next(filter(None, map(_OTHER_CODE.search, code)), None)
-    everything = [] if other else split.change.fix.paths
 
-    def share(language: Language) -> tuple[int, ...]:
-        in_code, in_tests, anywhere = (
-            sum(map(language.owns, paths)) for paths in (code, split.test_paths, everything)
-        )
-        return bool(in_code), bool(in_tests), in_code, anywhere
-
-    if any(share(best := max(languages(), key=share))):
-        return best
-    reason = f"its code is in {other[0]} files" if other else "it has no Python or Rust code"
-    raise Rejected(Outcome.UNSUPPORTED_LANGUAGE, reason)
+def _test_spec(
+    split: Split, language: Language, test_patch: str, settings: Settings
+) -> TestSpec | None:
+    """Return what to run for a fix, or None if it ships no test that can be run."""
+    if not test_patch:
+        return None
+    selected = language.select_tests(split, settings)
+    if not selected.suites:
+        return None
+    return selected.but(
+        test_patch=test_patch,
+        inline_tests={path: halves.inline_tests for path, halves in split.halves.items()},
+        hidden=hidden_test_paths(split, language),
+    )

@@ -1,14 +1,18 @@
-"""Rust, as `envbuilder.languages.protocols.Language` asks for it."""
+"""Rust as a `Language`: the one entry to this folder for the rest of Bugquarry."""
 
 import re
 from collections.abc import Sequence
 
+from bugquarry.config_files import read_toml, string
+from bugquarry.git import Tree
 from bugquarry.records import Track
+from bugquarry.settings import Settings
 from envbuilder.docker.images import ImageBuilder
 from envbuilder.docker.recipe import Layer
-from envbuilder.languages.protocols import Split
+from envbuilder.languages.protocols import Language, Split
 from envbuilder.languages.rust import (
     autofix,
+    compile_errors,
     layers,
     reading,
     selection,
@@ -21,34 +25,63 @@ from envbuilder.languages.rust.resolve import resolve
 from envbuilder.languages.rust.spec import RustSpec, make_spec, reuse
 from envbuilder.runner.script import Driver
 
+_TEST_ATTRIBUTE = r"#\[([a-z_]+::)?(test|rstest|test_case)([^[:alnum:]_]|$)"
 
-class Rust:
+
+class Rust(Language):
+    """Cargo workspaces, whose tests may lie inside their source files."""
+
     name = "rust"
+    title = "Rust"
     package = "envbuilder.languages.rust"
+    suffixes = (".rs",)
     track: Track = "rust"
     spec_type = RustSpec
     driver = Driver("envbuilder.languages.rust.in_image")
     steering = STEERING
     compiles = True
     has_inline_tests = True
+    test_path_hints = ("benches", r"\.(std(err|out)|trycmd)$")
     comment = re.compile("//.*")
+    git_diff_driver = "rust"
 
-    is_test = staticmethod(shipping.is_test)
-    divide = staticmethod(splitting.divide)
-    same_program = staticmethod(splitting.same_program)
-    select_tests = staticmethod(selection.select_tests)
-    smoke_tests = staticmethod(selection.smoke_tests)
     reuse = staticmethod(reuse)
     apply_patch = staticmethod(autofix.apply_patch)
+    is_test = staticmethod(shipping.is_test)
+    select_tests = staticmethod(selection.select_tests)
+    smoke_tests = staticmethod(selection.smoke_tests)
+    divide = staticmethod(splitting.divide)
+    same_program = staticmethod(splitting.same_program)
+
+    # ReadsSymbols
     definitions = staticmethod(reading.definitions)
     literals = staticmethod(reading.literals)
+
+    # WritesTests
     extract_snippets = staticmethod(writing.extract_snippets)
     place_test = staticmethod(writing.place_test)
     lint_test = staticmethod(writing.lint_test)
     reachability_probes = staticmethod(writing.reachability_probes)
 
-    def owns(self, path: str) -> bool:
-        return path.endswith(".rs")
+    # ReadsCompileErrors
+    compile_error_codes = staticmethod(compile_errors.codes_in)
+    compile_error_group = staticmethod(compile_errors.group_of)
+
+    # Discoverable
+    github_aliases: tuple[str, ...] = ()
+    topic_words: tuple[str, ...] = ("rust", "rs", "cargo", "crate", "crates", "tokio", "panicked")
+
+    def min_stars(self, settings: Settings) -> int:
+        return settings.rust_stars
+
+    def has_tests(self, tree: Tree) -> bool:
+        return bool(tree.grep(_TEST_ATTRIBUTE, "*.rs"))
+
+    def declared_licenses(self, tree: Tree) -> dict[str, str]:
+        manifest = read_toml(tree, "Cargo.toml")
+        own = string(manifest, "package", "license")
+        expression = own or string(manifest, "workspace", "package", "license")
+        return {"Cargo.toml": expression} if expression else {}
 
     def make_spec(self, split: Split, platform: str) -> RustSpec:
         return make_spec(split)
