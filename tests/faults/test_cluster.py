@@ -19,10 +19,12 @@ from warehouse import queries
 pytestmark = [pytest.mark.docker, pytest.mark.system]
 
 
-class Cluster(ExitStack):
+class ProcessCluster(ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self.folder, self.address = folder, f"tcp://127.0.0.1:{(port := free_port())}"
+        port = free_port()
+        self.folder = folder
+        self.address = f"tcp://127.0.0.1:{port}"
         self._start("scheduler", "--port", port, "--dashboard-address", "127.0.0.1:0")
         self.variables = variables(dask_scheduler=self.address) | NO_DOCKER
 
@@ -47,19 +49,21 @@ class Cluster(ExitStack):
 
 @pytest.fixture
 def cluster(tmp_path):
-    with Cluster(tmp_path) as started:
+    with ProcessCluster(tmp_path) as started:
         yield started
 
 
 def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undisturbed):
-    """The coordinator has no Docker, and the workers neither a clone nor the key."""
+    """The coordinator has no Docker, and the workers have neither a clone nor the key."""
     workers = dict(map(cluster.worker, ("one", "two")))
     cluster.worker("unfit", **NO_DOCKER)
     cluster.wait_for(3)
     given = author.variables | cluster.variables
     with miner.start("mine", undisturbed.source, log=True, **given) as run:
         wait_for(miner, run, "step 1: using the reply")
-        (lost,) = (home for home in workers if (home / "clones").exists())
+        assert all((home / "clones").exists() for home in workers), "one repository uses both"
+        received = f"clones/*/refs/bugquarry/received/{undisturbed.tasks[1]['fix_commit']}"
+        (lost,) = (home for home in workers if any(home.glob(received)))
         workers.pop(lost).kill()
         run.communicate()
     log = (miner.folder / "stderr.log").read_text()

@@ -10,8 +10,7 @@ from types import SimpleNamespace
 import pytest
 import typer
 
-from bugquarry.errors import DockerError, InputError
-from bugquarry.progress import reporter
+from bugquarry.errors import InputError
 from bugquarry.records import Outcome, Prediction, Result
 from cli.images import shell
 from envbuilder.docker import recipe, registry
@@ -20,7 +19,6 @@ from evaluation.harbor import export
 from evaluation.runs import ungraded
 from flows import images, rechecking
 from flows.grading import grade_at
-from flows.runtime.cluster.coordinator import Cluster
 from flows.runtime.executor import WorkerContext
 from tests.support import Repository, attempt, manifest, verified
 from verifier.queue.results import store_result
@@ -41,27 +39,6 @@ def with_recipe(task, made):
     tag = made.tag(task.instance_id)
     changes = {"image": tag, "image_name": tag, "platform": made.platform}
     return task.but(dockerfile=recipe.render(made), **changes)
-
-
-def test_a_task_waits_for_a_worker_of_its_platform_if_the_cluster_has_one(settings):
-    cluster = Cluster(SimpleNamespace(nthreads=lambda **_: cluster.threads), settings)
-    cluster.threads = {"x86": 1, "arm": 1}
-    cluster.platforms = {"x86": AMD, "arm": ARM}
-    assert cluster.place("a/b", []) == "x86"
-    assert cluster.place("a/b", [], ARM) == "arm"
-    assert cluster.place("a/b", ["arm"], ARM) is None
-    assert cluster.place("a/b", ["arm"], AMD) == "x86"
-    assert cluster.place("a/b", [], FOREIGN) == cluster.place("a/b", []) == "x86"
-
-
-def test_a_user_reads_once_why_the_only_worker_is_left_out(settings, monkeypatch):
-    said = []
-    monkeypatch.setattr(reporter.get(), "say", said.append)
-    cluster = Cluster(SimpleNamespace(nthreads=lambda **_: {"old": 1}), settings)
-    monkeypatch.setattr(cluster, "_examine", lambda _: "It has no caps.")
-    with pytest.raises(DockerError, match="old is left out: It has no caps"):
-        cluster.place("a/b", [])
-    assert not said
 
 
 @pytest.mark.parametrize("platform", [ARM, None])

@@ -1,1 +1,1 @@
-"""Work on a Dask cluster. Workers get no key, login or warehouse: they ask the coordinator."""
+"""Running work on a Dask cluster. Workers get no key, no Prefect login and no warehouse."""

@@ -1,220 +1,192 @@
-"""Placing each repository on one worker, and answering the jobs that run there.
+"""Submitting work to Dask, and answering its calls until it has a result.
 
-A job's Prefect task stays here. Sent to a worker, it would carry the flow's parameters and
-Prefect's login to a machine that runs strangers' code, and need a route back to the server.
+The Prefect task stays on the coordinator. `DaskTaskRunner` would send the flow's parameters and
+Prefect's login to machines that run strangers' code.
 """
 
-import asyncio
 import pickle
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from importlib.metadata import version
-from tempfile import TemporaryFile
-from typing import IO, Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, TypeVar, cast
 
+from distributed import Client
 from prefect_dask.client import PrefectDaskClient
 
-from bugquarry.errors import BugquarryError, DockerError
+from bugquarry.errors import BugquarryError, DockerError, WorkerLost
 from bugquarry.progress import reporter
 from bugquarry.settings import Settings
-from flows.runtime.cluster import line, shipping, worker
-from flows.runtime.cluster.notes import Notes
-from flows.runtime.executor import Found, Item, WorkerContext, WorkerLost
-from judges.configured import judge_for
-from miners.clones.finding import clone_for, commits_of
+from flows.runtime.cluster import worker
+from flows.runtime.cluster.channel import Mailbox, RemoteCall, picklable
+from flows.runtime.cluster.commits import CommitSender
+from flows.runtime.cluster.pool import PATIENCE_SECONDS, WorkerPool
+from flows.runtime.executor import Item
+from flows.runtime.limits import limited_judge
+from verifier.context import WorkerContext
 
-PATIENCE = 60
-"""Seconds to wait for a first worker, and for an answer from one."""
-_SURVEY_SECONDS = 5
+T = TypeVar("T")
+MAX_LOSSES = 3
+WARM_WORKER_SECONDS = 3
+"""How long new work waits for a worker that has its repository's caches."""
 
 
 @contextmanager
-def connected(settings: Settings) -> Iterator["Cluster"]:
+def connected(settings: Settings) -> Iterator["ClusterExecutor"]:
+    """Connect to the scheduler that the settings name."""
     try:
-        client: Any = PrefectDaskClient(settings.dask_scheduler, timeout=10, set_as_default=False)
+        client = PrefectDaskClient(settings.dask_scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise _no_scheduler(settings, error) from None
     with client:
-        yield Cluster(client, settings)
+        yield ClusterExecutor(client, settings)
 
 
 def _no_scheduler(settings: Settings, error: Exception) -> DockerError:
+    address = str(settings.dask_scheduler)
     remedy = "Start it, or correct dask_scheduler."
-    if str(settings.dask_scheduler).startswith("tls://"):
+    if address.startswith("tls://"):
         remedy += " TLS needs the key and the variables of docs/cluster.md."
-    return DockerError(
-        f"No Dask scheduler answers at {settings.dask_scheduler} ({error}). {remedy}"
-    )
+    return DockerError(f"No Dask scheduler answers at {address} ({error}). {remedy}")
 
 
-class Cluster:
-    def __init__(self, client: Any, settings: Settings) -> None:
+class ClusterExecutor:
+    """Does the work on the workers of a Dask cluster."""
+
+    def __init__(self, client: Client, settings: Settings) -> None:
         self.client = client
         self.settings = settings
-        self.model = judge_for(settings).model
-        self.threads: dict[str, int] = {}
-        """By address, the workers that are fit."""
-        self.platforms: dict[str, str | None] = {}
-        """By address, what each worker's engine runs."""
-        self.homes: dict[str, list[str]] = {}
-        """The workers that have worked on each repository. The first that is suitable goes on."""
-        self.problems: dict[str, str] = {}
-        self._surveyed_at = 0.0
+        self.judge = limited_judge(settings)
+        self.pool = WorkerPool(client)
 
-    def place(self, repo: str, busy: Sequence[str], platform: str | None = None) -> str | None:
-        self._survey(wait=not busy)
-        fit = self.threads.copy()
-        native = {name: count for name, count in fit.items() if self.platforms[name] == platform}
-        threads = native or fit
-        free = {name: count - busy.count(name) for name, count in threads.items()}
-        if not any(room > 0 for room in free.values()):
-            return None
-        homes = self.homes.setdefault(repo, [])
-        if threads.keys().isdisjoint(homes):
-            homes.append(max(free, key=lambda name: free[name] / threads[name]))
-        home = next(name for name in homes if name in threads)
-        return home if free[home] > 0 else None
+    def slots(self) -> int:
+        with self._explaining_outage():
+            return sum(self.pool.wait_for_fit().values())
 
-    def run(self, machine: str, item: Item, work: Callable[[WorkerContext], Found]) -> Found:
-        key, notes = f"{item.instance_id}-{uuid.uuid4().hex}", Notes(self.settings.home, item)
-        sent = self.settings.model_dump(include=worker.SENT_SETTINGS)
-        order = worker.Order(key, item, work, sent, notes.changes())
-        with self._losing(machine):
-            job = self.client.submit(worker.run, order, key=key, workers=[machine])
-        try:
-            with TemporaryFile() as pack:
-                ending: Found = self._attend(job, machine, _Desk(self, item, pack), notes)
-        finally:
-            job.release()
-        if isinstance(ending, DockerError):
-            self.problems[machine] = f"The worker {machine} is left out: {ending}"
-            raise self._lost(machine, self.problems[machine])
-        if isinstance(ending, Exception):
-            raise ending
-        return ending
-
-    def _attend(self, job: Any, machine: str, desk: "_Desk", notes: Notes) -> Any:
-        answer = None
-        while not job.done():
-            with self._losing(machine):
-                asked = self._on(machine, line.exchange, job.key, answer)
-            answer = None
-            if asked:
-                number, packed = asked
-                question: line.Question = pickle.loads(packed)
-                notes.write(question.notes)
-                if question.method == "end":
-                    return question.arguments[0]
-                answer = number, pickle.dumps(desk.answer(question))
-        cause = job.exception() if job.status == "error" else job.status
-        raise self._lost(machine, f"The worker {machine} did not run the job ({cause}).")
-
-    def _on(self, machine: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        found = self.client.run(function, *arguments, workers=[machine], callback_timeout=PATIENCE)
-        return found[machine]
+    def run(self, item: Item, work: Callable[[WorkerContext], T]) -> T:
+        sent_settings = self.settings.model_dump(include=worker.SENT_SETTINGS)
+        order = pickle.dumps(worker.Order(item, work, sent_settings))
+        with self._explaining_outage(), closing(CommitSender(item, self.settings)) as commits:
+            return cast(T, _RemoteWork(self, item, commits).run(order))
 
     @contextmanager
-    def _losing(self, machine: str) -> Iterator[None]:
+    def _explaining_outage(self) -> Iterator[None]:
         try:
             yield
-        except Exception:  # Dask has many ways to say that a connection is gone.
-            raise self._lost(machine, f"The worker {machine} was lost.") from None
+        except BugquarryError:
+            raise
+        except Exception as error:  # Dask has many ways to say that its scheduler has gone.
+            try:
+                self.client.nthreads(callback_timeout=10)
+            except Exception:
+                raise _no_scheduler(self.settings, error) from None
+            raise
 
-    def _lost(self, machine: str, message: str) -> WorkerLost:
-        """It gets no more work until a survey finds it fit."""
-        self.threads.pop(machine, None)
-        return WorkerLost(message)
 
-    def _survey(self, *, wait: bool) -> None:
-        deadline = time.monotonic() + PATIENCE
-        while True:
-            if time.monotonic() > self._surveyed_at + _SURVEY_SECONDS:
-                self._take_in_workers()
-                self._surveyed_at = time.monotonic()
-            if self.threads or not wait:
-                return
-            if (self.problems and not self.homes) or time.monotonic() > deadline:
-                cause = next(iter(self.problems.values()), "Start one with `dask worker`.")
-                raise DockerError(f"{self.settings.dask_scheduler} has no fit worker. {cause}")
-            time.sleep(1)
+class _RemoteWork:
+    """One piece of work, through all of its starts. The worker calls `started` and `finished`."""
 
-    def _take_in_workers(self) -> None:
+    def __init__(self, executor: ClusterExecutor, item: Item, commits: CommitSender) -> None:
+        self._client = executor.client
+        self._pool = executor.pool
+        self._item = item
+        self._targets = {
+            "work": self,
+            "model": executor.judge.model,
+            "commits": commits,
+            "reporter": reporter.get(),
+        }
+        self._allowed: set[str] = set()
+        """The workers that Dask may choose from."""
+        self._running_on: str | None = None
+        self._waiting_since = time.monotonic()
+        self._losses = 0
+        self._result: list[object] = []
+        self._last_turn: dict[object, object] = {}
+        """The model's latest turn in a conversation, which the worker may not have saved yet."""
+        self._unsaved_turn: dict[object, object] = {}
+
+    def run(self, order: bytes) -> object:
+        """Return the work's result, or raise its error."""
+        while not self._result:
+            self._allowed = self._preferred()
+            if self._allowed:
+                self._submit_and_serve(order)
+            elif time.monotonic() < self._waiting_since + PATIENCE_SECONDS:
+                time.sleep(1)
+            else:
+                raise WorkerLost("No worker is left of the platform on which it was begun.")
+        if isinstance(self._result[0], Exception):
+            raise self._result[0]
+        return self._result[0]
+
+    def started(self, key: str, address: str) -> None:
+        if self._running_on:  # Dask has started it again before we noticed the loss.
+            self._note_loss(f"The worker {self._running_on} was lost.")
+        self._running_on = address
+        # If this worker is lost, Dask may now run the task again on any suitable one.
+        self._allowed = self._pool.suitable(self._item) | {address}
+        assert self._client.scheduler
+        self._client.sync(self._client.scheduler.set_restrictions, worker={key: [*self._allowed]})
+
+    def finished(self, address: str, result: object) -> None:
+        if isinstance(result, DockerError):
+            self._note_loss(self._pool.leave_out(address, result))
+        else:
+            self._pool.note_work(self._item, address)
+            self._result.append(result)
+
+    def _submit_and_serve(self, order: bytes) -> None:
+        """Answer calls until there is a result, or the work must be offered to other workers."""
+        key = f"bugquarry-{uuid.uuid4().hex}"
+        with ExitStack() as stack:
+            calls = stack.enter_context(closing(Mailbox(key, self._client)))
+            task = self._client.submit(worker.run, key, order, key=key, workers=[*self._allowed])
+            stack.callback(task.release)
+            replies = None
+            while not self._result and self._is_well_placed():
+                for call in calls.receive():
+                    if call.method == "started":
+                        replies = stack.enter_context(closing(Mailbox(call.reply_to, self._client)))
+                    if replies and call.reply_to == replies.name:
+                        replies.send(self._answer(call))
+                if task.status == "error" and not self._result:
+                    self._note_loss(f"Its worker failed ({task.exception()}).")
+                if task.done():
+                    return
+
+    def _is_well_placed(self) -> bool:
+        if self._running_on and self._running_on not in self._pool.fit():
+            self._note_loss(f"The worker {self._running_on} was lost.")
+        return bool(self._running_on) or self._allowed == self._preferred()
+
+    def _preferred(self) -> set[str]:
+        has_waited = time.monotonic() > self._waiting_since + WARM_WORKER_SECONDS
+        return self._pool.preferred(self._item, has_waited=has_waited or self._losses > 0)
+
+    def _note_loss(self, cause: str) -> None:
+        self._losses += 1
+        if self._losses == MAX_LOSSES:
+            raise WorkerLost(f"It has lost {MAX_LOSSES} workers. {cause}")
+        reporter.get().say(f"{self._item.instance_id}: {cause} It starts again.")
+        self._running_on = None
+        self._waiting_since = time.monotonic()
+        self._unsaved_turn = self._last_turn
+
+    def _answer(self, call: RemoteCall) -> object:
+        method = getattr(self._targets[call.target], call.method)
+        if call.target == "work":  # Its errors are for our caller, not for the worker.
+            return method(*call.arguments)
         try:
-            offered = self.client.nthreads(callback_timeout=PATIENCE)
-        except Exception as error:
-            raise _no_scheduler(self.settings, error) from None
-        for name in self.threads.keys() - offered.keys():
-            self.threads.pop(name, None)
-        news = []
-        for name in offered.keys() - self.threads.keys() - self.problems.keys():
-            with suppress(OSError, KeyError):  # It has gone again.
-                if problem := self._examine(name):
-                    self.problems[name] = f"The worker {name} is left out: {problem}"
-                    news.append(self.problems[name])
-                else:
-                    self.threads[name] = offered[name]
-        if self.threads or self.homes:  # Otherwise the run ends with an error that says it.
-            for message in news:
-                reporter.get().say(message)
-
-    def _examine(self, name: str) -> str | None:
-        async def report() -> bytes:
-            """Sent by value, so that a worker without Bugquarry can say so."""
-
-            def made() -> bytes:
-                from flows.runtime.cluster import worker
-
-                return pickle.dumps(worker.report())
-
-            return await asyncio.to_thread(made)
-
-        ours = version("bugquarry")
-        try:
-            found: worker.Report = pickle.loads(self._on(name, report))
-        except ImportError:
-            return f"Install bugquarry[cluster] {ours} there."
-        if found.version != ours:
-            return f"It has Bugquarry {found.version}. Install {ours} there."
-        self.platforms[name] = found.platform
-        for repo in found.repos:
-            homes = self.homes.setdefault(repo, [])
-            if name not in homes:
-                homes.append(name)
-        return found.problem
-
-
-class _Desk:
-    """What a job may ask for."""
-
-    def __init__(self, cluster: Cluster, item: Item, pack: IO[bytes]) -> None:
-        self.cluster = cluster
-        self.item = item
-        self._pack = pack
-
-    def answer(self, question: line.Question) -> Any:
-        try:
-            return getattr(self, question.method)(*question.arguments)
+            if call.method == "act":
+                return self._act_once(method, *call.arguments)
+            return method(*call.arguments)
         except BugquarryError as error:
-            return line.portable(error)
+            return picklable(error)
 
-    def say(self, message: str) -> None:
-        reporter.get().say(message)
-
-    def working(self, activity: str) -> None:
-        reporter.get().working(self.item.instance_id, activity)
-
-    def model(self, method: str, *arguments: Any) -> Any:
-        return getattr(self.cluster.model, method)(*arguments)
-
-    def pack(self, held: list[str]) -> tuple[bytes, bytes]:
-        clone = clone_for(self.item, self.cluster.settings)
-        self._pack.seek(0)
-        self._pack.truncate()
-        refs = shipping.pack(clone, commits_of(self.item), held, self._pack)
-        self._pack.seek(0)
-        return refs
-
-    def read(self) -> bytes:
-        return self._pack.read(shipping.CHUNK_BYTES)
+    def _act_once(self, act: Callable[..., object], context: object, *rest: list[Any]) -> object:
+        """Return the model's next turn. One that a lost worker never saved is not paid again."""
+        turn = (context, sum(message["role"] == "assistant" for message in rest[0]))
+        reply = self._unsaved_turn.pop(turn, None) or act(context, *rest)
+        self._last_turn = {turn: reply}
+        return reply

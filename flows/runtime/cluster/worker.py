@@ -1,28 +1,29 @@
-"""A job on a Dask worker, with that machine's Docker, mirrors and home."""
+"""What runs on a Dask worker, with that machine's Docker, package mirrors and home."""
 
-import logging
+import pickle
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from contextvars import copy_context
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import NamedTuple, cast
+
+from distributed import get_worker
 
 from bugquarry.errors import BugquarryError
 from bugquarry.home import make_home
 from bugquarry.last_used import holding
-from bugquarry.llm.replies import CallContext, Reply
+from bugquarry.llm.replies import Model
 from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.settings import Settings, load_settings
 from disk.budget import Budget
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import remove_unstarted
-from flows.runtime.cluster import line, shipping
-from flows.runtime.cluster.notes import Notes
-from flows.runtime.executor import Item, WorkerContext
+from flows.runtime.cluster.channel import Abandoned, Channel, picklable
+from flows.runtime.cluster.commits import CommitSender, receive_commits
+from flows.runtime.executor import Item
 from judges.judge import Judge
-from miners.clones.finding import commits_of
+from verifier.context import WorkerContext
 
 SENT_SETTINGS = {
     *("model", "votes", "agent_steps", "agent_timeout", "test_rounds", "candidate_cap"),
@@ -30,52 +31,69 @@ SENT_SETTINGS = {
     *("run_timeout", "test_timeout", "test_budget", "strength_budget"),
     *("min_patch_lines", "max_patch_files", "max_patch_mb"),
 }
-"""Those that decide a result. A worker takes all others from its own machine."""
+"""The settings that decide a result. A worker takes all others from its own machine."""
 
 
 class Order(NamedTuple):
-    key: str
+    """A piece of work as the coordinator sends it."""
+
     item: Item
-    work: Callable[[WorkerContext], Any]
-    settings: dict[str, Any]
-    notes: dict[str, str]
+    work: Callable[[WorkerContext], object]
+    settings: dict[str, object]
 
 
-class Report(NamedTuple):
-    version: str
-    repos: list[str]
-    """Those that it has worked on, and so has the caches of."""
-    problem: str | None = None
-    platform: str | None = None
+@dataclass(frozen=True)
+class Machine:
+    """A worker that is fit for work."""
+
+    platform: str
+    repos: set[str]
+    """The repositories that it has worked on, and so has the caches of."""
 
 
-def report() -> Report:
-    # Dask would log a line for each of the coordinator's polls.
-    logging.getLogger("distributed.worker").addFilter(_is_news)
+def check_machine() -> Machine | str:
+    """Return a description of this machine, or the reason why it can do no work."""
     try:
-        with (docker := DockerClient(settings := load_settings())).translating_errors():
+        settings = load_settings()
+        docker = DockerClient(settings)
+        with docker.translating_errors():
             docker.require_caps()
             remove_unstarted(docker)
     except (BugquarryError, OSError) as error:
-        return Report(version("bugquarry"), [], str(error))
-    marks = settings.home.glob("repos/*")
-    repos = [mark.name.replace("+", "/") for mark in marks]
-    return Report(version("bugquarry"), repos, platform=docker.platform)
+        return str(error)
+    repos = {mark.name.replace("+", "/") for mark in settings.home.glob("repos/*")}
+    return Machine(docker.platform, repos)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    return "out-of-band function" not in str(record.msg)
+def run(key: str, order: bytes) -> None:
+    """Do a pickled `Order` as the Dask task with this key, and then keep the disk budget.
 
-
-def run(order: Order) -> None:
-    """Even the result goes by the line, so that Dask never holds one and runs the job again."""
-    try:
-        with suppress(line.Abandoned):
-            copy_context().run(_Job(order).run)
-    finally:
-        line.hang_up(order.key)
+    The result goes through the channel. If Dask held it, losing it would run the work again.
+    """
+    address = get_worker().address
+    with closing(Channel(key)) as channel, suppress(Abandoned):
+        channel.call("work", "started", key, address)
+        try:
+            result = copy_context().run(_work, pickle.loads(order), channel)
+        except Exception as error:
+            result = picklable(error)
+        channel.call("work", "finished", address, result)
     with suppress(BugquarryError, OSError):
         _budget().keep_if_due()
+
+
+def _work(order: Order, channel: Channel) -> object:
+    settings = load_settings().model_copy(update=order.settings)
+    make_home(settings.home)
+    (settings.home / "repos").mkdir(exist_ok=True)
+    (settings.home / "repos" / order.item.repo.replace("/", "+")).touch()
+    reporter.set(cast(ProgressReporter, _Proxy(channel, "reporter")))
+    judge = Judge(cast(Model, _ModelProxy(channel, settings))) if settings.model else Judge()
+    sender = cast(CommitSender, _Proxy(channel, "commits"))
+    clone = partial(receive_commits, order.item, settings.home, sender)
+    docker = DockerClient(settings)
+    with holding(), docker.translating_errors():
+        return order.work(WorkerContext(settings, judge, clone, docker))
 
 
 @cache
@@ -83,61 +101,20 @@ def _budget() -> Budget:
     return Budget(load_settings())
 
 
-class _Job(ProgressReporter):
-    def __init__(self, order: Order) -> None:
-        super().__init__()
-        self.order = order
-        self.settings = load_settings().model_copy(update=order.settings)
-        self.notes = Notes(self.settings.home, order.item)
+class _Proxy:
+    """Passes each method call on to an object of the coordinator. Arguments go by position."""
 
-    def run(self) -> None:
-        reporter.set(self)
-        try:
-            with holding():
-                ending = self._work()
-        except Exception as error:
-            ending = line.portable(error)
-        self.ask("end", ending)
+    def __init__(self, channel: Channel, target: str) -> None:
+        self._call = partial(channel.call, target)
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        return line.ask(self.order.key, line.Question(method, arguments, self.notes.changes()))
-
-    def say(self, message: str) -> None:
-        self.ask("say", message)
-
-    def working(self, instance_id: str, activity: str) -> None:
-        self.ask("working", activity)
-
-    def _work(self) -> Any:
-        make_home(home := self.settings.home)
-        self.notes.mirror(self.order.notes)
-        (home / "repos").mkdir(exist_ok=True)
-        (home / "repos" / self.order.item.repo.replace("/", "+")).touch()
-        judge = Judge(_RemoteModel(self.settings, self.ask) if self.settings.model else None)
-        with (docker := DockerClient(self.settings)).translating_errors():
-            return self.order.work(WorkerContext(docker, judge, self._clone))
-
-    def _clone(self) -> Path:
-        item = self.order.item
-        return shipping.receive(self.settings.home, item.repo, commits_of(item), self.ask)
+    def __getattr__(self, method: str) -> Callable[..., object]:
+        return partial(self._call, method)
 
 
-class _RemoteModel:
-    """The coordinator makes each call, so that its cache and its caps hold for all workers."""
+class _ModelProxy(_Proxy):
+    """The coordinator's model, so that one cache and one spending cap hold for all workers."""
 
-    def __init__(self, settings: Settings, ask: Callable[..., Any]) -> None:
+    def __init__(self, channel: Channel, settings: Settings) -> None:
+        super().__init__(channel, "model")
         self.settings = settings
-        self.name = settings.model or ""
-        self._ask = ask
-
-    def ask(
-        self, call_context: CallContext, prompt: str, form: type[Reply], sample: int = 0
-    ) -> Reply:
-        reply: Reply = self._ask("model", "ask", call_context, prompt, form, sample)
-        return reply
-
-    def act(self, call_context: CallContext, messages: list[Any], tools: list[Any]) -> Any:
-        return self._ask("model", "act", call_context, messages, tools)
-
-    def check_budget(self) -> None:
-        self._ask("model", "check_budget")
+        self.name = settings.model
