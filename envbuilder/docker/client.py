@@ -26,9 +26,11 @@ _CONNECTIONS_PER_WORKER = 4
 
 
 class ListedImage(NamedTuple):
+    """An image, as the container engine lists it."""
+
     id: str
     names: list[str]
-    """Each as `Engine.short_name` gives it."""
+    """Each as `DockerClient.short_name` gives it."""
     labels: dict[str, str]
     created: int
     size: int
@@ -36,20 +38,20 @@ class ListedImage(NamedTuple):
 
 
 class DockerClient:
-    """A container engine, used on behalf of one home."""
+    """A connection to the container engine, on behalf of one home. Raises if there is none."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.owner = _owner_at(settings.home)
+        """The label value that marks this home's images, containers and volumes."""
         self.labels = {OWNER_LABEL: self.owner}
         self.ours = {"label": f"{OWNER_LABEL}={self.owner}"}
-        """A filter for Docker's lists."""
+        """A filter for Docker's lists, which keeps only what this home made."""
         self.usage = LastUsed(settings.home)
         self._announced = False
+        connections = max(10, settings.workers * _CONNECTIONS_PER_WORKER)
         try:
-            self.api = from_env(
-                timeout=10, max_pool_size=max(10, settings.workers * _CONNECTIONS_PER_WORKER)
-            ).api
+            self.api = from_env(timeout=10, max_pool_size=connections).api
             # An engine that is deleting layers tells its version at once, but the rest late.
             self.api.timeout = int(max(settings.install_timeout, settings.run_timeout)) + 600
             self.info = self.api.info()
@@ -62,22 +64,28 @@ class DockerClient:
         containerd = "io.containerd.snapshotter" in str(self.info.get("DriverStatus"))
         classic_store = not (containerd or self.is_podman)
         self.commits_slowly = classic_store and self.info["Driver"] in _DRIVERS_WITH_SLOW_COMMITS
+        """Whether a layer is made faster by `layers.import_layer` than by a commit."""
 
     def check(self) -> str:
         """Describe the engine in a line. Raises `DockerError` if it may not run a sandbox."""
         self.require_caps()
         name = "Podman" if self.is_podman else "Docker"
-        parts = [f"{name} {self.info['ServerVersion']}", self.platform, f"{self.info['NCPU']} CPUs"]
-        parts.append(f"storage driver {self.info['Driver']}")
+        storage = f"storage driver {self.info['Driver']}"
         if self.info["Driver"] == "vfs":
-            parts[-1] += " (it copies the whole image for each container: choose overlay)"
-        if not self._can_cap:
+            storage += " (it copies the whole image for each container: choose overlay)"
+        parts = [
+            f"{name} {self.info['ServerVersion']}",
+            self.platform,
+            f"{self.info['NCPU']} CPUs",
+            storage,
+        ]
+        if not self.can_cap:
             parts.append("no caps on memory and processes")
         return ", ".join(parts)
 
     def require_caps(self) -> None:
         """Raise `DockerError` if the engine would ignore the caps on memory and processes."""
-        if not (self.settings.run_without_caps or self._can_cap):
+        if not (self.settings.run_without_caps or self.can_cap):
             raise DockerError(
                 "The container engine cannot cap memory and processes, so a repository's tests "
                 "could take the whole machine. Enable the memory and pids cgroups; a rootless "
@@ -85,21 +93,24 @@ class DockerClient:
             )
 
     @cached_property
-    def _can_cap(self) -> bool:
+    def can_cap(self) -> bool:
+        """Whether the engine enforces the caps on memory and processes."""
         if not self.is_podman:
             return bool(self.info.get("MemoryLimit") and self.info.get("PidsLimit"))
         # Podman's answer in Docker's format knows only cgroups v1, and ignores who is asking.
         with self.translating_errors():
-            own = self.api.get(f"{self.api.base_url}/v4.0.0/libpod/info", timeout=self.api.timeout)
-            own.raise_for_status()
-            return {"memory", "pids"} <= set(own.json()["host"]["cgroupControllers"] or [])
+            url = f"{self.api.base_url}/v4.0.0/libpod/info"
+            response = self.api.get(url, timeout=self.api.timeout)
+            response.raise_for_status()
+            controllers = response.json()["host"]["cgroupControllers"] or []
+        return "memory" in controllers and "pids" in controllers
 
     def owners(self) -> set[str]:
-        """Return the label values that mark the home's images, from wherever it has lain."""
+        """Return the label values that mark the home's images, at its present and former paths."""
         return {self.owner, *map(_owner_at, former_places(self.settings.home))}
 
     def announce(self) -> None:
-        """Tell the engine's other homes where this one lies, so that they spare what it uses."""
+        """Tell the engine's other homes where this one is, so that they keep what it uses."""
         if not self._announced:
             note_places(self.settings.home)
             sharing.announce(self.api, self.owner, self.settings.home)
@@ -118,7 +129,7 @@ class DockerClient:
         return f"{found['Os']}/{found['Architecture']}"
 
     def take_image(self, tag: str) -> bool:
-        """As `has_image`, for work that will use it. The disk budget then leaves it alone."""
+        """Mark an image as in use, so that it is not evicted, and return whether it exists."""
         self.announce()
         self.use_image(tag)
         return self.has_image(tag)
@@ -156,13 +167,13 @@ class DockerClient:
         return config.get("Labels") or {}
 
     def lock(self, name: str) -> FileLock:
-        """Keeps two workers, of any process, from making the same thing at once."""
+        """Return a lock that keeps two workers, of any process, from making the same thing."""
         digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:24]
         return FileLock(Path(gettempdir(), f"bugquarry-locks-{os.getuid()}", digest))
 
     @contextmanager
     def translating_errors(self) -> Iterator[None]:
-        """Tell an engine that has gone away from one that refused a request."""
+        """Raise `DockerError` for a lost engine or a full disk, else `TransientError`."""
         try:
             yield
         except (DockerException, requests.RequestException) as error:

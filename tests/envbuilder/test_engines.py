@@ -9,6 +9,7 @@ from bugquarry.settings import Settings
 from disk.budget import free_images, keep_budget
 from envbuilder.docker import layers, recipe, sandbox
 from envbuilder.docker.client import DockerClient
+from envbuilder.docker.containers import Container
 from envbuilder.docker.gc import collect_garbage
 from envbuilder.docker.registry import PULLED
 from flows.runtime.cluster import worker
@@ -100,7 +101,7 @@ def test_only_a_podman_that_needs_instructions_gets_them_in_a_commit(
     """A later one would read them as a Dockerfile, and so lose a value's `$` and quotes."""
     server = serve(podman=True, version=version)
     server.add("bugquarry/base:1")
-    box = sandbox.Sandbox(DockerClient(settings), "container", "bugquarry/base:1")
+    box = sandbox.Sandbox(Container(DockerClient(settings), "container", "bugquarry/base:1"))
     layer = recipe.Layer(name="task", script="", variables={"PRICE": '"$5"'})
     layers.commit(box, box.image, layer, "bugquarry/task:1")
     assert ("changes=" in server.requests[-1].path) == needed

@@ -47,8 +47,9 @@ def test_a_container_that_docker_is_already_removing_is_gone_with_its_sandbox(do
 def test_a_container_goes_when_the_process_that_started_it_is_killed(docker, image):
     program = f"""
 from bugquarry.settings import Settings
-from envbuilder import engine, sandbox
-with sandbox.offline(engine.Engine(Settings(home={str(docker.settings.home)!r})), {image!r}) as box:
+from envbuilder.docker import sandbox
+from envbuilder.docker.client import DockerClient
+with sandbox.offline(DockerClient(Settings(home={str(docker.settings.home)!r})), {image!r}) as box:
     print(box.container, flush=True)
     box.run("sleep 600", 600)
 """
@@ -94,13 +95,13 @@ def test_memory_is_capped(docker, image):
     assert done.output.endswith("the memory limit of 64 MB")
 
 
-@pytest.mark.parametrize("grafting", [False, True])
-def test_a_layer_keeps_its_files_and_variables_and_no_credential(docker, monkeypatch, grafting):
-    if grafting and not docker.commits_slowly:
+@pytest.mark.parametrize("importing", [False, True])
+def test_a_layer_keeps_its_files_and_variables_and_no_credential(docker, monkeypatch, importing):
+    if importing and not docker.commits_slowly:
         pytest.skip("This engine makes every layer by commit.")
     monkeypatch.setenv("HTTPS_PROXY", "http://me:secret@127.0.0.1:9")
-    monkeypatch.setattr(docker, "commits_slowly", grafting)
-    script = f'test -n "$HTTPS_PROXY"; mkdir -p /opt/x; echo {grafting} >/opt/x/made'
+    monkeypatch.setattr(docker, "commits_slowly", importing)
+    script = f'test -n "$HTTPS_PROXY"; mkdir -p /opt/x; echo {importing} >/opt/x/made'
     odd = '"$HOME" \\ a=b"'
     layer = Layer(name="probe", script=script, folders=["/opt/x"], variables={"KEPT": odd})
     builder = ImageBuilder(docker, "a/b", None, AttemptLog(""))
@@ -113,7 +114,7 @@ def test_a_layer_keeps_its_files_and_variables_and_no_credential(docker, monkeyp
     assert not config.get("Entrypoint")
     with sandbox.offline(docker, tag) as box:
         seen = box.run('cat /opt/x/made; echo "$KEPT$HTTPS_PROXY${TERM#dumb}"', 60).output
-    assert seen == f"{grafting}\n{odd}\n"
+    assert seen == f"{importing}\n{odd}\n"
 
 
 def test_a_failed_layer_leaves_no_image_and_says_why(docker):
