@@ -39,6 +39,7 @@ services:
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
       PREFECT_SERVER_SERVICES_SCHEDULER_MAX_RUNS: "3"
+      PREFECT_SERVER_TASKS_TAG_CONCURRENCY_SLOT_WAIT_SECONDS: "1"
       # Leases are kept in memory by default, and a restart would then end the runs that hold one.
       PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
     ports: ["127.0.0.1:${BUGQUARRY_PORT:-4200}:4200"]

@@ -12,6 +12,7 @@ from warehouse.releases import release_store
 
 
 def show_funnel(home: Path) -> None:
+    """Add the counts of candidates, repositories and archive hours to the current run."""
     _show(
         "funnel",
         "Where every repository and candidate stands",
@@ -22,16 +23,19 @@ def show_funnel(home: Path) -> None:
 
 
 def show_spend(settings: Settings) -> None:
-    days, scores = queries.spending(settings.home), stability(queries.voted(settings.home))
+    """Add the model's cost by day, and how well its votes agree, to the current run."""
+    days = queries.spending(settings.home)
+    scores = stability(queries.voted(settings.home))
     _show("spend", "Model calls and their cost", days=days, scores=scores, settings=settings)
 
 
 def show_release(release: release_store.Release, settings: Settings) -> None:
+    """Add the tasks that a release adds, changes and withdraws to the current run."""
     manifest = release_store.read_manifest(release.path)
-    _show(
-        "release", f"Release {release.version}", it=manifest, path=release.path, settings=settings
-    )
+    title = f"Release {release.version}"
+    _show("release", title, manifest=manifest, path=release.path, settings=settings)
 
 
 def _show(key: str, description: str, **values: object) -> None:
-    create_markdown_artifact(render("flows.runtime", f"{key}.md.j2", **values), key, description)
+    markdown = render("flows.runtime", f"{key}.md.j2", **values)
+    create_markdown_artifact(markdown, key, description)

@@ -16,19 +16,27 @@ class _RedactingFlow(Flow[P, R]):
         """Return the parameters as Prefect's server is to store and show them."""
         serialized = super().serialize_parameters(parameters)
         for name, value in serialized.items():
-            _keep_urls_secret(value, GitUrl if name == "sources" else SecretUrl)
+            url_type = GitUrl if name == "sources" else SecretUrl
+            _note_secrets_of_urls(value, url_type)
         redacted: dict[str, Any] = redact_all(serialized)
         return redacted
 
 
 def flow(**options: Any) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Make a function a flow. It gets its parameters whole, and Prefect gets them redacted."""
-    return lambda function: _RedactingFlow(function, **options)
+
+    def decorate(function: Callable[P, R]) -> Flow[P, R]:
+        return _RedactingFlow(function, **options)
+
+    return decorate
 
 
-def _keep_urls_secret(value: Any, kind: type[SecretUrl]) -> None:
+def _note_secrets_of_urls(value: object, url_type: type[SecretUrl]) -> None:
+    """Make the secrets of every URL in some JSON-like data known to `redact`."""
     if isinstance(value, str):
-        kind(value)
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            _keep_urls_secret(item, kind)
+        url_type(value)
+    elif isinstance(value, dict):
+        _note_secrets_of_urls(list(value.values()), url_type)
+    elif isinstance(value, list):
+        for item in value:
+            _note_secrets_of_urls(item, url_type)

@@ -9,12 +9,13 @@ from bugquarry.secrets import redact_all
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
+AsgiApp = Callable[[Message, Receive, Send], Awaitable[None]]
 
 
 class RedactingApp:
     """Wraps an ASGI app, which then gets each JSON request and websocket message redacted."""
 
-    def __init__(self, app: Callable[[Message, Receive, Send], Awaitable[None]]) -> None:
+    def __init__(self, app: AsgiApp) -> None:
         self.app = app
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -41,4 +42,6 @@ def _redacted(body: bytes) -> bytes:
     if isinstance(sent, dict) and sent.get("type") == "auth":  # A websocket's login is not stored.
         return body
     redacted = redact_all(sent)
-    return body if redacted == sent else json.dumps(redacted).encode()
+    if redacted == sent:
+        return body
+    return json.dumps(redacted).encode()

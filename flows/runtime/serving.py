@@ -10,19 +10,31 @@ from bugquarry.errors import BugquarryError, UsageError
 from bugquarry.secrets import SecretUrl
 from bugquarry.settings import Settings
 from bugquarry.text import shorten
-from flows.runtime.server import NO_TELEMETRY, listen, prefect_folder, prefect_server
-
-_UI_PATH = "/v2"
-"""Where a server has Prefect's current UI. Links without it open the old one."""
+from flows.runtime.server import (
+    NO_TELEMETRY,
+    UI_PATH,
+    address_of,
+    configure_prefect,
+    flushing_events,
+    listen,
+    prefect_folder,
+    prefect_server,
+)
+from flows.runtime.sharing import sharing_server
 
 
 def serve(settings: Settings, ready: Callable[[str, Path], None]) -> None:
-    """Runs until a signal. `ready` gets the UI's address and the file that holds the login."""
-    listener, login_file = listen(settings.port), settings.home / "login"
+    """Run a Prefect server, its UI and the schedules, until a signal comes.
+
+    `ready` is called with the UI's address and the file that holds the login.
+    """
+    listener = listen(settings.port)
+    address = address_of(listener)
     folder = prefect_folder(settings.home, "serve")
-    address = f"http://127.0.0.1:{settings.port}{_UI_PATH}"
+    login_file = settings.home / "login"
+    login = _write_login(login_file, settings)
     variables = {
-        "PREFECT_UI_URL": address,
+        "PREFECT_UI_URL": address + UI_PATH,
         "PREFECT_RUNNER_POLL_FREQUENCY": "3",
         "PREFECT_SERVER_UI_ENABLED": "true",
         "PREFECT_SERVER_UI_API_URL": "/api",
@@ -30,22 +42,28 @@ def serve(settings: Settings, ready: Callable[[str, Path], None]) -> None:
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_SERVICES_SCHEDULER_MAX_RUNS": "3",
     }
-    login = _login(login_file, settings)
-    with prefect_server(folder, listener, login, variables, schedules=True):
-        from prefect.deployments import run_deployment
+    configure_prefect(folder, address, login, variables)
 
-        from flows.deployments import register
+    from prefect import get_client
+    from prefect.deployments import run_deployment
 
-        runner, ids = register()
-        run_deployment(ids["ingest"], timeout=0)
-        ready(address, login_file)
-        asyncio.run(runner.start())
+    from flows.deployments import register
+    from flows.runtime.leftovers import free_slots
+
+    with prefect_server(folder, listener, schedules=True), flushing_events():
+        with get_client(sync_client=True) as client:
+            free_slots(client)
+        runner, deployment_ids = register()
+        run_deployment(deployment_ids["ingest"], timeout=0)
+        with sharing_server(folder, address, login):
+            ready(address + UI_PATH, login_file)
+            asyncio.run(runner.start())
 
 
 def serve_for_own_server(ready: Callable[[str], None]) -> None:
     """Run the schedules of the server or Cloud workspace that Prefect's settings name.
 
-    Runs until a signal. `ready` gets the UI's address.
+    It returns when a signal comes. `ready` is called with the UI's address.
     """
     for name, value in NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
@@ -60,7 +78,7 @@ def serve_for_own_server(ready: Callable[[str], None]) -> None:
         raise UsageError("No Prefect server is named. Set PREFECT_API_URL, or use `serve`.")
     address = prefect.ui_url
     if not prefect.connected_to_cloud:
-        address = address.removesuffix(_UI_PATH) + _UI_PATH
+        address = address.removesuffix(UI_PATH) + UI_PATH
     address = os.environ.setdefault("PREFECT_UI_URL", address)  # For the runs' own processes.
     try:
         runner, _ = register()
@@ -74,14 +92,20 @@ def serve_for_own_server(ready: Callable[[str], None]) -> None:
     asyncio.run(runner.start())
 
 
-def _login(file: Path, settings: Settings) -> str:
-    """A password is made once, and only its owner can read the file."""
-    kept = file.read_text().strip() if file.is_file() else ""
+def _write_login(file: Path, settings: Settings) -> str:
+    """Write the UI's login to a file that only its owner can read, and return it.
+
+    Unless `ui_password` is set, the password is made once and then kept.
+    """
+    login = ""
     if settings.ui_password:
         login = f"admin:{settings.ui_password.get_secret_value()}"
-    else:
-        login = kept or f"admin:{secrets.token_urlsafe(18)}"
+    elif file.is_file():
+        login = file.read_text().strip()
+    if not login:
+        login = f"admin:{secrets.token_urlsafe(18)}"
     file.unlink(missing_ok=True)
-    with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as stream:
+    descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with os.fdopen(descriptor, "w") as stream:
         stream.write(f"{login}\n")
     return login
