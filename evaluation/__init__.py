@@ -1,1 +1,1 @@
-"""Grading patches, and telling how agents and the benchmark are doing."""
+"""Grading patches, scoring agents, and reporting on the benchmark."""

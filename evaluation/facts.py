@@ -6,6 +6,8 @@ from bugquarry.records import Record
 
 
 class TaskFacts(Record):
+    """A task without its long texts. The two lists of tests are given by their lengths."""
+
     instance_id: str
     repo: str
     title: str

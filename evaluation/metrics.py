@@ -1,9 +1,10 @@
-"""From grades to rates over the chosen tasks. Each weighs the same, whatever its samples."""
+"""Scores: rates over the chosen tasks, each of which weighs the same whatever its samples."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import NormalDist, fmean
+from typing import NamedTuple
 
 from bugquarry.records import Grade, Record
 from evaluation.compile_errors import group_of
@@ -33,7 +34,7 @@ class Rate(Record):
 
 
 class Score(Record):
-    """docs/grading.md explains each of these."""
+    """One agent's metrics. docs/grading.md explains each."""
 
     model: str
     runs: int
@@ -55,36 +56,57 @@ class Score(Record):
 
 
 def pass_at(k: int, samples: int, passed: int) -> float:
-    """The chance that k of the samples, drawn without putting back, hold one that passed."""
+    """Return the chance that k of the samples, drawn without replacement, hold one that passed."""
     return 1 - math.comb(samples - passed, k) / math.comb(samples, k)
 
 
 def rate_of(shares: Sequence[float]) -> Rate:
-    """Wilson's interval. Shares between 0 and 1 vary less than it assumes, so it errs wide."""
-    n, p = len(shares), fmean(shares)
-    middle, scale = p + _Z**2 / (2 * n), 1 + _Z**2 / n
-    reach = _Z * math.sqrt(p * (1 - p) / n + _Z**2 / (4 * n * n))
-    low, high = max(0, (middle - reach) / scale), min(1, (middle + reach) / scale)
+    """Return the mean of each task's share, with Wilson's interval.
+
+    Shares between 0 and 1 vary less than the interval assumes, so it errs on the wide side.
+    """
+    n = len(shares)
+    p = fmean(shares)
+    middle = p + _Z**2 / (2 * n)
+    margin = _Z * math.sqrt(p * (1 - p) / n + _Z**2 / (4 * n * n))
+    scale = 1 + _Z**2 / n
+    low = max(0, (middle - margin) / scale)
+    high = min(1, (middle + margin) / scale)
     return Rate(value=round(p, 4), low=round(low, 4), high=round(high, 4), tasks=n)
 
 
-def bucket(value: float, limits: dict[float, str]) -> tuple[float, str]:
-    return next((limit, name) for limit, name in limits.items() if value <= limit)
+class Bucket(NamedTuple):
+    """A group of tasks in a breakdown. Groups are sorted by rank, and then by name."""
+
+    rank: float
+    name: str
 
 
-def _issue_age(task: TaskFacts) -> tuple[float, str] | None:
+def bucket_of(value: float, limits: Mapping[float, str]) -> Bucket:
+    """Return the first bucket whose upper limit the value does not exceed."""
+    return next(Bucket(limit, name) for limit, name in limits.items() if value <= limit)
+
+
+def _category(task: TaskFacts) -> Bucket | None:
+    if not task.category:
+        return None
+    return Bucket(0, task.category)
+
+
+def _issue_age(task: TaskFacts) -> Bucket | None:
     days = days_open(task.issue_opened_at, task.merged_at)
-    return None if days is None else bucket(days, ISSUE_AGES)
+    if days is None:
+        return None
+    return bucket_of(days, ISSUE_AGES)
 
 
-_Group = Callable[[TaskFacts], tuple[float, str] | None]
-"""Gives the rank and the name of the group that a task falls in, if there is one."""
-_DIMENSIONS: dict[str, _Group] = {
-    "track": lambda task: (0, task.track),
-    "category": lambda task: (0, task.category) if task.category else None,
-    "patch_lines": lambda task: bucket(task.patch_lines, PATCH_SIZES),
+_Grouping = Callable[[TaskFacts], Bucket | None]
+_BREAKDOWNS: dict[str, _Grouping] = {
+    "track": lambda task: Bucket(0, task.track),
+    "category": _category,
+    "patch_lines": lambda task: bucket_of(task.patch_lines, PATCH_SIZES),
     "issue_age": _issue_age,
-    "merge_month": lambda task: (0, f"{task.merged_at:%Y-%m}"),
+    "merge_month": lambda task: Bucket(0, f"{task.merged_at:%Y-%m}"),
 }
 
 
@@ -115,15 +137,9 @@ def score(results: Results, tasks: Sequence[TaskFacts]) -> Score:
     samples = samples_by_task(ids, results)
     grades = [grade for grade in results.grades if grade.status != "error"]
     judges = {grade.judged_by for grade in grades if _resolved(grade)}
-    correct = _rate(samples.values(), lambda grade: bool(grade.equivalent))
-    # Whether the real fix changes a function is known only once a patch has applied.
-    no_function = {
-        g.instance_id for g in grades if g.file_recall is not None and g.function_recall is None
-    }
-    with_functions = [each for task, each in samples.items() if task not in no_function]
-    costs = [grade.cost_usd for grade in grades if grade.cost_usd is not None]
-    tokens = [(g.input_tokens or 0) + (g.output_tokens or 0) for g in grades]
-    groups = Counter(name for g in grades for name in set(map(group_of, g.compile_errors)))
+    correctly_resolved = None
+    if None not in judges:
+        correctly_resolved = _rate(samples.values(), lambda grade: bool(grade.equivalent))
     return Score(
         model=", ".join(sorted({model for model, _ in submitted})),
         runs=len({run for _, run in submitted}),
@@ -132,16 +148,50 @@ def score(results: Results, tasks: Sequence[TaskFacts]) -> Score:
         errors=sum(map(len, submitted.values())) - len(grades),
         solved=round(sum(_share(each, _resolved) for each in samples.values()), 2),
         pass_at=_pass_rates(samples.values()),
-        correctly_resolved=None if None in judges else correct,
+        correctly_resolved=correctly_resolved,
         judged_by=sorted(judge for judge in judges if judge and judge != RULES),
-        undecided=sum(bool(g.judged_by) and g.equivalent is None for g in grades),
+        undecided=sum(1 for grade in grades if grade.judged_by and grade.equivalent is None),
         file_localisation=_rate(samples.values(), lambda grade: grade.file_recall == 1),
-        function_localisation=_rate(with_functions, lambda grade: grade.function_recall == 1),
-        cost_usd=round(fmean(costs), 4) if costs else None,
-        tokens=round(fmean(filter(None, tokens))) if any(tokens) else None,
-        compile_errors=dict(sorted(groups.items(), key=lambda each: (-each[1], each[0]))),
-        breakdowns={name: _breakdown(tasks, samples, by) for name, by in _DIMENSIONS.items()},
+        function_localisation=_function_localisation(samples, grades),
+        cost_usd=_mean_cost(grades),
+        tokens=_mean_tokens(grades),
+        compile_errors=_compile_errors(grades),
+        breakdowns={name: _breakdown(tasks, samples, by) for name, by in _BREAKDOWNS.items()},
     )
+
+
+def _function_localisation(samples: dict[str, list[Sample]], grades: list[Grade]) -> Rate | None:
+    """Return the rate over the tasks whose real fix is not known to change no function.
+
+    That is known only once a patch has applied.
+    """
+    applied = [grade for grade in grades if grade.file_recall is not None]
+    no_function = {grade.instance_id for grade in applied if grade.function_recall is None}
+    tasks = [each for task, each in samples.items() if task not in no_function]
+    return _rate(tasks, lambda grade: grade.function_recall == 1)
+
+
+def _mean_cost(grades: list[Grade]) -> float | None:
+    costs = [grade.cost_usd for grade in grades if grade.cost_usd is not None]
+    if not costs:
+        return None
+    return round(fmean(costs), 4)
+
+
+def _mean_tokens(grades: list[Grade]) -> int | None:
+    totals = [(grade.input_tokens or 0) + (grade.output_tokens or 0) for grade in grades]
+    reported = [total for total in totals if total]
+    if not reported:
+        return None
+    return round(fmean(reported))
+
+
+def _compile_errors(grades: list[Grade]) -> dict[str, int]:
+    """Return how many patches have each kind of compile error, commonest first."""
+    counts: Counter[str] = Counter()
+    for grade in grades:
+        counts.update({group_of(code) for code in grade.compile_errors})
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _resolved(grade: Grade) -> bool:
@@ -157,7 +207,9 @@ def _share(samples: list[Sample], holds: Callable[[Grade], bool]) -> float:
 
 
 def _rate(tasks: Collection[list[Sample]], holds: Callable[[Grade], bool]) -> Rate | None:
-    return rate_of([_share(samples, holds) for samples in tasks]) if tasks else None
+    if not tasks:
+        return None
+    return rate_of([_share(samples, holds) for samples in tasks])
 
 
 def _pass_rates(tasks: Collection[list[Sample]]) -> dict[int, Rate]:
@@ -172,11 +224,11 @@ def _pass_rates(tasks: Collection[list[Sample]]) -> dict[int, Rate]:
 
 
 def _breakdown(
-    tasks: Sequence[TaskFacts], samples: dict[str, list[Sample]], by: _Group
+    tasks: Sequence[TaskFacts], samples: dict[str, list[Sample]], group_of_task: _Grouping
 ) -> dict[str, Rate]:
     shares = defaultdict(list)
     for task in tasks:
-        group = by(task)
+        group = group_of_task(task)
         if group and task.instance_id in samples:
             shares[group].append(_share(samples[task.instance_id], _resolved))
-    return {name: rate_of(shares[rank, name]) for rank, name in sorted(shares)}
+    return {group.name: rate_of(shares[group]) for group in sorted(shares)}

@@ -1,4 +1,4 @@
-"""Which run a file of predictions is. Its patches decide that, and its path only names it."""
+"""Deciding which run a file of predictions is. Its patches decide, and its path names it."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -6,11 +6,13 @@ from itertools import count
 from typing import NamedTuple
 
 from bugquarry.records import Grade, Submission
-from evaluation.diffs import parts_of
+from evaluation.diffs import file_diffs
 from evaluation.runs import text_digest
 
 
 class StoredRun(NamedTuple):
+    """An earlier run in the warehouse."""
+
     model: str
     name: str
     patches: dict[str, Submission | Grade]
@@ -18,6 +20,8 @@ class StoredRun(NamedTuple):
 
 
 class Placement(NamedTuple):
+    """The run under which a model's predictions are stored."""
+
     name: str
     moved_from: StoredRun | None = None
     """The same run under another path or model's name, which it now gives up."""
@@ -39,7 +43,7 @@ def place_run(
     overlaps = []
     for run in stored:
         shared = [task for task in run.patches if task in known]
-        if shared and all(_is_unchanged(run.patches[t], patches.get(t)) for t in shared):
+        if shared and all(_is_unchanged(run.patches[task], patches.get(task)) for task in shared):
             overlaps.append((len(shared), run))
     overlaps.sort(key=lambda overlap: -overlap[0])
 
@@ -73,7 +77,10 @@ def _is_unchanged(earlier: Submission | Grade, patch: str | None) -> bool:
 
 
 def _is_grade_of(grade: Grade, patch: str) -> bool:
-    """A grade holds its patch as it was applied: without tests, and with git's own context."""
+    """Return whether a grade was made for this patch.
+
+    A grade holds its patch as it was applied: without tests, and with git's own context.
+    """
     if grade.status == "error":
         return True  # It holds no patch, and no verdict that could be lost.
     if grade.status == "empty" or not patch.strip():
@@ -81,18 +88,18 @@ def _is_grade_of(grade: Grade, patch: str) -> bool:
     applied = _changed_lines(grade.patch)
     if not applied:
         return grade.patch == patch
-    given = {
-        path: lines
-        for path, lines in _changed_lines(patch).items()
-        if path in applied or not (path in grade.left_out or "test" in path.lower())
-    }
+    given = {}
+    for path, lines in _changed_lines(patch).items():
+        may_be_dropped = path in grade.left_out or "test" in path.lower()
+        if path in applied or not may_be_dropped:
+            given[path] = lines
     return given == applied
 
 
 def _changed_lines(patch: str) -> dict[str, list[str]]:
     """Return the lines that a patch adds to each file or removes from it, in a fixed order."""
-    parts, _ = parts_of(patch)
-    return {
-        part.path: sorted(re.findall(r"(?m)^[-+].*", part.text.partition("\n@@")[2]))
-        for part in parts
-    }
+    changed = {}
+    for diff in file_diffs(patch):
+        hunks = diff.text.partition("\n@@")[2]
+        changed[diff.path] = sorted(re.findall(r"(?m)^[-+].*", hunks))
+    return changed

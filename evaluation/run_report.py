@@ -5,30 +5,30 @@ from typing import Any
 
 from bugquarry.records import Grade
 
-_NAMES = {
-    "resolved": "resolved",
-    "unresolved": "unresolved",
-    "empty": "empty_patch",
-    "error": "error",
-}
-
 
 def run_report(
     tasks: Sequence[str], submitted: Sequence[str], grades: Sequence[Grade]
 ) -> dict[str, Any]:
-    """A task is incomplete where it has no prediction, or the run was stopped before it."""
-    lists = {
-        name: [grade.instance_id for grade in grades if grade.status == status]
-        for status, name in _NAMES.items()
+    """Return SWE-bench's run report, as JSON.
+
+    A task is incomplete if it has no prediction, or the run was stopped before it.
+    """
+
+    def having(*statuses: str) -> list[str]:
+        return [grade.instance_id for grade in grades if grade.status in statuses]
+
+    groups = {
+        "submitted": submitted,
+        "completed": having("resolved", "unresolved"),
+        "resolved": having("resolved"),
+        "unresolved": having("unresolved"),
+        "empty_patch": having("empty"),
+        "error": having("error"),
     }
-    lists = {
-        "submitted": list(submitted),
-        "completed": lists["resolved"] + lists["unresolved"],
-    } | lists
     return {
         "total_instances": len(tasks),
-        **{f"{name}_instances": len(ids) for name, ids in lists.items()},
-        **{f"{name}_ids": sorted(ids) for name, ids in lists.items()},
+        **{f"{name}_instances": len(ids) for name, ids in groups.items()},
+        **{f"{name}_ids": sorted(ids) for name, ids in groups.items()},
         "incomplete_ids": sorted(set(tasks) - {grade.instance_id for grade in grades}),
         "schema_version": 2,
     }

@@ -1,4 +1,4 @@
-"""Which grades a run needs, and which earlier verdicts it can reuse."""
+"""Blank grades, and the digests that say when an earlier verdict can be reused."""
 
 import hashlib
 import json
@@ -10,24 +10,36 @@ from bugquarry.settings import Settings
 
 METHOD = 2
 """Raise it when a change to grading could alter a verdict, so that older ones are not reused."""
-_FACETS = {"track", "category", "patch_lines", "merged_at"}
-_OWN = {*Prediction.model_fields, *_FACETS, "run", "issue_days", "task_digest"} - {"patch"}
+_TASK_FIELDS = {"track", "category", "patch_lines", "merged_at"}
+_PREDICTION_FIELDS = set(Prediction.model_fields) - {"patch"}
+_NOT_OF_THE_VERDICT = _TASK_FIELDS | _PREDICTION_FIELDS | {"run", "issue_days", "task_digest"}
 
 
 def ungraded(prediction: Prediction, task: Task, run: str, settings: Settings) -> Grade:
-    """An empty or oversized patch has its verdict at once. Any other is an `error` so far."""
-    decisive = [
-        *(METHOD, prediction.patch, task.patch, task.dockerfile, task.eval_script),
-        *(task.FAIL_TO_PASS, task.PASS_TO_PASS),
-        *(settings.run_timeout, settings.memory_mb, settings.max_processes, settings.max_patch_mb),
+    """Return a prediction's grade before any test has run, with the status `error`.
+
+    An empty or oversized patch needs no test, and has its verdict at once.
+    """
+    decides_the_verdict = [
+        METHOD,
+        prediction.patch,
+        task.patch,
+        task.dockerfile,
+        task.eval_script,
+        task.FAIL_TO_PASS,
+        task.PASS_TO_PASS,
+        settings.run_timeout,
+        settings.memory_mb,
+        settings.max_processes,
+        settings.max_patch_mb,
     ]
     grade = Grade(
         **dict(prediction),
-        **task.model_dump(include=_FACETS),
+        **task.model_dump(include=_TASK_FIELDS),
         issue_days=days_open(task.issue_opened_at, task.merged_at),
         run=run,
         graded_at=datetime.now(UTC),
-        digest=_digest(decisive),
+        digest=_digest(decides_the_verdict),
         task_digest=task_digest(task),
     )
     if not prediction.patch.strip():
@@ -38,9 +50,11 @@ def ungraded(prediction: Prediction, task: Task, run: str, settings: Settings) -
     return grade
 
 
-def reusing(grade: Grade, earlier: Grade | None) -> Grade:
-    """With the verdict of an earlier grade of the same digest."""
-    return earlier.but(**grade.model_dump(include=_OWN)) if earlier else grade
+def with_verdict_of(grade: Grade, earlier: Grade | None) -> Grade:
+    """Return the grade with the verdict of an earlier one of the same digest, if there is one."""
+    if earlier is None:
+        return grade
+    return earlier.but(**grade.model_dump(include=_NOT_OF_THE_VERDICT))
 
 
 def days_open(opened_at: datetime | None, merged_at: datetime) -> float | None:
@@ -51,7 +65,7 @@ def days_open(opened_at: datetime | None, merged_at: datetime) -> float | None:
 
 
 def task_digest(task: Task) -> str:
-    """Of what a task asks. A grade stands for as long as this stays the same."""
+    """Return a digest of what a task asks. A grade stands for as long as this is the same."""
     return _digest([task.base_commit, task.test_patch, task.FAIL_TO_PASS, task.PASS_TO_PASS])
 
 

@@ -17,12 +17,14 @@ class Results(NamedTuple):
     submissions: Sequence[Submission] = ()
 
     def of_models(self, models: Collection[str]) -> "Results":
+        """Return only these models' results."""
         return Results(
             [grade for grade in self.grades if grade.model in models],
             [each for each in self.submissions if each.model in models],
         )
 
     def on_tasks(self, ids: Collection[str]) -> "Results":
+        """Return only the results on these tasks."""
         return Results(
             [grade for grade in self.grades if grade.instance_id in ids],
             [each for each in self.submissions if each.instance_id in ids],
@@ -39,8 +41,8 @@ class Results(NamedTuple):
         return dict(tasks)
 
 
-class _Pass(NamedTuple):
-    """One pass of an agent over the tasks, which may have come in several files."""
+class _FullRun(NamedTuple):
+    """One run of an agent over the tasks, which may have come in several files."""
 
     chosen: set[str]
     submitted: set[str]
@@ -56,7 +58,7 @@ def samples_by_task(ids: Collection[str], results: Results) -> dict[str, list[Sa
         if grade.status != "error":
             samples[grade.instance_id].append(grade)
     never_submitted = set(ids)
-    for each in _passes(results):
+    for each in _join_shards(results):
         never_submitted -= each.submitted
         for task in each.chosen - each.submitted:
             samples[task].append(None)
@@ -65,18 +67,18 @@ def samples_by_task(ids: Collection[str], results: Results) -> dict[str, list[Sa
     return dict(samples)
 
 
-def _passes(results: Results) -> list[_Pass]:
+def _join_shards(results: Results) -> list[_FullRun]:
     """Join the runs that submit no task in common: they are shards, and not further samples."""
     chosen = defaultdict(set)
     for submission in results.submissions:
         chosen[submission.model, submission.run].add(submission.instance_id)
     submitted = results.submitted()
-    passes: list[_Pass] = []
+    joined: list[_FullRun] = []
     for run in sorted(submitted, key=lambda run: (-len(submitted[run]), run)):
-        fitting = [each for each in passes if each.submitted.isdisjoint(submitted[run])]
+        fitting = [each for each in joined if each.submitted.isdisjoint(submitted[run])]
         if fitting:
             fitting[0].chosen.update(chosen[run])
             fitting[0].submitted.update(submitted[run])
         else:
-            passes.append(_Pass(chosen[run], submitted[run]))
-    return passes
+            joined.append(_FullRun(chosen[run], submitted[run]))
+    return joined

@@ -1,4 +1,4 @@
-"""A task as a folder that Harbor runs, and grades in a second container."""
+"""Exporting a task as a folder that Harbor runs, and grades in a second container."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ from bugquarry.records import Task
 from bugquarry.settings import Settings
 from bugquarry.templates import render
 from bugquarry.text import resource
-from evaluation.diffs import parts_of
+from evaluation.diffs import file_diffs
 
 AGENT_SECONDS = 3600
 ARCHIVE = "/var/tmp/testbed.tar.gz"
@@ -35,24 +35,57 @@ _METADATA = {
 def export(
     task: Task, out: Path, settings: Settings, hosts: Sequence[str] = (), *, online: bool = False
 ) -> Path:
-    """The agent may reach only `hosts`, as the fix is public. An earlier export is replaced."""
-    if not (
-        re.fullmatch(r"\w[\w.-]*", task.instance_id) and re.fullmatch(r"[\w./:-]+", task.image)
-    ):
-        raise InputError(f"{task.instance_id!r} has an id or an image that Bugquarry never writes.")
-    if task.platform and not re.fullmatch(r"\w+/\w+", task.platform):
-        raise InputError(f"{task.instance_id} has a platform that Bugquarry never writes.")
-    option = f"--platform={task.platform} " if task.platform else ""
+    """Write a task's folder under `out`, in place of any earlier export, and return it.
+
+    The real fix is public, so the agent may reach only `hosts`, unless it is `online`.
+    """
+    _check_names(task)
     folder = out / task.instance_id
     if folder.exists() and not (folder / "tests" / "eval.sh").is_file():
         raise InputError(f"{folder} is in the way. Move it, or choose another --out.")
-    allowed = {"network_mode": "allowlist", "allowed_hosts": list(hosts)} if hosts else {}
+    files = {
+        "task.toml": _task_toml(task, settings, hosts, online),
+        "instruction.md": render(__name__, "instruction.md.j2", task=task),
+        "environment/Dockerfile": _dockerfile(task),
+        "solution/fix.patch": task.patch,
+        "solution/solve.sh": render(__name__, "solve.sh.j2"),
+        "tests/eval.sh": task.eval_script,
+        "tests/sources": "\0".join(diff.path for diff in file_diffs(task.patch)),
+        "tests/take_work.py": resource(__name__, "take_work.py"),
+        "tests/test.sh": render(__name__, "test.sh.j2", archive=ARCHIVE),
+    }
+    _replace_folder(folder, files)
+    return folder
+
+
+def _check_names(task: Task) -> None:
+    """Refuse what could escape from a path or from a line of the Dockerfile."""
+    is_plain_id = re.fullmatch(r"\w[\w.-]*", task.instance_id)
+    is_plain_image = re.fullmatch(r"[\w./:-]+", task.image)
+    if not is_plain_id or not is_plain_image:
+        raise InputError(f"{task.instance_id!r} has an id or an image that Bugquarry never writes.")
+    if task.platform and not re.fullmatch(r"\w+/\w+", task.platform):
+        raise InputError(f"{task.instance_id} has a platform that Bugquarry never writes.")
+
+
+def _dockerfile(task: Task) -> str:
+    if task.platform:
+        return f"FROM --platform={task.platform} {task.image}\n"
+    return f"FROM {task.image}\n"
+
+
+def _task_toml(task: Task, settings: Settings, hosts: Sequence[str], online: bool) -> str:
+    metadata = task.model_dump(include=_METADATA, exclude_none=True)
+    metadata["merged_at"] = task.merged_at.isoformat()
+    agent: dict[str, object] = {"timeout_sec": AGENT_SECONDS}
+    if hosts:
+        agent["network_mode"] = "allowlist"
+        agent["allowed_hosts"] = list(hosts)
     collect = f"rm -rf {ARCHIVE} && {PACK} --file={ARCHIVE} --directory=/testbed ."
     config = {
         "source": "bugquarry",
         "artifacts": [ARCHIVE],
-        "metadata": task.model_dump(include=_METADATA, exclude_none=True)
-        | {"merged_at": task.merged_at.isoformat()},
+        "metadata": metadata,
         "environment": {
             "docker_image": task.image,
             "workdir": "/testbed",
@@ -60,30 +93,25 @@ def export(
             "cpus": 2,
             "memory_mb": settings.memory_mb,
         },
-        "agent": {"timeout_sec": AGENT_SECONDS, **allowed},
+        "agent": agent,
         "verifier": {
             "timeout_sec": settings.run_timeout + _TRANSFER_SECONDS,
             "environment_mode": "separate",
             "collect": [{"command": collect, "timeout_sec": _TRANSFER_SECONDS}],
         },
     }
-    files = {
-        "task.toml": tomli_w.dumps(config),
-        "instruction.md": render(__name__, "instruction.md.j2", task=task),
-        "environment/Dockerfile": f"FROM {option}{task.image}\n",
-        "solution/fix.patch": task.patch,
-        "solution/solve.sh": render(__name__, "solve.sh.j2"),
-        "tests/eval.sh": task.eval_script,
-        "tests/sources": "\0".join(part.path for part in parts_of(task.patch)[0]),
-        "tests/take_work.py": resource(__name__, "take_work.py"),
-        "tests/test.sh": render(__name__, "test.sh.j2", archive=ARCHIVE),
-    }
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=out, prefix=".") as aside:
+    return tomli_w.dumps(config)
+
+
+def _replace_folder(folder: Path, files: dict[str, str]) -> None:
+    """Write the files aside, and then move them into the folder's place."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        aside = Path(scratch, "task")
         for name, text in files.items():
-            file = Path(aside, "task", name)
+            file = aside / name
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(text.encode())
             file.chmod(0o755 if name.endswith(".sh") else 0o644)
         shutil.rmtree(folder, ignore_errors=True)
-        return Path(aside, "task").rename(folder)
+        aside.rename(folder)

@@ -36,11 +36,17 @@ def git(checkout: Path, *arguments: str, stdin: bytes = b"", **variables: str) -
 
 
 def names(listing: bytes) -> set[str]:
+    """Return the paths in a list that git has separated by NULs."""
     return {os.fsdecode(name).rstrip("/") for name in listing.split(b"\0") if name}
 
 
 def lies_in(name: str, places: set[str]) -> bool:
+    """Return whether a path is one of these, or is inside one."""
     return name in places or any(str(folder) in places for folder in PurePosixPath(name).parents)
+
+
+def is_file_or_link(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()
 
 
 def make_scratch(scratch: Path, checkout: Path) -> None:
@@ -61,6 +67,7 @@ def plain_git(scratch: Path, folder: Path, *arguments: str, stdin: bytes = b"") 
 
 
 def listing_of(paths: set[str]) -> bytes:
+    """Return the paths as git reads them under `-z`."""
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
@@ -69,7 +76,7 @@ def patch_of(work: Path, checkout: Path, source: set[str], scratch: Path) -> byt
     in_work = partial(plain_git, scratch, work)
     add_listed = ("update-index", "--add", "--replace", "-z", "--stdin")
     tracked = names(git(checkout, "ls-files", "-z"))
-    files = {n for n in tracked if (checkout / n).is_symlink() or (checkout / n).is_file()}
+    files = {name for name in tracked if is_file_or_link(checkout / name)}
     installed = names(git(checkout, "ls-files", "-z", "--others", "--directory"))
     caches = {str(tag.parent.relative_to(work)) for tag in work.rglob("CACHEDIR.TAG")}
     plain_git(scratch, checkout, *add_listed, stdin=listing_of(files))
@@ -90,6 +97,7 @@ def patch_of(work: Path, checkout: Path, source: set[str], scratch: Path) -> byt
 
 
 def main(checkout: Path, archive: Path, sources: Path) -> None:
+    """Print the patch of the archive's changes, and apply it to the checkout."""
     source = names(sources.read_bytes())
     with TemporaryDirectory() as folder:
         work = Path(folder, "work")

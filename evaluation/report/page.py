@@ -1,4 +1,4 @@
-"""One page that needs nothing else: no script, no font and no picture from anywhere."""
+"""Rendering the report as one page, which loads no script, font or picture."""
 
 import math
 from collections import Counter
@@ -42,8 +42,8 @@ def render_page(
     outcomes: Mapping[Outcome, int],
     env_built: int,
 ) -> str:
+    """Return the page's HTML. `releases` has each version and its number of tasks, in order."""
     agents = metrics.leaderboard(results, tasks)
-    lost = Counter({str(name): n for name, n in outcomes.items() if name != Outcome.VERIFIED})
     page = render(
         "evaluation.report",
         "page.html.j2",
@@ -52,9 +52,9 @@ def render_page(
         total=len(tasks),
         headline=_headline(tasks, outcomes),
         funnel=_funnel(outcomes, env_built),
-        losses=charts.bars(dict(lost.most_common()), sum(outcomes.values())),
+        losses=_losses(outcomes),
         growth=charts.area(charts.by_month([task.merged_at for task in tasks])),
-        releases=charts.area(releases) if len({tasks for _, tasks in releases}) > 1 else None,
+        releases=_release_chart(releases),
         size=(charts.WIDTH, charts.HEIGHT),
         statistics=_statistics(tasks),
         agents=agents,
@@ -66,37 +66,59 @@ def render_page(
 
 
 def _headline(tasks: Sequence[TaskFacts], outcomes: Mapping[Outcome, int]) -> dict[str, str]:
-    tried = sum(n for outcome, n in outcomes.items() if outcome != Outcome.PENDING)
-    return {
+    tried = sum(count for outcome, count in outcomes.items() if outcome != Outcome.PENDING)
+    unflagged = [task for task in tasks if not task.flags]
+    figures = {
         "verified tasks": f"{len(tasks):,}",
         "repositories": f"{len({task.repo for task in tasks}):,}",
-        **({"of candidates verified": f"{len(tasks) / tried:.0%}"} if tried else {}),
-        "lines in the median fix": f"{median(task.patch_lines for task in tasks):,.0f}",
-        "with no fairness flag": f"{sum(not task.flags for task in tasks) / len(tasks):.0%}",
     }
+    if tried:
+        figures["of candidates verified"] = f"{len(tasks) / tried:.0%}"
+    figures["lines in the median fix"] = f"{median(task.patch_lines for task in tasks):,.0f}"
+    figures["with no fairness flag"] = f"{len(unflagged) / len(tasks):.0%}"
+    return figures
 
 
 def _funnel(outcomes: Mapping[Outcome, int], env_built: int) -> list[charts.Bar]:
     total = sum(outcomes.values())
+    if not total:
+        return []
     stages = {
         "candidates": total,
         "past the gates": total - sum(outcomes.get(outcome, 0) for outcome in _NOT_BUILT),
         "environment built": env_built,
         "verified": outcomes.get(Outcome.VERIFIED, 0),
     }
-    return charts.bars(stages) if total else []
+    return charts.bars(stages)
+
+
+def _losses(outcomes: Mapping[Outcome, int]) -> list[charts.Bar]:
+    """Return a bar for each outcome but `verified`, commonest first."""
+    ranked = Counter(outcomes).most_common()
+    lost = {str(outcome): count for outcome, count in ranked if outcome != Outcome.VERIFIED}
+    return charts.bars(lost, sum(outcomes.values()))
+
+
+def _release_chart(releases: Sequence[tuple[str, int]]) -> charts.Area | None:
+    sizes = {size for _, size in releases}
+    if len(sizes) < 2:
+        return None
+    return charts.area(releases)
 
 
 def _statistics(tasks: Sequence[TaskFacts]) -> dict[str, list[charts.Bar]]:
     strengths = [task.test_strength for task in tasks if task.test_strength is not None]
+    flags = [flag for task in tasks for flag in task.flags or ["none"]]
+    repairs = [flag for task in tasks for flag in task.repairs]
+    patch_lines = [task.patch_lines for task in tasks]
     return {
         "Repositories": charts.commonest(task.repo for task in tasks),
         "Tracks and categories": charts.commonest(
             " / ".join(filter(None, (task.track, task.category))) for task in tasks
         ),
-        "Fairness flags": charts.commonest(f for task in tasks for f in task.flags or ["none"]),
-        "Flags that were repaired": charts.commonest(f for task in tasks for f in task.repairs),
-        "Lines in the fix": charts.histogram((t.patch_lines for t in tasks), metrics.PATCH_SIZES),
+        "Fairness flags": charts.commonest(flags),
+        "Flags that were repaired": charts.commonest(repairs),
+        "Lines in the fix": charts.histogram(patch_lines, metrics.PATCH_SIZES),
         "Fail-to-pass tests": charts.histogram((task.fail_to_pass for task in tasks), _TESTS),
         "Hunks that the tests notice": charts.histogram(strengths, _STRENGTHS),
         "Failure before the fix": charts.commonest(task.failure_kind for task in tasks),
@@ -106,7 +128,11 @@ def _statistics(tasks: Sequence[TaskFacts]) -> dict[str, list[charts.Bar]]:
 
 
 def _breakdowns(tasks: Sequence[TaskFacts]) -> list[tuple[str, str, list[str]]]:
-    """Each one that tells tasks apart: its key, its title and its last columns."""
+    """Return the key, title and last columns of each breakdown that has two groups or more."""
     groups = metrics.score(Results([]), tasks).breakdowns
-    columns = {key: list(groups[key])[-_MAX_COLUMNS:] for key in _BREAKDOWNS}
-    return [(key, title, columns[key]) for key, title in _BREAKDOWNS.items() if columns[key][1:]]
+    tables = []
+    for key, title in _BREAKDOWNS.items():
+        columns = list(groups[key])[-_MAX_COLUMNS:]
+        if len(columns) > 1:
+            tables.append((key, title, columns))
+    return tables

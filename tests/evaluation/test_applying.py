@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from envbuilder.languages.python.language import Python
 from evaluation.applying import DoesNotApply, apply_patch
-from evaluation.localisation import recalls
+from evaluation.localisation import recall_of
 
 CODE = "".join(f"def f{n}():\n    x = {n}\n    return x\n\n\n" for n in range(5))
 FIXED = CODE.replace("x = 2", "x = -2")
@@ -109,4 +109,4 @@ def test_a_mangled_patch_applies_or_is_refused(repository, base, data):
 def test_localisation_counts_the_real_fixs_files_and_functions(repository, base, files, expected):
     fix = {"pkg/code.py": FIXED.replace("x = 4", "x = 5") + "def new(): ...\n", "NEWS": "new\n"}
     real, theirs = repository.diff(fix | {"pkg/new.py": "x = 1\n"}), repository.diff(files)
-    assert recalls(apply(base, real), apply(base, theirs), Python()) == expected
+    assert recall_of(apply(base, real), apply(base, theirs), Python()) == expected

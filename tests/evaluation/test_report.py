@@ -5,12 +5,19 @@ from pathlib import Path
 
 from bugquarry.records import Outcome, Result
 from bugquarry.settings import Settings
-from flows.reporting import write_report
+from evaluation.report.writing import write_report
 from tests.support import NO_DOCKER, graded, verified
+from verifier.tasks.reading import current_facts, current_tasks
 from warehouse import spool
+from warehouse.dataset import dataset_for
 from warehouse.releases import release_store
 
 MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
+
+
+def report_of(home):
+    dataset = dataset_for(None, Settings(home=home))
+    return write_report(dataset, current_facts(dataset, dataset.ids()), current_tasks)
 
 
 class Page(HTMLParser):
@@ -61,7 +68,7 @@ def test_the_report_shows_the_warehouse_and_keeps_mined_text_as_text(bugquarry, 
 
 def test_the_leaderboard_rates_an_agent_over_all_the_tasks(bugquarry):
     spool.put(bugquarry.home, map(verified, (1, 2, 3, 4)), grades=[graded(1)])
-    page = Page(write_report(None, None, Settings(home=bugquarry.home)))
+    page = Page(report_of(bugquarry.home))
     row = page.texts[page.texts.index("agent") :]
     assert row[:5] == ["agent", "1", "of 4", "25.0%", "1"]
     assert "Submitted" in page.texts
@@ -71,7 +78,7 @@ def test_bidi_controls_are_shown_as_text_wherever_they_stand(bugquarry):
     controls = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u200e\u200f\u061c"
     odd = verified(1, problem_statement="safe\u202egnp.exe", category=controls, repo=controls)
     spool.put(bugquarry.home, [odd], grades=[graded(1, model=controls)])
-    file = write_report(None, None, Settings(home=bugquarry.home))
+    file = report_of(bugquarry.home)
     assert not set(controls) & set(file.read_text())
     assert re.fullmatch(r"(?i)safe.*202e.*gnp\.exe", Page(file).after("acme__agent-1"))
 
@@ -79,6 +86,6 @@ def test_bidi_controls_are_shown_as_text_wherever_they_stand(bugquarry):
 def test_needing_new_names_counts_as_repaired_in_old_tasks_and_new(bugquarry):
     tasks = [verified(1, flags=["needs_new_names"]), verified(2, repairs=["needs_new_names"])]
     spool.put(bugquarry.home, tasks)
-    page = Page(write_report(None, None, Settings(home=bugquarry.home)))
+    page = Page(report_of(bugquarry.home))
     assert page.after("Flags that were repaired") == "needs_new_names"
     assert (page.after("needs_new_names"), page.after("with no fairness flag")) == ("2", "100%")
