@@ -1,4 +1,4 @@
-"""The agent's tools for files."""
+"""The agent's tools for files. A form's docstring, title and fields are what the model reads."""
 
 import posixpath
 import re
@@ -15,104 +15,120 @@ from solvers.workspace import Workspace, fetch
 
 MAX_FILE_BYTES = 5_000_000
 _VIEW_CHARACTERS = 2 * MAX_OUTPUT_CHARACTERS
-_AROUND_AN_EDIT = 4
+_LINES_AROUND_AN_EDIT = 4
 
 
-class _OnAFile(BaseModel):
+class _FileForm(BaseModel):
     path: str = Field(description=f"Absolute, or from {TESTBED}", pattern=r"^[^\x00]+$")
 
     @property
-    def word(self) -> str:
+    def quoted_path(self) -> str:
         return shlex.quote(posixpath.join(TESTBED, self.path))
 
 
-class View(_OnAFile):
+class ViewFile(_FileForm, title="View"):
     """Show a file with line numbers, or list a folder."""
 
     first_line: int = Field(1, ge=1)
     last_line: int | None = Field(None, ge=1)
 
 
-class Edit(_OnAFile):
+class EditFile(_FileForm, title="Edit"):
     """Replace a text that occurs exactly once in a file."""
 
     old: str = Field(min_length=1, description="To the character, without line numbers")
     new: str
 
 
-class Create(_OnAFile):
+class CreateFile(_FileForm, title="Create"):
     """Write a whole file, making its folders."""
 
     text: str
 
 
-class _Failed(Exception):
-    pass
+class _FileProblem(Exception):
+    """Its message is the tool's answer."""
 
 
-def view(desk: Workspace, form: View) -> str:
-    listing = desk.execute(f"test -d {form.word} && ls -Ap {form.word}")
+def view(workspace: Workspace, form: ViewFile) -> str:
+    """Return a file's numbered lines, or a folder's entries."""
+    listing = workspace.execute(f"test -d {form.quoted_path} && ls -Ap {form.quoted_path}")
     if listing.status == 0:
         return listing.output or "The folder is empty."
     try:
-        text = _read(desk, form)
-    except _Failed as failure:
-        return str(failure)
-    return (
-        "It is a binary file." if "\0" in text else _numbered(text, form.first_line, form.last_line)
-    )
+        text = _read(workspace, form)
+    except _FileProblem as problem:
+        return str(problem)
+    if "\0" in text:
+        return "It is a binary file."
+    return _numbered(text, form.first_line, form.last_line)
 
 
-def edit(desk: Workspace, form: Edit) -> str:
+def edit(workspace: Workspace, form: EditFile) -> str:
+    """Replace a text in a file, and return the lines around the change."""
     try:
-        text, old, new = _read(desk, form), form.old, form.new
-        if text.count("\r\n") * 2 > text.count("\n"):
-            old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
-        if (count := text.count(old)) != 1:
-            remedy = (
-                "Include more of the lines around it." if count else "View it, and copy exactly."
-            )
-            return f"Nothing was changed: `old` occurs {count} times in {form.path}. {remedy}"
-        _write(desk, form, changed := text.replace(old, new))
-    except _Failed as failure:
-        return str(failure)
-    first = text.count("\n", 0, text.index(old)) + 1
-    last = first + new.count("\n") + _AROUND_AN_EDIT
-    return f"It now reads:\n{_numbered(changed, max(1, first - _AROUND_AN_EDIT), last)}"
+        text = _read(workspace, form)
+        old = _with_line_endings_of(text, form.old)
+        new = _with_line_endings_of(text, form.new)
+        _check_occurs_once(old, text, form.path)
+        changed = text.replace(old, new)
+        _write(workspace, form, changed)
+    except _FileProblem as problem:
+        return str(problem)
+    line = text.count("\n", 0, text.index(old)) + 1
+    first = max(1, line - _LINES_AROUND_AN_EDIT)
+    last = line + new.count("\n") + _LINES_AROUND_AN_EDIT
+    return f"It now reads:\n{_numbered(changed, first, last)}"
 
 
-def create(desk: Workspace, form: Create) -> str:
+def create(workspace: Workspace, form: CreateFile) -> str:
+    """Write a whole file, and return what to tell the model."""
     try:
-        _write(desk, form, form.text)
-    except _Failed as failure:
-        return str(failure)
+        _write(workspace, form, form.text)
+    except _FileProblem as problem:
+        return str(problem)
     return f"Wrote {form.path}."
 
 
+def _with_line_endings_of(file_text: str, text: str) -> str:
+    is_mostly_crlf = file_text.count("\r\n") * 2 > file_text.count("\n")
+    if is_mostly_crlf:
+        return re.sub(r"\r?\n", "\r\n", text)
+    return text
+
+
+def _check_occurs_once(old: str, text: str, path: str) -> None:
+    count = text.count(old)
+    if count == 1:
+        return
+    remedy = "Include more of the lines around it." if count else "View it, and copy exactly."
+    raise _FileProblem(f"Nothing was changed: `old` occurs {count} times in {path}. {remedy}")
+
+
 def _numbered(text: str, first: int, last: int | None) -> str:
-    lines, room = lines_of(text), _VIEW_CHARACTERS
-    shown: list[str] = []
+    lines = lines_of(text)
+    shown = ""
     for number, line in enumerate(lines[first - 1 : last], first):
-        if room < 0:
-            return "".join(shown) + f"[…] It has {len(lines)} lines. Go on from line {number}."
-        shown.append(f"{number}\t{shorten(printable(line), 1000)}")
-        room -= len(shown[-1])
-    return "".join(shown) or f"There are no such lines. It has {len(lines)}."
+        if len(shown) > _VIEW_CHARACTERS:
+            return f"{shown}[…] It has {len(lines)} lines. Go on from line {number}."
+        shown += f"{number}\t{shorten(printable(line), 1000)}"
+    return shown or f"There are no such lines. It has {len(lines)}."
 
 
-def _read(desk: Workspace, form: _OnAFile) -> str:
-    done = desk.execute(
-        f"test -f {form.word} && head -c {MAX_FILE_BYTES + 1} {form.word} >{SCRATCH}/file"
-    )
-    if done.status != 0:
-        raise _Failed(f"There is no file {form.path}.")
-    if len(data := fetch(desk.box(), "file")) > MAX_FILE_BYTES:
-        raise _Failed(f"{form.path} is too large for this tool. Use the shell.")
+def _read(workspace: Workspace, form: _FileForm) -> str:
+    path = form.quoted_path
+    copy = f"test -f {path} && head -c {MAX_FILE_BYTES + 1} {path} >{SCRATCH}/file"
+    if workspace.execute(copy).status != 0:
+        raise _FileProblem(f"There is no file {form.path}.")
+    data = fetch(workspace.box(), "file")
+    if len(data) > MAX_FILE_BYTES:
+        raise _FileProblem(f"{form.path} is too large for this tool. Use the shell.")
     return data.decode(errors="surrogateescape")
 
 
-def _write(desk: Workspace, form: _OnAFile, text: str) -> None:
-    desk.box().put({"file": text.encode(errors="surrogateescape")})
-    done = desk.execute(f'mkdir -p "$(dirname {form.word})" && cat {SCRATCH}/file >{form.word}')
+def _write(workspace: Workspace, form: _FileForm, text: str) -> None:
+    path = form.quoted_path
+    workspace.box().put({"file": text.encode(errors="surrogateescape")})
+    done = workspace.execute(f'mkdir -p "$(dirname {path})" && cat {SCRATCH}/file >{path}')
     if done.status != 0:
-        raise _Failed(f"{form.path} cannot be written: {done.output}")
+        raise _FileProblem(f"{form.path} cannot be written: {done.output}")

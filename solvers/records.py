@@ -1,8 +1,9 @@
 """What the repair agent is given, and what it leaves."""
 
 import hashlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from bugquarry.llm.messages import Message
 from bugquarry.records import Record, Task
 
 
@@ -18,32 +19,39 @@ class Problem(NamedTuple):
 
     @classmethod
     def of(cls, task: Task) -> "Problem":
-        return cls(*(getattr(task, name) for name in cls._fields))
+        """Return a task without its fix and its hidden tests."""
+        return cls(**task.model_dump(include=set(cls._fields)))
 
 
 def statement_digest(task: Task) -> str:
+    """Return a digest of what the agent is told of a task."""
     return hashlib.sha256(task.problem_statement.encode()).hexdigest()
 
 
 class Strategy(Record):
+    """The options that tell one agent from another of the same model."""
+
     skill: str = ""
+    """Instructions for its system prompt."""
     workspace: bool = True
     """For Rust: a separate project in which to reproduce the issue."""
     trace: bool = True
     """For Rust: the trace tool."""
 
 
-class Outcome(Record):
-    """Of the reproduction command, on one side of the real fix."""
+class CommandResult(Record):
+    """How the reproduction command ended, before or after the real fix."""
 
     status: int | None
     output: str
 
 
-class Reproduction(Record):
+class ReproductionCheck(Record):
+    """Whether the agent's command fails before the real fix, and passes after it."""
+
     command: str
-    before: Outcome
-    after: Outcome
+    before: CommandResult
+    after: CommandResult
     reproduced: bool
 
 
@@ -54,7 +62,7 @@ class Trajectory(Record):
     model_patch: str
     ending: str
     summary: str = ""
-    reproduction: Reproduction | None = None
+    reproduction: ReproductionCheck | None = None
     steps: int
     cost_usd: float
     input_tokens: int
@@ -63,4 +71,8 @@ class Trajectory(Record):
     task_digest: str
     statement_digest: str | None = None
     """`None` in files that did not record it."""
-    messages: list[dict[str, Any]]
+    messages: list[Message]
+
+    @property
+    def reproduced(self) -> bool:
+        return self.reproduction is not None and self.reproduction.reproduced

@@ -1,4 +1,4 @@
-"""SKILL.md, in the Agent Skills format."""
+"""Writing and reading SKILL.md, in the Agent Skills format."""
 
 import re
 from collections.abc import Sequence
@@ -10,22 +10,23 @@ from bugquarry.text import printable
 from bugquarry.user_files import read_text
 
 NAME = "bug-repair"
-"""Also that of the file's folder, as the format asks."""
+"""The skill's name, which the format asks its folder to have too."""
 MAX_BYTES = 100_000
 _FRONT_MATTER = re.compile(r"(?s)\A\s*---[ \t]*\n.*?\n---[ \t]*(\n|\Z)")
 
 
-def skill_file(instructions: Sequence[str]) -> str:
+def render_skill(instructions: Sequence[str]) -> str:
+    """Return the text of a SKILL.md with these instructions."""
     return render("solvers.skills", "SKILL.md.j2", name=NAME, instructions=instructions)
 
 
 def body_of(text: str) -> str:
-    """What an agent is told."""
+    """Return a skill without its front matter, which is what the agent is told."""
     return _FRONT_MATTER.sub("", printable(re.sub(r"\r\n?", "\n", text))).strip()
 
 
 def read_skill(path: Path) -> str:
-    """From the file, or from its folder."""
+    """Return the body of a user's skill, given its file or its folder."""
     if path.is_dir():
         named = (each for each in path.iterdir() if each.name.lower() == "skill.md")
         path = next(named, path / "SKILL.md")
@@ -35,8 +36,10 @@ def read_skill(path: Path) -> str:
         raise InputError(
             f"{path} is over {MAX_BYTES // 1000} KB, and goes into every prompt. Cut it."
         )
-    if "\0" in (text := read_text(path)):
+    text = read_text(path)
+    if "\0" in text:
         raise InputError(f"{path} is not text. Name a SKILL.md.")
-    if not (body := body_of(text)):
+    body = body_of(text)
+    if not body:
         raise InputError(f"{path} holds no instructions. Leave out --skill.")
     return body

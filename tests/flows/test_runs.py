@@ -26,8 +26,8 @@ IDS = [f"acme__agent-{number}" for number in (1, 2, 3, 4)]
 RIGHT = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-bug\n+right\n"
 WRONG = RIGHT.replace("right", "wrong")
 A_TEST = "--- /dev/null\n+++ b/tests/test_a.py\n@@ -0,0 +1 @@\n+pass\n"
-JOB = TestSpec(base_commit="a" * 40, suites=[], test_timeout=1)
-SCRIPT = eval_script(JOB, language_named("python").driver)
+TEST_SPEC = TestSpec(base_commit="a" * 40, suites=[], test_timeout=1)
+SCRIPT = eval_script(TEST_SPEC, language_named("python").driver)
 OLDER_SCRIPT = SCRIPT.replace("\n", "\n# An older runner.\n", 1)
 
 
@@ -169,8 +169,8 @@ def test_distill_takes_no_folder_by_its_name_alone(tmp_path, monkeypatch):
         return distill.fn(out=tmp_path / out, settings=settings)
 
     # Whether a folder is taken is settled before any agent runs.
-    monkeypatch.setattr("flows.distilling._Distiller.train", lambda self: None)
-    monkeypatch.setattr("flows.distilling._Distiller.test", lambda self: None)
+    monkeypatch.setattr("flows.distilling._train", lambda *_: None)
+    monkeypatch.setattr("flows.distilling._test", lambda *_: None)
     assert start("one", RIGHT, "study") == start("copy", RIGHT, "study")
     with pytest.raises(UsageError, match="a study of other tasks"):
         start("two", WRONG, "study")

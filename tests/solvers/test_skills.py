@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugquarry.errors import InputError, UsageError
-from solvers.skills.leaks import leak_in
+from solvers.skills.leaks import find_leak
 from solvers.skills.lessons import Lesson, instructions_of
-from solvers.skills.skill_file import NAME, read_skill, skill_file
+from solvers.skills.skill_file import NAME, read_skill, render_skill
 from solvers.skills.split import split_tasks
 from tests.support import verified
 
@@ -44,7 +44,7 @@ TASK = verified(4711, patch=PATCH, repo="acme/deep-pilot").task
     ],
 )
 def test_an_instruction_that_carries_its_task_is_refused(instruction, what):
-    assert what in leak_in(instruction, TASK, ["other/crewAI"])
+    assert what in find_leak(instruction, TASK, ["other/crewAI"])
 
 
 @pytest.mark.parametrize(
@@ -55,8 +55,8 @@ def test_an_instruction_that_carries_its_task_is_refused(instruction, what):
     ],
 )
 def test_a_general_instruction_is_let_through(instruction):
-    assert leak_in(instruction, TASK, ["other/crewAI"]) is None
-    assert leak_in(instruction, TASK, ["other/list", "other/read"]) is None
+    assert find_leak(instruction, TASK, ["other/crewAI"]) is None
+    assert find_leak(instruction, TASK, ["other/list", "other/read"]) is None
 
 
 REPOS = st.lists(st.sampled_from(["a/x", "b/X", "a/y", "a/z", "c/w"]), min_size=1, max_size=30)
@@ -84,7 +84,7 @@ def test_a_skill_file_has_the_formats_heading_and_reads_as_people_save_it(tmp_pa
     known = instructions_of(
         [Lesson(instance_id="", verdict="added", instruction=i, replaces=r) for i, r in lessons]
     )
-    heading = yaml.safe_load((text := skill_file(known)).split("---")[1])
+    heading = yaml.safe_load((text := render_skill(known)).split("---")[1])
     assert (heading["name"], 0 < len(heading["description"]) <= 1024) == (NAME, True)
     (tmp_path / "skill.md").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert read_skill(tmp_path) == "# Repairing bugs\n\n1. Tighter.\n2. Second."
