@@ -15,21 +15,44 @@ FOLDER = "/opt/winbench"
 TARGET = "x86_64-pc-windows-gnu"
 WINDOWS_SYS = "0.59.0"
 MODULES = (
-    *("Foundation", "Globalization", "Security", "Storage::FileSystem", "UI::Shell"),
-    *("System::Console", "System::Diagnostics::Debug", "System::Diagnostics::ToolHelp"),
-    *("System::Environment", "System::IO", "System::JobObjects", "System::Kernel"),
-    *("System::LibraryLoader", "System::Memory", "System::Performance", "System::Pipes"),
-    *("System::ProcessStatus", "System::Registry", "System::SystemInformation"),
-    *("System::SystemServices", "System::Threading", "System::Time", "System::WindowsProgramming"),
+    "Foundation",
+    "Globalization",
+    "Security",
+    "Storage::FileSystem",
+    "UI::Shell",
+    "System::Console",
+    "System::Diagnostics::Debug",
+    "System::Diagnostics::ToolHelp",
+    "System::Environment",
+    "System::IO",
+    "System::JobObjects",
+    "System::Kernel",
+    "System::LibraryLoader",
+    "System::Memory",
+    "System::Performance",
+    "System::Pipes",
+    "System::ProcessStatus",
+    "System::Registry",
+    "System::SystemInformation",
+    "System::SystemServices",
+    "System::Threading",
+    "System::Time",
+    "System::WindowsProgramming",
 )
 """Those of `windows_sys::Win32` that are compiled."""
 _PACKAGES = (
-    *("cargo", "rustc", "rust-clippy", "libstd-rust-dev-windows"),
-    *("gcc-mingw-w64-x86-64-win32", "wine", "wine64"),
+    "cargo",
+    "rustc",
+    "rust-clippy",
+    "libstd-rust-dev-windows",
+    "gcc-mingw-w64-x86-64-win32",
+    "wine",
+    "wine64",
 )
 
 
 def ensure_image(docker: DockerClient) -> str:
+    """Build the image unless it is there already, and return its name."""
     if docker.platform != "linux/amd64":
         raise DockerError(
             f"winbench runs x86-64 programs under Wine, and this engine runs {docker.platform}. "

@@ -22,21 +22,24 @@ datasets.disable_progress_bars()
 
 
 class Training(NamedTuple):
+    """How a training went."""
+
     device: str
     losses: list[float]
     """The mean of each epoch."""
 
 
 def device() -> str:
+    """Return the name of the device on which torch is to run."""
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def _load(name: str) -> tuple[Any, Any]:
-    halved = device() == "cuda" and torch.cuda.is_bf16_supported()
+    use_bfloat16 = device() == "cuda" and torch.cuda.is_bf16_supported()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         model = transformers.AutoModelForCausalLM.from_pretrained(
-            name, dtype=torch.bfloat16 if halved else torch.float32
+            name, dtype=torch.bfloat16 if use_bfloat16 else torch.float32
         )
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).strip().partition("\n")[0]
@@ -49,7 +52,7 @@ def _load(name: str) -> tuple[Any, Any]:
     return model.to(device()), tokenizer
 
 
-def _adapted(model: Any, name: str, adapter: Path) -> Any:
+def _with_adapter(model: Any, name: str, adapter: Path) -> Any:
     try:
         tuned = peft.PeftModel.from_pretrained(model, adapter, strict_adapter_check="error")
     except (OSError, ValueError, RuntimeError, SafetensorError):
@@ -61,26 +64,30 @@ def _adapted(model: Any, name: str, adapter: Path) -> Any:
 
 
 class LocalModel:
+    """A chat model that is loaded into this process."""
+
     def __init__(self, name: str, adapter: Path | None = None) -> None:
         self.model, self.tokenizer = _load(name)
         if adapter:
-            self.model = _adapted(self.model, name, adapter)
+            self.model = _with_adapter(self.model, name, adapter)
         self.tokenizer.padding_side = "left"
         config = self.model.generation_config
         config.update(use_cache=True, cache_implementation=None, num_beams=1)
-        stated = config.eos_token_id
-        stops = [*(stated if isinstance(stated, list) else [stated]), self.tokenizer.eos_token_id]
+        stops = config.eos_token_id
+        if not isinstance(stops, list):
+            stops = [stops]
+        stops = [*stops, self.tokenizer.eos_token_id]
         self.stops = [stop for stop in stops if stop is not None]
 
     def write(
         self, prompts: Sequence[str], temperature: float, tokens: int, seed: int
     ) -> Iterator[tuple[int, str, bool]]:
-        """Each prompt's place, its reply, and whether that reached its end.
+        """Yield each prompt's index, its reply, and whether that reached its end.
 
         Finished replies leave the batch after each round. Otherwise one that repeats itself to
-        the limit would make all the others as dear.
+        the limit would make all the others cost as much.
         """
-        given = self.tokenizer.apply_chat_template(
+        inputs = self.tokenizer.apply_chat_template(
             [[{"role": "user", "content": prompt}] for prompt in prompts],
             add_generation_prompt=True,
             padding=True,
@@ -88,40 +95,47 @@ class LocalModel:
             return_tensors="pt",
         ).to(self.model.device)
         torch.manual_seed(seed)
-        drawing = {"temperature": temperature, "top_p": 0.95} if temperature else {}
-        rows, mask, cache = given["input_ids"], given["attention_mask"], None
-        places, start = list(range(len(prompts))), rows.shape[1]
-        while places and not reporter.get().draining.is_set():
-            made = self.model.generate(
+        sampling = {"temperature": temperature, "top_p": 0.95} if temperature else {}
+        rows = inputs["input_ids"]
+        mask = inputs["attention_mask"]
+        cache = None
+        indexes = list(range(len(prompts)))
+        start = rows.shape[1]
+        while indexes and not reporter.get().draining.is_set():
+            generated = self.model.generate(
                 input_ids=rows,
                 attention_mask=torch.nn.functional.pad(
-                    mask[places], (0, rows.shape[1] - start), value=1
+                    mask[indexes], (0, rows.shape[1] - start), value=1
                 ),
                 cache=cache,
                 max_new_tokens=min(_ROUND_TOKENS, start + tokens - rows.shape[1]),
                 eos_token_id=self.stops,
                 do_sample=bool(temperature),
                 return_dict_in_generate=True,
-                **drawing,
+                **sampling,
             )
-            going = []
-            for row, reply in enumerate(made.sequences[:, start:].tolist()):
-                if (whole := any(stop in reply for stop in self.stops)) or len(reply) >= tokens:
-                    yield places[row], self.tokenizer.decode(reply, skip_special_tokens=True), whole
+            unfinished = []
+            for row, reply in enumerate(generated.sequences[:, start:].tolist()):
+                whole = any(stop in reply for stop in self.stops)
+                if whole or len(reply) >= tokens:
+                    text = self.tokenizer.decode(reply, skip_special_tokens=True)
+                    yield indexes[row], text, whole
                 else:
-                    going.append(row)
-            rows, places = made.sequences[going], [places[row] for row in going]
-            if (cache := made.cache) is not None:
-                cache.reorder_cache(torch.tensor(going, dtype=torch.long))
+                    unfinished.append(row)
+            rows = generated.sequences[unfinished]
+            indexes = [indexes[row] for row in unfinished]
+            cache = generated.cache
+            if cache is not None:
+                cache.reorder_cache(torch.tensor(unfinished, dtype=torch.long))
 
 
 def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> Training:
-    """The loss is on the replies alone."""
+    """Train a LoRA adapter on the chats' replies alone, and save it in `adapter`."""
     transformers.set_seed(SEED)
     model, tokenizer = _load(name)
     losses: list[float] = []
 
-    class Reporter(transformers.TrainerCallback):  # type: ignore[misc]
+    class EpochReporter(transformers.TrainerCallback):  # type: ignore[misc]
         def on_step_end(self, *_: Any, **__: Any) -> None:
             if reporter.get().draining.is_set():
                 raise Paused("Training was interrupted. The same command starts it again.")
@@ -156,7 +170,7 @@ def train(name: str, chats: Sequence[list[Any]], epochs: int, adapter: Path) -> 
             disable_tqdm=True,
             seed=SEED,
         ),
-        callbacks=[Reporter()],
+        callbacks=[EpochReporter()],
     )
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.train()

@@ -1,29 +1,34 @@
-"""One solution: compiled for Windows, linted, and tested under Wine, in a container of its own."""
+"""Compiling a solution for Windows, linting it and testing it under Wine, in its own container."""
 
 import hashlib
 import json
 import re
-from contextlib import suppress
-from functools import cached_property
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from bugquarry.errors import TransientError
 from bugquarry.files import atomic_write
 from bugquarry.records import Record
+from bugquarry.settings import Settings
 from bugquarry.templates import render
 from bugquarry.text import printable, shorten
 from envbuilder.docker import sandbox
 from envbuilder.docker.client import DockerClient
 from envbuilder.languages.rust.reading import above, nodes_of, text_of
-from winbench.answers import bare
+from winbench.answers import without_tests_and_allows
 from winbench.image import FOLDER, TARGET, ensure_image
-from winbench.tasks import Task
+from winbench.tasks import WinTask
 
 MAX_CODE_CHARACTERS = 100_000
 _COMPILE_SECONDS = 120
-_SHOWN = 4000
+_MAX_LOG_CHARACTERS = 4000
+_WINE_DID_NOT_START = 99
+_TIMED_OUT = (None, 124, 137)
 
 
-class Verdict(Record):
+class SolutionResult(Record):
+    """How far a solution got."""
+
     compiles: bool = False
     """Together with the hidden tests, so with the right signature."""
     lints: int | None = None
@@ -32,101 +37,149 @@ class Verdict(Record):
     log: str = ""
 
     def is_clean(self, max_lints: int) -> bool:
+        """Return whether it passed with no more than so many warnings."""
         return self.passed and (self.lints or 0) <= max_lints
 
 
-class Bench:
-    def __init__(self, docker: DockerClient) -> None:
-        self.docker = docker
-        self.image = ensure_image(docker)
+class _Scripts(NamedTuple):
+    compile: str
+    lint: str
+    test: str
 
-    def read(self, name: str) -> str:
-        """A file that the image's build has left."""
-        with self.docker.translating_errors(), sandbox.offline(self.docker, self.image) as box:
-            return box.run(f"cat {FOLDER}/{name}", 60).output
 
-    @cached_property
-    def rust(self) -> str:
-        return self.read("version").strip()
+@dataclass(frozen=True)
+class WineRunner:
+    """Runs solutions in winbench's image. `start_runner` gives one."""
 
-    def verdict(self, task: Task, code: str) -> Verdict:
-        """The same code is run once. Where a cap ended it, it is run again next time."""
-        if not code.strip() or len(code) > MAX_CODE_CHARACTERS:
-            return Verdict(reason="it is too long" if code.strip() else "it is empty")
-        library = render("winbench", "lib.rs.j2", code=bare(code), given=task.given)
-        files = {"lib.rs": library, "hidden.rs": task.tests}
-        steps = {
-            step: render(
-                "winbench", "run.sh.j2", step=step, folder=FOLDER, target=TARGET, task=task
-            )
-            for step in ("compile", "lint", "test")
+    docker: DockerClient
+    image: str
+    rust_version: str
+
+    @property
+    def settings(self) -> Settings:
+        return self.docker.settings
+
+    def read_api(self) -> str:
+        """Return the sources of the modules of windows-sys that the image holds."""
+        return _read_from_image(self.docker, self.image, "api")
+
+    def run(self, task: WinTask, code: str) -> SolutionResult:
+        """Compile, lint and test a solution, and check that it uses the task's API calls."""
+        if not code.strip():
+            return SolutionResult(reason="it is empty")
+        if len(code) > MAX_CODE_CHARACTERS:
+            return SolutionResult(reason="it is too long")
+        result = self._run_or_reuse(task, code)
+        if result.passed:
+            # Rust's own library could pass many of the tests, but would not be Windows API work.
+            unused = _unused_calls(task, code)
+            if unused:
+                return result.but(passed=False, reason=f"it does not use {unused[0]}")
+        return result
+
+    def _run_or_reuse(self, task: WinTask, code: str) -> SolutionResult:
+        """The same code is run only once, unless a cap ended its run."""
+        solution = without_tests_and_allows(code)
+        files = {
+            "lib.rs": render("winbench", "lib.rs.j2", code=solution, given=task.given),
+            "hidden.rs": task.tests,
         }
-        digest = hashlib.sha256(json.dumps([self.image, files, steps]).encode()).hexdigest()
-        kept = self.docker.settings.home / "winbench" / "verdicts" / f"{digest}.json"
-        with suppress(FileNotFoundError, ValueError):
-            return _by_the_rules(Verdict.model_validate_json(kept.read_bytes()), task, code)
+        scripts = _Scripts(_script("compile", task), _script("lint", task), _script("test", task))
+        identity = json.dumps([self.image, files, scripts._asdict()])
+        digest = hashlib.sha256(identity.encode()).hexdigest()
+        cached = self.settings.home / "winbench" / "verdicts" / f"{digest}.json"
+        try:
+            return SolutionResult.model_validate_json(cached.read_bytes())
+        except (FileNotFoundError, ValueError):
+            pass
         with self.docker.translating_errors(), sandbox.offline(self.docker, self.image) as box:
             box.put({name: text.encode(errors="replace") for name, text in files.items()})
-            found = _run(box, steps)
+            result = _compile_lint_and_test(box, scripts)
             if box.is_running():
-                atomic_write(kept, found.model_dump_json())
-        return _by_the_rules(found, task, code)
+                atomic_write(cached, result.model_dump_json())
+        return result
 
 
-def _run(box: sandbox.Sandbox, steps: dict[str, str]) -> Verdict:
-    if (built := box.run(steps["compile"], _COMPILE_SECONDS)).status != 0:
-        codes = sorted(set(re.findall(r"error\[(E\d+)\]", built.output)))
-        reason = "it does not compile" + (f": {', '.join(codes)}" if codes else "")
-        return Verdict(reason=reason, log=_tidy(built.output))
-    linted = box.run(steps["lint"], _COMPILE_SECONDS)
+def start_runner(settings: Settings) -> WineRunner:
+    """Return a runner on this machine, after building its image if that is missing."""
+    docker = DockerClient(settings)
+    image = ensure_image(docker)
+    return WineRunner(docker, image, _read_from_image(docker, image, "version").strip())
+
+
+def _read_from_image(docker: DockerClient, image: str, name: str) -> str:
+    with docker.translating_errors(), sandbox.offline(docker, image) as box:
+        return box.run(f"cat {FOLDER}/{name}", 60).output
+
+
+def _script(step: str, task: WinTask) -> str:
+    return render("winbench", "run.sh.j2", step=step, folder=FOLDER, target=TARGET, task=task)
+
+
+def _compile_lint_and_test(box: sandbox.Sandbox, scripts: _Scripts) -> SolutionResult:
+    compiled = box.run(scripts.compile, _COMPILE_SECONDS)
+    if compiled.status != 0:
+        reason = "it does not compile"
+        codes = sorted(set(re.findall(r"error\[(E\d+)\]", compiled.output)))
+        if codes:
+            reason += f": {', '.join(codes)}"
+        return SolutionResult(reason=reason, log=_tidy(compiled.output))
+
+    linted = box.run(scripts.lint, _COMPILE_SECONDS)
     if linted.status is None:
-        return Verdict(compiles=True, reason="clippy did not end", log=_tidy(linted.output))
-    if not (lints := _lints(linted.output)) and linted.status:
+        return SolutionResult(compiles=True, reason="clippy did not end", log=_tidy(linted.output))
+    warnings = _warnings_in(linted.output)
+    if linted.status != 0 and not warnings:
         raise TransientError(f"clippy fails: {linted.output[-300:]}")
-    tested = box.run(
-        steps["test"],
-        box.docker.settings.test_timeout + _COMPILE_SECONDS,
-        {"SECONDS_ALLOWED": f"{box.docker.settings.test_timeout:g}"},
-    )
-    output, _, results = tested.output.rpartition("=== results ===")
-    if tested.status == 99:
-        raise TransientError(f"Wine does not start: {tested.output[-300:]}")
+
+    tested = _test(box, scripts.test)
+    log = f"{_tidy(''.join(warnings))}\n{tested.log}".strip()
+    return tested.but(compiles=True, lints=len(warnings), log=log)
+
+
+def _test(box: sandbox.Sandbox, script: str) -> SolutionResult:
+    seconds = box.docker.settings.test_timeout
+    done = box.run(script, seconds + _COMPILE_SECONDS, {"SECONDS_ALLOWED": f"{seconds:g}"})
+    if done.status == _WINE_DID_NOT_START:
+        raise TransientError(f"Wine does not start: {done.output[-300:]}")
+    output, _, results = done.output.rpartition("=== results ===")
     listed = re.findall(r"(?m)^(hidden::\S+): test\r?$", results)
     failed = [name for name in listed if not re.search(rf"(?m)^ok {name}\r?$", results)]
-    passed = bool(listed) and not failed and tested.status == 0
-    if tested.status in (None, 124, 137):
+    if listed and not failed and done.status == 0:
+        return SolutionResult(passed=True, reason="it passes")
+    if done.status in _TIMED_OUT:
         reason = "its tests did not end"
         box.remove()
     elif failed:
         reason = f"it fails {', '.join(name.rpartition('::')[2] for name in failed)}"
     else:
-        reason = "it passes" if passed else "its tests broke off"
-    log = "\n".join([_tidy("".join(lints)), "" if passed else _tidy(output or tested.output)])
-    return Verdict(compiles=True, lints=len(lints), passed=passed, reason=reason, log=log.strip())
+        reason = "its tests broke off"
+    return SolutionResult(reason=reason, log=_tidy(output or done.output))
 
 
-def _lints(output: str) -> list[str]:
-    found = []
+def _warnings_in(output: str) -> list[str]:
+    """Return the text of each warning in clippy's JSON lines."""
+    warnings = []
     for line in output.splitlines():
-        with suppress(ValueError, LookupError, TypeError):
-            if (message := json.loads(line))["code"] and message["spans"]:
-                found.append(message["rendered"])
-    return found
+        try:
+            message = json.loads(line)
+            if message["code"] and message["spans"]:
+                warnings.append(message["rendered"])
+        except (ValueError, LookupError, TypeError):
+            continue
+    return warnings
 
 
-def _by_the_rules(verdict: Verdict, task: Task, code: str) -> Verdict:
-    """Rust's own library could pass many of the tests, but would not be Windows API work."""
-    if not verdict.passed:
-        return verdict
-    names = (node for node in nodes_of(code) if node.type == "identifier")
-    used = {
-        text_of(name)
-        for name in names
-        if text_of(name) in task.calls and all(n.type != "use_declaration" for n in above(name))
-    }
-    unused = [name for name in task.calls if name not in used]
-    return verdict.but(passed=False, reason=f"it does not use {unused[0]}") if unused else verdict
+def _unused_calls(task: WinTask, code: str) -> list[str]:
+    """Return the task's API functions that the code does not name outside its imports."""
+    used = set()
+    for node in nodes_of(code):
+        if node.type != "identifier" or text_of(node) not in task.calls:
+            continue
+        if all(parent.type != "use_declaration" for parent in above(node)):
+            used.add(text_of(node))
+    return [name for name in task.calls if name not in used]
 
 
 def _tidy(output: str) -> str:
-    return shorten(printable(output).strip(), _SHOWN)
+    return shorten(printable(output).strip(), _MAX_LOG_CHARACTERS)

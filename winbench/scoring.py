@@ -9,6 +9,8 @@ from evaluation.metrics import KS, Rate, pass_at, rate_of
 
 
 class GroupScore(Record):
+    """A model's rates on one group of tasks."""
+
     group: str
     tasks: int
     compiles: Rate
@@ -18,12 +20,17 @@ class GroupScore(Record):
 
 
 def scores(samples: Sequence[WinSample], max_lints: int) -> list[GroupScore]:
+    """Return the score of each group that has samples."""
     groups: dict[str, dict[str, list[WinSample]]] = {
         group: defaultdict(list) for group in ("single", "multi", "general")
     }
     for sample in samples:
         groups[sample.task_group][sample.task].append(sample)
-    return [_score(name, list(it.values()), max_lints) for name, it in groups.items() if it]
+    return [
+        _score(group, list(by_task.values()), max_lints)
+        for group, by_task in groups.items()
+        if by_task
+    ]
 
 
 def _score(group: str, tasks: list[list[WinSample]], max_lints: int) -> GroupScore:

@@ -13,26 +13,44 @@ _MAX_MATCHES = 30
 
 
 class Signatures:
-    def __init__(self, sources: str) -> None:
-        """Each module's text follows a line `mod NAME;`."""
-        self._known: dict[str, str] = {}
-        module = ""
-        for found in _DECLARATION.finditer(sources.replace("\r", "")):
-            module = found["module"] or module
-            if name := found["called"] or found["named"] or found["shaped"]:
-                text = re.sub(r" ?:: ?", "::", found["function"] or found["item"]).replace(
-                    " : ", ": "
-                )
-                text = re.sub(r"(super::)+(\w+::)*|windows_sys::core::", "", text)
-                self._known[name] = f"use windows_sys::Win32::{module}::{name};\n{text}"
+    """An index of declarations. In `sources`, each module's text follows a line `mod NAME;`."""
 
-    def look_up(self, name: str) -> str:
-        """With the types that it mentions. For an unknown name, those like it."""
-        if declaration := self._known.get(name := name.strip().rpartition("::")[2]):
-            words = dict.fromkeys(re.findall(r"\b[A-Z]\w+", declaration.partition("\n")[2]))
-            types = [self._known[word] for word in words if word != name and word in self._known]
-            return "\n\n".join([declaration, *types[:_MAX_TYPES]])
-        holding = [known for known in self._known if name.lower() in known.lower()]
-        holding.sort(key=lambda known: (not known.startswith(name), len(known)))
-        near = holding[:_MAX_MATCHES] or difflib.get_close_matches(name[:100], self._known, 5)
-        return f"There is no {name}." + (f" There are: {', '.join(near)}." if near else "")
+    def __init__(self, sources: str) -> None:
+        self._declarations: dict[str, str] = {}
+        module = ""
+        for match in _DECLARATION.finditer(sources.replace("\r", "")):
+            if match["module"]:
+                module = match["module"]
+                continue
+            name = match["called"] or match["named"] or match["shaped"]
+            text = _tidy(match["function"] or match["item"])
+            self._declarations[name] = f"use windows_sys::Win32::{module}::{name};\n{text}"
+
+    def look_up(self, path: str) -> str:
+        """Return a declaration and the types that it mentions, or else names that are like it."""
+        name = path.strip().rpartition("::")[2]
+        if name in self._declarations:
+            return self._with_types(name)
+        similar = self._similar_names(name)
+        if similar:
+            return f"There is no {name}. There are: {', '.join(similar)}."
+        return f"There is no {name}."
+
+    def _with_types(self, name: str) -> str:
+        text = self._declarations[name].partition("\n")[2]
+        words = dict.fromkeys(re.findall(r"\b[A-Z]\w+", text))
+        types = [word for word in words if word != name and word in self._declarations]
+        return "\n\n".join(self._declarations[each] for each in [name, *types[:_MAX_TYPES]])
+
+    def _similar_names(self, name: str) -> list[str]:
+        containing = [known for known in self._declarations if name.lower() in known.lower()]
+        if not containing:
+            return difflib.get_close_matches(name[:100], self._declarations, 5)
+        containing.sort(key=lambda known: (not known.startswith(name), len(known)))
+        return containing[:_MAX_MATCHES]
+
+
+def _tidy(declaration: str) -> str:
+    """Return a declaration without the generator's odd spaces and long paths."""
+    text = re.sub(r" ?:: ?", "::", declaration).replace(" : ", ": ")
+    return re.sub(r"(super::)+(\w+::)*|windows_sys::core::", "", text)

@@ -1,6 +1,5 @@
-"""Tasks, from folders. docs/winbench.md describes their files."""
+"""Reading winbench's tasks from their folders. docs/winbench.md describes their files."""
 
-import difflib
 import re
 import tomllib
 from collections.abc import Sequence
@@ -9,13 +8,13 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from bugquarry.errors import InputError, UsageError
+from bugquarry.errors import InputError
 from bugquarry.records import Record
 from bugquarry.user_files import read_text
 
 BUILT_IN = Path(__file__).with_name("tasks")
 MAX_FILE_BYTES = 200_000
-_EVERYONES = {"CloseHandle", "GetLastError", "SetLastError"}
+_CALLS_OF_BOTH_SPLITS = {"CloseHandle", "GetLastError", "SetLastError"}
 Group = Literal["single", "multi", "general"]
 _FILES = {
     "prompt": "prompt.md",
@@ -25,14 +24,16 @@ _FILES = {
 }
 
 
-class _Heading(Record, extra="forbid"):
+class _TaskToml(Record, extra="forbid"):
     family: str = Field(min_length=1)
     split: Literal["train", "held-out"]
     group: Literal["single", "multi"]
     calls: list[str] = []
 
 
-class Task(Record):
+class WinTask(Record):
+    """A function to write, with hidden tests, a right solution and a wrong one."""
+
     name: str
     group: Group
     family: str
@@ -49,15 +50,18 @@ class Task(Record):
     """A general problem's signature, which a reply may leave out."""
 
 
-def load_tasks(folders: Sequence[Path] = ()) -> list[Task]:
-    """Ours, and those in `folders`. Each is a task's own, or has one for each task."""
-    tasks: dict[str, Task] = {}
-    sides: dict[str, Task] = {}
-    for folder in dict.fromkeys(f for given in (BUILT_IN, *folders) for f in _task_folders(given)):
+def load_tasks(folders: Sequence[Path] = ()) -> list[WinTask]:
+    """Return the built-in tasks and those in `folders`. Each is a task's folder, or holds some."""
+    task_folders = [folder for given in (BUILT_IN, *folders) for folder in _task_folders(given)]
+    tasks: dict[str, WinTask] = {}
+    first_of_family: dict[str, WinTask] = {}
+    for folder in dict.fromkeys(task_folders):
         task = _read(folder)
-        if tasks.setdefault(task.name.lower(), task) is not task:
+        if task.name.lower() in tasks:
             raise InputError(f"There is already a task called {task.name}. Rename {folder}.")
-        if (first := sides.setdefault(task.family, task)).split != task.split:
+        tasks[task.name.lower()] = task
+        first = first_of_family.setdefault(task.family, task)
+        if first.split != task.split:
             raise InputError(
                 f"{folder} is {task.split}, but {first.name} of its family is {first.split}. "
                 "Give it that split, or a family of its own."
@@ -66,11 +70,15 @@ def load_tasks(folders: Sequence[Path] = ()) -> list[Task]:
     return list(tasks.values())
 
 
-def _check_calls(tasks: list[Task]) -> None:
-    held = {_stem(call): task for task in tasks if task.split != "train" for call in task.calls}
-    for task in (task for task in tasks if task.split == "train"):
+def _check_calls(tasks: list[WinTask]) -> None:
+    """Refuse a training task that uses an API function which a held-out task tests."""
+    training = [task for task in tasks if task.split == "train"]
+    held_out = [task for task in tasks if task.split != "train"]
+    held_calls = {_stem(call): task for task in held_out for call in task.calls}
+    for task in training:
         for call in task.calls:
-            if call not in _EVERYONES and (holder := held.get(_stem(call))):
+            holder = held_calls.get(_stem(call))
+            if holder and call not in _CALLS_OF_BOTH_SPLITS:
                 raise InputError(
                     f"{task.name} trains on {call}, which {holder.name} holds out. "
                     "Put them in one split."
@@ -78,28 +86,19 @@ def _check_calls(tasks: list[Task]) -> None:
 
 
 def _stem(call: str) -> str:
-    """CreateEventA and CreateEventExW are forms of one function."""
+    """Return the name that a function's forms share, as CreateEventA and CreateEventExW do."""
     return re.sub(r"(Ex)?[AW]?$", "", call)
 
 
-def chosen(tasks: list[Task], names: Sequence[str]) -> list[Task]:
-    """Those named, or else all."""
-    known = {task.name.lower(): task for task in tasks}
-    for name in names:
-        if name.lower() not in known:
-            near = difflib.get_close_matches(name, [task.name for task in tasks], 3, 0)
-            raise UsageError(f"No task is called {name}. Did you mean {', '.join(near)}?")
-    return [known[name] for name in dict.fromkeys(map(str.lower, names))] or tasks
-
-
 def _task_folders(given: Path) -> list[Path]:
-    if not (given := given.resolve()).is_dir():
-        raise InputError(f"{given} is no folder. Name one with tasks.")
-    if _files_in(given).keys() & {"task.toml", *_FILES.values()}:
-        return [given]
-    inside = sorted(each for each in given.iterdir() if each.is_dir() and each.name[0] not in "._")
+    folder = given.resolve()
+    if not folder.is_dir():
+        raise InputError(f"{folder} is no folder. Name one with tasks.")
+    if _files_in(folder).keys() & {"task.toml", *_FILES.values()}:
+        return [folder]
+    inside = sorted(each for each in folder.iterdir() if each.is_dir() and each.name[0] not in "._")
     if not inside:
-        raise InputError(f"{given} holds no task. Give each a folder with a task.toml.")
+        raise InputError(f"{folder} holds no task. Give each a folder with a task.toml.")
     return inside
 
 
@@ -107,31 +106,41 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {file.name.lower(): file for file in folder.iterdir() if file.is_file()}
 
 
-def _read(folder: Path) -> Task:
-    try:
-        given = {_plain(k): v for k, v in tomllib.loads(_text(folder, "task.toml")).items()}
-        words = {key: _plain(value) for key, value in given.items() if isinstance(value, str)}
-        heading = _Heading.model_validate(given | words)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{folder}/task.toml is not valid TOML: {error}.") from None
-    except ValidationError as error:
-        field, cause = (error.errors()[0]["loc"][0], error.errors()[0]["msg"])
-        raise InputError(f"In {folder}/task.toml, correct {field}: {cause}.") from None
+def _read(folder: Path) -> WinTask:
+    config = _read_toml(folder)
     texts = {field: _text(folder, name) for field, name in _FILES.items()}
     if "#[test]" not in texts["tests"]:
         raise InputError(f"{folder}/tests.rs has no #[test]. Add one.")
-    return Task.model_validate({"name": folder.name, **dict(heading), **texts})
+    return WinTask.model_validate({"name": folder.name, **dict(config), **texts})
 
 
-def _plain(word: str) -> str:
+def _read_toml(folder: Path) -> _TaskToml:
+    try:
+        table = tomllib.loads(_text(folder, "task.toml"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{folder}/task.toml is not valid TOML: {error}.") from None
+    fields = {}
+    for key, value in table.items():
+        fields[_normalise(key)] = _normalise(value) if isinstance(value, str) else value
+    try:
+        return _TaskToml.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = first["loc"][0]
+        raise InputError(f"In {folder}/task.toml, correct {field}: {first['msg']}.") from None
+
+
+def _normalise(word: str) -> str:
     return re.sub(r"[\s_]+", "-", word.strip().lower())
 
 
 def _text(folder: Path, name: str) -> str:
-    if not (file := _files_in(folder).get(name)):
+    file = _files_in(folder).get(name)
+    if not file:
         raise InputError(f"{folder} has no {name}. Add it.")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{file} is over the limit of {MAX_FILE_BYTES // 1000} KB. Shorten it.")
-    if not (text := re.sub(r"\r\n?", "\n", read_text(file))).strip():
+    text = re.sub(r"\r\n?", "\n", read_text(file))
+    if not text.strip():
         raise InputError(f"{file} is empty. Fill it.")
     return text

@@ -1,4 +1,4 @@
-"""What tells one local model or adapter from another: its content, and never its name alone."""
+"""Telling one local model or adapter from another by its content, never by its name alone."""
 
 import hashlib
 import json
@@ -18,7 +18,9 @@ def model_identity(name: str) -> list[object]:
         folder = _hub_snapshot(name)
         identity = [name, folder.name]
     base = _base_model(folder)
-    return [*identity, model_identity(base)] if base and base != name else identity
+    if base and base != name:
+        identity.append(model_identity(base))
+    return identity
 
 
 def folder_identity(folder: Path) -> dict[str, str]:
@@ -45,7 +47,7 @@ def _hub_snapshot(name: str) -> Path:
 
 
 def _base_model(folder: Path) -> str | None:
-    """An adapter that is named as a model is loaded on top of the model that it names."""
+    """Return the model on top of which this folder is loaded, if the folder is an adapter."""
     try:
         return str(json.loads((folder / _ADAPTER_CONFIG).read_bytes())["base_model_name_or_path"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):

@@ -1,4 +1,4 @@
-"""Who answers the prompts: an endpoint, or a model on this machine."""
+"""The options for sampling replies, and sampling them from a model on this machine."""
 
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
@@ -10,12 +10,14 @@ from bugquarry.errors import UsageError
 from bugquarry.progress import reporter
 from bugquarry.records import Record
 from bugquarry.text import storable
-from winbench.runs import Draw, Reply, digest_of
+from winbench.runs import SampleRequest, SavedReply, digest_of
 
-_AT_ONCE = 16
+_BATCH_SIZE = 16
 
 
 class Sampling(Record):
+    """How many replies to get for each task, how, and how many warnings a clean one may have."""
+
     samples: int = Field(1, ge=1)
     temperature: float | None = Field(None, ge=0)
     """The default is 0 for one sample, and 0.8 for more."""
@@ -23,12 +25,14 @@ class Sampling(Record):
     max_lints: int = Field(0, ge=0)
 
     @property
-    def heat(self) -> float:
-        usual = 0.8 if self.samples > 1 else 0.0
-        return usual if self.temperature is None else self.temperature
+    def effective_temperature(self) -> float:
+        if self.temperature is not None:
+            return self.temperature
+        return 0.8 if self.samples > 1 else 0.0
 
 
 def check_extra() -> None:
+    """Raise a `UsageError` unless the `tune` extra is installed."""
     if not all(map(find_spec, ("torch", "transformers", "peft", "trl"))):
         raise UsageError(
             "A local model needs torch, TRL and PEFT. Install bugquarry[tune]: "
@@ -37,20 +41,28 @@ def check_extra() -> None:
 
 
 def write_locally(
-    name: str, adapter: Path | None, draws: Sequence[Draw], heat: float, tokens: int
-) -> Iterator[tuple[Draw, Reply]]:
-    """Prompts of like length go together, so that little is padding."""
-    if not (ordered := sorted(draws, key=lambda draw: (len(draw[0]), draw))):
+    name: str,
+    adapter: Path | None,
+    requests: Sequence[SampleRequest],
+    temperature: float,
+    tokens: int,
+) -> Iterator[tuple[SampleRequest, SavedReply]]:
+    """Yield a local model's reply to each request, until the run is interrupted.
+
+    Prompts of like length share a batch, so that little of it is padding.
+    """
+    if not requests:
         return
     from winbench.local import LocalModel
 
     model = LocalModel(name, adapter)
-    for start in range(0, len(ordered), _AT_ONCE):
+    ordered = sorted(requests, key=lambda request: (len(request.prompt), request))
+    for start in range(0, len(ordered), _BATCH_SIZE):
         if reporter.get().draining.is_set():
             return
         reporter.get().say(f"{name} has written {start} of {len(ordered)} replies")
-        batch = ordered[start : start + _AT_ONCE]
+        batch = ordered[start : start + _BATCH_SIZE]
         seed = int(digest_of(batch)[:8], 16)
-        written = model.write([prompt for prompt, _ in batch], heat, tokens, seed)
-        for place, text, whole in written:
-            yield batch[place], Reply(text=storable(text), whole=whole)
+        written = model.write([request.prompt for request in batch], temperature, tokens, seed)
+        for index, text, whole in written:
+            yield batch[index], SavedReply(text=storable(text), whole=whole)

@@ -1,26 +1,16 @@
-"""Proving the tasks: each reference passes, and each wrong solution is caught."""
+"""The flow that proves winbench's tasks."""
 
 from functools import partial
 from pathlib import Path
 
 from bugquarry.last_used import holding
-from bugquarry.records import Record
 from bugquarry.settings import Settings, load_settings
-from envbuilder.docker.client import DockerClient
 from flows.runtime.decorator import flow
-from flows.winbench.steps import run_each, tasks_for
-from winbench.running import Bench
-from winbench.tasks import Task
-
-
-class Checked(Record):
-    task: str
-    group: str
-    reference_passes: bool
-    wrong_fails: bool
-    reference_lints: int | None
-    reason: str
-    log: str
+from flows.runtime.task_runs import Status
+from flows.winbench.steps import run_each
+from winbench.checking import Checked, check_task
+from winbench.running import start_runner
+from winbench.selecting import select_tasks
 
 
 @flow(name="winbench-check")
@@ -32,29 +22,15 @@ def check(
     names: list[str] | None = None,
     settings: Settings | None = None,
 ) -> list[Checked]:
+    """Check that each task's reference solution passes, and that its wrong one fails."""
     settings = settings or load_settings()
-    tasks = tasks_for(folders, general, names)
-    bench = Bench(DockerClient(settings))
-    return run_each({task.name: partial(_check, task, bench) for task in tasks}, _told, settings)
+    tasks = select_tasks(folders, general, names)
+    runner = start_runner(settings)
+    work = {task.name: partial(check_task, task, runner) for task in tasks}
+    return run_each("check", work, _status, settings)
 
 
-def _check(task: Task, bench: Bench) -> Checked:
-    """Only the tests may catch a task's wrong solution: neither the compiler nor a rule."""
-    right, wrong = (
-        bench.verdict(task, task.reference),
-        bench.verdict(task.but(calls=[]), task.wrong),
-    )
-    caught = not wrong.passed and (wrong.compiles or task.group == "general")
-    return Checked(
-        task=task.name,
-        group=task.group,
-        reference_passes=right.passed,
-        wrong_fails=caught,
-        reference_lints=right.lints,
-        reason=f"Of the reference, {right.reason}. Of the wrong solution, {wrong.reason}.",
-        log="\n".join([right.log, "" if caught else wrong.log]).strip(),
-    )
-
-
-def _told(it: Checked) -> tuple[str, str]:
-    return ("proved", "") if it.reference_passes and it.wrong_fails else ("failed", it.reason)
+def _status(checked: Checked) -> Status:
+    if checked.reference_passes and checked.wrong_fails:
+        return Status("passed", "proved")
+    return Status("rejected", "not proved", checked.reason)

@@ -19,8 +19,9 @@ from flows.winbench import study as study_module
 from tests.stand_ins.model import calls, failure, says
 from warehouse.database import open_warehouse, rows
 from winbench.answers import prompt_for, reply_with
-from winbench.running import Verdict
-from winbench.runs import Reply, digest_of, reply_file
+from winbench.evaluating import LocalWeights
+from winbench.running import SolutionResult
+from winbench.runs import SampleRequest, SavedReply, digest_of, reply_file
 from winbench.tasks import load_tasks
 from winbench.weights import model_identity
 from winbench.writers import Sampling
@@ -30,18 +31,18 @@ COPY, MOVE, RUN = (TASKS[name] for name in ("files-copy-new", "files-move-over",
 NO_CREDIT = failure(402, "Pay")
 
 
-class Bench:
+class Runner:
     """Any code passes."""
 
-    rust = "1.63"
+    rust_version = "1.63"
 
-    def __init__(self, docker):
-        self.docker = docker
+    def __init__(self, settings):
+        self.settings = settings
 
-    def verdict(self, task, code):
-        return Verdict(compiles=bool(code), passed=bool(code), lints=0, reason="")
+    def run(self, task, code):
+        return SolutionResult(compiles=bool(code), passed=bool(code), lints=0, reason="")
 
-    def read(self, name):
+    def read_api(self):
         return ""
 
 
@@ -66,12 +67,9 @@ def without_wine_and_torch(monkeypatch):
     local = SimpleNamespace(LocalModel=LocalModel, train=train)
     monkeypatch.setitem(sys.modules, "winbench.local", local)
     for module in (collecting, study_module):
-        monkeypatch.setattr(
-            module, "DockerClient", lambda settings: SimpleNamespace(settings=settings)
-        )
-        monkeypatch.setattr(module, "Bench", Bench)
+        monkeypatch.setattr(module, "start_runner", Runner)
     for module in (steps, study_module):
-        monkeypatch.setattr(module, "titled", lambda _, work: work())
+        monkeypatch.setattr(module, "run_task", lambda _name, _title, work, _status: work())
     monkeypatch.setattr(study_module, "check_extra", lambda: None)
 
 
@@ -95,8 +93,8 @@ def weights(tmp_path):
 
 
 def measure(settings, local=None, adapter=None, tasks=(COPY, MOVE), fresh=False):
-    bench = Bench(SimpleNamespace(settings=settings))
-    return evaluating.measure(tasks, bench, local and str(local), adapter, Sampling(), fresh)
+    weights = LocalWeights(str(local), adapter) if local else None
+    return evaluating.measure(tasks, Runner(settings), weights, Sampling(), fresh=fresh)
 
 
 def stored(settings, evaluation, column="code"):
@@ -128,16 +126,18 @@ def test_a_prompt_that_a_rate_limit_holds_back_stops_no_other(served, model):
 
 def test_an_eval_that_version_0_1_left_unfinished_goes_on_once(served, model):
     run = digest_of([[f"{model.url}/v1", "scripted"], 0.0, served.reply_tokens])
-    file = reply_file(served.home, run, (prompt_for(COPY, Bench.rust), 0))
+    file = reply_file(served.home, run, SampleRequest(prompt_for(COPY, Runner.rust_version), 0))
     file.parent.mkdir(parents=True)
-    file.write_text(Reply(text="old").model_dump_json(exclude={"refusal"}))
+    file.write_text(SavedReply(text="old").model_dump_json(exclude={"refusal"}))
     model.answer = lambda _: says("new")
     assert stored(served, measure(served)) == ["old", "new"]
     assert stored(served, measure(served, tasks=[COPY])) == ["new"]
 
 
 def test_a_refused_prompt_has_the_servers_words_and_the_eval_goes_on(served, model):
-    model.answer = lambda it: failure(400, "Banned") if "copy_new" in str(it.body) else says("x")
+    model.answer = lambda sent: (
+        failure(400, "Banned") if "copy_new" in str(sent.body) else says("x")
+    )
     refused, answered = stored(served, measure(served), "reason")
     assert "Banned" in refused and not answered
 

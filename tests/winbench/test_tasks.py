@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugquarry.errors import InputError
-from flows.winbench.collecting import sifted
-from flows.winbench.steps import sample_of
 from warehouse import spool
 from warehouse.database import open_warehouse
-from winbench.answers import bare, code_in, prompt_for, reply_with
+from winbench.answers import code_in, prompt_for, reply_with, without_tests_and_allows
+from winbench.collecting import select_clean
 from winbench.dataset import Solution, read_solutions, write_dataset
 from winbench.general import read_general
-from winbench.running import Verdict
+from winbench.running import SolutionResult
+from winbench.samples import sample_of
 from winbench.scoring import scores
 from winbench.signatures import Signatures
 from winbench.tasks import BUILT_IN, load_tasks
@@ -25,8 +25,8 @@ TASKS = {task.name: task for task in load_tasks()}
 TRAINED, HELD = TASKS["files-copy-new"], TASKS["processes-run"]
 
 
-def sample(task, number=0, **verdict):
-    found = Verdict(reason="", **verdict)
+def sample(task, number=0, **result):
+    found = SolutionResult(reason="", **result)
     return sample_of(task, task.reference, found, run="r", purpose="eval", model="m", number=number)
 
 
@@ -68,7 +68,7 @@ def test_a_users_task_reads_as_people_save_it(mine):
         ("wrong.rs", "", "is empty"),
     ],
 )
-def test_a_faulty_task_is_named_with_its_mend(mine, name, text, message):
+def test_a_faulty_task_is_named_with_its_remedy(mine, name, text, message):
     (mine / name).write_text(text)
     with pytest.raises(InputError, match=message):
         load_tasks([mine])
@@ -125,13 +125,16 @@ def test_a_solution_is_found_with_its_helper_however_it_is_laid_out(reply):
 
 @pytest.mark.parametrize("silencer", ["allow(unused)", "cfg_attr(all(), allow(clippy::all))"])
 def test_a_solution_cannot_silence_its_lints(silencer):
-    assert bare(f"#[{silencer}]\n#[inline]\nfn a() {{}}") == "\n#[inline]\nfn a() {}"
+    assert (
+        without_tests_and_allows(f"#[{silencer}]\n#[inline]\nfn a() {{}}")
+        == "\n#[inline]\nfn a() {}"
+    )
 
 
 def test_only_solutions_that_pass_within_the_lint_threshold_are_kept():
     noisy, failing = TASKS["files-move-over"], TASKS["files-read-at"]
     samples = [sample(TRAINED, passed=True, lints=1), sample(noisy, passed=True, lints=2)]
-    fit, unfit = sifted([*samples, sample(failing)], list(TASKS.values()), max_lints=1)
+    fit, unfit = select_clean([*samples, sample(failing)], list(TASKS.values()), max_lints=1)
     assert fit == [Solution(TRAINED, TRAINED.reference, "m")]
     assert unfit == {noisy.name: "it has 2 warnings, over --max-lints", failing.name: ""}
 

@@ -9,14 +9,13 @@ from tempfile import gettempdir
 import pytest
 
 from bugquarry.settings import Settings
-from envbuilder.docker.client import DockerClient
 from tests.stand_ins.model import calls, says
 from tests.support import variables
 from winbench.answers import reply_with
-from winbench.running import Bench
+from winbench.running import start_runner
 from winbench.tasks import BUILT_IN, load_tasks
 
-pytestmark = [pytest.mark.docker, pytest.mark.slow, pytest.mark.usefixtures("bench")]
+pytestmark = [pytest.mark.docker, pytest.mark.slow, pytest.mark.usefixtures("runner")]
 needs_tune = pytest.mark.skipif(not find_spec("trl"), reason="it needs bugquarry[tune]")
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -26,10 +25,8 @@ SIGNATURE = "pub fn copy_new(from: &str, to: &str) -> Result<(), u32>"
 
 
 @pytest.fixture(scope="module")
-def bench():
-    return Bench(
-        DockerClient(Settings(home=Path(gettempdir(), "bugquarry-tests"), test_timeout=10))
-    )
+def runner():
+    return start_runner(Settings(home=Path(gettempdir(), "bugquarry-tests"), test_timeout=10))
 
 
 def test_every_task_is_proved_but_one_whose_tests_miss_the_bug(bugquarry, tmp_path):
@@ -37,8 +34,8 @@ def test_every_task_is_proved_but_one_whose_tests_miss_the_bug(bugquarry, tmp_pa
     shutil.copy(weak / "reference.rs", weak / "wrong.rs")
     found = bugquarry.json("winbench", "check", "--tasks", weak, status=1)
     assert len(found) == len(TASKS) + 1
-    assert all(it["reference_passes"] and it["reference_lints"] == 0 for it in found)
-    assert [it["task"] for it in found if not it["wrong_fails"]] == ["weak"]
+    assert all(row["reference_passes"] and row["reference_lints"] == 0 for row in found)
+    assert [row["task"] for row in found if not row["wrong_fails"]] == ["weak"]
 
 
 @pytest.mark.parametrize(
@@ -54,9 +51,9 @@ def test_every_task_is_proved_but_one_whose_tests_miss_the_bug(bugquarry, tmp_pa
         ),
     ],
 )
-def test_a_way_around_the_task_does_not_pass(bench, body, reason):
-    verdict = bench.verdict(COPY, f"{SIGNATURE} {{ {body} }}")
-    assert not verdict.passed and reason in verdict.reason
+def test_a_way_around_the_task_does_not_pass(runner, body, reason):
+    result = runner.run(COPY, f"{SIGNATURE} {{ {body} }}")
+    assert not result.passed and reason in result.reason
 
 
 def test_eval_gives_rates_by_group_and_keeps_each_runs_samples(bugquarry, model):
@@ -86,11 +83,11 @@ def test_collect_keeps_only_what_the_agent_got_to_pass(bugquarry, model):
     ]
     given, chosen = variables(**model.settings), ("--task", COPY.name, "--task", "files-move-over")
     found = bugquarry.json("winbench", "collect", *chosen, "--workers", 1, **given)
-    told = [
+    answers = [
         each["content"] for each in model.requests[4].body["messages"] if each["role"] == "tool"
     ]
     expected = ["bfailifexists: BOOL", "E0308", "keeps_an_existing_file", "needless_return"]
-    assert all(words in answer for words, answer in zip(expected, told, strict=True))
+    assert all(words in answer for words, answer in zip(expected, answers, strict=True))
     assert (found["solutions"], list(found["unsolved"])) == ({"scripted": 1}, ["files-move-over"])
     assert json.loads(Path(found["file"]).read_text())["task"] == COPY.name
     assert (
