@@ -15,12 +15,14 @@ def from_timestamp(timestamp: int) -> datetime:
 
 
 def aware(moment: datetime) -> datetime:
-    """A time with no zone is in UTC."""
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    """Return the time with a time zone. One that has none is taken to be in UTC."""
+    if moment.tzinfo:
+        return moment
+    return moment.replace(tzinfo=UTC)
 
 
 def parse_time(flag: str, text: str | None) -> datetime | None:
-    """A day, or a day and an hour, also as GH Archive names it: 2025-01-31-9."""
+    """Return the time that a flag gives, in ISO format or as GH Archive does: 2025-01-31-9."""
     if not text:
         return None
     day, _, hour = text.rpartition("-")

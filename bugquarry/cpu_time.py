@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 @dataclass
 class CpuMeter:
+    """The CPU time that a `measuring_cpu` block has used. It is complete once the block ends."""
+
     seconds: float = 0
 
 

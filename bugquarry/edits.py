@@ -3,69 +3,93 @@
 import re
 from typing import NamedTuple
 
-_CONTEXT = 3
+_CONTEXT_LINES = 3
 _SHORTEST_LINE = 20
-_HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_REMOVED_LINE = re.compile(r"(?m)^-(?!-- )(.*)")
+_ADDED_CODE_LINE = re.compile(r"(?m)^\+(?!\+\+ |[ \t]*(?:#|//|import |from |use ))(.*)")
+"""An added line that is neither a comment nor an import."""
+_HUNK_HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
 class Hunk(NamedTuple):
-    """Lines count from 0. An empty range lies where the other side's lines would go."""
+    """The lines that one part of a diff removes (`old`) and adds (`new`).
+
+    Lines count from 0. An empty range lies where the other side's lines would go.
+    """
 
     old: range
     new: range
 
 
 class Edit(NamedTuple):
+    """A file's text before and after a change, and the lines that differ."""
+
     path: str
     before: str
     after: str
     hunks: list[Hunk]
-    """With no context."""
+    """Without context lines, as `git diff -U0` gives them."""
 
     @property
     def added(self) -> set[int]:
+        """The numbers of the added lines, in `after`."""
         return {line for hunk in self.hunks for line in hunk.new}
 
     @property
     def removed(self) -> set[int]:
+        """The numbers of the removed lines, in `before`."""
         return {line for hunk in self.hunks for line in hunk.old}
 
     def as_in_a_patch(self) -> list[Hunk]:
-        """Hunks whose context would touch are one."""
+        """Return the hunks as a patch shows them: those whose context would touch are joined."""
         joined: list[Hunk] = []
         for hunk in self.hunks:
-            if joined and hunk.new.start - joined[-1].new.stop <= 2 * _CONTEXT:
-                old, new = joined.pop()
-                hunk = Hunk(range(old.start, hunk.old.stop), range(new.start, hunk.new.stop))
-            joined.append(hunk)
+            if joined and hunk.new.start - joined[-1].new.stop <= 2 * _CONTEXT_LINES:
+                previous = joined.pop()
+                old = range(previous.old.start, hunk.old.stop)
+                new = range(previous.new.start, hunk.new.stop)
+                joined.append(Hunk(old, new))
+            else:
+                joined.append(hunk)
         return joined
 
     def undoing(self, hunk: Hunk) -> str:
+        """Return the file's text after the change, but with one hunk reverted."""
+        old_lines = lines_of(self.before)[hunk.old.start : hunk.old.stop]
         lines = lines_of(self.after)
-        lines[hunk.new.start : hunk.new.stop] = lines_of(self.before)[
-            hunk.old.start : hunk.old.stop
-        ]
+        lines[hunk.new.start : hunk.new.stop] = old_lines
         return "".join(lines)
 
 
 def lines_of(text: str) -> list[str]:
-    """As git counts them, each with its end."""
+    """Return the lines as git counts them, each with its line end."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def hunks_in(diff: bytes) -> list[Hunk]:
-    def span(start: bytes, count: bytes) -> range:
-        first = int(start) - (count != b"0")
-        return range(first, first + int(count or 1))
+    """Return the hunks that the `@@` lines of a diff describe."""
+    hunks = []
+    for old_start, old_count, new_start, new_count in _HUNK_HEADER.findall(diff):
+        hunks.append(Hunk(_line_range(old_start, old_count), _line_range(new_start, new_count)))
+    return hunks
 
-    return [Hunk(span(a, b), span(c, d)) for a, b, c, d in _HEADER.findall(diff)]
+
+def _line_range(start: bytes, count: bytes) -> range:
+    if count == b"0":  # git then names the line before the gap.
+        return range(int(start), int(start))
+    first = int(start) - 1
+    return range(first, first + int(count or 1))
 
 
 def quoted_lines(patch: str, text: str) -> tuple[int, int]:
-    """How many of a patch's new lines of code a text holds, and how many there are."""
-    old, added = (
-        {"".join(line.split()) for line in re.findall(pattern, patch, re.MULTILINE)}
-        for pattern in (r"^-(?!-- )(.*)", r"^\+(?!\+\+ |[ \t]*(?:#|//|import |from |use ))(.*)")
-    )
-    new, said = [line for line in added - old if len(line) >= _SHORTEST_LINE], "".join(text.split())
-    return sum(line in said for line in new), len(new)
+    """Return how many of a patch's new lines of code a text holds, and how many there are."""
+    removed = {_without_spaces(line) for line in _REMOVED_LINE.findall(patch)}
+    added = {_without_spaces(line) for line in _ADDED_CODE_LINE.findall(patch)}
+    new_lines = [line for line in added - removed if len(line) >= _SHORTEST_LINE]
+    compact_text = _without_spaces(text)
+    quoted = [line for line in new_lines if line in compact_text]
+    return len(quoted), len(new_lines)
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())

@@ -1,6 +1,8 @@
-"""Errors that reach the user as a message. Each names its cause and the mend."""
+"""Errors that reach the user as a message. Each names its cause and its remedy."""
 
 import errno
+
+from bugquarry.known_secrets import known_secrets
 
 FULL_DISK = (
     "The disk is full. Free some space, as with `bugquarry images gc`, or lower disk_gb. "
@@ -14,7 +16,7 @@ class BugquarryError(Exception):
     exit_status = 1
 
     def __str__(self) -> str:
-        return _without_secrets(super().__str__())
+        return known_secrets.remove_from(super().__str__())
 
 
 class UsageError(BugquarryError):
@@ -54,27 +56,29 @@ class DockerError(BugquarryError):
 
 
 def is_full_disk(error: BaseException) -> bool:
+    """Return whether an error says that the disk is full, or that a quota is used up."""
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def is_about_space(message: object) -> bool:
+    """Return whether another program's message says that the disk is full."""
     return "no space left on device" in str(message).lower()
 
 
 def explained(error: BaseException) -> str:
     """Return what to tell the user of an error. It holds no secret."""
-    return _without_secrets(_explained(error))
+    return known_secrets.remove_from(_describe(error))
 
 
-def _explained(error: BaseException) -> str:
-    if isinstance(error, OSError):
-        place = f"{error.filename}: " if error.filename else ""
-        other = f"{error.strerror or error}. Check the path and its permissions."
-        return place + (FULL_DISK if is_full_disk(error) else other)
-    return str(error) if isinstance(error, BugquarryError) else f"a bug in Bugquarry: {error!r}"
-
-
-def _without_secrets(text: str) -> str:
-    from bugquarry.secrets import without_secrets  # It loads pydantic, which would slow `--help`.
-
-    return without_secrets(text)
+def _describe(error: BaseException) -> str:
+    if isinstance(error, BugquarryError):
+        return str(error)
+    if not isinstance(error, OSError):
+        return f"a bug in Bugquarry: {error!r}"
+    if is_full_disk(error):
+        message = FULL_DISK
+    else:
+        message = f"{error.strerror or error}. Check the path and its permissions."
+    if error.filename:
+        return f"{error.filename}: {message}"
+    return message

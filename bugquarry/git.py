@@ -9,29 +9,25 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import IO
+from weakref import WeakKeyDictionary
 
 from bugquarry.clock import from_timestamp
-from bugquarry.errors import BugquarryError, InputError
+from bugquarry.errors import InputError
+from bugquarry.git_process import TIMEOUT_SECONDS, BlobReader, GitProcess
 from bugquarry.secrets import redact
 from bugquarry.text import decode
 
 MAX_FILE_BYTES = 20_000_000
-_KEPT_VARIABLES = ("GIT_SSL", "GIT_SSH", "GIT_ASKPASS", "GIT_CONFIG", "GIT_EXEC_PATH")
-_OPTIONS = (
-    "safe.directory=*",
-    "safe.bareRepository=all",  # Each is named by its folder, and none is found by looking upwards.
-    "core.fsmonitor=false",
-    "core.hooksPath=/dev/null",
-    # Paths are read from commits, so what macOS does to file names must not apply.
-    "core.ignoreCase=false",
-    "core.precomposeUnicode=false",
-)
 _ESCAPE_OR_GROUP = re.compile(r"\\.|\(\?", re.DOTALL)
 _POSIX_ESCAPES = {f"\\{special}" for special in ".[]\\()*+?{}|^$"}
+_README = re.compile(r"(?i)(\.github/|docs/)?readme(\.\w+)?")
+
+_reader_of: "WeakKeyDictionary[Tree, BlobReader]" = WeakKeyDictionary()
+"""Keeps a reader, and so its process, for as long as a tree that last used it exists."""
 
 
 class GitError(InputError):
-    pass
+    """git failed, or gave no answer in time."""
 
 
 def git(
@@ -40,9 +36,12 @@ def git(
     stdin: bytes = b"",
     stdout: IO[bytes] | None = None,
     accept: tuple[int, ...] = (0,),
-    timeout: float = 3600,
+    timeout: float = TIMEOUT_SECONDS,
 ) -> bytes:
-    """Run git on exactly this folder: never on a repository that merely lies above it."""
+    """Run git, and return its output. Raises `GitError` unless its status is in `accept`.
+
+    It works on exactly this folder, and never on a repository that merely lies above it.
+    """
     done = run_git(folder, *arguments, stdin=stdin, stdout=stdout, timeout=timeout)
     if done.returncode not in accept:
         raise failure_of(done.returncode, done.stderr)
@@ -54,49 +53,26 @@ def run_git(
     *arguments: str,
     stdin: bytes = b"",
     stdout: IO[bytes] | None = None,
-    timeout: float = 3600,
+    timeout: float = TIMEOUT_SECONDS,
     config: Mapping[str, str] | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git, and return how it ended. `config` travels in the environment, so may be secret."""
-    options = [word for option in _OPTIONS for word in ("-c", option)]
-    try:
-        return subprocess.run(
-            ["git", "-C", folder, *options, *arguments],
-            input=stdin,
-            stdout=stdout or subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=_environment(folder, config or {}) | dict(variables or {}),
-            timeout=timeout,
-            start_new_session=True,  # A first Ctrl-C lets running work finish.
-        )
-    except FileNotFoundError:
-        raise BugquarryError("git is not on the PATH. Install git.") from None
-    except subprocess.TimeoutExpired:
-        raise GitError(f"git gave no answer in {timeout:.0f} s") from None
-
-
-def _environment(folder: Path, config: Mapping[str, str]) -> dict[str, str]:
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
-    } | {
-        "GIT_CEILING_DIRECTORIES": str(folder.resolve().parent),
-        "GIT_NO_REPLACE_OBJECTS": "1",
-        "GIT_TERMINAL_PROMPT": "0",
-        "LC_ALL": "C",
-    }
-    for key, value in config.items():
-        index = int(environment.get("GIT_CONFIG_COUNT") or 0)
-        environment[f"GIT_CONFIG_KEY_{index}"] = key
-        environment[f"GIT_CONFIG_VALUE_{index}"] = value
-        environment["GIT_CONFIG_COUNT"] = str(index + 1)
-    return environment
+    output = stdout or subprocess.PIPE
+    with GitProcess(
+        folder, arguments, stdout=output, config=config, variables=variables
+    ) as process:
+        try:
+            printed, errors = process.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git gave no answer in {timeout:.0f} s") from None
+        finally:
+            process.kill()  # It does nothing if git has ended.
+    return subprocess.CompletedProcess(process.args, process.wait(), printed, errors)
 
 
 def failure_of(status: int, stderr: bytes) -> Exception:
-    """Return the error for a run of git that ended so."""
+    """Return the error to raise for a run of git that failed with this status and output."""
     if b"No space left on device" in stderr and b"remote:" not in stderr:
         return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     lines = decode(stderr).strip().splitlines() or [f"status {status}"]
@@ -109,9 +85,9 @@ def is_bare_repository(folder: Path) -> bool:
 
 
 def init_bare(folder: Path, commit: str) -> None:
-    """Make a repository that can hold this commit, whichever hash it has, unless one is there.
+    """Create a bare repository with the hash format of this commit, unless the folder has one.
 
-    A second `git init` would relabel that one's refs with the default format, and so lose them.
+    A second `git init` would relabel its refs with the default format, and so lose them.
     """
     if not is_bare_repository(folder):
         hashing = "sha256" if len(commit) == 64 else "sha1"
@@ -131,11 +107,12 @@ def posix_pattern(pattern: str) -> str:
 
 
 def split_paths(output: bytes) -> list[str]:
-    """The fields of git's `-z` output."""
+    """Return the fields of git's `-z` output."""
     return [os.fsdecode(field) for field in output.split(b"\0") if field]
 
 
 def resolve_commit(clone: Path, name: str) -> str | None:
+    """Return the full id of the commit that a name or a short id stands for, if there is one."""
     arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     return git(clone, *arguments, accept=(0, 1)).decode().strip() or None
 
@@ -150,47 +127,68 @@ class Tree:
 
     @cached_property
     def paths(self) -> list[str]:
-        return split_paths(git(self.clone, "ls-tree", "-rz", "--name-only", self.commit))
+        """The path of every file and submodule."""
+        return list(self._blob_ids)
 
     @cached_property
-    def _path_set(self) -> frozenset[str]:
-        return frozenset(self.paths)
+    def _blob_ids(self) -> dict[str, str | None]:
+        """The object id at each path. A submodule has none."""
+        blob_ids: dict[str, str | None] = {}
+        for entry in split_paths(git(self.clone, "ls-tree", "-rz", self.commit)):
+            details, _, path = entry.partition("\t")
+            _, object_type, object_id = details.split()
+            blob_ids[path] = object_id if object_type == "blob" else None
+        return blob_ids
 
     def __contains__(self, path: str) -> bool:
-        return path in self._path_set
+        return path in self._blob_ids
 
     @cached_property
     def date(self) -> datetime:
+        """When the commit was made."""
         seconds = git(self.clone, "rev-list", "-1", "--timestamp", self.commit).split()[0]
         return from_timestamp(int(seconds))
 
     def read(self, path: str) -> str:
-        """A file's text with LF line ends. Empty where it is absent or too large."""
+        """Return a file's text with LF line ends. An absent or too large file reads as empty."""
         if path not in self._texts:
             self._texts[path] = decode(self.read_bytes(path) or b"").replace("\r\n", "\n")
         return self._texts[path]
 
     def readme(self) -> str:
-        """The longest where GitHub looks for one: a symbolic link reads as its few bytes."""
-        names = re.compile(r"(?i)(\.github/|docs/)?readme(\.\w+)?")
-        return max((self.read(p) for p in self.paths if names.fullmatch(p)), key=len, default="")
+        """Return the text of the README, from the places where GitHub looks for one.
+
+        Of several it takes the longest, because a symbolic link reads as the few bytes of its path.
+        """
+        texts = [self.read(path) for path in self.paths if _README.fullmatch(path)]
+        return max(texts, key=len, default="")
 
     def read_bytes(self, path: str) -> bytes | None:
-        name = f"{self.commit}:{path}"
+        """Return a file's content, or None if it is absent, too large or not in a partial clone."""
         try:
-            if path in self and int(git(self.clone, "cat-file", "-s", name)) <= MAX_FILE_BYTES:
-                return git(self.clone, "cat-file", "blob", name)
+            blob_id = self._blob_ids.get(path)
         except GitError:
-            pass  # A submodule, or a file that a partial clone lacks.
-        return None
+            return None
+        if not blob_id:
+            return None
+        reader = BlobReader.for_this_thread()
+        _reader_of[self] = reader
+        return reader.read(self.clone, blob_id, MAX_FILE_BYTES)
 
     def grep(
         self, pattern: str, glob: str, *, whole_words: bool = False, any_case: bool = False
     ) -> list[tuple[str, str]]:
-        """Each match of a POSIX extended regular expression, as (path, matched text)."""
-        plain = ("--no-color", "--no-line-number", "--no-column", "--no-textconv")
-        how = "-EIoz" + "w" * whole_words + "i" * any_case
-        arguments = ("grep", *plain, how, "-e", posix_pattern(pattern), self.commit, "--", glob)
-        lines = git(self.clone, *arguments, accept=(0, 1)).split(b"\n")
-        found = (line.partition(b"\0") for line in lines if b"\0" in line)
-        return [(os.fsdecode(name)[len(self.commit) + 1 :], decode(t)) for name, _, t in found]
+        """Return the path and the text of each match of a POSIX extended regular expression."""
+        options = ["-EIoz", "--no-color", "--no-line-number", "--no-column", "--no-textconv"]
+        if whole_words:
+            options.append("--word-regexp")
+        if any_case:
+            options.append("--ignore-case")
+        arguments = ("grep", *options, "-e", posix_pattern(pattern), self.commit, "--", glob)
+        matches = []
+        for line in git(self.clone, *arguments, accept=(0, 1)).split(b"\n"):
+            name, separator, text = line.partition(b"\0")
+            if separator:
+                path = os.fsdecode(name).removeprefix(f"{self.commit}:")
+                matches.append((path, decode(text)))
+        return matches

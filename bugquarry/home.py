@@ -1,4 +1,4 @@
-"""The folder where all data lives, and taking turns in it."""
+"""The folder where all data lives, and the locks that keep runs in it apart."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,10 +17,11 @@ Work = Literal[
 
 
 class Busy(BugquarryError):
-    """Another process has the turn."""
+    """Another process holds the lock for this kind of work."""
 
 
 def make_home(home: Path) -> None:
+    """Create the home if it is missing, with a `.gitignore` that hides all of it from git."""
     if home.exists() and not home.is_dir():
         raise UsageError(f"The home {home} is a file. Name a folder.")
     if not home.exists():
@@ -30,9 +31,10 @@ def make_home(home: Path) -> None:
 
 @contextmanager
 def lock_home(home: Path, work: Work = "run", *, wait: bool = True) -> Iterator[None]:
-    """Runs on one home take turns, so that none builds or removes what another is using.
+    """Hold the home's lock for a kind of work, so that no run removes what another is using.
 
-    A Prefect limit cannot do this: commands use a server of their own, or none.
+    Without `wait`, it raises `Busy` if the lock is taken. A Prefect limit cannot do this job,
+    because runs on one home need not share a server.
     """
     make_home(home)
     lock = FileLock(home / f"{work}.lock")

@@ -19,19 +19,21 @@ class JsonObject(dict[str, Any]):
         self.pairs = pairs
 
 
-class JsonValue(NamedTuple):
+class ParsedJson(NamedTuple):
+    """A value with the line on which it starts, or the problem that was found there."""
+
     line: int
     value: Any
     problem: str | None = None
 
 
-class _Invalid(Exception):
+class _InvalidJson(Exception):
     def __init__(self, cause: str, position: int) -> None:
         super().__init__(f"it is not valid JSON ({cause})")
         self.position = position
 
 
-class _TooDeep(_Invalid):
+class _TooDeep(_InvalidJson):
     def __init__(self, position: int, read_until: int) -> None:
         super().__init__("it opens brackets that it never closes, or too many", position)
         self.read_until = read_until
@@ -40,23 +42,28 @@ class _TooDeep(_Invalid):
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=JsonObject)
 
 
-def json_values(text: str) -> Iterator[JsonValue]:
+def json_values(text: str) -> Iterator[ParsedJson]:
     """Yield each value with its line, and a problem for each that is not valid."""
     text = re.sub(r"\r\n?", "\n", text) + "\n"
     position = 0
     line = 1
     broken_until = 0  # The end of a reported value that spreads over lines.
     deep_until = 0  # Up to here, unclosed lines nest in each other, so each is read alone.
-    while found := _COMMENT_OR_VALUE.search(text, position):
+    while True:
+        found = _COMMENT_OR_VALUE.search(text, position)
+        if not found:
+            return
         start = found.start()
         line += text.count("\n", position, start)
         position = found.end()
         if not found["value"]:
             continue
-        end = text.index("\n", start) if start < deep_until else len(text)
+        end = len(text)
+        if start < deep_until:
+            end = text.index("\n", start)
         try:
             value, position = _decode_between(text, start, end)
-        except _Invalid as invalid:
+        except _InvalidJson as invalid:
             if isinstance(invalid, _TooDeep):
                 deep_until = invalid.read_until
             position = text.index("\n", start)
@@ -66,11 +73,11 @@ def json_values(text: str) -> Iterator[JsonValue]:
             if not text[start + 1 : position].strip():  # A bracket alone on its line.
                 faulty_line += text.count("\n", start, invalid.position)
                 broken_until = invalid.position + 1
-            yield JsonValue(faulty_line, None, str(invalid))
+            yield ParsedJson(faulty_line, None, str(invalid))
             continue
         # Of the pieces of a broken value, only whole objects count.
         if start >= broken_until or isinstance(value, dict):
-            yield JsonValue(line, value)
+            yield ParsedJson(line, value)
         line += text.count("\n", start, position)
 
 
@@ -92,10 +99,10 @@ def _decode_between(text: str, start: int, end: int) -> tuple[Any, int]:
                 continue
             position = start + error.pos
             if open_string or position == len(text):
-                raise _Invalid("the file looks cut off", min(position, len(text) - 1)) from None
-            raise _Invalid(error.msg, position) from None
+                raise _InvalidJson("the file looks cut off", min(position, len(text) - 1)) from None
+            raise _InvalidJson(error.msg, position) from None
         except RecursionError:
             raise _TooDeep(start, start + len(window)) from None
         except ValueError:
-            raise _Invalid("a number is too long", start) from None
+            raise _InvalidJson("a number is too long", start) from None
         return value, start + length

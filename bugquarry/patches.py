@@ -26,6 +26,7 @@ class Change:
 
     @classmethod
     def of(cls, candidate: Candidate) -> Self:
+        """Return the change that a candidate's fix made."""
         return cls(Path(candidate.clone), candidate.base_commit, candidate.fix_commit)
 
     @cached_property
@@ -34,45 +35,56 @@ class Change:
         return split_paths(self._diff("--name-only", "-z"))
 
     def line_count(self) -> int:
-        """Lines added and removed, as GitHub counts: none for a binary file or for a rename."""
+        """Return the lines added and removed. As on GitHub, binary files and renames have none."""
         summary = self._diff("--shortstat", "--find-renames")
         return sum(map(int, re.findall(rb"(\d+) (?:insertion|deletion)", summary)))
 
     def size(self) -> int:
-        """The bytes of the changed files, each on its larger side. This reads no file."""
+        """Return the bytes of the changed files, each on its larger side, without reading them."""
         entries = split_paths(self._diff("--raw", "-z"))[::2]
         blobs = "".join(f"{blob}\n" for entry in entries for blob in entry.split()[2:4])
-        said = git(self.clone, "cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode())
-        sizes = [int(line) if line.isdigit() else 0 for line in said.splitlines()]
-        return sum(map(max, sizes[::2], sizes[1::2]))
+        listing = git(self.clone, "cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode())
+        sizes = [int(line) if line.isdigit() else 0 for line in listing.splitlines()]
+        sizes_before = sizes[::2]
+        sizes_after = sizes[1::2]
+        return sum(map(max, sizes_before, sizes_after))
 
     @cached_property
     def renames(self) -> dict[str, str]:
         """The old path of each file that moved."""
         fields = split_paths(self._diff("--name-status", "-z", "-M", "--diff-filter=R"))
-        return dict(zip(fields[2::3], fields[1::3], strict=True))
+        old_paths = fields[1::3]
+        new_paths = fields[2::3]
+        return dict(zip(new_paths, old_paths, strict=True))
 
     def only_spacing_differs(self, paths: Sequence[str]) -> bool:
+        """Return whether these files changed in nothing but spaces and blank lines."""
         ignoring = ("-p", "--ignore-all-space", "--ignore-blank-lines")
         marks = rb"^(@@|Binary|(new|deleted) (file )?mode)"
         return not re.search(marks, self._diff(*ignoring, paths=paths), re.MULTILINE)
 
     def edits(self, paths: Sequence[str]) -> list[Edit]:
-        """A file that moved is one edit, at its new path. A binary file is one hunk."""
+        """Return the edit of each of these files that changed.
+
+        A file that moved is one edit, at its new path. A binary file is one hunk.
+        """
         edits = []
-        for path in (path for path in paths if path not in self.renames.values()):
-            former = self.renames.get(path, path)
-            before, after = (
-                (data or b"").decode(errors="surrogateescape")
-                for data in (self.base.read_bytes(former), self.fix.read_bytes(path))
-            )
-            hunks = hunks_in(self._diff("-p", "-U0", "-M", paths=[former, path]))
-            whole = Hunk(range(len(lines_of(before))), range(len(lines_of(after))))
-            edits += [Edit(path, before, after, hunks or [whole])] if before != after else []
+        for path in paths:
+            if path in self.renames.values():
+                continue
+            old_path = self.renames.get(path, path)
+            before = _exact_text(self.base, old_path)
+            after = _exact_text(self.fix, path)
+            if before == after:
+                continue
+            hunks = hunks_in(self._diff("-p", "-U0", "-M", paths=[old_path, path]))
+            if not hunks:
+                hunks = [Hunk(range(len(lines_of(before))), range(len(lines_of(after))))]
+            edits.append(Edit(path, before, after, hunks))
         return edits
 
     def patch(self, paths: Sequence[str]) -> str:
-        """The change to these paths, exact to the byte.
+        """Return the change to these paths as a patch, exact to the byte.
 
         A release stores text, so a file whose diff is not UTF-8 goes in as a binary patch.
         """
@@ -91,7 +103,7 @@ class Change:
 
     @contextmanager
     def rewritten(self, start: Tree, texts: Mapping[str, str]) -> Iterator["Change"]:
-        """The change from the base to `start` with these files' texts replaced.
+        """Yield the change from the base to `start`, with these files' texts replaced.
 
         The new objects go into a scratch repository, as the clone is not ours to write to.
         """
@@ -105,12 +117,7 @@ class Change:
             (scratch / "objects/info/alternates").write_bytes(bytes(self.clone / objects) + b"\n")
             git(scratch, "read-tree", start.commit)
             for path, text in texts.items():
-                listed = git(scratch, "--literal-pathspecs", "ls-tree", start.commit, "--", path)
-                data = text.encode(errors="surrogateescape")
-                blob = git(scratch, "hash-object", "-w", "--stdin", stdin=data).strip()
-                mode = listed[:6] if listed and data else b"100644"  # A link cannot be empty.
-                entry = b"%s %s\t%s\0" % (mode, blob, os.fsencode(path))
-                git(scratch, "update-index", "-z", "--add", "--index-info", stdin=entry)
+                _stage_file(scratch, start.commit, path, text)
             tree = git(scratch, "write-tree", "--missing-ok").decode().strip()
             change = Change(scratch, self.base.commit, tree)
             change.fix.date = start.date
@@ -120,7 +127,9 @@ class Change:
         self, *options: str, paths: Sequence[str] = (), attributes: str = "/dev/null"
     ) -> bytes:
         # As a bare repository, so that a work tree's .gitattributes has no say.
-        folder = self.clone / ".git" if (self.clone / ".git").is_dir() else self.clone
+        folder = self.clone
+        if (folder / ".git").is_dir():
+            folder = folder / ".git"
         return git(
             folder,
             *("--literal-pathspecs", "-c", "core.quotePath=true"),
@@ -129,24 +138,47 @@ class Change:
         )
 
 
+def _stage_file(repository: Path, commit: str, path: str, text: str) -> None:
+    """Put a text into a repository's index, with the mode that its path has in the commit."""
+    listed = git(repository, "--literal-pathspecs", "ls-tree", commit, "--", path)
+    data = text.encode(errors="surrogateescape")
+    blob = git(repository, "hash-object", "-w", "--stdin", stdin=data).strip()
+    mode = b"100644"
+    if listed and data:  # A symbolic link cannot be empty.
+        mode = listed[:6]
+    entry = b"%s %s\t%s\0" % (mode, blob, os.fsencode(path))
+    git(repository, "update-index", "-z", "--add", "--index-info", stdin=entry)
+
+
+def _exact_text(tree: Tree, path: str) -> str:
+    return (tree.read_bytes(path) or b"").decode(errors="surrogateescape")
+
+
 def _is_text(section: bytes) -> bool:
     return b"\0" not in section and section.decode(errors="ignore").encode() == section
 
 
 class PatchSize(NamedTuple):
+    """How many files and hunks a patch has, and how many lines it adds and removes."""
+
     files: int
     hunks: int
     lines: int
 
 
 def measure(patch: str) -> PatchSize:
-    files = hunks = lines = 0
+    """Return the size of a patch."""
+    files = 0
+    hunks = 0
+    lines = 0
     in_hunk = False
     for line in patch.split("\n"):
         if line.startswith("diff --git "):
-            files, in_hunk = files + 1, False
+            files += 1
+            in_hunk = False
         elif line.startswith("@@ "):
-            hunks, in_hunk = hunks + 1, True
+            hunks += 1
+            in_hunk = True
         elif in_hunk and line.startswith(("+", "-")):
             lines += 1
     return PatchSize(files, hunks, lines)

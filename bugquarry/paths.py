@@ -4,9 +4,10 @@ from pathlib import PurePosixPath
 
 
 def folders_above(path: str) -> list[str]:
-    """Nearest first, ending with the top."""
+    """Return the folders that hold a path: the nearest first, and the top last."""
     return [str(folder) if folder.name else "" for folder in PurePosixPath(path).parents]
 
 
 def join(folder: str, name: str) -> str:
+    """Return the path of a name in a folder, which may be the top."""
     return f"{folder}/{name}" if folder else name

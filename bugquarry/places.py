@@ -1,4 +1,4 @@
-"""The paths at which a home has lain, so that it still knows its own once moved or copied."""
+"""A home's earlier paths, by which it recognises its images and clones after a move or a copy."""
 
 import os
 from collections.abc import Iterable
@@ -8,12 +8,12 @@ _FILE = "places"
 
 
 def former_places(home: Path) -> list[Path]:
-    """Return where the home, or the one that it was copied from, lay before."""
+    """Return the earlier paths of the home, and of the home that it was copied from."""
     return [place for place in _read(home) if place != home]
 
 
 def note_places(home: Path, places: Iterable[Path] = ()) -> None:
-    """Note that the home lies where it does, and that it once lay at these places."""
+    """Record the home's current path, and these earlier ones."""
     new = {home, *places} - set(_read(home))
     if new:
         home.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from bugquarry.text import storable
 
 StatementSource = Literal["issue", "pull_request", "commit_message", "provided"]
-Track = Literal["harness", "rust", "general"]
+Track = str
+"""`harness` for bugs in agent projects, a language's own track such as `rust`, or `general`."""
 FailureKind = Literal["assertion", "exception", "import", "compile", "hang"]
 
 
@@ -32,18 +33,22 @@ class Outcome(StrEnum):
 
 
 UNPROVED = (Outcome.ENV_FAILED, Outcome.NEEDS_TEST, Outcome.NO_FAIL_TO_PASS)
-"""Where rules leave a candidate that a model might yet make a task."""
+"""The outcomes that a model may still turn into a task, by a repair or by writing a test."""
 
 
 class Record(BaseModel):
+    """An immutable, validated value."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def but(self, **changes: Any) -> Self:
-        """A copy with some fields changed."""
+        """Return a copy with some fields changed."""
         return self.model_copy(update=changes)
 
 
 class Repo(Record):
+    """A repository in the pool, and whether it is swept for fixes."""
+
     repo: str
     discovered_by: str
     status: Literal["named", "waiting", "tracked", "refused"] = "named"
@@ -53,7 +58,7 @@ class Repo(Record):
     track: Track | None = None
     judged_by: str | None = None
     github_id: str | None = None
-    """It outlasts a rename."""
+    """GitHub's own id, which stays the same when the repository is renamed."""
     checked_at: datetime | None = None
     swept_at: datetime | None = None
     swept_to: datetime | None = None
@@ -61,7 +66,7 @@ class Repo(Record):
 
 
 class Profile(Record):
-    """What a repository shows of itself, for the judge."""
+    """What the judge is shown of a repository."""
 
     repo: str
     description: str
@@ -73,6 +78,8 @@ class Profile(Record):
 
 
 class ArchiveHour(Record):
+    """What came of reading one hour of GH Archive."""
+
     hour: datetime
     status: Literal["read", "damaged", "late", "missing"]
     events: int = 0
@@ -84,7 +91,7 @@ class ArchiveHour(Record):
 
 
 class Hint(Record):
-    """An hour's sign that a repository is worth a look."""
+    """A sign, from one hour of GH Archive, that a repository is worth looking up."""
 
     hour: datetime
     repo: str
@@ -92,6 +99,8 @@ class Hint(Record):
 
 
 class LlmCall(Record):
+    """One call of the model, with its tokens and its cost."""
+
     call_id: str
     called_at: datetime
     subject: str
@@ -107,6 +116,8 @@ class LlmCall(Record):
 
 
 class Judgement(Record):
+    """A judge's answer to one question about a repository or a candidate."""
+
     subject: str
     question: str
     answer: str | None
@@ -138,9 +149,9 @@ class Candidate(Record):
     seconds: float = 0
     cost_usd: float = 0
     screened: bool = False
-    """Whether the harness judge may end it: so for those that the schedule found."""
+    """Whether the judge may reject it as not relevant. True for those that a schedule found."""
     tried_by: str | None = None
-    """The model that was there to repair its environment and to write its test."""
+    """The model that its last attempt could ask to repair the environment or to write a test."""
     issue_opened_at: datetime | None = None
     patch_id: str | None = None
     """The same for every copy of the fix, by whichever fork, backport or re-land it came."""
@@ -148,10 +159,12 @@ class Candidate(Record):
     """The commit that undid the fix."""
 
     def ended(self, outcome: Outcome, reason: str) -> Self:
+        """Return a copy with this outcome and reason."""
         return self.but(outcome=outcome, reason=storable(reason))
 
 
 def instance_id(repo: str, pull_number: int | None, fix_commit: str) -> str:
+    """Return a fix's id as SWE-bench writes it, such as `owner__name-12`."""
     return f"{repo.replace('/', '__')}-{pull_number or fix_commit[:12]}"
 
 
@@ -205,6 +218,8 @@ class Task(Record):
 
 
 class LogEntry(Record):
+    """The log of one step of an attempt, such as a build or a test run."""
+
     step: str
     text: str
 
@@ -216,7 +231,7 @@ class StageTime(Record):
     started_at: datetime
     seconds: float
     cpu_seconds: float
-    """Of Bugquarry itself, of git and of the stage's containers."""
+    """The CPU time of Bugquarry itself, of git and of the stage's containers."""
 
 
 class Result(Record):
@@ -246,7 +261,7 @@ class Grade(Prediction):
     run: str
     graded_at: datetime
     digest: str
-    """Of all that decides the result: the patch, the task and the caps."""
+    """A hash of all that decides the result: the patch, the task and the caps."""
     task_digest: str
     status: Literal["resolved", "unresolved", "empty", "error"] = "error"
     reason: str = ""
@@ -269,6 +284,7 @@ class Grade(Prediction):
 
     @property
     def key(self) -> str:
+        """What identifies the row in the warehouse."""
         return f"{self.model}\n{self.run}\n{self.instance_id}"
 
 
@@ -283,6 +299,7 @@ class Submission(Record):
 
     @property
     def key(self) -> str:
+        """What identifies the row in the warehouse."""
         return f"{self.model}\n{self.run}\n{self.instance_id}"
 
 
@@ -324,4 +341,5 @@ class WinSample(Record):
 
     @property
     def key(self) -> str:
+        """What identifies the row in the warehouse."""
         return f"{self.run}\n{self.task}\n{self.sample}"

@@ -12,8 +12,7 @@ from urllib.parse import quote, quote_plus, unquote
 from pydantic import Secret
 
 from bugquarry.errors import explained
-
-HIDDEN = "[secret]"
+from bugquarry.known_secrets import HIDDEN, known_secrets
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]+@")
 _URL = re.compile(
@@ -36,11 +35,8 @@ _NAME_PART = re.compile(
 """Words with at most one number, such as `text2sql` or `Graph2Vec`, or a short part like `v2`."""
 _SHORTEST_SECRET = 8
 
-_replacements: dict[str, str] = {}
-_short_secrets: set[str] = set()
 
-
-class _Parts(NamedTuple):
+class _UrlParts(NamedTuple):
     scheme: str
     userinfo: str
     host: str
@@ -54,17 +50,21 @@ class SecretUrl(Secret[str]):
     def __init__(self, secret_value: str) -> None:
         super().__init__(secret_value)
         self._shown = secret_value
-        parts = _split(secret_value)
+        parts = _split_url(secret_value)
         if parts:
             keep_url_secret(secret_value)
             self._shown = parts.scheme + self._hide_folders(parts)
 
     @property
     def holds_secret(self) -> bool:
+        """Whether the URL prints differently from what it is."""
         return self._shown != self.get_secret_value()
 
     def _is_secret_folder(self, name: str) -> bool:
-        """A repository's or a model's name may have digits too, but in shorter words."""
+        """Return whether a folder of the path looks like a token.
+
+        A repository's or a model's name may have digits too, but in shorter words.
+        """
         if re.search(r"\.[a-z]{2,7}$", name):  # A file, or a repository's `.git`.
             return False
         if re.match(r"(?i)(tok|token|secret|key)[-_].*\d", name) and not _reads_as_name(name):
@@ -79,17 +79,18 @@ class SecretUrl(Secret[str]):
         """Return how many of the path's last folders are names, whatever they look like."""
         return 0
 
-    def _hide_folders(self, parts: _Parts) -> str:
+    def _hide_folders(self, parts: _UrlParts) -> str:
         """Note the secret folders of the path, and return the host and path without them."""
         if parts.host.lower().removeprefix("www.") == "github.com":  # Its paths are only names.
             return parts.host + parts.path
-        real = shown = parts.host
+        real = parts.host
+        shown = parts.host
         first_name = parts.path.rstrip("/").count("/") - self._names_at_end()
         for index, name in enumerate(parts.path.split("/")[1:]):
             real += f"/{name}"
             if index < first_name and self._is_secret_folder(name):
                 shown += f"/{HIDDEN}"
-                _note(real, shown)
+                _register(real, shown)
                 if _is_unlike_other_text(name):
                     keep_secret(name)
             else:
@@ -111,25 +112,26 @@ class GitUrl(SecretUrl):
 
 
 class MirrorUrl(SecretUrl):
-    """Package mirrors take tokens of any shape in their paths, so every unusual folder is one."""
+    """A package mirror's URL. Mirrors take tokens of any shape, so any unusual folder is secret."""
 
     def _is_secret_folder(self, name: str) -> bool:
-        is_plain = _PLAIN_WORDS.fullmatch(name) and not _is_called_secret(name)
-        return name not in _ORDINARY_FOLDERS and not is_plain
+        if name in _ORDINARY_FOLDERS:
+            return False
+        return _is_called_secret(name) or not _PLAIN_WORDS.fullmatch(name)
 
 
 def keep_secret(secret: str) -> None:
-    """Have `redact` remove this too. A placeholder such as `none` is left alone."""
+    """Make `redact` remove a secret from now on. A placeholder such as `none` is left alone."""
     if len(secret) >= _SHORTEST_SECRET:
-        _note(secret)
-        _note(_base64(secret))
+        _register(secret)
+        _register(_base64(secret))
     elif len(secret) >= 4 and _looks_random(secret, shortest=4):
-        _short_secrets.add(secret)
+        known_secrets.short_secrets.add(secret)
 
 
 def keep_url_secret(text: str) -> None:
     """If the text is a URL, have `redact` remove its password and its query."""
-    parts = _split(text)
+    parts = _split_url(text)
     if parts and parts.userinfo:
         _keep_login(parts.userinfo)
     if parts and parts.query:
@@ -139,25 +141,29 @@ def keep_url_secret(text: str) -> None:
 def _keep_login(userinfo: str) -> None:
     user, _, password = userinfo.partition(":")
     if password or _looks_random(user):
-        _replacements[f"://{userinfo}@"] = "://"
-        _note(_base64(f"{unquote(user)}:{unquote(password)}"))
+        known_secrets.replacements[f"://{userinfo}@"] = "://"
+        _register(_base64(f"{unquote(user)}:{unquote(password)}"))
     if password:
-        _note(f"{userinfo}@", f"{HIDDEN}@")
+        _register(f"{userinfo}@", f"{HIDDEN}@")
     # To remove an ordinary word everywhere would damage code, and would give the word away.
     if not re.fullmatch("[a-z]{0,11}", password):
         keep_secret(password)
-    if _looks_random(user, shortest=16 if password else 4):
+    shortest = 16 if password else 4  # With no password, the user is often a token.
+    if _looks_random(user, shortest):
         keep_secret(user)
 
 
 def _keep_query(query: str) -> None:
-    _note(f"?{query}", f"?{HIDDEN}")
+    _register(f"?{query}", f"?{HIDDEN}")
     for pair in query.split("&"):
-        name, _, value = pair.rpartition("=") if pair.count("=") < 2 else pair.partition("=")
-        is_credential = bool(value and _CREDENTIAL_NAME.search(name))
+        name, equals, value = pair.partition("=")
+        if not equals:
+            value = pair
+        is_credential = bool(equals and value and _CREDENTIAL_NAME.search(name))
         if is_credential:
-            _note(pair, f"{name}={HIDDEN}")
-        if _looks_random(value, shortest=4 if is_credential else 12):
+            _register(pair, f"{name}={HIDDEN}")
+        shortest = 4 if is_credential else 12
+        if _looks_random(value, shortest):
             keep_secret(value)
 
 
@@ -178,23 +184,19 @@ def redact_all(value: Any) -> Any:
         return {name: redact_all(item) for name, item in value.items()}
     if isinstance(value, list):
         return [redact_all(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return redact(value)
+    return value
 
 
 def without_secrets(text: str) -> str:
-    """Remove only the secrets that were noted."""
-    present = [form for form in tuple(_replacements) if form in text]
-    for form in sorted(present, key=len, reverse=True):
-        text = text.replace(form, _replacements[form])
-    for secret in tuple(_short_secrets):
-        if secret in text:
-            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", HIDDEN, text)
-    return text
+    """Return the text without the secrets that were noted. Unlike `redact`, it guesses at none."""
+    return known_secrets.remove_from(text)
 
 
 def split_login(url: str) -> tuple[str, str]:
     """Return the URL without its `user:password`, and that part, which may be empty."""
-    parts = _split(url)
+    parts = _split_url(url)
     if not (parts and parts.userinfo):
         return url, ""
     return url.replace(f"{parts.userinfo}@", "", 1), parts.userinfo
@@ -206,16 +208,19 @@ def url_below(url: str, name: str) -> str:
     return f"{folder.rstrip('/')}/{name}{mark}{query}"
 
 
-def _split(text: str) -> _Parts | None:
+def _split_url(text: str) -> _UrlParts | None:
     found = _URL.fullmatch(text.strip())
-    return _Parts(**found.groupdict(default="")) if found else None
+    if not found:
+        return None
+    return _UrlParts(**found.groupdict(default=""))
 
 
-def _note(secret: str, replacement: str = HIDDEN) -> None:
+def _register(secret: str, replacement: str = HIDDEN) -> None:
+    """Note a secret as it is, and in each way that a URL may encode it."""
     plain = unquote(secret)
     encodings = (quote(plain, errors="replace"), quote_plus(plain, errors="replace"))
     for form in (secret, plain, *encodings, quote_plus(secret, errors="replace")):
-        _replacements[form] = replacement
+        known_secrets.replacements[form] = replacement
 
 
 def _base64(text: str) -> str:
@@ -245,7 +250,7 @@ def _mixes_digits(word: str) -> bool:
 
 
 def _looks_random(text: str, shortest: int = _SHORTEST_SECRET) -> bool:
-    """Whether the text is unlike a word or a number, so that other text will not hold it."""
+    """Return whether the text is so unlike a word or a number that no other text holds it."""
     has_letter_and_digit = re.search("[A-Za-z]", text) and re.search(r"\d", text)
     has_inner_capital = re.search("[a-z].*[A-Z]", text)
     return len(text) >= shortest and bool(has_letter_and_digit or has_inner_capital)

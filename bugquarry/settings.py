@@ -1,10 +1,9 @@
 """Settings: flags first, then `BUGQUARRY_*` variables, then `bugquarry.toml`."""
 
-import difflib
 import ipaddress
 import os
 import re
-import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,22 +19,29 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
 )
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_core import ErrorDetails
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
-from bugquarry.errors import InputError, UsageError
+from bugquarry.errors import UsageError
 from bugquarry.secrets import MirrorUrl, SecretUrl, keep_secret, redact
-from bugquarry.user_files import read_text
+from bugquarry.settings_sources import (
+    SETTINGS_FILE,
+    STANDARD_VARIABLES,
+    SettingsFileSource,
+    StandardVariablesSource,
+)
 
-SETTINGS_FILE = Path("bugquarry.toml")
 BOOTSTRAP = "bootstrap"
 
-_USUAL_VARIABLES = {
-    "github_token": "GITHUB_TOKEN",
-    "openai_api_key": "OPENAI_API_KEY",
-    "openai_base_url": "OPENAI_BASE_URL",
-    "s3_endpoint": "AWS_ENDPOINT_URL",
-}
-
+_READ_FILE = "read_settings_file"
+"""The argument by which `load_settings` asks for the file. A plain `Settings()` ignores it."""
 _LIMIT_FIELDS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 _OWN_FIELDS = {"model", "messages", "input", "tools", "response_format", "stream", "n"}
 _JSON_EXAMPLES = {
@@ -44,7 +50,7 @@ _JSON_EXAMPLES = {
 }
 
 
-def _secret(given: SecretStr) -> SecretStr:
+def _check_secret(given: SecretStr) -> SecretStr:
     value = given.get_secret_value().strip()
     if not re.fullmatch("[!-~]+", value):
         raise ValueError("it must be one word of ASCII characters")
@@ -52,34 +58,42 @@ def _secret(given: SecretStr) -> SecretStr:
     return SecretStr(value)
 
 
-def _web_address(url: SecretUrl) -> SecretUrl:
+def _check_web_address(url: SecretUrl) -> SecretUrl:
     address = url.get_secret_value()
     if not re.fullmatch(r"https?://([^\s/]+@)?([\w.-]+|\[[\da-f:]+\])(:\d+)?([/?]\S*)?", address):
         raise ValueError("it must be an http:// or https:// URL")
-    return url if "?" in address else SecretUrl(address.rstrip("/"))
+    if "?" in address:
+        return url
+    return SecretUrl(address.rstrip("/"))
 
 
-def _python_index_of_the_host() -> MirrorUrl | None:
+def _host_python_index() -> MirrorUrl | None:
     url = os.getenv("UV_DEFAULT_INDEX", "").strip() or os.getenv("PIP_INDEX_URL", "").strip()
-    return MirrorUrl(re.sub(r"^[\w.-]+=", "", url)) if url else None  # uv allows `name=URL`.
+    if not url:
+        return None
+    return MirrorUrl(re.sub(r"^[\w.-]+=", "", url))  # uv allows `name=URL`.
 
 
 def proxies() -> dict[str, SecretUrl]:
     """Return the host's proxy variables. A proxy without a scheme is an HTTP one."""
     names = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-    given = {name: os.environ[name].strip() for name in names if os.getenv(name, "").strip()}
-    return {
-        name: SecretUrl(url if "://" in url else f"http://{url}") for name, url in given.items()
-    }
+    found = {}
+    for name in names:
+        url = os.getenv(name, "").strip()
+        if "://" in url:
+            found[name] = SecretUrl(url)
+        elif url:
+            found[name] = SecretUrl(f"http://{url}")
+    return found
 
 
-def _image_repository(name: str) -> str:
+def _check_image_repository(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-][a-z0-9]+)*)+", name):
         raise ValueError("it must be like registry.example/team/tasks: lower case, with no tag")
     return name
 
 
-def _scheduler_address(address: str, others: ValidationInfo) -> str:
+def _check_scheduler_address(address: str, others: ValidationInfo) -> str:
     found = re.fullmatch(r"(?:(tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d+", address)
     if not found:
         raise ValueError("it must be like tls://host:8786")
@@ -93,7 +107,7 @@ def _scheduler_address(address: str, others: ValidationInfo) -> str:
     return address
 
 
-def _request_fields(fields: dict[str, JsonValue]) -> dict[str, JsonValue]:
+def _check_request_fields(fields: dict[str, JsonValue]) -> dict[str, JsonValue]:
     for name, value in fields.items():
         if name in _LIMIT_FIELDS:
             raise ValueError(f"it must not hold {name}, which the caps rely on. Set reply_tokens")
@@ -111,18 +125,13 @@ def _is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def _usual(name: str, default: str | None = None) -> Any:
-    """A setting whose variable has the same name in other programs."""
-    return Field(default_factory=lambda: os.getenv(_USUAL_VARIABLES[name], "").strip() or default)
-
-
 _AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
-_Secret = Annotated[SecretStr, AfterValidator(_secret)]
-_Url = Annotated[SecretUrl, AfterValidator(_web_address)]
+_Secret = Annotated[SecretStr, AfterValidator(_check_secret)]
+_Url = Annotated[SecretUrl, AfterValidator(_check_web_address)]
 
 
 class Settings(BaseSettings):
-    """docs/settings.md explains each of these."""
+    """All that a user can configure. docs/settings.md explains each field."""
 
     model_config = SettingsConfigDict(
         env_prefix="BUGQUARRY_",
@@ -140,19 +149,19 @@ class Settings(BaseSettings):
     clone_url: SecretUrl = SecretUrl("https://github.com/{owner}/{name}.git")
     keep_releases: PositiveInt | None = None
     release_url: str | None = Field(None, pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/\S*)?$")
-    registry: Annotated[str, AfterValidator(_image_repository)] | None = None
+    registry: Annotated[str, AfterValidator(_check_image_repository)] | None = None
     recheck_sample: NonNegativeInt = 10
-    s3_endpoint: _Url | None = _usual("s3_endpoint")
+    s3_endpoint: _Url | None = None
     disk_gb: PositiveFloat = 50
     dask_without_tls: bool = False
-    dask_scheduler: Annotated[str, AfterValidator(_scheduler_address)] | None = None
+    dask_scheduler: Annotated[str, AfterValidator(_check_scheduler_address)] | None = None
 
     port: int = Field(4200, ge=1, le=65535)
     ui_password: _Secret | None = None
 
     archive_url: _Url = SecretUrl("https://data.gharchive.org")
     github_graphql_url: _Url = SecretUrl("https://api.github.com/graphql")
-    github_token: _Secret | None = _usual("github_token")
+    github_token: _Secret | None = None
     github_reserve: NonNegativeInt = 500
     lookups_per_hour: NonNegativeInt = 200
     refusal_days: PositiveFloat = 30
@@ -169,10 +178,10 @@ class Settings(BaseSettings):
     ]
 
     model: str | None = None
-    openai_base_url: _Url = _usual("openai_base_url", "https://api.openai.com/v1")
-    openai_api_key: _Secret | None = _usual("openai_api_key")
+    openai_base_url: _Url = SecretUrl("https://api.openai.com/v1")
+    openai_api_key: _Secret | None = None
     model_api: Literal["auto", "responses", "chat"] = "auto"
-    request_fields: Annotated[dict[str, JsonValue], AfterValidator(_request_fields)] = {}
+    request_fields: Annotated[dict[str, JsonValue], AfterValidator(_check_request_fields)] = {}
     model_provider: str | None = None
     input_price: NonNegativeFloat | None = None
     output_price: NonNegativeFloat | None = None
@@ -192,7 +201,7 @@ class Settings(BaseSettings):
 
     base_image: str | None = Field(None, pattern=r"^[\w][\w./:@-]*$")
     debian_mirror: MirrorUrl | None = None
-    python_index: MirrorUrl | None = Field(default_factory=_python_index_of_the_host)
+    python_index: MirrorUrl | None = Field(default_factory=_host_python_index)
     cargo_index: MirrorUrl | None = None
     conda_channel: MirrorUrl = MirrorUrl("conda-forge")
     share_mirror_credentials: bool = False
@@ -213,7 +222,23 @@ class Settings(BaseSettings):
     max_patch_files: PositiveInt = 300
     max_patch_mb: PositiveFloat = 10
 
-    def model_post_init(self, _: Any) -> None:
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Return the sources of settings. An earlier one wins over a later one."""
+        assert isinstance(init_settings, InitSettingsSource)
+        sources = [init_settings, env_settings, StandardVariablesSource(settings_cls)]
+        if init_settings.init_kwargs.pop(_READ_FILE, False):
+            sources.append(SettingsFileSource(settings_cls))
+        return tuple(sources)
+
+    def model_post_init(self, _: object) -> None:
         """Note the secrets of the host's variables, also of those that a setting overrides."""
         proxies()
         for name in ("UV_DEFAULT_INDEX", "PIP_INDEX_URL"):
@@ -225,54 +250,43 @@ class Settings(BaseSettings):
         return bool(self.model and self.agent_steps)
 
     def needed_model(self) -> str:
+        """Return the model's name, or raise `UsageError` if none is set."""
         if not self.model:
             remedy = "Set BUGQUARRY_MODEL, and OPENAI_BASE_URL or OPENAI_API_KEY for its server."
             raise UsageError(f"This needs a model. {remedy}")
         return self.model
 
 
-def load_settings(**flags: Any) -> Settings:
-    """The settings in force. A flag of `None` was not given."""
-    given = {name: value for name, value in flags.items() if value is not None}
+def load_settings(**flags: object) -> Settings:
+    """Return the settings in force, or raise `UsageError`. A flag of `None` was not given."""
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     try:
-        variables = EnvSettingsSource(Settings)()
+        return Settings(**(given | {_READ_FILE: True}))
     except SettingsError as error:
         name = next(name for name in _JSON_EXAMPLES if name in str(error))
         raise UsageError(f"BUGQUARRY_{name.upper()} must be {_JSON_EXAMPLES[name]}.") from None
-    usual = {name for name, variable in _USUAL_VARIABLES.items() if os.getenv(variable)}
-    written = {name: value for name, value in _from_file().items() if name not in usual}
-    try:
-        return Settings(**(written | variables | given))
     except ValidationError as error:
-        problem = error.errors()[0]
-        name = str(problem["loc"][0])
-        if name in given:
-            place = f"--{name.replace('_', '-')}"
-        elif name in variables:
-            place = f"BUGQUARRY_{name.upper()}"
-        elif name in usual:
-            place = _USUAL_VARIABLES[name]
-        else:
-            place = f"{name} in {SETTINGS_FILE}"
-        may_hold_login = re.search("[@?]", str(problem["input"]))
-        secret = name.endswith(("_token", "_key", "_password", "_fields")) or may_hold_login
-        value = "used" if secret else redact(repr(problem["input"]))
-        cause = problem["msg"].replace("Value error, it", "It")
-        raise UsageError(f"{place} cannot be {value}. {cause}.") from None
+        raise UsageError(_describe_problem(error.errors()[0], given)) from None
 
 
-def _from_file() -> dict[str, Any]:
-    if not SETTINGS_FILE.is_file():
-        return {}
-    try:
-        table = tomllib.loads(read_text(SETTINGS_FILE))
-    except InputError as error:
-        raise UsageError(str(error)) from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from None
-    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    for name in values.keys() - Settings.model_fields.keys():
-        near = difflib.get_close_matches(name, Settings.model_fields, n=1)
-        remedy = f"Did you mean {near[0]}?" if near else "docs/settings.md lists them."
-        raise UsageError(f"{SETTINGS_FILE} sets {name}, which is no setting. {remedy}")
-    return values
+def _describe_problem(problem: ErrorDetails, flags: Collection[str]) -> str:
+    """Return the message for an invalid setting. It quotes the value unless that may be secret."""
+    name = str(problem["loc"][0])
+    place = _place_of(name, flags)
+    cause = problem["msg"].replace("Value error, it", "It")
+    is_secret = name.endswith(("_token", "_key", "_password", "_fields"))
+    may_hold_login = re.search("[@?]", str(problem["input"]))
+    if is_secret or may_hold_login:
+        return f"{place} cannot be used. {cause}."
+    return f"{place} cannot be {redact(repr(problem['input']))}. {cause}."
+
+
+def _place_of(name: str, flags: Collection[str]) -> str:
+    """Return the flag, the variable or the file from which a setting has its value."""
+    if name in flags:
+        return f"--{name.replace('_', '-')}"
+    if name in EnvSettingsSource(Settings)():
+        return f"BUGQUARRY_{name.upper()}"
+    if name in StandardVariablesSource(Settings)():
+        return STANDARD_VARIABLES[name]
+    return f"{name} in {SETTINGS_FILE}"

@@ -15,9 +15,10 @@ from bugquarry.user_files import SAVE_AS_UTF8, decode_file, read_bytes
 MAX_MEGABYTES = 256
 _MAX_TITLE_ROWS = 20
 _MAX_HEADER_CHARACTERS = 100_000
+_MAX_IDENTIFIER_CHARACTERS = 300
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _BAD_BYTE = re.compile(r"[\ud800-\udfff]")
-"""What the error handler `surrogateescape` makes of one."""
+"""What the error handler `surrogateescape` makes of a byte that is not UTF-8."""
 _IDENTIFIER = re.compile(
     r"(?i)(?P<hash>[0-9a-f]{7,64})|(?P<number>#?\d+)|(?P<repo>[\w.:/-]+/[\w.-]+/?)"
     r"|(?P<instance_id>[\w.-]+__[\w.-]+-\w+)"
@@ -25,12 +26,15 @@ _IDENTIFIER = re.compile(
 
 
 class Row(NamedTuple):
+    """One row of a user's file."""
+
     place: str
+    """Where it stands in the file, such as `line 3`."""
     fields: dict[str, Any]
     """Names are in snake case. Empty cells are left out."""
     problem: str | None = None
     names: frozenset[str] = frozenset()
-    """Those of the empty cells too."""
+    """The names of all its cells, empty ones included."""
 
 
 class _RawRow(NamedTuple):
@@ -53,7 +57,9 @@ def read_rows(
     With `key`, a JSON object of objects is rows too, and its keys fill that field.
     With `optional`, a fault matters only in those fields and in the required ones.
     """
-    used = None if optional is None else {*required, *optional}
+    used = None
+    if optional is not None:
+        used = {*required, *optional}
     return [_checked(row, used) for row in _raw_rows(path, required, key)]
 
 
@@ -69,12 +75,14 @@ def _raw_rows(path: Path, required: Sequence[str], key: str) -> Iterable[_RawRow
     if not text.strip():
         return []
     starts_like_json = re.match(r'\s*(\{\s*"|\[\s*\{)', text)
-    header = None if starts_like_json else _find_header(text, required)
+    if starts_like_json:
+        return _json_rows(text, key)
+    header = _find_header(text, required)
     if header:
         return _csv_rows(path, text, header)
     if re.match(r"\s*[\[{]", text) and path.suffix.lower() not in (".csv", ".tsv"):
         return _json_rows(text, key)
-    if starts_like_json or path.suffix.lower() in _JSON_SUFFIXES:
+    if path.suffix.lower() in _JSON_SUFFIXES:
         return _json_rows(text, key)
     raise InputError(f"{path} has no header that names {', '.join(required)}. Add one.")
 
@@ -84,7 +92,7 @@ def _checked(row: _RawRow, used: set[str] | None) -> Row:
     fields: dict[str, Any] = {}
     names = set()
     for title, cell in row.cells:
-        name = _snake(title)
+        name = _snake_case(title)
         names.add(name)
         if cell is None or str(cell).strip() in ("", "nan"):
             continue
@@ -98,19 +106,21 @@ def _checked(row: _RawRow, used: set[str] | None) -> Row:
     return Row(row.place, fields, row.problem, frozenset(names))
 
 
-def _has_bad_byte(cell: Any) -> bool:
+def _has_bad_byte(cell: object) -> bool:
     waiting = [cell]
     while waiting:
         value = waiting.pop()
         if isinstance(value, str) and _BAD_BYTE.search(value):
             return True
-        if isinstance(value, dict | list):
-            waiting.extend(value.values() if isinstance(value, dict) else value)
+        if isinstance(value, dict):
+            waiting.extend(value.values())
+        elif isinstance(value, list):
+            waiting.extend(value)
     return False
 
 
 @lru_cache(maxsize=1000)
-def _snake(name: str) -> str:
+def _snake_case(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
 
 
@@ -130,14 +140,17 @@ def _json_rows(text: str, key: str) -> Iterator[_RawRow]:
             yield _json_row(f"line {line}", value)
 
 
-def _json_row(place: str, value: Any) -> _RawRow:
+def _json_row(place: str, value: object) -> _RawRow:
     if isinstance(value, JsonObject):
         return _RawRow(place, value.pairs)
     return _RawRow(place, problem="it is not an object with named fields")
 
 
 def _is_keyed(value: JsonObject, key: str) -> bool:
-    return key not in map(_snake, value) and any(isinstance(v, dict) for v in value.values())
+    """Return whether an object maps keys to rows, and is not itself a row."""
+    if key in map(_snake_case, value):
+        return False
+    return any(isinstance(member, dict) for member in value.values())
 
 
 def _find_header(text: str, required: Sequence[str]) -> _Header | None:
@@ -147,13 +160,13 @@ def _find_header(text: str, required: Sequence[str]) -> _Header | None:
     for number, line in enumerate(lines, 1):
         for separator in ",;\t|":
             names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if set(required) <= set(map(_snake, names)):
+            if set(required) <= set(map(_snake_case, names)):
                 return _Header(number, separator, names)
     return None
 
 
 def _csv_rows(path: Path, text: str, header: _Header) -> Iterator[_RawRow]:
-    """Raises `InputError` at an unclosed quote, after which no row's start is certain."""
+    """Yield the rows. Raises `InputError` at an unclosed quote, after which none is certain."""
     lines = io.StringIO(text, newline=None)
     for _ in range(header.line):
         lines.readline()
@@ -190,7 +203,7 @@ def _swallows_rows(cells: list[str], separator: str) -> bool:
         # Within the last column, separators are only text.
         kinds = _identifiers((cells[:column] + first)[: len(cells)])
         kinds.pop(column, None)
-        for parts in later if kinds else ():
+        for parts in later:
             filled = {index for index in kinds if index < len(parts) and parts[index].strip()}
             if filled and len(parts) >= len(cells):
                 found = _identifiers(parts)
@@ -201,8 +214,13 @@ def _swallows_rows(cells: list[str], separator: str) -> bool:
 
 def _identifiers(cells: list[str]) -> dict[int, str | None]:
     """Return, by column, the kind of each cell that is an identifier."""
-    matches = (_IDENTIFIER.fullmatch(cell.strip()) if len(cell) < 300 else None for cell in cells)
-    return {column: match.lastgroup for column, match in enumerate(matches) if match}
+    kinds = {}
+    for column, cell in enumerate(cells):
+        if len(cell) < _MAX_IDENTIFIER_CHARACTERS:
+            match = _IDENTIFIER.fullmatch(cell.strip())
+            if match:
+                kinds[column] = match.lastgroup
+    return kinds
 
 
 def _parquet_rows(path: Path, data: bytes) -> list[_RawRow]:

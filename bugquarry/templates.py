@@ -9,14 +9,19 @@ from bugquarry.text import resource, shorten, storable
 
 
 def _quoted(text: str, label: str) -> str:
-    """The closing tag holds the text's own hash, so the text cannot contain it."""
+    """Return the text between tags. They hold its hash, so it cannot contain the closing one."""
     text = storable(text)
     tag = f"{label}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
+def _load(path: str) -> str:
+    package, _, name = path.partition("/")
+    return resource(package, name)
+
+
 _JINJA = jinja2.Environment(
-    loader=jinja2.FunctionLoader(lambda path: resource(*path.split("/", 1))),
+    loader=jinja2.FunctionLoader(_load),
     undefined=jinja2.StrictUndefined,
     autoescape=jinja2.select_autoescape(["html.j2"], default_for_string=False),
     trim_blocks=True,
@@ -30,8 +35,9 @@ _JINJA.filters["shorten"] = shorten
 
 
 def render(package: str, name: str, /, **values: object) -> str:
-    """Fill a template. Mined text goes through `word` or `words` in shell, `quoted` in prompts.
+    """Return a package's template, filled with the values.
 
-    In HTML it is escaped unasked.
+    A template must pass mined text through the filter `word` or `words` in a shell script, and
+    through `quoted` in a prompt. In HTML, all text is escaped automatically.
     """
     return _JINJA.get_template(f"{package}/{name}").render(values)

@@ -29,16 +29,17 @@ def printable(text: str) -> str:
 
     Terminal codes are removed. Characters that hide or reorder text are spelled out, as `\\u202e`.
     """
-    return _INVISIBLE.sub(lambda found: ascii(found[0]).strip("'"), _CONTROLS.sub("", text))
+    text = _CONTROLS.sub("", text)
+    return _INVISIBLE.sub(lambda found: ascii(found[0]).strip("'"), text)
 
 
 def storable(text: str) -> str:
-    """Bytes that are not UTF-8 read as surrogates, which neither JSON nor DuckDB takes."""
+    """Return text that JSON and DuckDB accept: each byte that was not UTF-8 becomes `?`."""
     return text.encode(errors="replace").decode()
 
 
 def shorten(text: str, limit: int) -> str:
-    """Cut the middle out of a long text: causes stand at the start and at the end."""
+    """Return a long text without its middle. A log names its causes at its start and its end."""
     if len(text) <= limit:
         return text
     head = limit // 4
@@ -46,9 +47,12 @@ def shorten(text: str, limit: int) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+    """Return a number with its noun, such as `1 task` or `1,200 tasks`."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def resource(package: str, name: str) -> str:
-    """A text file that ships inside one of our packages."""
+    """Return the content of a text file that ships inside one of our packages."""
     return files(package).joinpath(name).read_text(encoding="utf-8")

@@ -4,6 +4,7 @@ import os
 import select
 import time
 from pathlib import Path
+from typing import IO
 
 from bugquarry.errors import InputError
 from bugquarry.text import decode
@@ -26,7 +27,7 @@ def read_bytes(path: Path, max_megabytes: int) -> bytes:
         with open(path, "rb", buffering=0, opener=_open_without_waiting) as file:
             while len(data) <= limit:
                 seconds_left = deadline - time.monotonic()
-                if seconds_left <= 0 or not select.select([file], [], [], seconds_left)[0]:
+                if not _becomes_readable(file, seconds_left):
                     raise InputError(f"{path} has not ended in {PATIENCE} s. Save it to a file.")
                 chunk = file.read(_CHUNK_BYTES)
                 if chunk == b"":
@@ -52,6 +53,13 @@ def decode_file(path: Path, data: bytes, errors: str) -> str:
         raise InputError(f"{problem}. {SAVE_AS_UTF8}.") from None
 
 
+def _becomes_readable(file: IO[bytes], seconds: float) -> bool:
+    if seconds <= 0:
+        return False
+    readable, _, _ = select.select([file], [], [], seconds)
+    return bool(readable)
+
+
 def _open_without_waiting(path: str, flags: int) -> int:
-    """A plain `open` of a pipe waits for a writer, perhaps for ever."""
+    """Open a file at once. A plain `open` of a pipe waits for a writer, perhaps for ever."""
     return os.open(path, flags | os.O_NONBLOCK)

@@ -6,6 +6,7 @@ import httpx
 
 
 def web_client() -> httpx.Client:
+    """Return a new client that names Bugquarry, follows redirects and has timeouts."""
     agent = f"bugquarry/{version('bugquarry')}"
     return httpx.Client(
         headers={"User-Agent": agent, "Accept-Encoding": "gzip"},

@@ -1,8 +1,12 @@
-"""git as it is on macOS, and as Git 3 will be."""
+"""Running git: as it is on macOS, as Git 3 will be, and with no process left behind."""
 
 import ast
+import pickle
 import re
 import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -17,7 +21,7 @@ from miners.discovery.gates import _RUST_TEST, profile_of
 from miners.history import find_fixes
 from miners.samples import unpack_samples
 from tests.stand_ins.github_git import GitHost
-from tests.support import ROOT
+from tests.support import ROOT, Repository
 from verifier.triage.rules import triage
 
 GIT_3 = """
@@ -50,7 +54,7 @@ def test_a_fix_is_fetched_read_and_kept_under_git_3(config, served, repository, 
     shutil.rmtree(repository.path / ".git")
     repository.git("init", "--initial-branch=main", f"--object-format={hashing}")
     repository.commit("Start", {"a.py": "x = 0\n"})
-    fix = repository.commit("Mend", {"a.py": "x = 1\n"})
+    fix = repository.commit("Fix", {"a.py": "x = 1\n"})
     with glimpse("acme/project", served) as tree:
         assert tree.read("a.py") == "x = 1\n"
     for source in ("acme/project", "acme/project", str(repository.path)):
@@ -97,7 +101,7 @@ def test_the_samples_are_the_same_under_git_3(config, settings, tmp_path):
 
 
 @pytest.mark.parametrize("pattern", [r"a\b", r"\s*a", r"\w", r"[\d]", r"\<a", r"(a)\1", "(?:a)"])
-def test_a_pattern_that_posix_lacks_is_refused_on_every_system(tmp_path, pattern):
+def test_a_pattern_that_posix_does_not_have_is_refused_on_every_system(tmp_path, pattern):
     with pytest.raises(ValueError, match="POSIX has no"):
         Tree(tmp_path, "HEAD").grep(pattern, "*")
 
@@ -125,3 +129,56 @@ def test_the_gates_find_whole_words(repository):
     tree = repository.tree({"a.py": code} | rust)
     assert profile_of("acme/project", "", tree).providers == ["dspy", "langchain_core", "openai"]
     assert [path for path, _ in tree.grep(_RUST_TEST, "*.rs")] == ["a.rs", "c.rs"]
+
+
+def running_readers(folder):
+    """The command lines of every `git cat-file` on a repository in this folder."""
+    listed = subprocess.check_output(["ps", "-eww", "-o", "args="], text=True).splitlines()
+    return [line for line in listed if "cat-file" in line and str(folder) in line]
+
+
+def test_one_process_reads_every_file_and_ends_with_the_last_tree(repository, tmp_path):
+    files = {"a": b"", "odd\nname\t": b"\0\xff\n", "big": b"x\n" * 200_000}
+    first = repository.tree(files)
+    second = repository.tree({"a": "new"})
+    other = Repository(tmp_path / "other").tree({"a": "other"})
+    assert {path: first.read_bytes(path) for path in first.paths} == files
+    in_turn = [second.read("a"), other.read("a"), second.read_bytes("a")]
+    assert in_turn == ["new", "other", b"new"]
+    assert len(running_readers(tmp_path)) == 1
+    copy = pickle.loads(pickle.dumps(second))
+    assert copy.read_bytes("big") == files["big"]
+    del first, second, other, copy
+    assert running_readers(tmp_path) == []
+
+
+def test_a_file_that_cannot_be_read_does_not_spoil_the_next(repository, monkeypatch):
+    monkeypatch.setattr("bugquarry.git.MAX_FILE_BYTES", 100)
+    repository.commit("Start", {"large": "x\n" * 99, "lost": "lost", "small": "small"})
+    repository.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},submodule")
+    tree = Tree(repository.path, repository.git("write-tree"))
+    lost = repository.git("rev-parse", "HEAD:lost")
+    (repository.path / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    for path in ("large", "lost", "submodule", "absent"):
+        assert (tree.read_bytes(path), tree.read_bytes("small")) == (None, b"small")
+
+
+def test_threads_read_one_tree_side_by_side(repository):
+    files = {f"file{number}": b"%d\n" % number * 9000 for number in range(60)}
+    tree = repository.tree(files)
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(tree.read_bytes, files)) == list(files.values())
+
+
+def test_the_cpu_time_of_git_is_charged_to_the_thread_that_ran_it(repository, monkeypatch):
+    charges = []
+
+    def charge(seconds):
+        charges.append((threading.current_thread(), seconds))
+
+    monkeypatch.setattr("bugquarry.git_process.charge_cpu", charge)
+    tree = repository.tree({"a": "a"})
+    reading = threading.Thread(target=lambda: Tree(tree.clone, tree.commit).read("a"))
+    reading.start()
+    reading.join()
+    assert [thread for thread, seconds in charges if seconds > 0] == [reading, reading]

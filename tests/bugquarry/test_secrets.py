@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bugquarry import secrets
 from bugquarry.errors import InputError, explained
+from bugquarry.known_secrets import known_secrets
 from bugquarry.secrets import GitUrl, MirrorUrl, SecretUrl, redact
 from bugquarry.settings import Settings
 
 
 @pytest.fixture(autouse=True)
 def _nothing_noted(monkeypatch):
-    monkeypatch.setattr(secrets, "_replacements", {})
-    monkeypatch.setattr(secrets, "_short_secrets", set())
+    monkeypatch.setattr(known_secrets, "replacements", {})
+    monkeypatch.setattr(known_secrets, "short_secrets", set())
 
 
 @pytest.mark.parametrize(
@@ -55,8 +55,8 @@ def test_a_name_is_no_secret(url):
 
 @given(st.from_regex(r"Zq[0-9][A-Za-z0-9/+=@:!%]{1,20}x", fullmatch=True))
 def test_a_password_is_removed_in_every_form(password):
-    secrets._replacements.clear()
-    secrets._short_secrets.clear()
+    known_secrets.replacements.clear()
+    known_secrets.short_secrets.clear()
     escaped = quote(password, safe="")
     url = f"https://me:{escaped}@host/simple"
     SecretUrl(url)

@@ -86,3 +86,12 @@ def test_a_file_that_is_not_text_is_named():
     Path("bugquarry.toml").write_bytes(b"workers = 3\n# caf\xe9\n")
     with pytest.raises(UsageError, match=r"bugquarry\.toml, line 2"):
         load_settings()
+
+
+def test_a_standard_variable_beats_the_file_and_yields_to_our_own(monkeypatch):
+    Path("bugquarry.toml").write_text('s3_endpoint = "http://file.invalid"\nworkers = 9')
+    assert (str(load_settings().s3_endpoint), Settings().workers) == ("http://file.invalid", 2)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://standard.invalid")
+    assert str(load_settings().s3_endpoint) == "http://standard.invalid"
+    monkeypatch.setenv("BUGQUARRY_S3_ENDPOINT", "http://own.invalid")
+    assert str(load_settings().s3_endpoint) == "http://own.invalid"
