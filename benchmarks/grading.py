@@ -10,17 +10,24 @@ from benchmarks.measure import BUGQUARRY, Ratio, cost_of, run, show
 def main(
     home: Path, swebench: Path = Path(".tools/neighbours/bin/swebench"), workers: int = 2
 ) -> None:
-    """Both commands whole, on the home's latest release. Its images must be present."""
+    """Time `grade --gold` and SWE-bench's harness on the home's latest release.
+
+    The release's images must be present.
+    """
     release = (home / "releases" / "latest").resolve(strict=True)
     with TemporaryDirectory() as folder:
-        reports = Path(folder, "ours.json"), Path(folder, "gold.it.json")
-        options = ("--fresh", "--workers", workers, "--home", home, "--out", reports[0])
+        our_report = Path(folder, "ours.json")
+        options = ("--fresh", "--workers", workers, "--home", home, "--out", our_report)
         ours = cost_of([*BUGQUARRY, "grade", "--gold", "--release", release, *options])
-        command = [swebench.absolute(), "eval", release, "--gold", "--run-id", "it", "-j", workers]
+        command = [swebench.absolute(), "eval", release, "--gold", "--run-id", "run", "-j", workers]
         theirs = cost_of(command, {"HF_HUB_OFFLINE": "1", "HF_HOME": folder}, folder)
-        resolved = [json.loads(report.read_text())["resolved_instances"] for report in reports]
-    facts = {"Resolved": f"{resolved[0]}, and {resolved[1]} by SWE-bench's harness"}
-    show([Ratio("grade --gold", ours.seconds, theirs.seconds)], facts)
+        their_report = Path(folder, "gold.run.json")
+        resolved = f"{_resolved(our_report)}, and {_resolved(their_report)} by SWE-bench's harness"
+    show([Ratio("grade --gold", ours.seconds, theirs.seconds)], {"Resolved": resolved})
+
+
+def _resolved(report: Path) -> int:
+    return int(json.loads(report.read_text())["resolved_instances"])
 
 
 if __name__ == "__main__":

@@ -14,15 +14,17 @@ from warehouse import queries
 
 
 def main(clone: Path, commits: int = 10_000) -> None:
-    """What `mine --no-build` does with the clone's first commits, start-up aside."""
+    """Time `mine --no-build` on a clone's first commits, less start-up, against `git log -p`."""
 
     def count(commit: str) -> int:
         return int(git(clone, "rev-list", "--count", commit))
 
-    line = git(clone, "rev-list", "--first-parent", "--reverse", "HEAD").decode().split()
-    tip = line[min(bisect_left(line, commits, key=count), len(line) - 1)]
+    mainline = git(clone, "rev-list", "--first-parent", "--reverse", "HEAD").decode().split()
+    position = bisect_left(mainline, commits, key=count)
+    tip = mainline[min(position, len(mainline) - 1)]
     with TemporaryDirectory() as folder:
-        cut, funnels = Path(folder, "cut.git"), []
+        cut = Path(folder, "cut.git")
+        funnels = []
         git(Path(folder), "clone", "--quiet", "--bare", "--shared", str(clone.resolve()), cut.name)
         git(cut, "update-ref", "HEAD", tip)
 
@@ -35,9 +37,9 @@ def main(clone: Path, commits: int = 10_000) -> None:
             with Path(os.devnull).open("wb") as nowhere:
                 git(cut, "log", "-p", stdout=nowhere)
 
-        mine, theirs = best_seconds(ours, baseline)
+        our_seconds, git_seconds = best_seconds(ours, baseline)
     outcomes = {str(outcome): number for outcome, number in funnels[0].outcomes.items()}
-    show([Ratio(f"{count(tip):,} commits", mine, theirs)], outcomes)
+    show([Ratio(f"{count(tip):,} commits", our_seconds, git_seconds)], outcomes)
 
 
 if __name__ == "__main__":

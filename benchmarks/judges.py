@@ -5,6 +5,7 @@ Run it as `python -m benchmarks.judges FILE... --clone-url TEMPLATE`.
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -32,7 +33,7 @@ from miners.pairs import Pair, candidate_from
 from verifier.labels import case_of
 from verifier.triage.rules import Rejected, read_fix
 
-_OF_A_FIX: list[Question[Case, Any]] = [HARNESS, KIND, STATEMENT]
+_QUESTIONS_ON_A_FIX: list[Question[Case, Any]] = [HARNESS, KIND, STATEMENT]
 _LABELS = {
     "is_agentic": "agentic",
     "is_harness_bug": "harness",
@@ -42,16 +43,22 @@ _LABELS = {
 }
 
 
-class Trial(NamedTuple):
+class LabelledJudgement(NamedTuple):
+    """A judge's answer, beside the label that says what is true."""
+
     judgement: Judgement
     truth: bool
 
     @property
-    def said(self) -> bool | None:
-        return self.judgement.answer in ("yes", "bug") if self.judgement.answer else None
+    def predicted(self) -> bool | None:
+        if not self.judgement.answer:
+            return None
+        return self.judgement.answer in ("yes", "bug")
 
 
-class Score(Record):
+class JudgeScore(Record):
+    """How well one question is answered."""
+
     question: str
     positives: int
     negatives: int
@@ -63,29 +70,38 @@ class Score(Record):
 
 
 def read_labelled(files: list[Path]) -> list[dict[str, Any]]:
-    """Rows for one fix are joined, so that labels can lie apart from the texts they judge."""
+    """Return the rows that have a label.
+
+    Rows for one fix are joined, so that labels can lie in another file than the texts.
+    """
     joined: dict[tuple[str, str], dict[str, Any]] = {}
     for file in files:
-        for place, fields, problem, _ in read_rows(file, ["repo"]):
-            if problem or "repo" not in fields:
-                raise InputError(f"{file}, {place}: {problem or 'it has no repo'}.")
-            key = fields["repo"], fields.get("fix_commit", "")
-            joined[key] = joined.get(key, {}) | fields.get("published", {}) | fields
-    return [row for row in joined.values() if any(row.get(name) is not None for name in _LABELS)]
+        for row in read_rows(file, ["repo"]):
+            if row.problem or "repo" not in row.fields:
+                raise InputError(f"{file}, {row.place}: {row.problem or 'it has no repo'}.")
+            fix = joined.setdefault((row.fields["repo"], row.fields.get("fix_commit", "")), {})
+            fix.update(row.fields.get("published", {}))
+            fix.update(row.fields)
+    return [fix for fix in joined.values() if any(fix.get(name) is not None for name in _LABELS)]
 
 
-def judge_fix(row: dict[str, Any], judge: Judge, settings: Settings) -> list[Trial]:
+def judge_row(row: dict[str, Any], judge: Judge, settings: Settings) -> list[LabelledJudgement]:
+    """Ask the judge each question that a row has a label for. A faulty row is left out."""
     try:
         truths = {
             question: TypeAdapter(bool).validate_python(row[label])
             for label, question in _LABELS.items()
             if row.get(label) is not None
         }
-        found = _judgements(row, set(truths), judge, settings)
+        judgements = _judgements(row, set(truths), judge, settings)
     except (InputError, Rejected, ValidationError) as error:
         output.complain(f"{row['repo']} {row.get('fix_commit', '')} is left out: {error}")
         return []
-    return [Trial(found[name], truth) for name, truth in truths.items() if name in found]
+    return [
+        LabelledJudgement(judgements[question], truth)
+        for question, truth in truths.items()
+        if question in judgements
+    ]
 
 
 def _judgements(
@@ -99,26 +115,40 @@ def _judgements(
     clone = open_repo(pair.repo, settings, [pair.base_commit, pair.fix_commit])
     candidate = candidate_from(pair, clone)
     case = case_of(candidate, read_fix(candidate, settings))
-    rulings = (
-        judge.decide(question, case, candidate.instance_id)
-        for question in _OF_A_FIX
-        if wanted & set(question.asks)
-    )
-    return {name: each for ruling in rulings for name, each in ruling.judgements.items()}
+    judgements: dict[str, Judgement] = {}
+    for question in _QUESTIONS_ON_A_FIX:
+        if wanted & set(question.asks):
+            judgements |= judge.decide(question, case, candidate.instance_id).judgements
+    return judgements
 
 
-def score(question: str, trials: list[Trial]) -> Score:
-    found = sum(trial.truth for trial in trials if trial.said)
-    claimed, positives = sum(bool(t.said) for t in trials), sum(t.truth for t in trials)
-    return Score(
+def score(question: str, answers: list[LabelledJudgement]) -> JudgeScore:
+    """Return the precision and recall of the answers to one question."""
+    positives = [answer for answer in answers if answer.truth]
+    predicted = [answer for answer in answers if answer.predicted]
+    true_positives = [answer for answer in predicted if answer.truth]
+    decided = [answer for answer in answers if answer.predicted is not None]
+    return JudgeScore(
         question=question,
-        positives=positives,
-        negatives=len(trials) - positives,
-        undecided=sum(trial.said is None for trial in trials),
-        precision=round(found / claimed, 2) if claimed else None,
-        recall=round(found / positives, 2) if positives else None,
-        wrong=[t.judgement.subject for t in trials if t.said == (not t.truth)],
+        positives=len(positives),
+        negatives=len(answers) - len(positives),
+        undecided=len(answers) - len(decided),
+        precision=_share(len(true_positives), len(predicted)),
+        recall=_share(len(true_positives), len(positives)),
+        wrong=[answer.judgement.subject for answer in decided if answer.predicted != answer.truth],
     )
+
+
+def _share(part: int, whole: int) -> float | None:
+    if not whole:
+        return None
+    return round(part / whole, 2)
+
+
+def _print_records(records: Sequence[Record]) -> None:
+    rows = [record.model_dump(exclude={"wrong"}) for record in records]
+    if rows:
+        output.print_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def main(
@@ -132,20 +162,21 @@ def main(
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
     judge = judge_for(settings)
     with ThreadPoolExecutor(settings.workers) as pool:
-        judged = pool.map(lambda row: judge_fix(row, judge, settings), read_labelled(files))
-        trials = [trial for each in judged for trial in each]
-    if not trials:
+        by_row = pool.map(lambda row: judge_row(row, judge, settings), read_labelled(files))
+        answers = list(chain.from_iterable(by_row))
+    if not answers:
         raise InputError(f"No usable row has a label. Add one of: {', '.join(_LABELS)}.")
-    groups = {q: [t for t in trials if t.judgement.question == q] for q in _LABELS.values()}
-    scores = [score(question, group) for question, group in groups.items() if group]
-    stable = stability(trial.judgement for trial in trials)
+    scores = []
+    for question in _LABELS.values():
+        group = [answer for answer in answers if answer.judgement.question == question]
+        if group:
+            scores.append(score(question, group))
+    stabilities = stability(answer.judgement for answer in answers)
     if as_json:
-        output.print_json({"judged_by": judge.name, "scores": scores, "stability": stable})
-        return
-    tables: list[Sequence[Record]] = [scores, stable]
-    for table in filter(None, tables):
-        rows = [each.model_dump(exclude={"wrong"}) for each in table]
-        output.print_table(list(rows[0]), [list(row.values()) for row in rows])
+        output.print_json({"judged_by": judge.name, "scores": scores, "stability": stabilities})
+    else:
+        _print_records(scores)
+        _print_records(stabilities)
 
 
 if __name__ == "__main__":

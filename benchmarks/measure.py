@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import typer
@@ -21,16 +22,20 @@ seconds = time.perf_counter() - started
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss  # Bytes on macOS, else KiB.
 print(seconds, peak / (1 << 20 if sys.platform == "darwin" else 1 << 10))
 sys.exit(status)"""
-"""A child's peak starts at its parent's size, so the parent must be small."""
+"""Measures a command. A child's peak memory starts at its parent's, so the parent is tiny."""
 
 
 class Cost(NamedTuple):
+    """What one run of a command took."""
+
     seconds: float
     megabytes: float
     """The most memory that it held."""
 
 
 class Ratio(NamedTuple):
+    """One row of a benchmark's table: our cost and the baseline's for the same work."""
+
     what: str
     ours: float
     baseline: float
@@ -38,26 +43,28 @@ class Ratio(NamedTuple):
 
 
 def seconds_of(work: Callable[[], object]) -> float:
+    """Call a function, and return how long it took."""
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
 
 
-def best_seconds(*rivals: Callable[[], object]) -> list[float]:
-    """They take turns, so that a busy moment favours none."""
-    times = [[seconds_of(rival) for rival in rivals] for _ in range(ROUNDS)]
+def best_seconds(*contenders: Callable[[], object]) -> list[float]:
+    """Return the best time of each. They take turns, so that a busy moment favours none."""
+    times = [[seconds_of(work) for work in contenders] for _ in range(ROUNDS)]
     return [min(column) for column in zip(*times, strict=True)]
 
 
 def cost_of(
-    command: Sequence[object], variables: Mapping[str, str] = {}, folder: object = "."
+    command: Sequence[object], variables: Mapping[str, str] = {}, folder: Path | str = "."
 ) -> Cost:
+    """Run a command, which must succeed, and return its time and peak memory."""
     words = list(map(str, command))
     done = subprocess.run(
         [sys.executable, "-Sc", _LAUNCHER, *words],
         stdout=subprocess.PIPE,
         env=os.environ | dict(variables),
-        cwd=str(folder),
+        cwd=folder,
     )
     if done.returncode:
         raise BugquarryError(f"{' '.join(words)} failed.")
@@ -65,6 +72,7 @@ def cost_of(
 
 
 def show(ratios: Sequence[Ratio], facts: Mapping[str, object] = {}) -> None:
+    """Print a table of the ratios, and a line for each further fact."""
     rows = [
         (what, f"{ours:,.2f} {unit}", f"{baseline:,.2f} {unit}", f"{baseline / ours:.2f}")
         for what, ours, baseline, unit in ratios
@@ -75,6 +83,7 @@ def show(ratios: Sequence[Ratio], facts: Mapping[str, object] = {}) -> None:
 
 
 def run(main: Callable[..., None]) -> None:
+    """Run a benchmark as a command, with errors as messages."""
     try:
         typer.run(main)
     except (BugquarryError, OSError) as error:

@@ -19,10 +19,11 @@ def main(
     home: Annotated[Path, typer.Argument(help="Its real rows are repeated under new ids.")],
     tasks: int = 100_000,
 ) -> None:
-    """The baseline is ten times the cost at a tenth of the size."""
+    """Time `status` and `release` on so many tasks, against ten times their cost on a tenth."""
     if not queries.funnel(home).tasks:
         raise InputError(f"{home} has no task to repeat. Mine some, or name the demo's home.")
-    small, large = (_costs(home, count) for count in (tasks // 10, tasks))
+    small = _costs(home, tasks // 10)
+    large = _costs(home, tasks)
     show(
         [Ratio(name, large[name].seconds, 10 * small[name].seconds) for name in large],
         {f"Memory of {name}": f"{cost.megabytes:.0f} MB" for name, cost in large.items()},
@@ -31,17 +32,23 @@ def main(
 
 def _costs(source: Path, tasks: int) -> dict[str, Cost]:
     with TemporaryDirectory() as folder:
-        _fill(home := Path(folder), source, tasks)
-        status, release = ([*BUGQUARRY, name, "--home", home] for name in ("status", "release"))
+        home = Path(folder)
+        _fill(home, source, tasks)
+        status = [*BUGQUARRY, "status", "--home", home]
+        release = [*BUGQUARRY, "release", "--home", home]
         costs = {"first release": cost_of(release)}
         with open_warehouse(home) as database:
             database.execute("UPDATE store.tasks SET patch_lines = 0 WHERE pull_number = 7")
         costs["next release"] = cost_of(release)
-        return costs | {"status": min(cost_of(status) for _ in range(ROUNDS))}
+        costs["status"] = min(cost_of(status) for _ in range(ROUNDS))
+    return costs
 
 
 def _fill(home: Path, source: Path, tasks: int) -> None:
-    """Each long text is made unique, so that no dictionary shrinks the copies to nothing."""
+    """Make a warehouse in `home` that repeats the rows of the one in `source`.
+
+    Each long text is made unique, or compression would shrink the copies to nothing.
+    """
     (home / FILE_NAME).write_bytes((source / FILE_NAME).read_bytes())
     texts = ("problem_statement", "patch", "test_patch", "dockerfile", "eval_script")
     ids = "'bench__r' || hash(n) % 5000 || '-' || n AS instance_id, n AS pull_number"

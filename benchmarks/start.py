@@ -5,17 +5,22 @@ from pathlib import Path
 
 from benchmarks.measure import BUGQUARRY, Ratio, cost_of, run, show
 
+_ROUNDS = 9
+
 
 def main(home: Path) -> None:
-    """The baseline is importing Prefect."""
-    commands = (
-        [*BUGQUARRY, "--help"],
-        [*BUGQUARRY, "status", "--home", home],
-        [sys.executable, "-c", "import prefect"],
-    )
-    rounds = [[cost_of(command).seconds for command in commands] for _ in range(9)]
-    helping, status, prefect = map(min, zip(*rounds, strict=True))
-    show([Ratio("--help", helping, prefect), Ratio("status", status, prefect)])
+    """Time `--help` and `status` against importing Prefect. The best round of each counts."""
+    commands = {
+        "--help": [*BUGQUARRY, "--help"],
+        "status": [*BUGQUARRY, "status", "--home", home],
+        "baseline": [sys.executable, "-c", "import prefect"],
+    }
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(_ROUNDS):
+        for name, command in commands.items():
+            times[name].append(cost_of(command).seconds)
+    baseline = min(times.pop("baseline"))
+    show([Ratio(name, min(seconds), baseline) for name, seconds in times.items()])
 
 
 if __name__ == "__main__":
