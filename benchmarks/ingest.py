@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -68,8 +69,8 @@ def _write_enlarged(source: Path, target: Path, size: int) -> Path:
     target.parent.mkdir()
     marked = _IDENTITY.sub(lambda found: found[0] + b"\0", gzip.decompress(source.read_bytes()))
     # The busy hour is packed as GH Archive packs it. The tenfold one only has to be large.
-    is_tenfold = size > BUSY_BYTES
-    with igzip.open(target, "wb") if is_tenfold else gzip.open(target, "wb", 6) as packed:
+    pack = partial(gzip.open, compresslevel=6) if size <= BUSY_BYTES else igzip.open
+    with pack(target, "wb") as packed:
         for copy in range(max(1, round(size / source.stat().st_size))):
             packed.write(marked.replace(b"\0", b"%d" % copy))
     return target

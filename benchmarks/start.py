@@ -10,7 +10,7 @@ _ROUNDS = 9
 
 def main(home: Path) -> None:
     """Time `--help` and `status` against importing Prefect. The best round of each counts."""
-    commands = {
+    commands: dict[str, list[object]] = {
         "--help": [*BUGQUARRY, "--help"],
         "status": [*BUGQUARRY, "status", "--home", home],
         "baseline": [sys.executable, "-c", "import prefect"],
