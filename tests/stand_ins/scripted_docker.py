@@ -155,7 +155,7 @@ class Kit:
         self.fixes += 1
         if packages:
             self.repository.commit("Change the packages", {"packages.txt": packages})
-        files = {"kit.py": f"A = {self.fixes}\n"}
+        files = {"kit.py": f"A = {self.fixes}\nNAME = {self.repository.path.name!r}\n"}
         if with_test:
             files["test_new.py"] = _TEST.format(self.fixes)
         return self.repository.fix(files)

@@ -199,11 +199,11 @@ def test_a_fault_of_ours_is_raised_and_a_bug_ends_the_candidate(kit, scripted):
         return test
 
     scripted.new_test = fail(TransientError("The container was stopped."))
+    candidate = kit.fix()
     with pytest.raises(TransientError):
-        attempt(scripted, kit.fix())
-    assert not scripted.images
+        attempt(scripted, candidate)
 
     scripted.new_test = fail(KeyError("oops"))
-    result = attempt(scripted, kit.fix())
+    result = attempt(scripted, candidate)
     assert result.candidate.outcome == "error" and "KeyError" in result.logs[-1].text
-    assert not scripted.images
+    assert len(scripted.builds) == 1, "the next try takes up the image"

@@ -86,16 +86,15 @@ def uses_docker(work: Callable[[Attempt, Fix, EnvironmentBuilder, Judge], Attemp
                 attempt.cache,
                 attempt.build_state,
             )
-            inherited = {attempt.environment.image} if attempt.environment else set()
-            needed = None
+            inherited = attempt.environment.image if attempt.environment else None
+            needed = inherited  # If the work raises, its next try starts from this image.
             try:
                 with runner:
                     attempt = work(attempt, fix, builder, context.judge)
                 needed = _image_needed_later(attempt)
             finally:
-                context.discard_images(
-                    [image for image in builder.task_images | inherited if image != needed]
-                )
+                images_used = builder.task_images | {inherited}
+                context.discard_images([image for image in images_used - {needed} if image])
         return attempt.but(cache=builder.cache, build_state=builder.state)
 
     return stage
