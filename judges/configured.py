@@ -13,11 +13,12 @@ if TYPE_CHECKING:
 
 
 def judge_for(settings: Settings, slot: CallSlot = nullcontext) -> Judge:
+    """Return a judge that asks the model of the settings, or uses rules if they name none."""
     return Judge(model_for(settings, slot) if settings.model else None)
 
 
 def model_for(settings: Settings, slot: CallSlot = nullcontext) -> "ModelClient":
-    """Each call is spooled as it ends, so that not even a killed run hides what it spent."""
+    """Return the model. Each call is spooled as it ends, so a killed run still shows its cost."""
     from bugquarry.llm.client import ModelClient
 
     return ModelClient(settings, lambda call: spool.put(settings.home, llm_calls=[call]), slot=slot)

@@ -7,6 +7,8 @@ from judges.judge import Question, Verdict, yes_or_no
 
 
 class Rivals(NamedTuple):
+    """The real fix, and a patch that was given for the same issue."""
+
     real: Case
     given: Case
 
@@ -15,14 +17,16 @@ class Equivalent(Verdict):
     is_equivalent: bool | None
 
     def answers(self) -> dict[str, str]:
-        unseen = self.is_equivalent is None
-        return {"equivalent": "unknown" if unseen else yes_or_no(bool(self.is_equivalent))}
+        if self.is_equivalent is None:
+            return {"equivalent": "unknown"}
+        return {"equivalent": yes_or_no(self.is_equivalent)}
 
 
-def _rule(it: Rivals) -> Equivalent:
-    """Its no says only that the two differ."""
-    same = it.real.patch == it.given.patch
-    return Equivalent(reason="it is the real fix" if same else "it differs", is_equivalent=same)
+def _rule(evidence: Rivals) -> Equivalent:
+    """Say yes only to the real fix itself. A no means no more than that the two differ."""
+    if evidence.real.patch == evidence.given.patch:
+        return Equivalent(reason="it is the real fix", is_equivalent=True)
+    return Equivalent(reason="it differs", is_equivalent=False)
 
 
 EQUIVALENT = Question("equivalent", Equivalent, ("equivalent",), _rule)

@@ -4,17 +4,20 @@ from typing import NamedTuple
 
 
 class Case(NamedTuple):
+    """An issue and its fix."""
+
     repo: str
     statement: str
     patch: str
-    """Without its tests."""
+    """The fix, without its tests."""
     paths: list[str]
 
     @property
     def title(self) -> str:
         return self.statement.strip().partition("\n")[0]
 
-    def lines(self, sign: str) -> list[str]:
-        """Those that the patch adds (`+`) or removes (`-`)."""
+    def changed_lines(self, sign: str) -> list[str]:
+        """Return the lines that the patch adds (`+`) or removes (`-`)."""
         lines = self.patch.split("\n")
-        return [line[1:] for line in lines if line[:1] == sign and line[:4] != f"{sign * 3} "]
+        header = f"{sign * 3} "
+        return [line[1:] for line in lines if line.startswith(sign) and not line.startswith(header)]

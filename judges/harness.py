@@ -42,39 +42,40 @@ class Harness(Verdict):
 
 
 def _rule(case: Case) -> Harness:
+    """Label the fix by the keywords in its title, its paths, its issue and its changed lines."""
     paths = [path for path in case.paths if not _UTILITY_PATH.search(path)]
-    changed = "\n".join(case.lines("+") + case.lines("-"))
+    changed = "\n".join(case.changed_lines("+") + case.changed_lines("-"))
     # The project's own name, in every path and in its issues, says nothing of one fix.
     name = re.compile(re.escape(case.repo.partition("/")[2]), re.IGNORECASE)
-    head, body = (
-        name.sub("", text) for text in (" ".join([case.title, *paths]), case.statement + changed)
-    )
-    category = _best(_CATEGORIES, head, body)
+    head = name.sub("", " ".join([case.title, *paths]))
+    body = name.sub("", case.statement + changed)
+    category = _best_label(_CATEGORIES, head, body)
     about_models = re.search(
         rf"(?i)agent|llm|prompt|tool.call|\bmodel\b|{_CATEGORIES['provider']}",
         f"{case.repo} {case.statement} {case.patch}",
     )
     if not (paths and category and about_models):
-        reason = (
-            "it names no model, tool, memory or workflow of an agent"
-            if paths
-            else "it changes only a user interface, logging, examples or packaging"
-        )
+        reason = "it names no model, tool, memory or workflow of an agent"
+        if not paths:
+            reason = "it changes only a user interface, logging, examples or packaging"
         return Harness(reason=reason, category="utility", component="none", is_harness_bug=False)
     return Harness(
         reason=f"its words point to {category}",
         category=category,
-        component=_best(_COMPONENTS, head, body) or "none",
+        component=_best_label(_COMPONENTS, head, body) or "none",
         is_harness_bug=True,
     )
 
 
-def _best(signs: dict[Label, str], head: str, body: str) -> Label | None:
+def _best_label(keywords: dict[Label, str], head: str, body: str) -> Label | None:
+    """Return the label whose keywords match most, if any do. A match in `head` counts more."""
+
     def score(label: Label) -> int:
-        in_head, in_body = (re.findall(signs[label], text.lower()) for text in (head, body))
+        in_head = re.findall(keywords[label], head.lower())
+        in_body = re.findall(keywords[label], body.lower())
         return _TITLE_WEIGHT * len(in_head) + min(len(in_body), _TITLE_WEIGHT)
 
-    best = max(signs, key=score)
+    best = max(keywords, key=score)
     return best if score(best) else None
 
 

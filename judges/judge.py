@@ -1,4 +1,4 @@
-"""Putting a question to the model, by vote, or to its rule where there is no model."""
+"""Deciding a question by the model's votes, or by its rule where there is no model."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,41 +12,53 @@ from bugquarry.records import Judgement
 from bugquarry.templates import render
 
 RULES = "rules"
+"""What `judged_by` says where no model was asked."""
+_MAX_REASON_CHARACTERS = 500
 
 
 class Verdict(BaseModel):
+    """One vote on a question. Subclasses add the answers."""
+
     reason: str
     """First, so that a model reasons before it answers."""
 
     def answers(self) -> dict[str, str]:
-        """What is voted on, by name. The first decides whose labels are kept."""
+        """Return the answers that are voted on, by name."""
         raise NotImplementedError
 
 
 Evidence = TypeVar("Evidence")
-Found = TypeVar("Found", bound=Verdict)
+V = TypeVar("V", bound=Verdict)
 
 
 @dataclass(frozen=True)
-class Question(Generic[Evidence, Found]):
+class Question(Generic[Evidence, V]):
+    """Something to ask about evidence."""
+
     name: str
-    """Also that of its prompt's file."""
-    form: type[Found]
+    """Also the name of its prompt's template."""
+    reply_type: type[V]
     asks: tuple[str, ...]
     """The names of the verdict's answers."""
-    rule: Callable[[Evidence], Found]
+    rule: Callable[[Evidence], V]
+    """Gives the verdict where there is no model."""
 
 
-class Votes(NamedTuple, Generic[Found]):
+class Votes(NamedTuple, Generic[V]):
+    """The result of voting on a question."""
+
     judgements: dict[str, Judgement]
-    verdict: Found | None
-    """One that sides with the majority on the first answer, if there is a majority."""
+    verdict: V | None
+    """A vote that sides with the majority on the first answer, if there is a majority."""
 
     def answer(self, name: str) -> str | None:
+        """Return the majority's answer, or None if it is undecided."""
         return self.judgements[name].answer
 
 
 class Judge:
+    """Decides questions, with a model or else by rules."""
+
     def __init__(self, model: Model | None = None) -> None:
         self.model = model
         self.name = model.name if model else RULES
@@ -55,40 +67,58 @@ class Judge:
 
     def decide(
         self,
-        question: Question[Evidence, Found],
+        question: Question[Evidence, V],
         evidence: Evidence,
         subject: str,
         instance_id: str | None = None,
-    ) -> Votes[Found]:
-        if model := self.model:
-            room = model.settings.prompt_characters
-            prompt = render("judges", f"{question.name}.md.j2", it=evidence, room=room)
+    ) -> Votes[V]:
+        """Return the votes on a question, counted for each of its answers."""
+        votes: list[V | Unusable]
+        if self.model:
+            settings = self.model.settings
+            template = f"{question.name}.md.j2"
+            limit = settings.prompt_characters
+            prompt = render("judges", template, evidence=evidence, max_characters=limit)
             call_context = CallContext(question.name, subject, instance_id)
-            draws = range(model.settings.votes)
-            votes = [_vote(model, call_context, prompt, question.form, draw) for draw in draws]
+            votes = [
+                _vote(self.model, call_context, prompt, question.reply_type, sample)
+                for sample in range(settings.votes)
+            ]
         else:
             votes = [question.rule(evidence)]
-        counts = {name: self._count(subject, name, votes) for name in question.asks}
-        judgements = {name: judgement for name, (judgement, _) in counts.items()}
-        return Votes(judgements, counts[question.asks[0]][1])
+        counts = [self._count(subject, name, votes) for name in question.asks]
+        judgements = {judgement.question: judgement for judgement, _ in counts}
+        _, verdict = counts[0]
+        return Votes(judgements, verdict)
 
     def _count(
-        self, subject: str, name: str, votes: list[Found | str]
-    ) -> tuple[Judgement, Found | None]:
-        """An answer needs most of all the votes, so an unusable reply never makes a "no"."""
-        answers = [None if isinstance(vote, str) else vote.answers()[name] for vote in votes]
-        ((leader, count),) = Counter(answers).most_common(1)
+        self, subject: str, name: str, votes: list[V | Unusable]
+    ) -> tuple[Judgement, V | None]:
+        """Return the judgement on one answer, and a vote that sides with it.
+
+        An answer needs a majority of all the votes, so an unusable reply never makes a "no".
+        """
+        answers = [None if isinstance(vote, Unusable) else vote.answers()[name] for vote in votes]
+        leader, count = Counter(answers).most_common(1)[0]
         answer = leader if count * 2 > len(votes) else None
-        vote = votes[answers.index(answer)] if answer in answers else "the votes are split"
+        verdict = None
+        reason = "the votes are split"
+        if answer in answers:
+            vote = votes[answers.index(answer)]
+            if isinstance(vote, Unusable):
+                reason = str(vote)
+            else:
+                verdict = vote
+                reason = " ".join(vote.reason.split())[:_MAX_REASON_CHARACTERS]
         judgement = Judgement(
             subject=subject,
             question=name,
             answer=answer,
             votes=answers,
-            reason=vote if isinstance(vote, str) else " ".join(vote.reason.split())[:500],
+            reason=reason,
             judged_by=self.name,
         )
-        return judgement, None if isinstance(vote, str) else vote
+        return judgement, verdict
 
 
 def yes_or_no(answer: bool) -> str:
@@ -96,10 +126,10 @@ def yes_or_no(answer: bool) -> str:
 
 
 def _vote(
-    model: Model, call_context: CallContext, prompt: str, form: type[Found], draw: int
-) -> Found | str:
-    """A verdict, or why there is none."""
+    model: Model, call_context: CallContext, prompt: str, reply_type: type[V], sample: int
+) -> V | Unusable:
+    """Return the model's verdict, or the error that says why it gave none."""
     try:
-        return model.ask(call_context, prompt, form, draw)
+        return model.ask(call_context, prompt, reply_type, sample)
     except Unusable as error:
-        return str(error)
+        return error

@@ -7,7 +7,7 @@ from judges.evidence import Case
 from judges.judge import Question, Verdict
 
 Kind = Literal["bug", "feature", "other"]
-_SIGNS: dict[Kind, str] = {
+_KEYWORDS: dict[Kind, str] = {
     "bug": r"\b(bugs?|fix\w*|\w*errors?|\w*exception|traceback|crash\w*|panic\w*|fail\w*|broken"
     r"|wrong\w*|incorrect\w*|regression|hangs?|cannot|can't|unable|(do(es)?|is) ?n[o']t)\b",
     "feature": r"\b(feat|features?|add\w*|support|allow|implement|enhancement|proposal|request"
@@ -24,12 +24,17 @@ class KindOfChange(Verdict):
 
 
 def _rule(case: Case) -> KindOfChange:
-    """The first telling word of the title decides, or else of the text."""
+    """Decide by the first keyword in the title, or else in the whole statement."""
     for text in (case.title, case.statement):
-        found = {kind: re.search(sign, text, re.IGNORECASE) for kind, sign in _SIGNS.items()}
-        if first := min(((m.start(), m[0], kind) for kind, m in found.items() if m), default=None):
-            return KindOfChange(reason=f'it says "{first[1]}"', kind=first[2])
-    return KindOfChange(reason="it names no defect and no wish", kind="other")
+        matches = []
+        for kind, keywords in _KEYWORDS.items():
+            match = re.search(keywords, text, re.IGNORECASE)
+            if match:
+                matches.append((match.start(), match[0], kind))
+        if matches:
+            _, keyword, kind = min(matches)
+            return KindOfChange(reason=f'it says "{keyword}"', kind=kind)
+    return KindOfChange(reason="it names no defect and no request", kind="other")
 
 
 KIND = Question("kind", KindOfChange, ("kind",), _rule)

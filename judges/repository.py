@@ -11,7 +11,7 @@ _PARTS = {
     "tools": r"tool|action|skill|plugin",
     "a control loop": r"agent|workflow|orchestr|planner|executor|runner",
 }
-_NO_SYSTEM = re.compile(
+_LEARNING_MATERIAL = re.compile(
     r"(?i)\b(awesome|tutorials?|cookbook|course|lessons?|examples|curated list|for beginners)\b"
 )
 
@@ -24,16 +24,18 @@ class Agentic(Verdict):
 
 
 def _rule(profile: Profile) -> Agentic:
-    if sign := _NO_SYSTEM.search(f"{profile.repo} {profile.description}"):
-        return Agentic(reason=f'it describes itself with "{sign[0]}"', is_agentic=False)
+    """Say yes if it imports a model's SDK, and its files suggest two parts of a harness."""
+    keyword = _LEARNING_MATERIAL.search(f"{profile.repo} {profile.description}")
+    if keyword:
+        return Agentic(reason=f'it describes itself with "{keyword[0]}"', is_agentic=False)
     if not profile.providers:
         return Agentic(reason="its code imports no model SDK", is_agentic=False)
     paths = "\n".join(path for path in profile.paths if not re.search("test|example|doc", path))
-    parts = [part for part, sign in _PARTS.items() if re.search(sign, paths, re.IGNORECASE)]
-    enough = len(parts) >= 2 and "agent" in f"{paths} {profile.readme}".lower()
+    parts = [part for part, pattern in _PARTS.items() if re.search(pattern, paths, re.IGNORECASE)]
+    is_agentic = len(parts) >= 2 and "agent" in f"{paths} {profile.readme}".lower()
     shown = ", ".join(parts) or "no part of a harness"
     reason = f"it imports {', '.join(profile.providers[:3])}, and its files suggest {shown}"
-    return Agentic(reason=reason, is_agentic=enough)
+    return Agentic(reason=reason, is_agentic=is_agentic)
 
 
 REPOSITORY = Question("repository", Agentic, ("agentic",), _rule)

@@ -6,7 +6,7 @@ from bugquarry.edits import quoted_lines
 from judges.evidence import Case
 from judges.judge import Question, Verdict, yes_or_no
 
-_FEWEST_WORDS = 15
+_MIN_WORDS = 15
 _QUOTED_LINES = 3
 
 
@@ -19,12 +19,13 @@ class Statement(Verdict):
 
 
 def _rule(case: Case) -> Statement:
+    """Count the statement's words, and the lines of the fix that it quotes."""
     prose = re.sub(r"(?m)<!--[^>]*-->|https?://\S+|^#+ .*", "", case.statement)
     words = len(re.findall(r"[\u3040-\u9fff]|[^\W\d]\w+", prose))
     quoted, new = quoted_lines(case.patch, case.statement)
     return Statement(
         reason=f"it has {words} words, and quotes {quoted} of the fix's {new} new lines",
-        is_clear=words >= _FEWEST_WORDS,
+        is_clear=words >= _MIN_WORDS,
         leaks_fix=quoted >= _QUOTED_LINES or 0 < new <= 2 * quoted,
     )
 

@@ -1,1 +1,1 @@
-"""The one way to call a model: validated, cached, recorded and capped."""
+"""Calling a model. Every call is validated, cached, recorded and held to the spending caps."""

@@ -10,7 +10,7 @@ from bugquarry.errors import CandidatePaused, Paused
 from bugquarry.llm import truncation
 from bugquarry.llm.billing import CONTROL, MeteredEndpoint
 from bugquarry.llm.failures import CallFailed
-from bugquarry.llm.messages import Completion, Expected, Message, Usage, turn_of
+from bugquarry.llm.messages import Completion, Expected, Message, Usage, as_turn
 from bugquarry.llm.replies import CallContext, RateLimited, Unusable
 from bugquarry.records import LlmCall
 from bugquarry.settings import Settings
@@ -21,13 +21,15 @@ _CONTROL_TOOL_PROMPT = "This only checks that you can be reached. Call any one t
 _ONE_TOKEN = " the"
 _ROUNDS = 2
 _WAITS = (1, 4, 15, 45)
-"""Together they outlast a rate limit's minute, or the restart of a server that has crashed."""
+"""Seconds. Together they outlast a rate limit's minute, or the restart of a crashed server."""
 _PROMPT_WAITS = 2
-"""So many are made before the control, unless a rate limit is the cause."""
-_LONGEST_WAIT = 120
+"""How many of those waits come before the control, unless a rate limit is the cause."""
+_MAX_WAIT_SECONDS = 120
 
 
-class Caller:
+class RetryingCaller:
+    """Retries calls. A trivial prompt, the control, shows whose fault a failure is."""
+
     def __init__(
         self, settings: Settings, record: Callable[[LlmCall], None], sleep: Callable[[float], None]
     ) -> None:
@@ -47,21 +49,21 @@ class Caller:
         run pauses or stops. If it works, an outage may just have ended, so the prompt gets another
         round. Only a prompt that fails between two working controls is blamed: it raises
         `Unusable`, or `RateLimited` where the server asks for it to be sent later. A server that
-        has too little room for any real prompt pauses the run instead.
+        has too small a context for any real prompt pauses the run instead.
         """
         for _ in range(_ROUNDS):
             failures: list[CallFailed] = []
             try:
                 return self._try_repeatedly(call_context, messages, expected, failures)
             except CallFailed as failure:
-                if 0 < failure.wait <= _LONGEST_WAIT:
+                if 0 < failure.wait <= _MAX_WAIT_SECONDS:
                     self._sleep(failure.wait)
                 self._run_control(call_context, messages, expected, failures)
             except CandidatePaused:
                 if failures:  # They may be what used up the allowance.
                     self._run_control(call_context, messages, expected, failures)
                 raise
-            if failures[-1].wait > _LONGEST_WAIT:
+            if failures[-1].wait > _MAX_WAIT_SECONDS:
                 break
         last = failures[-1]
         if last.status == HTTPStatus.TOO_MANY_REQUESTS or (last.wait and last.is_temporary):
@@ -70,7 +72,7 @@ class Caller:
         raise Unusable(f"the server refused the prompt, though not a trivial one ({last})")
 
     def check_ability(self, call_context: CallContext, expected: Expected) -> None:
-        """Pause unless the model has room, finishes a trivial reply, and calls an offered tool."""
+        """Pause unless the model has enough context, finishes a trivial reply and calls tools."""
         control = self._run_control(call_context, [], expected, [])
         model = f"{self.settings.model} at {self._address}"
         if control.problem:
@@ -78,7 +80,7 @@ class Caller:
                 f"{model} cannot finish even a trivial reply: {control.problem}. "
                 "Raise reply_tokens or the server's context, or let the model think less."
             )
-        if expected.tools and not control.said.tool_calls:
+        if expected.tools and not control.message.tool_calls:
             raise Paused(
                 f"{model} calls no tool even for a trivial prompt. Turn tool calls on in the "
                 "server, or choose another model. With agent_steps = 0, it only judges."
@@ -90,19 +92,21 @@ class Caller:
     ) -> None:
         """Pause unless the server takes a control that is as long as ordinary work needs.
 
-        Providers in the price table have the room, unless they say that an account lacks it.
+        Providers in the price table are trusted, unless they said that a request is too large.
         """
         is_too_large = any(each.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE for each in failures)
         if self.metered.hosting.provider and not is_too_large:
             return
-        tokens = self.settings.prompt_characters // (1 if expected.tools else 2)
+        tokens = self.settings.prompt_characters
+        if not expected.tools:
+            tokens //= 2
         if tokens <= self._longest_control:
             return
         control = _control_for(expected, filler=_ONE_TOKEN * tokens)
         try:
             self._try_repeatedly(CONTROL, control, expected, [])
         except CallFailed as failure:
-            self._forgive(call_context, failures)
+            self._refund(call_context, failures)
             raise Paused(
                 f"{self._address} fails a plain prompt of {tokens:,} tokens, which this work needs "
                 f"({failure}). Give the model a longer context, as with OLLAMA_CONTEXT_LENGTH, "
@@ -110,8 +114,8 @@ class Caller:
             ) from None
         self._longest_control = tokens
 
-    def _forgive(self, call_context: CallContext, failures: Sequence[CallFailed]) -> None:
-        self.metered.ledger.forgive(call_context.subject, sum(each.cost for each in failures))
+    def _refund(self, call_context: CallContext, failures: Sequence[CallFailed]) -> None:
+        self.metered.ledger.refund(call_context.subject, sum(each.cost for each in failures))
 
     def _run_control(
         self,
@@ -120,7 +124,7 @@ class Caller:
         expected: Expected,
         failures: Sequence[CallFailed],
     ) -> Completion:
-        """Raise if a trivial prompt fails too. The errand then owes nothing for its `failures`.
+        """Raise if a trivial prompt fails too. The cost of the `failures` is then refunded.
 
         A server may refuse every turn after the first. So where `messages` had got that far, the
         control takes a second turn too.
@@ -128,15 +132,15 @@ class Caller:
         control = _control_for(expected)
         try:
             completion = self._try_repeatedly(CONTROL, control, expected, [])
-            if _has_replies(messages) and completion.said.tool_calls and not completion.problem:
-                turn = turn_of(completion.said, len(control))
+            if _has_replies(messages) and completion.message.tool_calls and not completion.problem:
+                turn = as_turn(completion.message, len(control))
                 answers = [
                     {"role": "tool", "tool_call_id": call["id"], "content": _CONTROL_TOOL_PROMPT}
                     for call in turn["tool_calls"]
                 ]
                 self._try_repeatedly(CONTROL, [*control, turn, *answers], expected, [])
         except CallFailed as failure:
-            self._forgive(call_context, failures)
+            self._refund(call_context, failures)
             raise failure.as_server_error(self._address, self.settings.model) from None
         return completion
 
@@ -161,10 +165,11 @@ class Caller:
 
         def stop(state: RetryCallState) -> bool:
             last = failures[-1]
-            if last.unanswered or last.wait > _LONGEST_WAIT or not last.is_temporary:
+            if last.unanswered or last.wait > _MAX_WAIT_SECONDS or not last.is_temporary:
                 return True
             is_patient = call_context is CONTROL or last.status == HTTPStatus.TOO_MANY_REQUESTS
-            return state.attempt_number > (len(_WAITS) if is_patient else _PROMPT_WAITS)
+            waits = len(_WAITS) if is_patient else _PROMPT_WAITS
+            return state.attempt_number > waits
 
         retry = retry_if_exception_type(CallFailed)
         return Retrying(self._sleep, stop=stop, wait=wait, retry=retry, reraise=True)(attempt)
@@ -178,18 +183,18 @@ class Caller:
         if not usage or not self._needs_probe(messages, usage):
             return completion
         padded = truncation.padded(messages)
-        probe = self.metered.call(CONTROL, padded, expected, truncation.PROBE_ROOM)
+        probe = self.metered.call(CONTROL, padded, expected, truncation.PROBE_TOKENS)
         if probe.usage and truncation.was_cut(usage, probe.usage):
             failure = CallFailed(
                 f"it cut the prompt to {usage.prompt_tokens} tokens in silence",
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
             )
-            failure.cost = (completion.said.usage or usage).cost or 0
+            failure.cost = (completion.message.usage or usage).cost or 0
             raise failure
         return completion
 
     def _needs_probe(self, messages: list[Message], usage: Usage) -> bool:
-        """A probe costs a prompt's tokens again, so most servers get one only on suspicion."""
+        """Return whether to check for truncation. A probe costs the prompt's tokens again."""
         hosting = self.metered.hosting
         if not hosting.may_cut_prompts():
             return False
@@ -207,7 +212,9 @@ def system_message(expected: Expected) -> Message:
 def _control_for(expected: Expected, filler: str = "") -> list[Message]:
     prompt = _CONTROL_TOOL_PROMPT if expected.tools else _CONTROL_PROMPT
     question = {"role": "user", "content": f"{filler}\n\n{prompt}".lstrip()}
-    return [system_message(expected), question] if expected.shape != "text" else [question]
+    if expected.shape == "text":
+        return [question]
+    return [system_message(expected), question]
 
 
 def _has_replies(messages: list[Message]) -> bool:

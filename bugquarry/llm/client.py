@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from bugquarry.files import atomic_write
 from bugquarry.llm.cache import ReplyCache
-from bugquarry.llm.calls import Caller, system_message
+from bugquarry.llm.calls import RetryingCaller, system_message
 from bugquarry.llm.messages import AssistantMessage, Completion, Expected, Message, Shape
 from bugquarry.llm.replies import (
     MAX_IDLE_REPLIES,
@@ -34,6 +34,8 @@ REPLY_TRIES = 2
 
 
 class ModelClient:
+    """The model of the settings. `record` is told of each call that may have cost money."""
+
     def __init__(
         self,
         settings: Settings,
@@ -43,35 +45,37 @@ class ModelClient:
     ) -> None:
         self.settings = settings
         self.name = settings.model or ""
-        self._caller = Caller(settings, record, sleep)
+        self._caller = RetryingCaller(settings, record, sleep)
         self._cache = ReplyCache(settings)
         self._slot = slot
 
     def ask(
-        self, call_context: CallContext, prompt: str, form: type[Reply], sample: int = 0
+        self, call_context: CallContext, prompt: str, reply_type: type[Reply], sample: int = 0
     ) -> Reply:
-        """Return the answer in `form`. It is paid for once. Another `sample` is another draw."""
-        messages = _question(prompt, form)
+        """Return a typed answer, from the cache if possible. Each `sample` is cached apart."""
+        messages = _question(prompt, reply_type)
         file = self._cache.file_for(messages, sample)
         with FileLock(file.with_suffix(".lock")):
             with suppress(FileNotFoundError, ValueError):
-                return form.model_validate_json(file.read_bytes())
-            reply = self.ask_afresh(call_context, prompt, form)
+                return reply_type.model_validate_json(file.read_bytes())
+            reply = self.ask_uncached(call_context, prompt, reply_type)
             # Not `file`: this very reply may have shown that another model answers now.
             atomic_write(self._cache.file_for(messages, sample), reply.model_dump_json())
         return reply
 
-    def ask_afresh(self, call_context: CallContext, prompt: str, form: type[Reply]) -> Reply:
-        """Return an answer in `form`, without the cache.
+    def ask_uncached(
+        self, call_context: CallContext, prompt: str, reply_type: type[Reply]
+    ) -> Reply:
+        """Return a typed answer, without the cache.
 
         A second try is a single message too, as a server may drop all messages but the last.
         """
-        expected = Expected(schema_of(form))
-        messages = _question(prompt, form)
+        expected = Expected(schema_of(reply_type))
+        messages = _question(prompt, reply_type)
         for _ in range(REPLY_TRIES):
             completion = self._complete(call_context, messages, expected)
             try:
-                return parse_reply(redact(completion.text), form)
+                return parse_reply(redact(completion.text), reply_type)
             except ValueError as error:
                 problem = completion.problem or str(error)
             if completion.text:  # llama.cpp enforces a schema only on Chat Completions.
@@ -80,7 +84,7 @@ class ModelClient:
                 f"\n\nYour last reply to this cannot be used: {problem}. "
                 "Send the JSON object alone, and be brief."
             )
-            messages = _question(prompt + again, form)
+            messages = _question(prompt + again, reply_type)
         if completion.problem:
             self._caller.check_ability(call_context, expected)
         raise Unusable(f"{REPLY_TRIES} replies were unusable; the last because {problem}")
@@ -91,12 +95,14 @@ class ModelClient:
         """Return the next turn of a conversation with tools. One that is cut short calls none."""
         expected = Expected(tools=tools)
         completion = self._complete(call_context, messages, expected)
-        said = completion.said
+        message = completion.message
         if completion.problem:
-            said = AssistantMessage(content=f"(No reply: {completion.problem}.)", usage=said.usage)
-        if not said.tool_calls and _idle_replies(messages) + 1 >= MAX_IDLE_REPLIES:
+            message = AssistantMessage(
+                content=f"(No reply: {completion.problem}.)", usage=message.usage
+            )
+        if not message.tool_calls and _idle_replies(messages) + 1 >= MAX_IDLE_REPLIES:
             self._caller.check_ability(call_context, expected)  # The work is about to be blamed.
-        return said
+        return message
 
     def write(self, call_context: CallContext, prompt: str, temperature: float) -> Completion:
         """Return a plain reply, as far as it got."""
@@ -114,6 +120,7 @@ class ModelClient:
         return file.read_text(encoding="utf-8") if file.is_file() else ""
 
     def save_transcript(self, call_context: CallContext, text: str) -> None:
+        """Replace the transcript of this work."""
         atomic_write(transcript_file(self.settings.home, call_context), text)
 
     def api_name(self, shape: Shape) -> str:
@@ -130,8 +137,8 @@ class ModelClient:
         return completion
 
 
-def _question(prompt: str, form: type[BaseModel]) -> list[Message]:
-    return [system_message(Expected(schema_of(form))), {"role": "user", "content": prompt}]
+def _question(prompt: str, reply_type: type[BaseModel]) -> list[Message]:
+    return [system_message(Expected(schema_of(reply_type))), {"role": "user", "content": prompt}]
 
 
 def _idle_replies(messages: list[Message]) -> int:
@@ -139,5 +146,7 @@ def _idle_replies(messages: list[Message]) -> int:
     idle = 0
     for message in messages:
         if message["role"] == "assistant":
-            idle = 0 if message.get("tool_calls") else idle + 1
+            idle += 1
+            if message.get("tool_calls"):
+                idle = 0
     return idle

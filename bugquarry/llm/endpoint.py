@@ -18,7 +18,7 @@ Api = Literal["responses", "chat"]
 _BAD_FIELD = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _TOO_LARGE = (*_BAD_FIELD, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 _NO_SUCH_PATH = (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
-_SMALLER_ROOMS = (16_000, 8000, 4000, 2000, 1000)
+_SMALLER_LIMITS = (16_000, 8000, 4000, 2000, 1000)
 
 
 class Endpoint:
@@ -38,7 +38,7 @@ class Endpoint:
             max_retries=0,  # Each try must pass the ledger.
         )
         self.listing = ModelListing(self.client, settings)
-        self._dialects = {"responses": WireFormat(), "chat": WireFormat()}
+        self._wire_formats = {"responses": WireFormat(), "chat": WireFormat()}
         self._on_chat: set[Shape] = set()
 
     def check(self) -> None:
@@ -55,38 +55,40 @@ class Endpoint:
             return self.settings.model_api
         return "chat" if shape in self._on_chat else "responses"
 
-    def complete(self, messages: list[Message], expected: Expected, room: int) -> Completion:
-        """Return a reply of `room` tokens at most, or raise `CallFailed`.
+    def complete(self, messages: list[Message], expected: Expected, max_tokens: int) -> Completion:
+        """Return a reply of at most `max_tokens`, or raise `CallFailed`.
 
         It may take several requests. Each but the last was refused, and so cost nothing.
         """
         api = self.api_for(expected.shape)
         if self.settings.model_api != "auto":
-            return self._complete_on(api, messages, expected, room)
+            return self._complete_on(api, messages, expected, max_tokens)
         if api == "responses":
             try:
-                return self._complete_on("responses", messages, expected, room)
+                return self._complete_on("responses", messages, expected, max_tokens)
             except CallFailed as failure:
                 if not _may_lack_responses(failure):
                     raise
-                return self._chat_instead(failure, messages, expected, room)
+                return self._chat_instead(failure, messages, expected, max_tokens)
         try:
-            return self._complete_on("chat", messages, expected, room)
+            return self._complete_on("chat", messages, expected, max_tokens)
         except CallFailed as failure:
             if not _asks_for_responses(failure, messages) and failure.status not in _NO_SUCH_PATH:
                 raise
         self._on_chat.discard(expected.shape)
-        return self.complete(messages, expected, room)
+        return self.complete(messages, expected, max_tokens)
 
     def _chat_instead(
-        self, refusal: CallFailed, messages: list[Message], expected: Expected, room: int
+        self, refusal: CallFailed, messages: list[Message], expected: Expected, max_tokens: int
     ) -> Completion:
         """Make the call that met `refusal` on Chat Completions, and stay there if that works."""
         try:
-            completion = self._complete_on("chat", messages, expected, room)
+            completion = self._complete_on("chat", messages, expected, max_tokens)
         except CallFailed as failure:
-            tells_less = failure.status in _NO_SUCH_PATH or _asks_for_responses(failure, [])
-            if tells_less and refusal.status not in _NO_SUCH_PATH:
+            is_less_informative = failure.status in _NO_SUCH_PATH or _asks_for_responses(
+                failure, []
+            )
+            if is_less_informative and refusal.status not in _NO_SUCH_PATH:
                 raise refusal from None
             raise
         if refusal.status not in (None, HTTPStatus.INTERNAL_SERVER_ERROR):  # These may pass.
@@ -94,30 +96,32 @@ class Endpoint:
         return completion
 
     def _complete_on(
-        self, api: Api, messages: list[Message], expected: Expected, room: int
+        self, api: Api, messages: list[Message], expected: Expected, max_tokens: int
     ) -> Completion:
         """Send the request again for as long as the server's complaint says what to change."""
-        wire = responses_api if api == "responses" else chat_api
-        dialect = self._dialects[api]
+        api_module = responses_api if api == "responses" else chat_api
+        wire_format = self._wire_formats[api]
         fields = self.settings.request_fields | {"model": self.settings.model}
         if expected.temperature is not None:
             fields["temperature"] = expected.temperature
         while True:
-            request = dialect.apply(wire.request_for(messages, expected, room, fields))
+            request = wire_format.apply(
+                api_module.request_for(messages, expected, max_tokens, fields)
+            )
             try:
-                content = self._post(wire.PATH, request)
+                content = self._post(api_module.PATH, request)
                 break
             except CallFailed as failure:
                 complaint = failure.complaint.lower()
-                if failure.status in _BAD_FIELD and dialect.learn(complaint, request, messages):
+                if failure.status in _BAD_FIELD and wire_format.learn(complaint, request, messages):
                     continue
-                # A small context, an older model or a low rate limit may have less room to give.
-                rooms = smaller_rooms(room)
-                if not rooms or failure.status not in _TOO_LARGE or "token" not in complaint:
+                # A small context, an older model or a low rate limit may allow fewer tokens.
+                limits = smaller_limits(max_tokens)
+                if not limits or failure.status not in _TOO_LARGE or "token" not in complaint:
                     raise
-                room = rooms[0]
+                max_tokens = limits[0]
         try:
-            completion: Completion = wire.read_reply(content, room)
+            completion: Completion = api_module.read_reply(content, max_tokens)
         except ValueError:
             raise CallFailed.from_unreadable(content) from None
         return completion
@@ -127,9 +131,9 @@ class Endpoint:
             return self.client.post(path, body=request, cast_to=bytes)
 
 
-def smaller_rooms(room: int) -> list[int]:
+def smaller_limits(max_tokens: int) -> list[int]:
     """Return the limits on a reply to fall back on, from the largest."""
-    return [smaller for smaller in _SMALLER_ROOMS if smaller < room]
+    return [smaller for smaller in _SMALLER_LIMITS if smaller < max_tokens]
 
 
 def _asks_for_responses(failure: CallFailed, messages: list[Message]) -> bool:
@@ -139,7 +143,7 @@ def _asks_for_responses(failure: CallFailed, messages: list[Message]) -> bool:
 
 
 def _may_lack_responses(failure: CallFailed) -> bool:
-    """Servers say in many ways that they lack that API, or a part of it, but not by being busy."""
+    """Return whether the server may lack the Responses API. A busy server does not count."""
     same_on_both = (HTTPStatus.PAYMENT_REQUIRED, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
     if failure.billed or failure.status in same_on_both:
         return False

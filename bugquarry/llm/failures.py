@@ -21,7 +21,7 @@ _GATEWAY_TIME_OUTS = (HTTPStatus.GATEWAY_TIMEOUT, 524)
 _LOST_ANSWERS = ("ReadError", "RemoteProtocolError")
 """The errors of the SDK's HTTP client that come once a request has been sent."""
 _SPENT_CREDIT = ("insufficient_quota", "credit_balance_exhausted")
-_LONGEST_WORDS = 700
+_MAX_ERROR_CHARACTERS = 700
 
 
 class CallFailed(Exception):
@@ -35,7 +35,7 @@ class CallFailed(Exception):
 
     def __init__(
         self,
-        words: str,
+        text: str,
         status: int | None = None,
         *,
         wait: float = 0,
@@ -43,9 +43,9 @@ class CallFailed(Exception):
         usage: Usage | None = None,
         unanswered: bool = False,
     ) -> None:
-        super().__init__(shorten(" ".join(storable(redact(words)).split()), _LONGEST_WORDS))
-        self.complaint = words
-        """Whole, with any secret. It tells what to send differently, and is never shown."""
+        super().__init__(shorten(" ".join(storable(redact(text)).split()), _MAX_ERROR_CHARACTERS))
+        self.complaint = text
+        """The full text, which may hold a secret. It says what to change, and is never shown."""
         self.status = status
         self.wait = wait
         self.billed = billed or unanswered
@@ -63,26 +63,26 @@ class CallFailed(Exception):
     def from_response(cls, status: int, content: bytes, headers: Mapping[str, str]) -> Self:
         """Return the failure that an HTTP error stands for, with the server's own words."""
         body = _decoded(content)
-        words = f"HTTP {status}: {words_of(body) or 'no cause was given'}"
+        text = f"HTTP {status}: {error_text(body) or 'no cause was given'}"
         error = _error_in(body)
-        # OpenAI gives a rate limit's status to two errors that no wait mends.
+        # OpenAI gives a rate limit's status to two errors that no wait can cure.
         if status == HTTPStatus.TOO_MANY_REQUESTS and isinstance(error, dict):
             if error.get("code") in _SPENT_CREDIT or error.get("type") in _SPENT_CREDIT:
-                return cls(words, HTTPStatus.PAYMENT_REQUIRED)
-            if "request too large" in words.lower():
-                return cls(words, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+                return cls(text, HTTPStatus.PAYMENT_REQUIRED)
+            if "request too large" in text.lower():
+                return cls(text, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         wait = _retry_after(headers.get("retry-after", ""))
-        return cls(words, status, wait=wait, unanswered=status in _GATEWAY_TIME_OUTS)
+        return cls(text, status, wait=wait, unanswered=status in _GATEWAY_TIME_OUTS)
 
     @classmethod
     def from_unreadable(cls, content: bytes) -> Self:
         """Return the failure of a call that got HTTP 200, and something else than a reply."""
-        words = f"its answer is no completion: {words_of(_decoded(content))}"
-        return cls(words, billed=b'"usage"' in content)
+        text = f"its answer is no completion: {error_text(_decoded(content))}"
+        return cls(text, billed=b'"usage"' in content)
 
     @property
     def is_temporary(self) -> bool:
-        """Whether the same call may work later."""
+        """Return whether the same call may work later."""
         return self.status is None or self.status in _TEMPORARY or self.status >= 500
 
     def as_server_error(self, address: str, model: str | None) -> BugquarryError:
@@ -129,25 +129,25 @@ def as_call_failed() -> Iterator[None]:
         raise CallFailed.from_response(answer.status_code, answer.content, answer.headers) from None
 
 
-def words_of(body: Any) -> str:
+def error_text(body: Any) -> str:
     """Return the message in an error's body, or else all of the body."""
     error = _error_in(body)
     if not error or isinstance(error, str):
         return error or ""
     if not isinstance(error, dict) or not isinstance(error.get("message"), str):
         return json.dumps(error, ensure_ascii=False)
-    words: str = error["message"]
-    if error.get("param") and str(error["param"]) not in words:
-        words += f" (in {error['param']})"
+    text: str = error["message"]
+    if error.get("param") and str(error["param"]) not in text:
+        text += f" (in {error['param']})"
     # OpenRouter says only "Provider returned error", and keeps that provider's words aside.
     metadata = error.get("metadata")
     if isinstance(metadata, dict) and metadata.get("raw"):
-        words += f": {words_of(_decoded(metadata['raw']))}"
-    return words
+        text += f": {error_text(_decoded(metadata['raw']))}"
+    return text
 
 
 def _error_in(body: Any) -> Any:
-    """Most servers wrap an error in an object, and Gemini wraps that in an array."""
+    """Unwrap an error. Most servers put it in an object, and Gemini puts that in an array."""
     if isinstance(body, list) and len(body) == 1:
         body = body[0]
     if isinstance(body, dict) and isinstance(body.get("error"), dict):

@@ -11,14 +11,16 @@ from genai_prices.types import Provider
 from bugquarry.errors import BugquarryError, UsageError
 from bugquarry.llm.endpoint import Endpoint
 
-_REFUSING_ENGINES = ("llamacpp", "vllm", "sglang")
+_REFUSING_SERVERS = ("llamacpp", "vllm", "sglang")
 """The `owned_by` of servers that run a model themselves, and refuse a prompt that is too long."""
-_CUTTING_ENGINES = ("library", "organization_owner")
-"""That of Ollama and LM Studio, which may cut such a prompt instead."""
+_TRUNCATING_SERVERS = ("library", "organization_owner")
+"""The `owned_by` of Ollama and LM Studio, which may cut such a prompt instead."""
 _PRIVATE_NAME = r"[^.]+|.+\.(localhost|local|internal|lan|home\.arpa)"
 
 
 class Hosting:
+    """What is known of the server behind an endpoint."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._settings = endpoint.settings
@@ -26,7 +28,7 @@ class Hosting:
 
     @cached_property
     def provider(self) -> Provider | None:
-        """The one that `model_provider` names, or else the one whose address this is."""
+        """Return the provider that `model_provider` names, or else the one at this address."""
         table = get_snapshot()
         named = self._settings.model_provider
         address = f"{self._url.scheme}://{self._url.hostname}{self._url.path}"
@@ -39,7 +41,7 @@ class Hosting:
         raise UsageError(f"model_provider cannot be {named!r}. It must be one of {known}.")
 
     def is_users_own(self) -> bool:
-        """Whether the model runs on the user's own machine or network.
+        """Return whether the model runs on the user's own machine or network.
 
         A private address does not show it, as a gateway there may lead to a hosted model. The
         server must also list the model as its own. Ollama passes `NAME:cloud` on to its makers.
@@ -48,17 +50,17 @@ class Hosting:
             return False
         if (self._settings.model or "").endswith((":cloud", "-cloud")):
             return False
-        return self._owner in (*_REFUSING_ENGINES, *_CUTTING_ENGINES)
+        return self._owner in (*_REFUSING_SERVERS, *_TRUNCATING_SERVERS)
 
     def may_cut_prompts(self) -> bool:
-        """Providers refuse a prompt that is too long, but OpenRouter may drop its middle."""
+        """Return whether the server might truncate a prompt. Of providers, only OpenRouter does."""
         return self.provider is None or self.provider.id == "openrouter"
 
     def is_likely_to_cut_prompts(self) -> bool:
-        """Whether it is a server that is known to, or an unknown one whose calls are free."""
-        if self.provider or self._owner in _REFUSING_ENGINES:
+        """Return whether the server is known to truncate, or is unknown and free of charge."""
+        if self.provider or self._owner in _REFUSING_SERVERS:
             return False
-        return self._owner in _CUTTING_ENGINES or self._settings.input_price == 0
+        return self._owner in _TRUNCATING_SERVERS or self._settings.input_price == 0
 
     @cached_property
     def _owner(self) -> str | None:

@@ -14,14 +14,19 @@ from bugquarry.settings import Settings
 
 
 class Reservation(NamedTuple):
+    """Dollars that were charged ahead of a call."""
+
     accounts: list[Path]
     dollars: float
     shortfall: Paused | None
-    """The cap that allowed no more, if less is reserved than was wished."""
+    """The error of the cap that was met, if less is reserved than was asked for."""
 
 
 class Ledger:
-    """A call is charged the most that it can cost, and refunded after. A crash overcharges."""
+    """The dollars spent on each day and on each subject.
+
+    A call is first charged the most that it can cost, and settled later. So a crash overcharges.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -56,7 +61,7 @@ class Ledger:
         if not isinstance(pause, CandidatePaused):
             atomic_write(self._today().with_suffix(".refused"), f"{dollars:.9f}\n")
 
-    def forgive(self, subject: str, dollars: float) -> None:
+    def refund(self, subject: str, dollars: float) -> None:
         """Give a subject back what an outage cost it. The day stays charged."""
         with self._lock():
             _add([self._account(subject)], -dollars)
@@ -84,6 +89,7 @@ class Ledger:
         return self.folder / "days" / f"{datetime.now(UTC):%Y-%m-%d}"
 
     def settle(self, reservation: Reservation, dollars: float) -> None:
+        """Replace the reserved amount by what the call really cost."""
         with self._lock():
             _add(reservation.accounts, dollars - reservation.dollars)
 
@@ -98,9 +104,13 @@ def _balance(account: Path) -> float:
     except FileNotFoundError:
         return 0
     except ValueError:
-        raise BugquarryError(f"{account} must hold the dollars spent. Mend or delete it.") from None
+        raise BugquarryError(
+            f"{account} must hold the dollars spent. Correct or delete it."
+        ) from None
 
 
 def _add(accounts: list[Path], dollars: float) -> None:
-    for account in accounts if dollars else ():
+    if not dollars:
+        return
+    for account in accounts:
         atomic_write(account, f"{max(0, _balance(account) + dollars):.9f}\n")

@@ -20,12 +20,14 @@ class ListedModel(BaseModel):
     owned_by: str | None = None
 
 
-class _Listing(BaseModel):
+class _ModelList(BaseModel):
     data: list[ListedModel] | None = None
     has_more: bool | None = None
 
 
 class ModelListing:
+    """Reads a server's `/models`."""
+
     def __init__(self, client: openai.OpenAI, settings: Settings) -> None:
         self.client = client
         self.settings = settings
@@ -34,7 +36,7 @@ class ModelListing:
     def models(self) -> list[ListedModel]:
         """Return the models that the server lists, which costs nothing. Some servers list none."""
         try:
-            listing = _Listing.model_validate_json(self._get_listing())
+            listing = _ModelList.model_validate_json(self._get_listing())
         except ValidationError:
             remedy = "Correct OPENAI_BASE_URL."
             raise ModelRefused(f"{self.address} is no model API. {remedy}") from None
@@ -42,7 +44,9 @@ class ModelListing:
             if failure.status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
                 return []
             raise failure.as_server_error(self.address, self.settings.model) from None
-        return [] if listing.has_more else listing.data or []
+        if listing.has_more:  # A partial list cannot show that a model is missing.
+            return []
+        return listing.data or []
 
     def _get_listing(self) -> bytes:
         client = self.client.with_options(timeout=_LISTING_SECONDS)
@@ -108,4 +112,7 @@ def _entry_for(name: str, models: list[ListedModel]) -> ListedModel | None:
     while ":" in name:
         name = name.rpartition(":")[0]
         spellings.append(name)
-    return next((by_name[each] for each in spellings if each in by_name), None)
+    for spelling in spellings:
+        if spelling in by_name:
+            return by_name[spelling]
+    return None

@@ -1,4 +1,4 @@
-"""The one tool loop: a model calls tools until one ends the work, or a cap does."""
+"""The agent loop: a model calls tools until a tool ends the work, or a cap does."""
 
 import json
 import time
@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 from pydantic import BaseModel
 
 from bugquarry.errors import CandidatePaused
-from bugquarry.llm.messages import AssistantMessage, ToolCall, turn_of
+from bugquarry.llm.messages import AssistantMessage, ToolCall, as_turn
 from bugquarry.llm.replies import (
     MAX_IDLE_REPLIES,
     CallContext,
@@ -24,37 +24,46 @@ from bugquarry.templates import render
 from bugquarry.text import shorten, storable
 
 MAX_CALLS_PER_STEP = 8
-_TOO_MANY = f"Not run, nor any call after it. A reply may make {MAX_CALLS_PER_STEP} calls."
-_WARN_AT = 3
-Found = TypeVar("Found")
+_TOO_MANY_CALLS = f"Not run, nor any call after it. A reply may make {MAX_CALLS_PER_STEP} calls."
+_WARN_AT_STEPS_LEFT = 3
+T = TypeVar("T")
 
 
-class Done(NamedTuple, Generic[Found]):
-    found: Found
+class Done(NamedTuple, Generic[T]):
+    """What a tool returns to end the work with a result."""
+
+    result: T
 
 
-class Tool(NamedTuple, Generic[Found]):
+class Tool(NamedTuple, Generic[T]):
+    """A function that the model may call. `use` returns its answer, or `Done`."""
+
     name: str
-    form: type[BaseModel]
+    arguments_type: type[BaseModel]
     """Its docstring and fields are what the model reads of the tool."""
-    use: Callable[[Any], str | Done[Found]]
+    use: Callable[[Any], str | Done[T]]
 
-    def offer(self) -> dict[str, Any]:
-        schema = self.form.model_json_schema()
-        about = {"name": self.name, "description": schema.pop("description"), "parameters": schema}
-        return {"type": "function", "function": about}
+    def definition(self) -> dict[str, Any]:
+        """Return the tool as a request describes it."""
+        schema = self.arguments_type.model_json_schema()
+        function = {
+            "name": self.name,
+            "description": schema.pop("description"),
+            "parameters": schema,
+        }
+        return {"type": "function", "function": function}
 
 
 class Stalled(Exception):
     """The work ended with no result. A tool that ends it so may still `answer` its call."""
 
-    def __init__(self, why: str, answer: str = "Ended.") -> None:
-        super().__init__(why)
+    def __init__(self, reason: str, answer: str = "Ended.") -> None:
+        super().__init__(reason)
         self.answer = answer
 
 
 class Stopped(Stalled):
-    """And more steps would be of no use."""
+    """The work ended with no result, and more steps would not help."""
 
 
 class PromptRefused(Stopped):
@@ -67,21 +76,25 @@ class GiveUp(BaseModel):
     reason: str
 
 
-def _give_up(form: GiveUp) -> str:
-    raise Stopped(f"the model gave up: {shorten(' '.join(form.reason.split()), 300)}")
+def _give_up(arguments: GiveUp) -> str:
+    raise Stopped(f"the model gave up: {shorten(' '.join(arguments.reason.split()), 300)}")
 
 
 class Role(NamedTuple):
+    """What differs between kinds of agent."""
+
     system: str
+    """The system prompt."""
     cap: str = "candidate_cap"
+    """The setting to name when the money runs out."""
     steps: str = "agent_steps"
-    """These two are the settings to name, where money or steps run out."""
+    """The setting to name when the steps run out."""
     scrub: Callable[[str], str] = redact
-    """Where tools reach no mirror, a URL's password is the project's own text, and may stay."""
+    """Removes secrets from a message. An agent that reaches no mirror may keep URLs whole."""
 
 
 class Conversation:
-    """Each `run` goes on from the last, with steps and time of its own.
+    """A conversation with tools. Each `run` continues it, with fresh steps and time.
 
     Until its transcript is closed, the next conversation on the same work replays it, so that no
     reply is paid for twice.
@@ -94,7 +107,9 @@ class Conversation:
         attempt_log: AttemptLog,
         role: Role | None = None,
     ) -> None:
-        self.model, self.call_context, self.attempt_log = model, call_context, attempt_log
+        self.model = model
+        self.call_context = call_context
+        self.attempt_log = attempt_log
         self.role = role or Role(render("bugquarry.llm", "system.md.j2", schema=None))
         self.settings = model.settings
         self.messages: list[dict[str, Any]] = []
@@ -102,9 +117,10 @@ class Conversation:
         self._replay = self._unfinished_replies()
         self._add("system", self.role.system)
 
-    def run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
+    def run(self, prompt: str, tools: Sequence[Tool[T]]) -> T:
+        """Return the result of the tool that ends the work. Raises `Stalled` if none does."""
         try:
-            found = self._run(prompt, [*tools, Tool("give_up", GiveUp, _give_up)])
+            result = self._run(prompt, [*tools, Tool("give_up", GiveUp, _give_up)])
         except RateLimited:
             raise
         except CandidatePaused:
@@ -118,65 +134,77 @@ class Conversation:
             self._save(ended=True)
             raise
         self._save(ended=True)
-        return found
+        return result
 
     def spent(self, what: Literal["cost", "prompt_tokens", "completion_tokens"]) -> Any:
+        """Return the conversation's total of dollars or of tokens."""
         return sum(each["usage"][what] for each in self.messages if "usage" in each)
 
-    def _run(self, prompt: str, tools: Sequence[Tool[Found]]) -> Found:
-        steps, idle = self.settings.agent_steps, 0
+    def _run(self, prompt: str, tools: Sequence[Tool[T]]) -> T:
+        steps = self.settings.agent_steps
+        idle = 0
         deadline = time.monotonic() + self.settings.agent_timeout
         self._add("user", prompt)
         for step in range(1, steps + 1):
             self.attempt_log.begin(f"{self.call_context.purpose}, step {step}")
-            calls = self._ask(tools)
+            calls = self._next_calls(tools)
             self.attempt_log.begin(f"{self.call_context.purpose}, step {step}: using the reply")
-            idle = 0 if calls else idle + 1
+            if calls:
+                idle = 0
+            else:
+                idle += 1
             if idle == MAX_IDLE_REPLIES:
                 raise Stopped(f"{idle} of the model's replies in a row called no tool")
-            if done := self._use(calls, tools, deadline):
-                return done.found
+            done = self._run_calls(calls, tools, deadline)
+            if done:
+                return done.result
             if time.monotonic() > deadline:
                 raise Stopped(f"it reached agent_timeout ({self.settings.agent_timeout:g} s)")
             if not calls:
                 self._add("user", "Call a tool. If a reply was cut off, make the next shorter.")
-            elif steps - step == _WARN_AT:
-                self._add("user", f"You have {_WARN_AT} replies left. Finish now.")
+            elif steps - step == _WARN_AT_STEPS_LEFT:
+                self._add("user", f"You have {_WARN_AT_STEPS_LEFT} replies left. Finish now.")
         raise Stalled(f"it reached {self.role.steps} ({steps})")
 
-    def _ask(self, tools: Sequence[Tool[Found]]) -> list[ToolCall]:
+    def _next_calls(self, tools: Sequence[Tool[T]]) -> list[ToolCall]:
+        """Add the model's next turn, replayed or new, and return its tool calls."""
         if self._replay:
-            said = AssistantMessage.model_validate(self._replay.pop(0))
+            message = AssistantMessage.model_validate(self._replay.pop(0))
         else:
-            said = self.model.act(
-                self.call_context, self.messages, [tool.offer() for tool in tools]
+            message = self.model.act(
+                self.call_context, self.messages, [tool.definition() for tool in tools]
             )
-        calls = (said.tool_calls or [])[: MAX_CALLS_PER_STEP + 1]  # One more, to be refused.
-        turn = turn_of(said.model_copy(update={"tool_calls": calls}), len(self.messages))
+        calls = (message.tool_calls or [])[: MAX_CALLS_PER_STEP + 1]  # One more, to be refused.
+        turn = as_turn(message.model_copy(update={"tool_calls": calls}), len(self.messages))
         self._add(turn.pop("role"), turn.pop("content"), **turn)
         return [ToolCall.model_validate(call) for call in turn.get("tool_calls", [])]
 
-    def _use(
-        self, calls: list[ToolCall], tools: Sequence[Tool[Found]], deadline: float
-    ) -> Done[Found] | None:
-        """Every call gets an answer, as servers insist: also those after the one that ends it."""
-        ending: Done[Found] | Stalled | None = None
+    def _run_calls(
+        self, calls: list[ToolCall], tools: Sequence[Tool[T]], deadline: float
+    ) -> Done[T] | None:
+        """Run the calls until one ends the work. Servers insist that the rest get answers too."""
+        final: Done[T] | Stalled | None = None
         for number, call in enumerate(calls):
-            refusal = _TOO_MANY if number == MAX_CALLS_PER_STEP else ""
-            if ending or time.monotonic() > deadline:
-                refusal = "Not run."
-            try:
-                answer = refusal or _answer(call, tools)
-            except Stalled as stalled:
-                ending, answer = stalled, stalled.answer
+            answer: str | Done[T]
+            if final or time.monotonic() > deadline:
+                answer = "Not run."
+            elif number == MAX_CALLS_PER_STEP:
+                answer = _TOO_MANY_CALLS
+            else:
+                try:
+                    answer = _run_tool(call, tools)
+                except Stalled as stalled:
+                    final = stalled
+                    answer = stalled.answer
             if isinstance(answer, Done):
-                ending, answer = answer, "Done."
+                final = answer
+                answer = "Done."
             self._add("tool", answer, tool_call_id=call.id)
             step = f"{self.call_context.purpose}: {shorten(call.function.name, 40)}"
             self.attempt_log.record(step, f"{call.function.arguments}\n\n{answer}")
-        if isinstance(ending, Stalled):
-            raise ending
-        return ending
+        if isinstance(final, Stalled):
+            raise final
+        return final
 
     def _add(self, role: str, text: str, **more: Any) -> None:
         content = storable(self.role.scrub(text))
@@ -185,10 +213,11 @@ class Conversation:
 
     def _save(self, *, ended: bool) -> None:
         messages = self.messages + self._replay
-        whole = {"model": self.model.name, "ended": ended, "current": True, "messages": messages}
-        self.model.save_transcript(self.call_context, json.dumps(whole, indent=1))
+        saved = {"model": self.model.name, "ended": ended, "current": True, "messages": messages}
+        self.model.save_transcript(self.call_context, json.dumps(saved, indent=1))
 
     def _unfinished_replies(self) -> list[dict[str, Any]]:
+        """Return the model's turns from a saved transcript that is still to be replayed."""
         with suppress(ValueError, LookupError, TypeError):
             saved = json.loads(self.model.load_transcript(self.call_context))
             if saved["model"] == self.model.name and (saved.get("current") or not saved["ended"]):
@@ -196,11 +225,13 @@ class Conversation:
         return []
 
 
-def _answer(call: ToolCall, tools: Sequence[Tool[Found]]) -> str | Done[Found]:
-    if not (tool := next((tool for tool in tools if tool.name == call.function.name), None)):
+def _run_tool(call: ToolCall, tools: Sequence[Tool[T]]) -> str | Done[T]:
+    """Return what the tool answers, or a text that tells the model what is wrong with its call."""
+    tool = next((tool for tool in tools if tool.name == call.function.name), None)
+    if not tool:
         return f"There is no such tool. There are: {', '.join(tool.name for tool in tools)}."
     try:
-        form = parse_reply(call.function.arguments, tool.form)
+        arguments = parse_reply(call.function.arguments, tool.arguments_type)
     except ValueError as error:
         return f"The arguments cannot be used: {error}."
-    return tool.use(form)
+    return tool.use(arguments)

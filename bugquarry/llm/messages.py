@@ -25,14 +25,18 @@ class Expected(NamedTuple):
     def shape(self) -> Shape:
         if self.tools:
             return "tools"
-        return "schema" if self.schema else "text"
+        if self.schema:
+            return "schema"
+        return "text"
 
 
 class Usage(BaseModel):
+    """The tokens and the cost of one call."""
+
     prompt_tokens: NonNegativeInt
-    """With those that were read from the provider's cache, or written to it."""
+    """Includes those that were read from the provider's cache, or written to it."""
     completion_tokens: NonNegativeInt
-    """With those of thinking."""
+    """Includes the tokens of thinking."""
     cache_read_tokens: NonNegativeInt = 0
     cache_write_tokens: NonNegativeInt = 0
     cost: NonNegativeFloat | None = None
@@ -45,7 +49,7 @@ def _as_json(given: object) -> str:
     return given if isinstance(given, str) else json.dumps(given)
 
 
-class Function(BaseModel):
+class FunctionCall(BaseModel):
     name: str
     arguments: Annotated[str, BeforeValidator(_as_json)] = "{}"
 
@@ -55,7 +59,7 @@ class ToolCall(BaseModel, extra="allow"):
 
     id: Annotated[str, BeforeValidator(lambda given: given or "")] = ""
     type: str = "function"
-    function: Function
+    function: FunctionCall
 
 
 def _as_text(given: Any) -> Any:
@@ -76,11 +80,13 @@ class AssistantMessage(BaseModel):
     response_items: list[dict[str, Any]] | None = None
     """The turn as the Responses API gave it, with its encrypted reasoning."""
     usage: Usage | None = None
-    """With the cost. It is never sent to the server."""
+    """Includes the cost. It is never sent to the server."""
 
 
 class Completion(NamedTuple):
-    said: AssistantMessage
+    """The result of one call."""
+
+    message: AssistantMessage
     usage: Usage | None
     model: str | None
     """The model that wrote it, as the server names it."""
@@ -89,10 +95,10 @@ class Completion(NamedTuple):
 
     @property
     def text(self) -> str:
-        return self.said.content
+        return self.message.content
 
 
-def sendable(arguments: str) -> str:
+def sendable_arguments(arguments: str) -> str:
     """Return a call's arguments, or none if they are no JSON object, as servers refuse those."""
     with suppress(ValueError, RecursionError):
         if isinstance(json.loads(arguments), dict):
@@ -100,19 +106,19 @@ def sendable(arguments: str) -> str:
     return "{}"
 
 
-def cut_off(room: int) -> str:
-    """Return the problem of a reply that used up its `room` of tokens."""
-    return f"it was cut off at reply_tokens ({room})"
+def cut_off_problem(max_tokens: int) -> str:
+    """Return the problem of a reply that reached `max_tokens`."""
+    return f"it was cut off at reply_tokens ({max_tokens})"
 
 
-def turn_of(said: AssistantMessage, position: int) -> Message:
+def as_turn(message: AssistantMessage, position: int) -> Message:
     """Return a reply as the message at `position` in a conversation. Each call gets an id."""
-    turn = {"role": "assistant"} | said.model_dump(exclude={"tool_calls"}, exclude_none=True)
-    if said.tool_calls:
+    turn = {"role": "assistant"} | message.model_dump(exclude={"tool_calls"}, exclude_none=True)
+    if message.tool_calls:
         turn["tool_calls"] = [
             call.model_dump() | {"id": call.id or f"call_{position}_{number}"}
-            for number, call in enumerate(said.tool_calls)
+            for number, call in enumerate(message.tool_calls)
         ]
-    elif not said.content:
+    elif not message.content:
         turn["content"] = "(nothing)"
     return turn

@@ -18,6 +18,8 @@ _TIER_FIELDS = ("service_tier", "speed")
 
 
 class Prices(NamedTuple):
+    """A model's prices, and where they come from."""
+
     model: ModelInfo | ModelPrice
     """A model of the table, whose price may change with the day and the hour, or a fixed price."""
     source: str
@@ -33,13 +35,14 @@ class Prices(NamedTuple):
         )
         return float(self._now().calc_price(tokens)["total_price"])
 
-    def most(self, prompt_tokens: int, room: int) -> float:
+    def max_cost(self, prompt_tokens: int, max_tokens: int) -> float:
         """Return the most that a call can cost. Writing to a cache may cost more than reading."""
-        plain = Usage(prompt_tokens=prompt_tokens, completion_tokens=room)
+        plain = Usage(prompt_tokens=prompt_tokens, completion_tokens=max_tokens)
         cached = plain.model_copy(update={"cache_write_tokens": prompt_tokens})
         return max(self.cost(plain), self.cost(cached))
 
     def describe(self) -> str:
+        """Return the prices and their source, as `doctor` prints them."""
         read = self.cost(Usage(prompt_tokens=1000, completion_tokens=0)) * 1000
         written = self.cost(Usage(prompt_tokens=0, completion_tokens=1000)) * 1000
         return f"${read:g} and ${written:g} a million tokens, {self.source}"

@@ -1,9 +1,10 @@
-"""A typed reply, out of whatever a model wrapped it in."""
+"""The interface of a model, and the parsing of its typed replies."""
 
 import json
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -16,7 +17,7 @@ Reply = TypeVar("Reply", bound=BaseModel)
 CallSlot = Callable[[], AbstractContextManager[object]]
 """Waits until one more model call may run, and holds that place."""
 MAX_IDLE_REPLIES = 3
-_MAX_STARTS = 200
+_MAX_JSON_STARTS = 200
 
 
 class Unusable(BugquarryError):
@@ -32,17 +33,18 @@ class CallContext(NamedTuple):
 
     purpose: str
     subject: str
+    """Whose `candidate_cap` the call counts against: a candidate, a repository or a grade."""
     instance_id: str | None = None
 
 
 class Model(Protocol):
-    """The model, or whoever passes calls on to it."""
+    """A `ModelClient`, or on a worker its proxy. `ModelClient` describes the methods."""
 
     name: str
     settings: Settings
 
     def ask(
-        self, call_context: CallContext, prompt: str, form: type[Reply], sample: int = 0
+        self, call_context: CallContext, prompt: str, reply_type: type[Reply], sample: int = 0
     ) -> Reply: ...
 
     def act(
@@ -57,27 +59,32 @@ class Model(Protocol):
     def save_transcript(self, call_context: CallContext, text: str) -> None: ...
 
 
-def schema_of(form: type[BaseModel]) -> dict[str, Any]:
-    """As strict servers want it: no further fields."""
-    return form.model_json_schema() | {"additionalProperties": False}
+def schema_of(reply_type: type[BaseModel]) -> dict[str, Any]:
+    """Return the JSON schema, closed to further fields as strict servers want it."""
+    return reply_type.model_json_schema() | {"additionalProperties": False}
 
 
-def parse_reply(text: str, form: type[Reply]) -> Reply:
-    """The last object that fits, after any reasoning. A `ValueError` says what is wrong."""
+def parse_reply(text: str, reply_type: type[Reply]) -> Reply:
+    """Return the last JSON object that fits the type. A `ValueError` says what is wrong."""
     problem = "it holds no JSON object"
     is_bare = text.lstrip().startswith("{") and text.rstrip().endswith("}")
-    for value in reversed(_objects(text if is_bare else text.rpartition("</think>")[2])):
+    if not is_bare:
+        text = text.rpartition("</think>")[2]
+    for value in reversed(_json_objects(text)):
         try:
-            return form.model_validate_json(json.dumps(value))
+            return reply_type.model_validate_json(json.dumps(value))
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc'])) or 'the object'}: {first['msg']}"
     raise ValueError(problem)
 
 
-def _objects(text: str) -> list[Any]:
-    decoder, objects, end = json.JSONDecoder(strict=False), [], 0
-    for _, start in zip(range(_MAX_STARTS), re.finditer(r'\{\s*"', text), strict=False):
+def _json_objects(text: str) -> list[Any]:
+    """Return the outermost JSON objects in a text, in their order."""
+    decoder = json.JSONDecoder(strict=False)
+    objects = []
+    end = 0
+    for start in islice(re.finditer(r'\{\s*"', text), _MAX_JSON_STARTS):
         with suppress(ValueError, RecursionError):
             if start.start() >= end:
                 value, end = decoder.raw_decode(text, start.start())

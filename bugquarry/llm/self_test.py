@@ -8,7 +8,7 @@ from bugquarry.errors import BugquarryError
 from bugquarry.llm.calls import system_message
 from bugquarry.llm.client import ModelClient
 from bugquarry.llm.loop import Tool
-from bugquarry.llm.messages import Expected, Message, turn_of
+from bugquarry.llm.messages import Expected, Message, as_turn
 from bugquarry.llm.replies import CallContext, parse_reply
 from bugquarry.text import shorten
 
@@ -21,24 +21,24 @@ class Ping(BaseModel):
 
 def call_a_tool(model: ModelClient) -> str:
     """Have the model call a tool, and send the result back, as some servers fail only at that."""
-    call_context = _errand()
-    tools = [Tool("ping", Ping, str).offer()]
+    call_context = _new_call_context()
+    tools = [Tool("ping", Ping, str).definition()]
     messages: list[Message] = [
         system_message(Expected(tools=tools)),
         {"role": "user", "content": 'Call the tool ping with the word "ready".'},
     ]
-    said = model.act(call_context, messages, tools)
-    if not said.tool_calls:
+    message = model.act(call_context, messages, tools)
+    if not message.tool_calls:
         raise BugquarryError(
-            f"{model.name} called no tool, and said: {shorten(said.content, 200)!r}. "
+            f"{model.name} called no tool, and said: {shorten(message.content, 200)!r}. "
             "Turn tool calls on in the server, or choose another model."
         )
     try:
-        parse_reply(said.tool_calls[0].function.arguments, Ping)
+        parse_reply(message.tool_calls[0].function.arguments, Ping)
     except ValueError as error:
         remedy = "Choose another model."
         raise BugquarryError(f"{model.name} called the tool wrongly: {error}. {remedy}") from None
-    turn = turn_of(said, len(messages))
+    turn = as_turn(message, len(messages))
     answers = [
         {"role": "tool", "tool_call_id": call["id"], "content": "Received."}
         for call in turn["tool_calls"]
@@ -48,10 +48,11 @@ def call_a_tool(model: ModelClient) -> str:
 
 
 def fill_a_form(model: ModelClient) -> str:
-    model.ask_afresh(_errand(), 'Send the word "ready".', Ping)
+    """Have the model send an object that fits a schema, and return a line that says so."""
+    model.ask_uncached(_new_call_context(), 'Send the word "ready".', Ping)
     return f"it sent an object that fits a schema, through {model.api_name('schema')}"
 
 
-def _errand() -> CallContext:
-    """Each check pays from an allowance of its own, so that no number of them reaches a cap."""
+def _new_call_context() -> CallContext:
+    """Return a context with a new subject, so that repeated checks never reach its cap."""
     return CallContext("doctor", f"doctor {uuid.uuid4().hex[:8]}")

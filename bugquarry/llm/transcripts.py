@@ -10,6 +10,7 @@ from bugquarry.llm.replies import CallContext
 
 
 def transcript_file(home: Path, call_context: CallContext) -> Path:
+    """Return the file of a conversation. There is one for each subject and purpose."""
     return _folder(home, call_context.subject) / f"{call_context.purpose}.json"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from bugquarry.llm.messages import Completion, Expected, Message, Usage
 
-_BYTES_A_TOKEN = 3
+_BYTES_PER_TOKEN = 3
 
 
 def read_usage(given: Any) -> Usage | None:
@@ -30,7 +30,10 @@ def read_usage(given: Any) -> Usage | None:
 
 
 def _charges(given: dict[str, Any]) -> dict[str, float]:
-    """With the user's own key, OpenRouter's `cost` is its fee, and the provider bills the rest."""
+    """Return the `cost` or the `fee` that the server states, if any.
+
+    With the user's own key, OpenRouter's `cost` is its fee, and the provider bills the rest.
+    """
     cost = _number(given, "cost")
     upstream = _number(given.get("cost_details"), "upstream_inference_cost")
     if cost is None:
@@ -50,7 +53,7 @@ def _number(table: Any, name: str) -> float | None:
     return None
 
 
-def most_prompt_tokens(messages: list[Message], expected: Expected) -> int:
+def max_prompt_tokens(messages: list[Message], expected: Expected) -> int:
     """Return a bound on a prompt's tokens. No tokenizer makes more tokens than there are bytes.
 
     The server has counted a conversation as far as its last reply, so only the rest is bounded.
@@ -70,10 +73,10 @@ def split_at_last_reply(messages: list[Message]) -> tuple[Usage | None, list[Mes
 
 def guess_usage(messages: list[Message], expected: Expected, completion: Completion) -> Usage:
     """Return an estimate from the sizes of the texts, for a server that counts nothing."""
-    written = completion.said.model_dump(exclude_none=True)
+    written = completion.message.model_dump(exclude_none=True)
     return Usage(
-        prompt_tokens=_size([messages, expected]) // _BYTES_A_TOKEN,
-        completion_tokens=_size(written) // _BYTES_A_TOKEN,
+        prompt_tokens=_size([messages, expected]) // _BYTES_PER_TOKEN,
+        completion_tokens=_size(written) // _BYTES_PER_TOKEN,
     )
 
 

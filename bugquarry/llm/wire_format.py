@@ -1,4 +1,4 @@
-"""What a server has taught us, by its complaints, about the requests that it takes."""
+"""Adapting requests to a server, by what its error messages complain of."""
 
 import json
 from typing import Any
@@ -22,6 +22,7 @@ class WireFormat:
         self._limit_name = "max_tokens"
 
     def apply(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Return the request with the changes that have been learnt so far."""
         kept = {name: value for name, value in request.items() if name not in self._left_out}
         if "max_tokens" in kept:
             kept[self._limit_name] = kept.pop("max_tokens")
@@ -40,7 +41,7 @@ class WireFormat:
 
 
 def mentions(complaint: str, name: str, messages: list[Message]) -> bool:
-    """Whether a complaint names something of its own accord.
+    """Return whether a complaint names something that the prompt does not.
 
     A name that the prompt holds may only be quoted from it. The control then settles it.
     """

@@ -19,7 +19,11 @@ class Guess(BaseModel):
     number: int
 
 
-TOOLS = [Tool("guess", Guess, lambda it: Done("won") if it.number == 7 else f"No, says {KEY}.")]
+def check_guess(guess):
+    return Done("won") if guess.number == 7 else f"No, says {KEY}."
+
+
+TOOLS = [Tool("guess", Guess, check_guess)]
 WRONG, RIGHT = calls("guess", number=1), calls("guess", number=7)
 
 

@@ -16,7 +16,7 @@ from judges.kind import KindOfChange
 from tests.stand_ins.model import USAGE, failure, says
 from tests.stand_ins.server import Response
 
-ERRAND = CallContext("kind", "acme__agent-1", "acme__agent-1")
+CALL_CONTEXT = CallContext("kind", "acme__agent-1", "acme__agent-1")
 COST = (1000 * 3 + 100 * 15) / 1e6
 
 
@@ -27,7 +27,7 @@ def calls():
 
 @pytest.fixture
 def ask(model, tmp_path, calls):
-    def ask(prompt="Which?", call_context=ERRAND, sample=0, **changes):
+    def ask(prompt="Which?", call_context=CALL_CONTEXT, sample=0, **changes):
         settings = Settings(home=tmp_path, **model.settings | changes)
         client = ModelClient(settings, calls.append, sleep=lambda _: None)
         return client.ask(call_context, prompt, KindOfChange, sample).kind
@@ -74,7 +74,7 @@ def test_a_secret_in_the_servers_url_is_neither_shown_nor_stored(
     secrets = password, token, key = "hunter2-hunter2", "a8F3kQ92mZx71LpW04vB", "Zq81xW7rT5"
     url = f"{model.url.replace('://', f'://me:{password}@')}/{token}/v1?key={key}"
     model.script = [says('{"reason": "", "kind": "bug"}')]
-    model.answer = lambda it: Response(status, {"error": f"Cannot POST {it.path}", "usage": {}})
+    model.answer = lambda sent: Response(status, {"error": f"Cannot POST {sent.path}", "usage": {}})
     assert ask(openai_base_url=url) == "bug"
     with pytest.raises(BugquarryError, match="Cannot POST") as raised:
         ask("Another?", openai_base_url=url)
@@ -163,9 +163,9 @@ def test_near_a_cap_a_reply_gets_less_room_and_is_not_blamed_for_running_out(ask
 def test_a_gateways_fee_is_reserved_once_it_has_been_seen(model, tmp_path):
     model.answer = lambda _: says("Yes.", usage=USAGE | {"cost": 0.6})
     client = ModelClient(Settings(home=tmp_path, daily_cap=1, **model.settings), lambda call: None)
-    client.write(ERRAND, "One?", 0)
+    client.write(CALL_CONTEXT, "One?", 0)
     with pytest.raises(Paused, match="daily_cap"):
-        client.write(ERRAND, "Two?", 0)
+        client.write(CALL_CONTEXT, "Two?", 0)
     assert len(model.requests) == 1
 
 

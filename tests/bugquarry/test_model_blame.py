@@ -15,7 +15,7 @@ from judges.kind import KindOfChange
 from tests.stand_ins.model import KEY, failure, is_control, says
 from tests.stand_ins.server import Response
 
-ERRAND = CallContext("kind", "acme__agent-1", "acme__agent-1")
+CALL_CONTEXT = CallContext("kind", "acme__agent-1", "acme__agent-1")
 MINED = "Pass api_key, budget, schema and max_completion_tokens: billing says unknown model"
 TOOLS = [{"type": "function", "function": {"name": "guess", "parameters": {}}}]
 
@@ -48,7 +48,7 @@ def silence():
 
 
 def ask(client, prompt=MINED):
-    return client.ask(ERRAND, prompt, KindOfChange).kind
+    return client.ask(CALL_CONTEXT, prompt, KindOfChange).kind
 
 
 def balances(home, kind):
@@ -117,15 +117,15 @@ def test_an_outage_that_returns_after_the_control_is_still_an_outage(client, mod
 def test_a_rate_limit_that_lets_only_small_prompts_pass_uses_up_no_work(client, model):
     model.poisons = {MINED: failure(429, "Too many tokens a day", retry_after=3600)}
     with pytest.raises(RateLimited, match="Too many tokens a day"):
-        Conversation(client(), ERRAND, AttemptLog("acme__agent-1")).run(MINED, [])
+        Conversation(client(), CALL_CONTEXT, AttemptLog("acme__agent-1")).run(MINED, [])
 
 
 def test_the_control_has_the_prompts_form_and_none_of_its_text(client, model):
     model.poisons = {MINED: failure(400, "No")}
     for call in (
         lambda: ask(client()),
-        lambda: client().act(ERRAND, [{"role": "user", "content": MINED}], TOOLS),
-        lambda: client().write(ERRAND, MINED, 0.5),
+        lambda: client().act(CALL_CONTEXT, [{"role": "user", "content": MINED}], TOOLS),
+        lambda: client().write(CALL_CONTEXT, MINED, 0.5),
     ):
         with pytest.raises(Unusable):
             call()

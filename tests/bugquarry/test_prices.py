@@ -57,7 +57,7 @@ def test_set_prices_beat_the_table_and_cached_tokens_cost_in_full_unless_set(pri
     assert prices("gpt-5.6", **given).cost(USAGE) == pytest.approx(0.02)
     cached = prices("gpt-5.6", cache_read_price=0.1, cache_write_price=2, **given)
     assert cached.cost(USAGE) == pytest.approx(0.003 + 0.0006 + 0.002 + 0.01)
-    assert cached.most(10_000, 1000) == pytest.approx(0.03)
+    assert cached.max_cost(10_000, 1000) == pytest.approx(0.03)
 
 
 @pytest.mark.parametrize("owner", ["llamacpp", "vllm", "library"])

@@ -46,11 +46,11 @@ def ballot(vote):
 )
 def test_an_answer_needs_most_of_the_votes(model, judge, votes, answer):
     model.script = [reply for vote in votes for reply in ballot(vote)]
-    ruling = judge(votes=len(votes)).decide(HARNESS, case("It forgets"), "subject")
-    judgement = ruling.judgements["harness"]
+    decision = judge(votes=len(votes)).decide(HARNESS, case("It forgets"), "subject")
+    judgement = decision.judgements["harness"]
     assert (judgement.answer, judgement.judged_by) == (answer, "scripted")
     assert judgement.votes == [{"y": "yes", "n": "no", "?": None}[vote] for vote in votes]
-    assert (ruling.verdict and ruling.verdict.reason) == (answer and answer[0])
+    assert (decision.verdict and decision.verdict.reason) == (answer and answer[0])
 
 
 def test_the_two_stability_scores():
@@ -81,9 +81,12 @@ def test_mined_text_stays_inside_its_tags_and_its_room(model, judge):
     ],
 )
 def test_the_harness_rule(evidence, category):
-    ruling = Judge().decide(HARNESS, evidence, "subject")
-    assert (ruling.verdict.category, ruling.judgements["harness"].judged_by) == (category, "rules")
-    assert ruling.answer("harness") == ("no" if category == "utility" else "yes")
+    decision = Judge().decide(HARNESS, evidence, "subject")
+    assert (decision.verdict.category, decision.judgements["harness"].judged_by) == (
+        category,
+        "rules",
+    )
+    assert decision.answer("harness") == ("no" if category == "utility" else "yes")
 
 
 def test_the_other_rules():

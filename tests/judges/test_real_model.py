@@ -30,13 +30,17 @@ def test_every_judge_gets_a_typed_verdict_from_a_real_server(server, tmp_path):
     profile = Profile(**texts, paths=["agent.py"], providers=["openai"])
     asked = [(REPOSITORY, profile), (HARNESS, case), (KIND, case), (STATEMENT, case)]
 
-    rulings = [judge.decide(question, evidence, "subject") for question, evidence in asked]
-    print(*rulings, *calls, sep="\n")
-    assert [type(ruling.verdict) for ruling in rulings] == [question.form for question, _ in asked]
+    decisions = [judge.decide(question, evidence, "subject") for question, evidence in asked]
+    print(*decisions, *calls, sep="\n")
+    assert [type(decision.verdict) for decision in decisions] == [
+        question.reply_type for question, _ in asked
+    ]
     assert all(call.input_tokens > 100 and call.output_tokens > 5 for call in calls)
 
     paid = len(calls)
-    assert [judge.decide(question, evidence, "subject") for question, evidence in asked] == rulings
+    assert [
+        judge.decide(question, evidence, "subject") for question, evidence in asked
+    ] == decisions
     assert len(calls) == paid
 
     too_long = case._replace(statement="x, y; " * 3000)

@@ -9,7 +9,7 @@ from bugquarry.errors import Paused
 from bugquarry.llm.loop import Done, Tool
 from bugquarry.llm.replies import Unusable
 from tests.providers import real_servers
-from tests.providers.user import ERRAND, User, Word, prose
+from tests.providers.user import CALL_CONTEXT, User, Word, prose
 
 pytestmark = pytest.mark.slow
 on_both_apis = pytest.mark.parametrize("api", ["responses", "chat"])
@@ -54,7 +54,7 @@ def test_the_model_calls_a_tool_and_acts_on_its_result(request, tmp_path, server
     assert user.booked() == 0
 
     # Each turn comes back whole, with the reasoning that Ollama's template asks for.
-    first, second, _ = (call for call in user.calls if call.purpose == ERRAND.purpose)
+    first, second, _ = (call for call in user.calls if call.purpose == CALL_CONTEXT.purpose)
     assert second.input_tokens >= first.input_tokens + first.output_tokens
 
 
@@ -65,7 +65,7 @@ def test_the_model_calls_a_tool_and_acts_on_its_result(request, tmp_path, server
 def test_a_reply_fits_its_schema(request, tmp_path, server, api):
     """llama.cpp ignores a schema on Responses, which "auto" has to find out."""
     user = User(tmp_path, request.getfixturevalue(server) | NO_THINKING | {"model_api": api})
-    assert user.model.ask(ERRAND, "Name a city.", Answer).city == "Paris"
+    assert user.model.ask(CALL_CONTEXT, "Name a city.", Answer).city == "Paris"
 
 
 @pytest.mark.parametrize("server", ["llama_cpp", "ollama"])
@@ -79,15 +79,15 @@ def test_doctor_calls_the_model(request, tmp_path, server):
 def test_ollama_cuts_no_evidence_unnoticed(ollama, tmp_path, api):
     user = User(tmp_path, ollama | {"model_api": api})
     with pytest.raises(Paused, match="cut the prompt"):
-        user.model.ask(ERRAND, prose(700), Answer)
+        user.model.ask(CALL_CONTEXT, prose(700), Answer)
 
 
 def test_a_prompt_is_blamed_only_if_llama_cpp_has_room_for_ordinary_ones(llama_cpp, tmp_path):
     with pytest.raises(Paused, match="longer context"):
-        User(tmp_path, llama_cpp).model.ask(ERRAND, prose(4000), Answer)
+        User(tmp_path, llama_cpp).model.ask(CALL_CONTEXT, prose(4000), Answer)
     user = User(tmp_path, llama_cpp | {"prompt_characters": 1000})
     with pytest.raises(Unusable, match="context size"):
-        user.model.ask(ERRAND, prose(4000), Answer)
+        user.model.ask(CALL_CONTEXT, prose(4000), Answer)
 
 
 def test_ollama_drops_no_task_unnoticed(ollama, tmp_path):

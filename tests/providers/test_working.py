@@ -10,7 +10,7 @@ from judges.kind import KIND
 from judges.repository import REPOSITORY
 from judges.statement import STATEMENT
 from solvers.skills.lessons import Update
-from tests.providers.user import ERRAND, TRAIL, User, prose
+from tests.providers.user import CALL_CONTEXT, TRAIL, User, prose
 from tests.stand_ins.providers.anthropic import Anthropic
 from tests.stand_ins.providers.gemini import Gemini
 from tests.stand_ins.providers.ollama import Ollama
@@ -30,7 +30,7 @@ def test_tools_forms_and_text_work_and_are_booked_as_billed(connect, profile, ap
     assert user.hunt(prose(1500) + "Look up stone") == "gold"
     assert provider.forgotten == []
     assert user.judge() == "bug"
-    assert user.model.write(ERRAND, "Say something.", temperature=0.7).text == "Here."
+    assert user.model.write(CALL_CONTEXT, "Say something.", temperature=0.7).text == "Here."
 
     assert (provider.billed > 0) == (profile not in (Vllm, Ollama))
     assert user.booked() == pytest.approx(provider.billed)
@@ -53,9 +53,9 @@ def test_doctor_passes_for_nothing_and_says_what_its_calls_cost(connect, profile
 def test_openai_takes_every_form_as_a_strict_schema(connect):
     provider, user = connect(OpenAi)
     questions = [EQUIVALENT, FAITHFUL, HARNESS, KIND, REPOSITORY, STATEMENT]
-    forms = [Update, *(question.form for question in questions)]
+    forms = [Update, *(question.reply_type for question in questions)]
     for form in forms:
-        user.model.ask(ERRAND, "What do you say?", form)
+        user.model.ask(CALL_CONTEXT, "What do you say?", form)
     assert [prompt.form["strict"] for prompt in provider.prompts] == [True] * len(forms)
     assert len(provider.requests) == len(forms)
 

@@ -12,7 +12,7 @@ from bugquarry.settings import Settings
 from cli import checks
 from judges.kind import KindOfChange
 
-ERRAND = CallContext("work", "acme__agent-1", "acme__agent-1")
+CALL_CONTEXT = CallContext("work", "acme__agent-1", "acme__agent-1")
 TRAIL = {"stone": "See moss", "moss": "See fern", "fern": "Found: gold"}
 
 
@@ -37,7 +37,7 @@ class User:
         return self.converse(task, tools)
 
     def converse(self, task, tools):
-        self.conversation = Conversation(self.model, ERRAND, AttemptLog(ERRAND.subject))
+        self.conversation = Conversation(self.model, CALL_CONTEXT, AttemptLog(CALL_CONTEXT.subject))
         return self.conversation.run(task, tools)
 
     def answered_calls(self):
@@ -46,7 +46,7 @@ class User:
         return [message["tool_call_id"] for message in messages if message["role"] == "tool"]
 
     def judge(self, prompt="The agent forgets its system prompt."):
-        return self.model.ask(ERRAND, prompt, KindOfChange).kind
+        return self.model.ask(CALL_CONTEXT, prompt, KindOfChange).kind
 
     def doctor(self, call=False):
         return checks.model_checks(self.settings, call=call)
