@@ -33,10 +33,10 @@ class Author(ModelServer):
     """It answers by where the conversation stands, so a lost reply is given again."""
 
     def answer(self, request):
-        said = [m for m in (request.body or {}).get("messages", []) if m["role"] == "assistant"]
+        turns = [m for m in (request.body or {}).get("messages", []) if m["role"] == "assistant"]
         if "tools" not in (request.body or {}):
             return super().answer(request)
-        if not said:
+        if not turns:
             return calls("run", command="sleep 2; cat calc.py")
         return calls("submit", test=TEST.format("times", 6))
 
@@ -46,7 +46,7 @@ class Author(ModelServer):
 
 
 def tasks_in(home, release=None):
-    """All but the image's name and the commit that its dependencies were borrowed from."""
+    """All but the image's name and the commit that its dependencies were reused from."""
     varying = {"image", "image_name", "environment_setup_commit"}
     return [task.model_dump(exclude=varying) for task in Dataset(home, release).tasks()]
 

@@ -59,7 +59,8 @@ def test_mining(miner, author, undisturbed, sign):
 
 @pytest.mark.parametrize("sign", ["building the task layer", "running the tests", "[1/2]"])
 def test_grading(miner, undisturbed, sign):
-    shutil.copytree(undisturbed.home / "releases/latest", release := miner.folder / "release")
+    release = miner.folder / "release"
+    shutil.copytree(undisturbed.home / "releases/latest", release)
     grade = ("grade", "--gold", "--release", release, "--clone-url", undisturbed.source)
     kill(miner, sign, 0.5, *grade, "--workers", 1)
     assert miner.json(*grade)["resolved_instances"] == 2
@@ -76,7 +77,7 @@ def test_ingesting(bugquarry, archive, github, author, tmp_path, sign):
         files = {"README.md": f"{name}, an agent\n", "kit.py": "import openai\n", "test_kit.py": ""}
         clone.commit("Start", files)
         fix = {"kit.py": "import openai\nx = 1\n", "test_kit.py": "def test_x(): ...\n"}
-        github.host(name, clone).fix(2, clone.commit("Mend", fix))
+        github.host(name, clone).fix(2, clone.commit("Fix", fix))
         archive.publish(start + timedelta(hours=number), [merge(name)])
     mirror = f"{tmp_path}/mirror/{{owner}}/{{name}}"
     given = author.variables | variables(**github.settings, archive_url=archive.url)

@@ -47,12 +47,31 @@ def test_in_a_test(docker, repository, vice, reasons):
     assert any(reason in found.reason for reason in reasons), found.reason
 
 
+def shorten_the_wait_for(backend, monkeypatch):
+    """Stop the step that runs this backend early. Honest steps keep their time to install."""
+    run = sandbox.Sandbox.run
+
+    def run_briefly(box, script, timeout, *more):
+        if backend in script:
+            assert timeout == CAPS["install_timeout"]
+            timeout = 5
+        return run(box, script, timeout, *more)
+
+    monkeypatch.setattr(sandbox.Sandbox, "run", run_briefly)
+
+
 @pytest.mark.parametrize("vice", VICES)
-def test_in_an_install_script(docker, repository, vice):
-    backend = '[build-system]\nrequires = []\nbuild-backend = "vice"\nbackend-path = ["."]\n'
+def test_in_an_install_script(docker, repository, vice, monkeypatch):
+    backend = '[build-system]\nrequires = []\nbuild-backend = "rogue"\nbackend-path = ["."]\n'
     project = manifest("calc").partition("[build-system]")[0] + backend
-    repository.commit("Start", START | {"pyproject.toml": project, "vice.py": VICES[vice]})
+    script = f"print('It has begun.', flush=True)\n{VICES[vice]}"
+    repository.commit("Start", START | {"pyproject.toml": project, "rogue.py": script})
+    waits_for_the_limit = vice in ("forks", "time")
+    if waits_for_the_limit:
+        shorten_the_wait_for("rogue", monkeypatch)
     result = attempt_with(docker, None, repository.fix(FIX), **CAPS)
+    if waits_for_the_limit:
+        assert "It has begun." in result.model_dump_json()
     if result.task:  # The install was killed, and the checkout serves without it.
         assert vice in ("memory", "output")
     else:
@@ -61,7 +80,8 @@ def test_in_an_install_script(docker, repository, vice):
 
 
 def test_links_out_of_the_tree_and_odd_names(docker, repository, tmp_path):
-    (secret := tmp_path / "secret").write_text("of the host")
+    secret = tmp_path / "secret"
+    secret.write_text("of the host")
     for name in ("requirements.txt", "LICENSE", "out"):
         (repository.path / name).symlink_to(tmp_path if name == "out" else secret)
     odd = ["-rf", "a b\tc", "line\nbreak", "$(touch x)", "'\"", "é\\*", ":(top)x", "caf\udce9"]
