@@ -1,4 +1,4 @@
-"""What `doctor` checks. Each check returns what it found, or raises the cause and the mend."""
+"""What `doctor` checks. Each check returns what it found, or raises the cause and its remedy."""
 
 import os
 import re
@@ -27,6 +27,8 @@ MIN_FREE_GB = 10
 
 
 class Check(Record):
+    """The result of one of `doctor`'s checks."""
+
     name: str
     ok: bool
     detail: str
@@ -34,13 +36,16 @@ class Check(Record):
 
 
 def run_checks(settings: Settings, *, call: bool = False) -> list[Check]:
-    """With `call`, the model is also called, which costs a little."""
-    builders = [_cluster] if settings.dask_scheduler else [_docker, _base_image, _certificates]
+    """Run every check. With `call`, the model is also called, which costs a little."""
+    builders = [_docker, _base_image, _certificates]
+    if settings.dask_scheduler:
+        builders = [_cluster]
     checks = [_run(check, settings) for check in (_git, *builders, _disk, _warehouse, _token)]
     return checks + model_checks(settings, call=call)
 
 
 def model_checks(settings: Settings, *, call: bool = False) -> list[Check]:
+    """Check that the model's server answers. With `call`, also try a tool call and a schema."""
     checks = [_run(_model, settings)]
     if call:
         from bugquarry.llm import self_test
@@ -70,18 +75,19 @@ def _run_paid(name: str, check: "Callable[[ModelClient], str]", settings: Settin
 
     try:
         settings.needed_model()
-        found = Check(name=name, ok=True, detail=check(ModelClient(settings, record)))
+        result = Check(name=name, ok=True, detail=check(ModelClient(settings, record)))
     except (BugquarryError, OSError) as error:
-        found = Check(name=name, ok=False, detail=str(error))
+        result = Check(name=name, ok=False, detail=str(error))
     if not costs:
-        return found
-    detail = f"{found.detail.rstrip('.')}. It cost ${sum(costs):.4f}."
-    return found.but(detail=detail, cost_usd=round(sum(costs), 9))
+        return result
+    detail = f"{result.detail.rstrip('.')}. It cost ${sum(costs):.4f}."
+    return result.but(detail=detail, cost_usd=round(sum(costs), 9))
 
 
 def _git(settings: Settings) -> str:
     version = git(Path(), "version").decode().strip()
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_GIT:
+    numbers = tuple(int(number) for number in re.findall(r"\d+", version))
+    if numbers < MIN_GIT:
         raise BugquarryError(f"{version} is too old. Install {MIN_GIT[0]}.{MIN_GIT[1]} or later.")
     return version
 
@@ -98,11 +104,15 @@ def _docker(settings: Settings) -> str:
 
 
 def _base_image(settings: Settings) -> str:
-    bootstrap = settings.base_image == BOOTSTRAP
-    tag = bootstrapped_tag() if bootstrap else settings.base_image or DEFAULT_BASE
+    if settings.base_image == BOOTSTRAP:
+        tag = bootstrapped_tag()
+        action = "bootstrap"
+    else:
+        tag = settings.base_image or DEFAULT_BASE
+        action = "pull"
     if DockerClient(settings).has_image(tag):
         return f"{tag} is present"
-    return f"the first run will {'bootstrap' if bootstrap else 'pull'} {tag}"
+    return f"the first run will {action} {tag}"
 
 
 def _certificates(settings: Settings) -> str:
@@ -131,7 +141,7 @@ def _token(settings: Settings) -> str:
 
 
 def _model(settings: Settings) -> str:
-    """Asks only which models there are, which costs nothing."""
+    """Check the model's server by asking for its list of models, which costs nothing."""
     if not settings.model:
         return "none, so rules judge. For a model, set BUGQUARRY_MODEL."
     from bugquarry.llm.billing import MeteredEndpoint

@@ -7,8 +7,31 @@ import sys
 
 import typer
 
-from bugquarry.errors import BugquarryError, explained
-from cli import grading, images, inspecting, mining, operating, solving, winbench
+from bugquarry.errors import BugquarryError
+from cli import output
+from cli.commands import (
+    demo,
+    discover,
+    distill,
+    doctor,
+    export,
+    grade,
+    images,
+    ingest,
+    mine,
+    recheck,
+    release,
+    report,
+    restore,
+    serve,
+    shell,
+    show,
+    solve,
+    sql,
+    status,
+    trace,
+    winbench,
+)
 from cli.repeated_options import CheckedGroup
 
 app = typer.Typer(
@@ -21,28 +44,28 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    mining.demo,
-    mining.mine,
-    operating.discover,
-    operating.ingest,
-    operating.serve,
-    inspecting.status,
-    inspecting.show,
-    inspecting.sql,
-    images.shell,
-    mining.release,
-    operating.restore,
-    operating.recheck,
-    grading.grade,
-    grading.report,
-    solving.solve,
-    solving.trace,
-    solving.distill,
-    inspecting.doctor,
+    demo.demo,
+    mine.mine,
+    discover.discover,
+    ingest.ingest,
+    serve.serve,
+    status.status,
+    show.show,
+    sql.sql,
+    shell.shell,
+    release.release,
+    restore.restore,
+    recheck.recheck,
+    grade.grade,
+    report.report,
+    solve.solve,
+    trace.trace,
+    distill.distill,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(images.app, name="images")
-app.add_typer(grading.export, name="export")
+app.add_typer(export.app, name="export")
 app.add_typer(winbench.app, name="winbench")
 
 
@@ -69,6 +92,7 @@ def _skip_last_collection() -> None:
 
 
 def main() -> None:
+    """Run the command line. An expected error ends it with a message, and no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Mined text may not fit the terminal's encoding.
     # A short command would spend a tenth of its time searching its imports for garbage.
@@ -77,10 +101,7 @@ def main() -> None:
     try:
         app(prog_name="bugquarry")
     except (BugquarryError, OSError) as error:
-        from cli.output import complain
-
-        complain(explained(error))
-        sys.exit(getattr(error, "exit_status", 1))
+        output.exit_with_error(error)
 
 
 if __name__ == "__main__":

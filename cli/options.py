@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from bugquarry.errors import UsageError
 
 if TYPE_CHECKING:
     from bugquarry.settings import Settings
@@ -12,6 +14,10 @@ Home = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Where data lives. [default: .bugquarry]")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Verbose = Annotated[
+    bool,
+    typer.Option("--verbose", "-v", help="Also show each step, and the logs of builds and tests."),
+]
 Workers = Annotated[int | None, typer.Option(min=1, help="How many to build at once. [default: 2]")]
 CloneUrl = Annotated[
     str | None,
@@ -24,11 +30,23 @@ OnlyIds = Annotated[
     list[str] | None, typer.Option("--id", metavar="ID", help="Only this task. Repeatable.")
 ]
 TaskIds = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Only these tasks.")]
+ResultsFolder = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FOLDER", help="For the results, and to go on from. [default: in the home]"
+    ),
+]
 CandidateId = Annotated[str, typer.Argument(metavar="ID", help="An instance id, or its end.")]
 
 
-def settings_from(**flags: Any) -> "Settings":
-    """Also routes messages from the work below to the terminal."""
+def check_results_folder(out: Path | None) -> None:
+    """Raise `UsageError` if `--out` names a file, where a folder is needed."""
+    if out and out.is_file():
+        raise UsageError(f"--out cannot be the file {out}. Name a folder.")
+
+
+def settings_from(**flags: object) -> "Settings":
+    """Return the settings for a command's flags, and send the pipeline's messages to stderr."""
     from bugquarry.progress import reporter
     from bugquarry.settings import load_settings
     from cli.progress import PlainReporter

@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -21,12 +21,17 @@ from bugquarry.secrets import redact
 from bugquarry.text import printable
 from cli.output import COLOURS, complain
 
+_SHOW_CURSOR = b"\x1b[?25h"
+
 
 class PlainReporter(ProgressReporter):
-    def __init__(self) -> None:
+    """Writes a line for each stage, step and outcome. With `verbose`, it adds the logs."""
+
+    def __init__(self, *, verbose: bool = False) -> None:
         super().__init__()
+        self.verbose = verbose
         self.total = 0
-        self.counts: Counter[str] = Counter()
+        self.outcomes: Counter[str] = Counter()
         self.costs: list[float] = []
 
     def say(self, message: str) -> None:
@@ -38,20 +43,46 @@ class PlainReporter(ProgressReporter):
     def spent(self, dollars: float) -> None:
         self.costs.append(dollars)
 
+    def stage(self, instance_id: str, name: str) -> None:
+        self.say(f"  {instance_id}: stage {name}")
+
     def working(self, instance_id: str, activity: str) -> None:
         self.say(f"  {instance_id}: {activity}")
 
+    def logged(self, instance_id: str, step: str, text: str) -> None:
+        if not self.verbose:
+            return
+        # The bar keeps a line of a log from passing for one of ours.
+        lines = [f"    | {line}" for line in text.strip().splitlines()]
+        self.say("\n".join([f'  {instance_id}: log of "{step}"', *lines]))
+
     def finished(self, instance_id: str, outcome: str, reason: str) -> None:
-        self.counts[outcome] += 1
-        line = f"[{self.counts.total()}/{self.total}] {instance_id}: {outcome}"
-        self.say(f"{line} ({reason})" if reason else line)
+        self.outcomes[outcome] += 1
+        line = f"[{self.outcomes.total()}/{self.total}] {instance_id}: {outcome}"
+        if reason:
+            line += f" ({reason})"
+        self.say(line)
+
+
+@dataclass
+class _Activity:
+    """What the live panel shows of a candidate that is being worked on."""
+
+    stage: str = ""
+    step: str = ""
+    started: float = field(default_factory=time.monotonic)
 
 
 class LiveReporter(PlainReporter):
-    def __init__(self) -> None:
-        super().__init__()
+    """Keeps a panel of the running candidates at the bottom of a terminal.
+
+    Outcomes scroll past above it. With `verbose`, so do stages, steps and logs.
+    """
+
+    def __init__(self, *, verbose: bool = False) -> None:
+        super().__init__(verbose=verbose)
         self.console = Console(stderr=True)
-        self.active: dict[str, tuple[str, float]] = {}
+        self.running: dict[str, _Activity] = {}
         self.started = time.monotonic()
 
     def say(self, message: str) -> None:
@@ -61,30 +92,49 @@ class LiveReporter(PlainReporter):
         super().queued(count)
         self.started = time.monotonic()
 
+    def stage(self, instance_id: str, name: str) -> None:
+        activity = self.running.setdefault(instance_id, _Activity())
+        activity.stage = name
+        activity.step = ""
+        if self.verbose:
+            super().stage(instance_id, name)
+
     def working(self, instance_id: str, activity: str) -> None:
-        self.active[instance_id] = activity, self.active.get(instance_id, ("", time.monotonic()))[1]
+        self.running.setdefault(instance_id, _Activity()).step = activity
+        if self.verbose:
+            super().working(instance_id, activity)
 
     def finished(self, instance_id: str, outcome: str, reason: str) -> None:
-        self.active.pop(instance_id, None)
+        self.running.pop(instance_id, None)
         super().finished(instance_id, outcome, reason)
 
     def __rich__(self) -> RenderableType:
-        now, done = time.monotonic(), self.counts.total()
-        spent = now - self.started
+        """Return the panel. Rich calls this from a thread of its own, hence the copies."""
         if not self.total:
-            return Text(f"Getting ready, {_clock(spent)}", style="dim")
-        left = f", about {_clock(spent / done * (self.total - done))} left" if done else ""
-        left += f", ${sum(self.costs):.2f} spent" if self.costs else ""
+            return Text(f"Getting ready, {_clock(time.monotonic() - self.started)}", style="dim")
+        counts = []
+        for outcome, count in self.outcomes.copy().items():
+            counts.append(Text(f"{count} {outcome}", COLOURS.get(outcome, "")))
+        lines = [_activity_line(name, activity) for name, activity in self.running.copy().items()]
+        return Group(self._progress_bar(), Text(", ").join(counts), *lines)
+
+    def _progress_bar(self) -> RenderableType:
+        done = self.outcomes.total()
+        elapsed = time.monotonic() - self.started
+        label = f"{done}/{self.total}, {_clock(elapsed)}"
+        if done:
+            label += f", about {_clock(elapsed / done * (self.total - done))} left"
+        if self.costs:
+            label += f", ${sum(self.costs):.2f} spent"
         bar = Table.grid(padding=(0, 1))
-        bar.add_row(
-            ProgressBar(self.total, done, width=30), f"{done}/{self.total}, {_clock(spent)}{left}"
-        )
-        counts = (Text(f"{n} {o}", COLOURS.get(o, "")) for o, n in self.counts.copy().items())
-        lines = (
-            Text(f"  {name}: {activity}, {_clock(now - since)}", "dim", no_wrap=True)
-            for name, (activity, since) in self.active.copy().items()
-        )
-        return Group(bar, Text(", ").join(counts), *lines)
+        bar.add_row(ProgressBar(self.total, done, width=30), label)
+        return bar
+
+
+def _activity_line(instance_id: str, activity: _Activity) -> Text:
+    parts = [activity.stage, activity.step, _clock(time.monotonic() - activity.started)]
+    line = f"  {instance_id}: {', '.join(part for part in parts if part)}"
+    return Text(printable(redact(line)), "dim", no_wrap=True)
 
 
 def _clock(seconds: float) -> str:
@@ -92,22 +142,29 @@ def _clock(seconds: float) -> str:
 
 
 @contextmanager
-def reporting_progress() -> Iterator[None]:
-    """A first Ctrl-C lets running work finish. A second quits, and the containers end with us."""
+def reporting_progress(*, verbose: bool = False) -> Iterator[ProgressReporter]:
+    """Show the block's progress on stderr, and handle Ctrl-C.
+
+    A first Ctrl-C lets running work finish. A second quits, and the containers end with us.
+    """
     with ExitStack() as stack:
-        shown = PlainReporter()
+        progress = PlainReporter(verbose=verbose)
         if sys.stderr.isatty():
-            shown = live = LiveReporter()
-            stack.enter_context(Live(live, console=live.console, transient=True))
+            progress = LiveReporter(verbose=verbose)
+            stack.enter_context(Live(progress, console=progress.console, transient=True))
+        reporter.set(progress)
+        previous_handler = signal.signal(signal.SIGINT, lambda *_: _interrupt(progress))
+        stack.callback(signal.signal, signal.SIGINT, previous_handler)
+        yield progress
 
-        def interrupt(*_: Any) -> None:
-            if shown.draining.is_set() or not shown.total:
-                cursor = "\x1b[?25h" if os.isatty(2) else ""
-                os.write(2, f"{cursor}\nStopped. The next run goes on from here.\n".encode())
-                os._exit(130)
-            shown.draining.set()
-            os.write(2, b"\nFinishing what is running. Ctrl-C again quits at once.\n")
 
-        reporter.set(shown)
-        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
-        yield
+def _interrupt(progress: PlainReporter) -> None:
+    # A signal handler may not print: the code that it has interrupted may hold stderr's lock.
+    if progress.total and not progress.draining.is_set():
+        progress.draining.set()
+        os.write(2, b"\nFinishing what is running. Ctrl-C again quits at once.\n")
+        return
+    if os.isatty(2):
+        os.write(2, _SHOW_CURSOR)
+    os.write(2, b"\nStopped. The next run goes on from here.\n")
+    os._exit(130)

@@ -3,14 +3,16 @@
 import os
 import sys
 
-from bugquarry.errors import BugquarryError, explained
+from bugquarry.errors import BugquarryError
 from bugquarry.home import lock_home
 from bugquarry.settings import load_settings
-from cli.output import complain
+from cli import output
 from flows.runtime.serving import serve_for_own_server
 
 
 def main() -> None:
+    """Register the deployments, and run them until Ctrl-C."""
+
     def ready(address: str) -> None:
         print(f"The deployments are at {address}/deployments. Ctrl-C stops.", flush=True)
 
@@ -20,8 +22,7 @@ def main() -> None:
         with lock_home(home, "serve", wait=False):
             serve_for_own_server(ready)
     except (BugquarryError, OSError) as error:
-        complain(explained(error))
-        sys.exit(getattr(error, "exit_status", 1))
+        output.exit_with_error(error)
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -6,7 +6,7 @@ They take their settings from the worker's environment, so that none passes thro
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from functools import partial
 
 from prefect import State, flow, get_run_logger
 from prefect.exceptions import FailedRun
@@ -34,9 +34,14 @@ CANDIDATES_PER_RUN = 100
 CANDIDATES_PER_CLUSTER_RUN = 1000
 
 
-class _RunLog(ProgressReporter):
+class _RunLogReporter(ProgressReporter):
+    """Writes progress to the log of the current Prefect run."""
+
     def say(self, message: str) -> None:
         get_run_logger().info("%s", printable(redact(message)))
+
+    def stage(self, instance_id: str, name: str) -> None:
+        self.say(f"{instance_id}: stage {name}")
 
     def working(self, instance_id: str, activity: str) -> None:
         self.say(f"{instance_id}: {activity}")
@@ -45,99 +50,98 @@ class _RunLog(ProgressReporter):
         self.say(f"{instance_id}: {outcome} ({reason})")
 
 
-def _without_traceback(record: logging.LogRecord) -> bool:
-    """An error that names its cause needs none, and a failed run has said why already."""
-    error = record.exc_info[1] if record.exc_info else None
-    if isinstance(error, BugquarryError):
-        record.exc_info = None
-    return not isinstance(error, FailedRun)
-
-
-def _named(word: str) -> Callable[[], str]:
+def _name_with_time(word: str) -> Callable[[], str]:
     return lambda: f"{word} {datetime.now(UTC):%m-%d %H:%M}"
 
 
-@flow(name="hourly-ingest", flow_run_name=_named("ingest"))
-def ingest(since: datetime | None = None, until: datetime | None = None) -> State[Any]:
+@flow(name="hourly-ingest", flow_run_name=_name_with_time("ingest"))
+def ingest(since: datetime | None = None, until: datetime | None = None) -> State[object]:
     """Read GH Archive, admit repositories, and sweep them for fixes. `since` backfills."""
-
-    def work(settings: Settings) -> State[Any]:
-        ingester = Ingester(settings)
-        done = ingester.run(since, until)
-        artifacts.show_funnel(settings.home)
-        artifacts.show_spend(settings)
-        if troubles := sorted(ingester.troubles, key=lambda error: isinstance(error, Paused)):
-            raise troubles[0]
-        found = f"{counted(done.candidates, 'new candidate')}, {done.pending} to build"
-        return Completed(message=f"{counted(len(done.hours), 'hour')}, {found}")
-
-    return _run(work, "ingest")
+    return _run(partial(_ingest, since, until), "ingest")
 
 
-@flow(name="reproduce", flow_run_name=_named("reproduce"))
-def reproduce() -> State[Any]:
+@flow(name="reproduce", flow_run_name=_name_with_time("reproduce"))
+def reproduce() -> State[object]:
     """Judge, build and verify the candidates that wait."""
-
-    def work(settings: Settings) -> State[Any]:
-        most = CANDIDATES_PER_CLUSTER_RUN if settings.dask_scheduler else CANDIDATES_PER_RUN
-        duplicates.set_aside_copies([], settings)  # A copy is due again if the kept fix has failed.
-        due = queries.queue(settings.home, most, has_agent=settings.has_agent)
-        if not due:
-            keep_budget(settings)
-            return Completed(name="Idle", message="No candidate waits.")
-        progress = attempt_all(due, settings)
-        artifacts.show_funnel(settings.home)
-        artifacts.show_spend(settings)
-        if problem := progress.problem(due):
-            raise type(progress.blocker or Paused())(problem)
-        verified = sum(each.outcome == Outcome.VERIFIED for each in progress.done.values())
-        return Completed(message=f"{verified} of {counted(len(due), 'candidate')} verified")
-
-    return _run(work, "run")
+    return _run(_reproduce, "run")
 
 
-@flow(name="recheck", flow_run_name=_named("recheck"))
-def recheck() -> State[Any]:
+@flow(name="recheck", flow_run_name=_name_with_time("recheck"))
+def recheck() -> State[object]:
     """Verify a sample of the released tasks again. The next release drops those withdrawn."""
-
-    def work(settings: Settings) -> State[Any]:
-        if not (results := recheck_sample(None, settings)):
-            return Completed(name="Idle", message="No task is released.")
-        if errors := [each for each in results if each.outcome == Outcome.ERROR]:
-            raise BugquarryError(f"{errors[0].instance_id} was not checked: {errors[0].reason}")
-        withdrawn = sum(each.withdrawn for each in results)
-        return Completed(message=f"{withdrawn} of {counted(len(results), 'task')} withdrawn")
-
-    return _run(work, "recheck")
+    return _run(_recheck, "recheck")
 
 
-@flow(name="release", flow_run_name=_named("release"))
-def release() -> State[Any]:
+@flow(name="release", flow_run_name=_name_with_time("release"))
+def release() -> State[object]:
     """Publish the verified tasks, if any has changed."""
-
-    def work(settings: Settings) -> State[Any]:
-        try:
-            if settings.registry and Dataset(settings.home).ids():
-                push_missing(None, settings)
-        finally:  # A row whose image did not arrive still names the local one.
-            published = publish(settings)
-        if not (published and published.new):
-            return Completed(name="Idle", message="No task has changed.")
-        artifacts.show_release(published, settings)
-        return Completed(message=f"{published.version}: {counted(published.tasks, 'task')}")
-
-    return _run(work, "release")
+    return _run(_release, "release")
 
 
-def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
-    """A known cause ends the run with a message. A pause is no failure.
+def _ingest(since: datetime | None, until: datetime | None, settings: Settings) -> State[object]:
+    ingester = Ingester(settings)
+    result = ingester.run(since, until)
+    artifacts.show_funnel(settings.home)
+    artifacts.show_spend(settings)
+    errors = ingester.troubles
+    if errors:
+        failures = [error for error in errors if not isinstance(error, Paused)]
+        raise (failures or errors)[0]  # A failure needs the operator, and a pause does not.
+    hours = counted(len(result.hours), "hour")
+    candidates = counted(result.candidates, "new candidate")
+    return Completed(message=f"{hours}, {candidates}, {result.pending} to build")
 
-    The deployment's concurrency limit keeps scheduled runs apart. The home's lock is for the
-    commands, such as `mine`: each has a Prefect server of its own, which knows no such limit.
+
+def _reproduce(settings: Settings) -> State[object]:
+    limit = CANDIDATES_PER_CLUSTER_RUN if settings.dask_scheduler else CANDIDATES_PER_RUN
+    duplicates.set_aside_copies([], settings)  # A copy is due again if the kept fix has failed.
+    due = queries.queue(settings.home, limit, has_agent=settings.has_agent)
+    if not due:
+        keep_budget(settings)
+        return Completed(name="Idle", message="No candidate waits.")
+    progress = attempt_all(due, settings)
+    artifacts.show_funnel(settings.home)
+    artifacts.show_spend(settings)
+    problem = progress.problem(due)
+    if problem:
+        error_type = type(progress.blocker) if progress.blocker else Paused
+        raise error_type(problem)
+    verified = sum(candidate.outcome == Outcome.VERIFIED for candidate in progress.done)
+    return Completed(message=f"{verified} of {counted(len(due), 'candidate')} verified")
+
+
+def _recheck(settings: Settings) -> State[object]:
+    results = recheck_sample(None, settings)
+    if not results:
+        return Completed(name="Idle", message="No task is released.")
+    for result in results:
+        if result.outcome == Outcome.ERROR:
+            raise BugquarryError(f"{result.instance_id} was not checked: {result.reason}")
+    withdrawn = sum(result.withdrawn for result in results)
+    return Completed(message=f"{withdrawn} of {counted(len(results), 'task')} withdrawn")
+
+
+def _release(settings: Settings) -> State[object]:
+    try:
+        if settings.registry and Dataset(settings.home).ids():
+            push_missing(None, settings)
+    finally:  # A row whose image did not arrive still names the local one.
+        published = publish(settings)
+    if not (published and published.new):
+        return Completed(name="Idle", message="No task has changed.")
+    artifacts.show_release(published, settings)
+    return Completed(message=f"{published.version}: {counted(published.tasks, 'task')}")
+
+
+def _run(work: Callable[[Settings], State[object]], kind: Work) -> State[object]:
+    """Do a flow's work under the home's lock, and return the state in which the run ends.
+
+    An error with a known cause becomes the state's message, and a pause is no failure. The
+    deployment's concurrency limit keeps scheduled runs apart, but not commands such as `mine`.
     """
-    reporter.set(_RunLog())
+    reporter.set(_RunLogReporter())
     for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
-        logging.getLogger(name).addFilter(_without_traceback)
+        logging.getLogger(name).addFilter(_drop_needless_tracebacks)
     try:
         settings = load_settings()
         with lock_home(settings.home, kind, wait=False):
@@ -148,3 +152,13 @@ def _run(work: Callable[[Settings], State[Any]], kind: Work) -> State[Any]:
         return Completed(name="Waiting", message=redact(str(pause)))
     except (BugquarryError, OSError) as error:
         return Failed(message=redact(explained(error)))
+
+
+def _drop_needless_tracebacks(record: logging.LogRecord) -> bool:
+    """Filter a log: our errors name their cause, and a failed run has said why already."""
+    if not record.exc_info:
+        return True
+    _, error, _ = record.exc_info
+    if isinstance(error, BugquarryError):
+        record.exc_info = None
+    return not isinstance(error, FailedRun)

@@ -27,7 +27,7 @@ _FORWARDED_HEADERS = ("authorization", "content-type", "x-prefect-api-version")
 _RETURNED_HEADERS = ("content-type", "retry-after")
 
 
-class Relay:
+class PrefectRelay:
     """Passes Prefect's requests on to `serve`, and to a backup server once `serve` is gone.
 
     `start_backup` returns the address of a server on the same database, which knows the same runs.

@@ -77,7 +77,7 @@ def relaying_to(server: SharedServer, listener: socket.socket) -> Iterator[None]
     from prefect.client.orchestration import SyncPrefectClient
 
     from flows.runtime.leftovers import free_slots
-    from flows.runtime.relay import Relay
+    from flows.runtime.relay import PrefectRelay
 
     progress = reporter.get()
     command_file = server.folder / _COMMANDS_FOLDER / uuid.uuid4().hex
@@ -96,7 +96,7 @@ def relaying_to(server: SharedServer, listener: socket.socket) -> Iterator[None]
                 free_slots(client)
             return address
 
-        relay = Relay(
+        relay = PrefectRelay(
             server.address,
             server.login,
             serve_is_alive=server.is_alive,

@@ -12,7 +12,7 @@ import typer
 
 from bugquarry.errors import InputError
 from bugquarry.records import Outcome, Prediction, Result
-from cli.images import shell
+from cli.commands.shell import shell
 from envbuilder.docker import recipe, registry
 from envbuilder.docker.sandbox import add_file
 from evaluation.harbor import export

@@ -1,5 +1,6 @@
-"""The commands of the Windows API benchmark."""
+"""`bugquarry winbench`: the Windows API benchmark."""
 
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,16 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bugquarry.errors import UsageError
-from cli.options import AsJson, Home, Workers, settings_from
+from cli import output
+from cli.options import AsJson, Home, Verbose, Workers, settings_from
+from cli.running import running_flows
 
 if TYPE_CHECKING:
-    from flows.winbench.collecting import Collected
-    from flows.winbench.evaluating import Evaluation
+    from winbench.checking import Checked
+    from winbench.collecting import Collected
+    from winbench.evaluating import Evaluation
 
 app = typer.Typer(help="Measure and teach Rust for the Windows API.", no_args_is_help=True)
 
 
-class Split(StrEnum):
+class SplitChoice(StrEnum):
     ALL = "all"
     TRAIN = "train"
     HELD_OUT = "held-out"
@@ -49,29 +53,22 @@ def check(
     workers: Workers = None,
     home: Home = None,
     as_json: AsJson = False,
+    verbose: Verbose = False,
 ) -> None:
     """Prove that each task's reference passes, and that its wrong solution fails."""
-    from cli import output
-    from cli.running import running_flows
-
     settings = settings_from(home=home, workers=workers)
-    with running_flows(settings.home, "winbench"):
+    with running_flows(settings.home, "winbench", verbose=verbose):
         from flows.winbench.checking import check as flow
 
-        found = flow(folders=folders, general=general, names=names, settings=settings)
-    failed = [it for it in found if not (it.reference_passes and it.wrong_fails)]
+        checks = flow(folders=folders, general=general, names=names, settings=settings)
+    failed = [check for check in checks if not (check.reference_passes and check.wrong_fails)]
     if as_json:
-        output.print_json(found)
+        output.print_json(checks)
     else:
-        for it in failed:
-            output.say(f"{it.task}: {it.reason}\n{it.log}".strip() + "\n")
-        groups = {it.group: [each for each in found if each.group == it.group] for it in found}
-        rows = (
-            (name, len(its), sum(i.reference_passes for i in its), sum(i.wrong_fails for i in its))
-            for name, its in groups.items()
-        )
-        output.print_table(["group", "tasks", "reference passes", "wrong one fails"], rows)
-    raise typer.Exit(1 if failed else 0)
+        for failure in failed:
+            output.say(f"{failure.task}: {failure.reason}\n{failure.log}".strip() + "\n")
+        _print_checks_by_group(checks)
+    output.exit_with(not failed)
 
 
 @app.command("eval")
@@ -82,7 +79,7 @@ def evaluate(
     ] = None,
     adapter: Annotated[Path | None, typer.Option(metavar="FOLDER", help="From tune.")] = None,
     split: Annotated[
-        Split | None, typer.Option(help="[default: held-out with --adapter, else all]")
+        SplitChoice | None, typer.Option(help="[default: held-out with --adapter, else all]")
     ] = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Begin a new run, and use no earlier reply.")
@@ -97,33 +94,39 @@ def evaluate(
     workers: Workers = None,
     home: Home = None,
     as_json: AsJson = False,
+    verbose: Verbose = False,
 ) -> None:
     """Give a model's compile rate, share within the lint threshold, and pass@k."""
-    from cli import output
-    from cli.running import running_flows
     from winbench.writers import Sampling, check_extra
 
     settings = settings_from(home=home, workers=workers)
-    check_extra() if local else settings.needed_model()
-    with running_flows(settings.home, "winbench"):
+    if local:
+        check_extra()
+    else:
+        settings.needed_model()
+    sampling = Sampling(
+        samples=samples, temperature=temperature, max_tokens=max_tokens, max_lints=max_lints
+    )
+    with running_flows(settings.home, "winbench", verbose=verbose):
         from flows.winbench.evaluating import evaluate as flow
 
-        found = flow(
+        evaluation = flow(
             local=local,
             adapter=adapter,
             split=split.value if split else None,
             fresh=fresh,
-            sampling=Sampling(
-                samples=samples, temperature=temperature, max_tokens=max_tokens, max_lints=max_lints
-            ),
+            sampling=sampling,
             folders=folders,
             general=general,
             names=names,
             settings=settings,
         )
-    output.print_json(found) if as_json else _print_scores({found.model: found})
-    if found.reused and not as_json:
-        output.say(f"Replies kept from an earlier run: {found.reused:,}. --fresh asks again.")
+    if as_json:
+        output.print_json(evaluation)
+        return
+    _print_scores({evaluation.model: evaluation})
+    if evaluation.reused:
+        output.say(f"Replies kept from an earlier run: {evaluation.reused:,}. --fresh asks again.")
 
 
 @app.command()
@@ -140,18 +143,16 @@ def collect(
     workers: Workers = None,
     home: Home = None,
     as_json: AsJson = False,
+    verbose: Verbose = False,
 ) -> None:
     """Have an agent solve the training split, and keep what passes as a chat data set."""
-    from cli import output
-    from cli.running import running_flows
-
     if out and out.is_dir():
         raise UsageError(f"--out cannot be the folder {out}. Name a file for the data set.")
     settings = settings_from(home=home, workers=workers)
-    with running_flows(settings.home, "winbench"):
+    with running_flows(settings.home, "winbench", verbose=verbose):
         from flows.winbench.collecting import collect as flow
 
-        found = flow(
+        collected = flow(
             out=out,
             references=references,
             max_lints=max_lints,
@@ -159,8 +160,11 @@ def collect(
             names=names,
             settings=settings,
         )
-    output.print_json(found) if as_json else _print_data(found)
-    raise typer.Exit(0 if found.solutions else 1)
+    if as_json:
+        output.print_json(collected)
+    else:
+        _print_collected(collected)
+    output.exit_with(bool(collected.solutions))
 
 
 @app.command()
@@ -182,62 +186,68 @@ def tune(
     workers: Workers = None,
     home: Home = None,
     as_json: AsJson = False,
+    verbose: Verbose = False,
 ) -> None:
     """Train a LoRA adapter on verified solutions, and evaluate before and after."""
-    from cli import output
-    from cli.running import running_flows
     from winbench.writers import Sampling, check_extra
 
     check_extra()
     settings = settings_from(home=home, workers=workers)
-    with running_flows(settings.home, "winbench"):
-        from flows.winbench.study import study
+    sampling = Sampling(
+        samples=samples, temperature=temperature, max_tokens=max_tokens, max_lints=max_lints
+    )
+    with running_flows(settings.home, "winbench", verbose=verbose):
+        from flows.winbench.study import study as flow
 
-        found = study(
+        study = flow(
             model,
             data=data,
             epochs=epochs,
             out=out,
-            sampling=Sampling(
-                samples=samples, temperature=temperature, max_tokens=max_tokens, max_lints=max_lints
-            ),
+            sampling=sampling,
             folders=folders,
             general=general,
             names=names,
             settings=settings,
         )
     if as_json:
-        return output.print_json(found)
-    _print_data(found.data)
-    losses = ", ".join(f"{loss:.3f}" for loss in found.training.losses)
-    output.say(f"Loss by epoch, on the {found.training.device}: {losses}")
-    output.say(f"Adapter: {found.training.adapter}\n")
-    return _print_scores({"before": found.before, "after": found.after})
+        output.print_json(study)
+        return
+    _print_collected(study.data)
+    losses = ", ".join(f"{loss:.3f}" for loss in study.training.losses)
+    output.say(f"Loss by epoch, on the {study.training.device}: {losses}")
+    output.say(f"Adapter: {study.training.adapter}\n")
+    _print_scores({"before": study.before, "after": study.after})
 
 
-def _print_data(it: "Collected") -> None:
-    from cli import output
+def _print_checks_by_group(checks: "list[Checked]") -> None:
+    tasks = Counter(check.group for check in checks)
+    passing = Counter(check.group for check in checks if check.reference_passes)
+    failing = Counter(check.group for check in checks if check.wrong_fails)
+    rows = [(group, tasks[group], passing[group], failing[group]) for group in tasks]
+    output.print_table(["group", "tasks", "reference passes", "wrong one fails"], rows)
 
-    for task, reason in it.unsolved.items():
+
+def _print_collected(collected: "Collected") -> None:
+    for task, reason in collected.unsolved.items():
         output.say(f"{task} is left out, as {reason}.")
-    counts = ", ".join(f"{count} from {source}" for source, count in it.solutions.items())
-    output.say(f"Verified solutions in {it.file}: {counts or 'none'}.")
+    counts = ", ".join(f"{count} from {source}" for source, count in collected.solutions.items())
+    output.say(f"Verified solutions in {collected.file}: {counts or 'none'}.")
 
 
 def _print_scores(columns: "dict[str, Evaluation]") -> None:
-    from cli import output
-
+    """Print evaluations side by side. Each group of tasks has a row for each measure."""
     rows: list[tuple[object, ...]] = []
-    for groups in zip(*(each.groups for each in columns.values()), strict=True):
-        label = groups[0].group, groups[0].tasks
-        rows.append((*label, "compiles", *(it.compiles for it in groups)))
-        rows.append((*label, "within the lint threshold", *(it.within_lints for it in groups)))
-        rows += (
-            (*label, f"pass@{k}", *(it.pass_at[k] for it in groups)) for k in groups[0].pass_at
-        )
+    groups_by_column = [evaluation.groups for evaluation in columns.values()]
+    for scores in zip(*groups_by_column, strict=True):
+        label = (scores[0].group, scores[0].tasks)
+        rows.append((*label, "compiles", *(score.compiles for score in scores)))
+        within_lints = [score.within_lints for score in scores]
+        rows.append((*label, "within the lint threshold", *within_lints))
+        for k in scores[0].pass_at:
+            rows.append((*label, f"pass@{k}", *(score.pass_at[k] for score in scores)))
     output.print_table(["group", "tasks", "measure", *columns], rows)
-    for name, it in columns.items():
-        if it.cut_off:
-            output.say(
-                f"Replies cut off ({name}): {it.cut_off:,}. --max-tokens allows longer ones."
-            )
+    for name, evaluation in columns.items():
+        if evaluation.cut_off:
+            remedy = "--max-tokens allows longer ones."
+            output.say(f"Replies cut off ({name}): {evaluation.cut_off:,}. {remedy}")

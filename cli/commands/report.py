@@ -1,0 +1,34 @@
+"""`bugquarry report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bugquarry.errors import UsageError
+from cli import output
+from cli.options import AsJson, Home, Release, settings_from
+
+
+def report(
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="[default: report.html in the home]")
+    ] = None,
+    release: Release = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one HTML page on the tasks, with a leaderboard of what was graded here."""
+    from evaluation.report.writing import write_report
+    from verifier.tasks.reading import current_facts, current_tasks
+    from warehouse.dataset import dataset_for
+
+    if out and out.is_dir():
+        raise UsageError(f"--out cannot be the folder {out}. Name a file for the page.")
+    dataset = dataset_for(release, settings_from(home=home))
+    facts = current_facts(dataset, dataset.ids())
+    file = write_report(dataset, facts, current_tasks, out)
+    if as_json:
+        output.print_json({"path": file})
+    else:
+        output.say(f"Report: {file}")

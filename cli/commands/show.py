@@ -1,0 +1,95 @@
+"""`bugquarry show`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli import output
+from cli.options import AsJson, CandidateId, Home, settings_from
+
+if TYPE_CHECKING:
+    from bugquarry.records import Candidate, Judgement, LogEntry, Task
+
+_LOG_LINES = 25
+
+
+def show(
+    name: CandidateId,
+    full: Annotated[bool, typer.Option("--full", help="Print whole logs, not their ends.")] = False,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one candidate's outcome, task, judgements and logs."""
+    from warehouse.queries import result_of
+
+    result = result_of(settings_from(home=home).home, name)
+    candidate = result.candidate
+    if as_json:
+        output.print_json(candidate.model_dump() | result.model_dump(exclude={"candidate"}))
+        return
+    facts = _candidate_facts(candidate)
+    if result.task:
+        facts.update(_task_facts(result.task))
+    facts["flaky"] = "\n".join(candidate.flaky_tests)
+    output.print_table(None, [(label, value) for label, value in facts.items() if value])
+    if result.judgements:
+        _print_judgements(result.judgements)
+    output.say(f"\n{candidate.problem_statement}")
+    for entry in result.logs:
+        _print_log(entry, full=full)
+
+
+def _candidate_facts(candidate: "Candidate") -> dict[str, str]:
+    facts = {
+        "id": candidate.instance_id,
+        "outcome": candidate.outcome,
+        "reason": candidate.reason,
+        "repo": candidate.repo,
+        "issues": ", ".join(f"#{number}" for number in candidate.issue_numbers),
+        "base": candidate.base_commit,
+        "fix": candidate.fix_commit,
+    }
+    if candidate.merged_at:
+        facts["merged"] = f"{candidate.merged_at:%Y-%m-%d}"
+    if candidate.seconds:
+        facts["took"] = f"{candidate.seconds:.0f} s"
+    if candidate.cost_usd:
+        facts["cost"] = f"${candidate.cost_usd:.4f}"
+    return facts
+
+
+def _task_facts(task: "Task") -> dict[str, str]:
+    facts = {
+        "track": task.track,
+        "image": task.image,
+        "fail-to-pass": "\n".join(task.FAIL_TO_PASS),
+        "tests from": task.test_origin,
+        "flags": ", ".join(task.flags),
+        "repairs": ", ".join(task.repairs),
+        "interface": "\n".join(task.interface),
+    }
+    if task.category:
+        facts["track"] += f" / {task.category}"
+    if task.test_strength is not None:
+        facts["strength"] = f"{task.test_strength:.0%}"
+    return facts
+
+
+def _print_judgements(judgements: "list[Judgement]") -> None:
+    rows = []
+    for judgement in judgements:
+        answer = judgement.answer or "undecided"
+        rows.append((judgement.question, answer, judgement.judged_by, judgement.reason))
+    output.say()
+    output.print_table(["question", "answer", "by", "reason"], rows)
+
+
+def _print_log(entry: "LogEntry", *, full: bool) -> None:
+    """Print a log: all of it with `full`, and else its first line and its end."""
+    lines = entry.text.strip().splitlines()
+    hidden = len(lines) - _LOG_LINES
+    if hidden > 1 and not full:
+        lines[1 : hidden + 1] = [f"[{hidden} more lines with --full]"]
+    output.say(f"\n== {entry.step}")
+    for line in lines:
+        output.say(f"  {line}")
