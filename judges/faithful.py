@@ -10,7 +10,7 @@ from judges.judge import Question, Verdict, yes_or_no
 _RAISED = re.compile(r"(?m)^E {1,4}(?:\w+\.)*([A-Z]\w+)(?:: (.*)|$)")
 _PANIC = re.compile(r"panicked at (?:'(.*)'|.*:\n(.*))")
 _STUCK = re.compile(r"(?i)\bhang|\bstuck|deadlock|freez|infinite|for ?ever|never (return|end|fini)")
-_CRASH = re.compile(r"(?i)segmentation fault|segfault|core dump|stack overflow|overflowed its")
+_CRASH = "segmentation fault|segfault|core dump|stack overflow|overflowed its"
 _MIN_WORDS = 3
 
 
@@ -47,7 +47,8 @@ def _reported_symptom(evidence: Reproduction) -> str | None:
         return "an assertion of its own fails"
     if evidence.kind == "hang" and _STUCK.search(statement):
         return "it hangs, as reported"
-    if _CRASH.search(statement) and (_CRASH.search(failure) or "ended with status -" in failure):
+    crashes = re.search(_CRASH, failure) or "ended with status -" in failure
+    if crashes and re.search(_CRASH, statement, re.IGNORECASE):
         return "it crashes, as reported"
 
     name, message = _error_in(failure)
