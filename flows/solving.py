@@ -52,7 +52,7 @@ def solve(
 
 
 def solve_into(run: RunFolder, tasks: Sequence[Task], settings: Settings) -> Solved:
-    """Attempt the tasks that a run lacks, and write its predictions however that ends."""
+    """Attempt the tasks that have no trajectory. However that ends, write the predictions."""
     remaining = [task for task in tasks if not run.read(task)]
     kept = len(tasks) - len(remaining)
     if kept:

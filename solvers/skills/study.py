@@ -67,7 +67,7 @@ class StudyFolder:
         atomic_write(self.path / _STUDY, self.study.model_dump_json(indent=2))
 
     def remaining_rounds(self) -> Iterator[TrainingRound]:
-        """Yield each round that lacks lessons. They must be saved before the next is asked for."""
+        """Yield each unfinished round. Its lessons must be saved before the next is asked for."""
         train = self.study.split.train
         size = self.study.round_size
         while len(self.study.lessons) < len(train):

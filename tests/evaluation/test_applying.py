@@ -110,3 +110,12 @@ def test_localisation_counts_the_real_fixs_files_and_functions(repository, base,
     fix = {"pkg/code.py": FIXED.replace("x = 4", "x = 5") + "def new(): ...\n", "NEWS": "new\n"}
     real, theirs = repository.diff(fix | {"pkg/new.py": "x = 1\n"}), repository.diff(files)
     assert recall_of(apply(base, real), apply(base, theirs), Python()) == expected
+
+
+def test_a_language_that_cannot_list_functions_still_has_file_recall(repository, base):
+    class WithoutSymbols:
+        def owns(self, path):
+            return path.endswith(".py")
+
+    real = apply(base, repository.diff({"pkg/code.py": FIXED}))
+    assert recall_of(real, real, WithoutSymbols()) == (1, None)

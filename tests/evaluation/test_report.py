@@ -42,7 +42,7 @@ def test_the_report_shows_the_warehouse_and_keeps_mined_text_as_text(bugquarry, 
     assert "has no task" in bugquarry("report", status=1).stderr
     odd = verified(1, problem_statement=f"{MARKUP}\nmore", category=MARKUP, flags=[MARKUP])
     old = verified(2, merged_at=datetime(2024, 11, 1, tzinfo=UTC), patch_lines=99)
-    lost = Result(candidate=verified(3).candidate.ended(Outcome.FLAKY, "wavers"))
+    lost = Result(candidate=verified(3).candidate.ended(Outcome.FLAKY, "a test is flaky"))
     grades = [graded(1, model=MARKUP), graded(2, "unresolved", model=MARKUP, patch_lines=99)]
     grades += [graded(3, model="outdated"), graded(1, model="outdated", task_digest="older")]
     spool.put(home, [odd, old, lost], grades=grades)

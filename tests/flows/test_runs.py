@@ -48,7 +48,7 @@ def settings(bugquarry):
             (RIGHT + A_TEST, "resolved"),
         )
     ]
-    spool.put(settings.home, grades=[it.but(run=it.digest) for it in known])
+    spool.put(settings.home, grades=[each.but(run=each.digest) for each in known])
     return settings
 
 
@@ -100,7 +100,7 @@ def test_another_file_at_the_same_path_erases_nothing(graded, settings, tmp_path
         "preds.json#2": ["resolved", "unresolved"],
         "preds.json#3": ["resolved"],
     }
-    assert [json.loads(it.report_file.read_text()) for it in (first, second)] == [
+    assert [json.loads(run.report_file.read_text()) for run in (first, second)] == [
         first.report,
         second.report,
     ]

@@ -84,7 +84,8 @@ def test_a_skill_file_has_the_formats_heading_and_reads_as_people_save_it(tmp_pa
     known = instructions_of(
         [Lesson(instance_id="", verdict="added", instruction=i, replaces=r) for i, r in lessons]
     )
-    heading = yaml.safe_load((text := render_skill(known)).split("---")[1])
+    text = render_skill(known)
+    heading = yaml.safe_load(text.split("---")[1])
     assert (heading["name"], 0 < len(heading["description"]) <= 1024) == (NAME, True)
     (tmp_path / "skill.md").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert read_skill(tmp_path) == "# Repairing bugs\n\n1. Tighter.\n2. Second."

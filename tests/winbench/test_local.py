@@ -32,7 +32,8 @@ def test_a_reply_is_the_same_in_a_batch_that_shrinks_as_alone():
 
     local = LocalModel(MODEL)
     written = list(local.write(PROMPTS, 0, 50, seed=0))
-    assert [text for _, text, _ in sorted(written)] == [alone(local, it, 50) for it in PROMPTS]
+    one_by_one = [alone(local, prompt, 50) for prompt in PROMPTS]
+    assert [text for _, text, _ in sorted(written)] == one_by_one
     wholes = {place: whole for place, _, whole in written}
     assert wholes[1] and not wholes[0] and written[0][0] != 0
 
@@ -42,7 +43,8 @@ def test_an_adapter_that_is_cut_short_or_for_other_layers_is_refused(tmp_path):
 
     train(MODEL, [CHAT], 1, tmp_path)
     LocalModel(MODEL, tmp_path)
-    whole = (weights := tmp_path / "adapter_model.safetensors").read_bytes()
+    weights = tmp_path / "adapter_model.safetensors"
+    whole = weights.read_bytes()
     for damaged in (whole[:100_000], whole.replace(b".layers.", b".blocks.")):
         weights.write_bytes(damaged)
         with pytest.raises(UsageError, match="is damaged, or is no adapter"):

@@ -83,7 +83,8 @@ def test_a_general_problem_keeps_its_imports_out_of_the_solution(tmp_path):
         "test": "#[test] fn it() {}",
         "instruction": "Return one.",
     }
-    (file := tmp_path / "pack.jsonl").write_text(json.dumps(row))
+    file = tmp_path / "pack.jsonl"
+    file.write_text(json.dumps(row))
     (task,) = read_general(file)
     assert task.given == "pub use std::{cmp, mem};\npub use md5;\n\npub fn help() {}\n"
     assert task.reference == code_in("1 }", task) == "fn one() -> u8 {\n1 }"

@@ -96,7 +96,8 @@ def test_collect_keeps_only_what_the_agent_got_to_pass(bugquarry, model):
 
 
 def test_collect_adds_to_a_data_set_and_never_empties_one(bugquarry, model, tmp_path):
-    words = "winbench", "collect", "--out", (file := tmp_path / "data.jsonl"), "--task"
+    file = tmp_path / "data.jsonl"
+    words = "winbench", "collect", "--out", file, "--task"
     given = variables(**model.settings)
     bugquarry(*words, "files-read-at", status=1, **given)
     assert not file.exists()
@@ -109,7 +110,8 @@ def test_collect_adds_to_a_data_set_and_never_empties_one(bugquarry, model, tmp_
 @needs_tune
 def test_the_study_trains_an_adapter_that_changes_the_replies(bugquarry, tmp_path):
     chosen = "--task", COPY.name, "--task", "files-move-over", "--task", RUN.name
-    words = "winbench", "tune", *chosen, "--max-tokens", 60, "--out", (out := tmp_path / "out")
+    out = tmp_path / "out"
+    words = "winbench", "tune", *chosen, "--max-tokens", 60, "--out", out
     found = bugquarry.json(*words, MODEL, "--epochs", 4)
     losses = found["training"]["losses"]
     assert len(losses) == 4 and losses[-1] < losses[0]
