@@ -260,8 +260,9 @@ class Settings(BaseSettings):
 def load_settings(**flags: object) -> Settings:
     """Return the settings in force, or raise `UsageError`. A flag of `None` was not given."""
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    given[_READ_FILE] = True
     try:
-        return Settings(**(given | {_READ_FILE: True}))
+        return Settings(**given)
     except SettingsError as error:
         name = next(name for name in _JSON_EXAMPLES if name in str(error))
         raise UsageError(f"BUGQUARRY_{name.upper()} must be {_JSON_EXAMPLES[name]}.") from None

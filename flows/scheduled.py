@@ -106,7 +106,7 @@ def _reproduce(settings: Settings) -> State[object]:
     if problem:
         error_type = type(progress.blocker) if progress.blocker else Paused
         raise error_type(problem)
-    verified = sum(candidate.outcome == Outcome.VERIFIED for candidate in progress.done)
+    verified = sum(candidate.outcome == Outcome.VERIFIED for candidate in progress.done.values())
     return Completed(message=f"{verified} of {counted(len(due), 'candidate')} verified")
 
 

@@ -1,5 +1,6 @@
 """The product as a user meets it, in real Docker."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -37,7 +38,9 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
     after_drain = bugquarry.json("status", *at_home)["outcomes"]["pending"]
     assert 0 < after_drain < after_kill
 
-    summary = bugquarry.json("demo")
+    last = bugquarry("demo", "--verbose", "--json")
+    assert ": stage verify" in last.stderr and "\n    | " in last.stderr
+    summary = json.loads(last.stdout)
     assert (summary["outcomes"], summary["attempted"]) == (FUNNEL, after_drain)
     assert docker.api.containers(all=True, filters={"label": f"{OWNER_LABEL}={docker.owner}"}) == []
 
@@ -87,12 +90,12 @@ def test_the_demo_runs_when_installed_elsewhere(tmp_path, clean_up, origin):
     assert installed.json("demo")["outcomes"] == FUNNEL
 
 
-def test_a_long_history_is_sifted_first_and_sorted_when_it_is_built(bugquarry, repository):
+def test_a_long_history_is_prefiltered_first_and_triaged_when_it_is_built(bugquarry, repository):
     repository.commit("Start", {"a.py": "x = 0\n"})
     repository.commit("Comment", {"a.py": "x = 0  # Why.\n"})
-    repository.commit("Mend", {"a.py": "x = 1\n"})
+    repository.commit("Fix", {"a.py": "x = 1\n"})
     for number in range(200):
         repository.commit("Explain", {"README.md": str(number)})
-    sifted = bugquarry.json("mine", repository.path, "--no-build")["outcomes"]
-    assert sifted == {"pending": 1, "filtered": 200, "needs_test": 1}
+    prefiltered = bugquarry.json("mine", repository.path, "--no-build")["outcomes"]
+    assert prefiltered == {"pending": 1, "filtered": 200, "needs_test": 1}
     assert bugquarry.json("mine", repository.path)["outcomes"] == {"filtered": 201, "needs_test": 1}

@@ -60,7 +60,8 @@ def mined(shared_layers, tmp_path_factory):
         )
         test = "import sums\ndef test_it(): assert sums.add(2, 3) == 5\n"
         repository.commit("Add (#1)", {"sums.py": code.format("+"), "test_a.py": test})
-    (bugquarry := Command(folder / "cwd"))("mine", folder / "alpha", folder / "beta")
+    bugquarry = Command(folder / "cwd")
+    bugquarry("mine", folder / "alpha", folder / "beta")
     yield bugquarry.home
     collect_garbage(DockerClient(Settings(home=bugquarry.home)), keep=set())
 
@@ -97,8 +98,10 @@ def test_distill_learns_on_one_repository_and_measures_on_the_other(copy, model)
 
 
 def test_solve_goes_on_after_a_kill_and_pays_for_no_reply_twice(copy, model, tmp_path):
-    (skill := tmp_path / "SKILL.md").write_text(LESSON)
-    words, given = ("solve", "--skill", skill, "--out", "run"), variables(**model.settings)
+    skill = tmp_path / "SKILL.md"
+    skill.write_text(LESSON)
+    words = ("solve", "--skill", skill, "--out", "run")
+    given = variables(**model.settings)
     model.gate.clear()
     with copy.start(*words, "--workers", 1, log=True, **given) as process:
         until(lambda: len(model.requests) == 2)

@@ -12,7 +12,7 @@ from warehouse import spool
 @pytest.mark.system
 def test_bad_input_is_named_and_the_rest_waits_for_docker(bugquarry, repository, tmp_path):
     base = repository.commit("Start", {"a.py": "x = 0\n"})
-    fix = repository.commit("Mend (#1)", {"a.py": "x = 1\n", "test_a.py": "def test_a(): ...\n"})
+    fix = repository.commit("Fix (#1)", {"a.py": "x = 1\n", "test_a.py": "def test_a(): ...\n"})
     repository.commit("Explain (#2)", {"README.md": "x"})
     row = {"repo": "acme/project", "base_commit": base, "fix_commit": fix}
     unknown = row | {"fix_commit": "f" * 40}
@@ -36,7 +36,7 @@ def test_bad_input_is_named_and_the_rest_waits_for_docker(bugquarry, repository,
 
 @pytest.mark.system
 def test_two_fixes_that_name_one_pull_request_are_both_kept(bugquarry, repository, tmp_path):
-    commits = [repository.commit("Mend (#7)", {"a.py": f"x = {n}\n"}) for n in range(3)]
+    commits = [repository.commit("Fix (#7)", {"a.py": f"x = {n}\n"}) for n in range(3)]
     rows = (f"acme/project,{base},{fix}\n" for base, fix in pairwise(commits))
     (tmp_path / "p.csv").write_text("repo,base_commit,fix_commit\n" + "".join(rows))
     bugquarry("mine", "--pairs", tmp_path / "p.csv", "--clone-url", repository.path)
@@ -72,7 +72,7 @@ def test_status_says_how_to_publish_what_a_killed_run_verified(bugquarry):
     assert "Run `bugquarry release`" in bugquarry("status").stdout
 
 
-def test_doctor_says_how_to_mend_docker(bugquarry):
+def test_doctor_says_how_to_fix_docker(bugquarry):
     checks = {check["name"]: check for check in bugquarry.json("doctor", status=1, **NO_DOCKER)}
     assert checks["git"]["ok"]
     assert not checks["docker"]["ok"]

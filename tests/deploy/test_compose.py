@@ -15,11 +15,13 @@ from tests.ui import Ui, until
 
 @pytest.fixture
 def compose(tmp_path):
-    """On a base image that trusts what this machine trusts, as its mirrors may need."""
-    name, settings = f"bugquarry-test-{uuid.uuid4().hex[:8]}", Settings()
+    """Runs `docker compose`, on a base image with the certificates that this machine trusts."""
+    name = f"bugquarry-test-{uuid.uuid4().hex[:8]}"
+    settings = Settings()
     docker = DockerClient(settings)
     base = ensure_base(docker, base_recipe(docker).base)
-    (context := tmp_path / "base").mkdir()
+    context = tmp_path / "base"
+    context.mkdir()
     shutil.copy(ca_bundle(settings), context / "host.crt")
     steps = "COPY host.crt /usr/local/share/ca-certificates/\nRUN update-ca-certificates"
     (context / "Dockerfile").write_text(f"FROM {base}\n{steps}\n")

@@ -33,7 +33,7 @@ OLDER_SCRIPT = SCRIPT.replace("\n", "\n# An older runner.\n", 1)
 
 @pytest.fixture
 def settings(bugquarry):
-    """Of a home with four tasks, on each of which another model has tried the patches.
+    """The settings of a home with four tasks, on each of which another model has tried the patches.
 
     The tasks are stored with an older runner, so these verdicts fit only once it is replaced.
     """
@@ -84,7 +84,8 @@ def stored(settings, model="agent"):
 
 
 def test_one_of_four_is_a_quarter_unless_only_it_is_chosen(graded):
-    whole, one = graded(RIGHT), graded(RIGHT, ids=IDS[:1])
+    whole = graded(RIGHT)
+    one = graded(RIGHT, ids=IDS[:1])
     for score in (whole.score, whole.all_runs):
         assert (score.pass_at[1].value, score.submitted, score.tasks) == (0.25, 1, 4)
     assert one.score.pass_at[1].value == one.all_runs.pass_at[1].value == 1

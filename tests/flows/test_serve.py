@@ -1,8 +1,6 @@
 """`serve`, from an archive hour to a release: real Prefect and Docker, and stand-ins outside."""
 
 import re
-import signal
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -13,8 +11,8 @@ from tests.stand_ins.archive import event, merge
 from tests.stand_ins.github import TOKEN
 from tests.stand_ins.model import KEY, failure
 from tests.stand_ins.server import Response
-from tests.support import Repository, crate, free_port, manifest, variables
-from tests.ui import Ui
+from tests.support import Repository, crate, manifest
+from tests.ui import serving
 
 pytestmark = [
     pytest.mark.docker,
@@ -28,11 +26,12 @@ LIB = "pub fn double(n: i32) -> i32 { n %s 2 }\n#[test]\nfn two() { assert_eq!(d
 def python_fix(hosted, number, module, text):
     test = f"from kit import {module}\n\ndef test_it():\n    assert {module}.SIZE == 1\n"
     files = {f"kit/{module}.py": "SIZE = 1\n", f"tests/test_{module}.py": test}
-    hosted.fix(number, hosted.clone.commit("Mend", files), text)
+    hosted.fix(number, hosted.clone.commit("Fix", files), text)
 
 
 def host_projects(github, folder):
-    agent, library = Repository(folder / "acme/kit"), Repository(folder / "acme/double")
+    agent = Repository(folder / "acme/kit")
+    library = Repository(folder / "acme/double")
     files = {f"kit/{name}.py": "SIZE = 0\n" for name in ("__init__", "memory", "banner", "tools")}
     files |= {"README.md": "An agent.\n", "tests/test_kit.py": "def test_kit():\n    import kit\n"}
     agent.commit("Start", files | {"pyproject.toml": manifest("kit")})
@@ -43,22 +42,9 @@ def host_projects(github, folder):
     files = {"Cargo.toml": crate("double"), "rust-toolchain.toml": toolchain}
     library.commit("Start", files | {"src/lib.rs": LIB % "+"})
     three = "#[test]\nfn three() { assert_eq!(double(3), 6) }\n"
-    fix = library.commit("Mend", {"src/lib.rs": LIB % "*" + three})
+    fix = library.commit("Fix", {"src/lib.rs": LIB % "*" + three})
     github.host("acme/double", library, "Rust").fix(8, fix, "Three doubled is five.")
     return kit
-
-
-@contextmanager
-def serving(bugquarry, **settings):
-    port = free_port()
-    with bugquarry.start("serve", "--port", port, log=True, **variables(**settings)) as process:
-        try:
-            assert f"127.0.0.1:{port}" in process.stdout.readline()
-            yield Ui(port, (bugquarry.home / "login").read_text().strip())
-        finally:
-            process.send_signal(signal.SIGTERM)
-            process.communicate(timeout=120)
-    assert process.returncode == 0
 
 
 def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tmp_path):
@@ -74,7 +60,7 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         rows = pyarrow.parquet.read_table(bugquarry.home / "releases/latest/test.parquet")
         return {row["instance_id"]: row for row in rows.to_pylist()}
 
-    with serving(bugquarry, **settings) as ui:
+    with serving(bugquarry, **settings) as (serve, ui):
         assert httpx.post(f"{ui.api}/deployments/filter").status_code == 401
         assert "admin:" in ui.login and (bugquarry.home / "login").stat().st_mode & 0o077 == 0
         assert "Another serve" in bugquarry("serve", status=1).stderr
@@ -112,13 +98,18 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         assert ui.run("recheck")["message"] == "0 of 1 task withdrawn"
 
         tasks = {(run["name"], run["state_name"]) for run in ui.all("task_runs")}
-        assert {("acme/kit#2", "Verified"), ("acme/kit#4", "Not relevant")} <= tasks
-        assert {run["state_type"] for run in ui.all("task_runs")} == {"COMPLETED"}
+        assert {
+            ("candidate acme/kit#2", "Verified"),
+            ("build acme/kit#2", "Completed"),
+            ("candidate acme/kit#4", "Not relevant"),
+            ("judge acme/kit#4", "Not relevant"),
+        } <= tasks
+        assert {run["state_type"] for run in ui.all("task_runs")} == {"COMPLETED", "CANCELLED"}
         artifacts = {each["key"]: each["data"] for each in ui.all("artifacts/latest")}
         assert "| verified | 3 |" in artifacts["funnel"]
         assert "| harness | 3 |" in artifacts["spend"]
         assert "`acme__kit-6`" in artifacts["release"]
-        assert any("acme__kit-2: judging" in line["message"] for line in ui.all("logs"))
+        assert any("acme__kit-2: stage judge" in line["message"] for line in ui.all("logs"))
 
         # Each link that a run logs opens the current UI, as the address of the UI itself does.
         links = re.findall(r"View at (\S+)", (bugquarry.folder / "stderr.log").read_text())
@@ -130,10 +121,13 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         failed = ui.run("ingest")
         assert (failed["type"], "GITHUB_TOKEN" in failed["message"]) == ("FAILED", True)
 
+    assert serve.returncode == 0
     fetched = [request.path for request in archive.requests]
     assert fetched.count(f"/{hours[0]:%Y-%m-%d}-{hours[0].hour}.json.gz") == 1
     costs = bugquarry.json("sql", "SELECT cost_usd FROM candidates WHERE pull_number = 4")
     assert costs == [{"cost_usd": 0.0045}]
-    for file in filter(lambda file: file.is_file(), bugquarry.folder.rglob("*")):
-        assert TOKEN.encode() not in (data := file.read_bytes()) and KEY.encode() not in data
+    for file in bugquarry.folder.rglob("*"):
+        if file.is_file():
+            data = file.read_bytes()
+            assert TOKEN.encode() not in data and KEY.encode() not in data
     assert "Traceback" not in (bugquarry.folder / "stderr.log").read_text()
