@@ -4,9 +4,9 @@ PYTHON ?= python3
 CHOSEN := $(if $(filter file,$(origin PYTHON)),,--python $(PYTHON))
 UV := .tools/bin/uv
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --dist loadfile
+PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test-quick test test-system test-slow servers neighbours old-rust lint install
+.PHONY: demo test-quick test test-system test-ci test-slow servers neighbours old-rust lint install
 
 demo: install
 	$(BIN)/bugquarry demo
@@ -20,6 +20,10 @@ test: install
 # Many of these wait for a time limit or a server, so three workers keep two cores busy.
 test-system: install
 	$(PYTEST) -n 3 -m "system and not slow"
+
+# The tests of `test` and `test-system` in one run, where the quick ones fill the others' waits.
+test-ci: install
+	$(PYTEST) -n 3 -m "not slow"
 
 test-slow: install
 	UV_SYSTEM_CERTS=1 $(UV) sync --quiet --group slow --extra tune $(CHOSEN)

@@ -1,5 +1,6 @@
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from tempfile import gettempdir
 
@@ -33,6 +34,15 @@ for name in list(os.environ):
 for name in ("BUGQUARRY_ARCHIVE_URL", "BUGQUARRY_GITHUB_GRAPHQL_URL", "OPENAI_BASE_URL"):
     os.environ[name] = NOWHERE
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the files that take longest, so that no worker is left with one at the end."""
+    ranks = Counter()
+    for item in items:
+        rank = sum(bool(item.get_closest_marker(name)) for name in ("docker", "system"))
+        ranks[item.path] = max(ranks[item.path], rank)
+    items.sort(key=lambda item: -ranks[item.path])
 
 
 def pytest_runtest_setup(item):
