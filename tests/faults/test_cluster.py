@@ -57,7 +57,10 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
     """The coordinator has no Docker, and the workers have neither a clone nor the key."""
     workers = dict(map(cluster.worker, ("one", "two")))
     cluster.worker("unfit", **NO_DOCKER)
-    cluster.wait_for(3)
+    (cluster.folder / "bare/flows").mkdir(parents=True)
+    (cluster.folder / "bare/flows/__init__.py").write_text("raise ImportError")
+    cluster.worker("bare", PYTHONPATH=str(cluster.folder / "bare"))
+    cluster.wait_for(4)
     given = author.variables | cluster.variables
     with miner.start("mine", undisturbed.source, log=True, **given) as run:
         wait_for(miner, run, "step 1: using the reply")
@@ -69,6 +72,7 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
     log = (miner.folder / "stderr.log").read_text()
     assert run.returncode == 0, log
     assert "was lost. It starts again" in log and "left out: Docker is not reachable" in log
+    assert "left out: Install bugquarry[cluster]" in log
     assert_sound(miner.home, undisturbed.tasks)
     assert len(author.requests) == len(queries.ask(miner.home, "FROM llm_calls").rows)
     assert len(author.requests) == undisturbed.calls
@@ -82,7 +86,7 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
         collect_garbage(DockerClient(Settings(home=home)), set())
 
     newcomer, _ = cluster.worker("three")
-    cluster.wait_for(3)
+    cluster.wait_for(4)
     assert "has a fit worker" in miner("doctor", **cluster.variables).stdout
     done = miner("grade", "--gold", **cluster.variables)
     assert "2 resolved" in done.stdout and "building the task layer" in done.stderr

@@ -92,7 +92,6 @@ class Cluster(ExitStack):
 def cluster(tmp_path, monkeypatch, model):
     monkeypatch.setattr(channel, "POLL_SECONDS", 0.1)
     monkeypatch.setattr(pool, "REFRESH_SECONDS", 0)
-    monkeypatch.setattr(coordinator, "WARM_WORKER_SECONDS", 0.3)
     monkeypatch.setitem(globals(), "EVENTS", SimpleQueue())
     monkeypatch.setenv("BUGQUARRY_HOME", str(tmp_path / "worker"))
     settings = Settings(home=tmp_path / "home", votes=5, **model.settings)
@@ -134,8 +133,14 @@ def test_one_busy_repository_uses_two_workers_and_each_item_stays_on_its_own(clu
     assert [cluster.run(item, where) for item in [CANDIDATE, OTHER] * 2] == [first, second] * 2
 
 
+def test_a_new_item_avoids_a_worker_that_is_between_two_stages(cluster, monkeypatch):
+    monkeypatch.setattr(pool, "HOLD_SECONDS", 600)
+    workers = {cluster.add_worker(), cluster.add_worker()}
+    assert {cluster.run(CANDIDATE, where), cluster.run(OTHER, where)} == workers
+
+
 def test_a_free_worker_with_the_repositorys_caches_is_preferred(cluster, monkeypatch):
-    monkeypatch.setattr(coordinator, "WARM_WORKER_SECONDS", 120)
+    monkeypatch.setattr(pool, "HOLD_SECONDS", 0)
     for _ in range(3):
         cluster.add_worker()
     assert len({cluster.run(verified(n).candidate, where) for n in range(1, 6)}) == 1

@@ -9,8 +9,8 @@ from filelock import FileLock
 
 from bugquarry.git import Tree, git, init_bare, resolve_commit
 from bugquarry.last_used import LastUsed
+from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
-from flows.runtime.executor import Item
 from miners.clones.finding import clone_for, commits_of
 from verifier.tasks.images import check_commit
 
@@ -28,7 +28,7 @@ class PackedHistory(NamedTuple):
 class CommitSender:
     """The coordinator's side. A worker calls `pack`, and then `read` until nothing is left."""
 
-    def __init__(self, item: Item, settings: Settings) -> None:
+    def __init__(self, item: Candidate | Task, settings: Settings) -> None:
         self._item = item
         self._settings = settings
         self._pack = TemporaryFile()  # noqa: SIM115 - `close` closes it
@@ -62,7 +62,7 @@ class CommitSender:
         self._pack.close()
 
 
-def receive_commits(item: Item, home: Path, sender: CommitSender) -> Path:
+def receive_commits(item: Candidate | Task, home: Path, sender: CommitSender) -> Path:
     """Return a clone under the worker's home with the item's commits, fetching those it lacks."""
     commits = commits_of(item)
     clone = home / "clones" / f"sent-{item.repo.replace('/', '__')}.git"

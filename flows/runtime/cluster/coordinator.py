@@ -27,8 +27,6 @@ from verifier.context import WorkerContext
 
 T = TypeVar("T")
 MAX_LOSSES = 3
-WARM_WORKER_SECONDS = 3
-"""How long new work waits for a worker that has its repository's caches."""
 
 
 @contextmanager
@@ -109,7 +107,7 @@ class _RemoteWork:
     def run(self, order: bytes) -> object:
         """Return the work's result, or raise its error."""
         while not self._result:
-            self._allowed = self._preferred()
+            self._allowed = self._pool.preferred(self._item)
             if self._allowed:
                 self._submit_and_serve(order)
             elif time.monotonic() < self._waiting_since + PATIENCE_SECONDS:
@@ -124,6 +122,7 @@ class _RemoteWork:
         if self._running_on:  # Dask has started it again before we noticed the loss.
             self._note_loss(f"The worker {self._running_on} was lost.")
         self._running_on = address
+        self._pool.hold(self._item, address)
         # If this worker is lost, Dask may now run the task again on any suitable one.
         self._allowed = self._pool.suitable(self._item) | {address}
         assert self._client.scheduler
@@ -143,6 +142,7 @@ class _RemoteWork:
             calls = stack.enter_context(closing(Mailbox(key, self._client)))
             task = self._client.submit(worker.run, key, order, key=key, workers=[*self._allowed])
             stack.callback(task.release)
+            stack.callback(self._pool.release, self._item)
             replies = None
             while not self._result and self._is_well_placed():
                 for call in calls.receive():
@@ -158,11 +158,7 @@ class _RemoteWork:
     def _is_well_placed(self) -> bool:
         if self._running_on and self._running_on not in self._pool.fit():
             self._note_loss(f"The worker {self._running_on} was lost.")
-        return bool(self._running_on) or self._allowed == self._preferred()
-
-    def _preferred(self) -> set[str]:
-        has_waited = time.monotonic() > self._waiting_since + WARM_WORKER_SECONDS
-        return self._pool.preferred(self._item, has_waited=has_waited or self._losses > 0)
+        return bool(self._running_on) or self._allowed == self._pool.preferred(self._item)
 
     def _note_loss(self, cause: str) -> None:
         self._losses += 1

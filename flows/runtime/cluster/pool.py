@@ -1,11 +1,14 @@
 """Which workers are fit for work, and which of them Dask may choose from for an item."""
 
 import asyncio
+import math
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
 from threading import Lock
+from typing import NamedTuple
 
 from distributed import Client
 
@@ -19,6 +22,13 @@ VERSION = version("bugquarry")
 PATIENCE_SECONDS = 60
 """How long to wait for a fit worker, and for an answer from one."""
 REFRESH_SECONDS = 2
+HOLD_SECONDS = 10
+"""How long new items avoid a thread after a stage. Dask sees it as idle, but more may follow."""
+
+
+class _Hold(NamedTuple):
+    address: str
+    until: float
 
 
 class WorkerPool:
@@ -35,6 +45,7 @@ class WorkerPool:
         self._problems: dict[str, str] = {}
         self._last_worker: dict[str, str] = {}
         """By instance id, the worker that has the item's images."""
+        self._holds: dict[str, _Hold] = {}
 
     def fit(self) -> dict[str, int]:
         """Return the thread count of each fit worker. Workers that have joined are checked."""
@@ -65,15 +76,32 @@ class WorkerPool:
             return set(platforms)
         return {address for address in platforms if platforms[address] == wanted}
 
-    def preferred(self, item: Item, *, has_waited: bool) -> set[str]:
-        """Return the item's last worker; or else, at first, those with its repository's caches."""
+    def preferred(self, item: Item) -> set[str]:
+        """Return the item's last worker; or else those with room, at best with its caches."""
         suitable = self.suitable(item)
         if self._last_worker.get(item.instance_id) in suitable:
             return {self._last_worker[item.instance_id]}
-        warm = {address for address in suitable if item.repo in self._machines[address].repos}
-        if warm and not has_waited:
-            return warm
-        return suitable
+        with self._lock:
+            now = time.monotonic()
+            self._holds = {name: hold for name, hold in self._holds.items() if hold.until > now}
+            held = Counter(hold.address for hold in self._holds.values())
+            free = {
+                address for address in suitable if held[address] < self._threads.get(address, 0)
+            }
+        warm = {address for address in free if item.repo in self._machines[address].repos}
+        return warm or free or suitable
+
+    def hold(self, item: Item, address: str) -> None:
+        """Count one of a worker's threads as the item's."""
+        with self._lock:
+            self._holds[item.instance_id] = _Hold(address, math.inf)
+
+    def release(self, item: Item) -> None:
+        """Let the item's hold run out, unless its next stage starts first."""
+        with self._lock:
+            hold = self._holds.get(item.instance_id)
+            if hold:
+                self._holds[item.instance_id] = hold._replace(until=time.monotonic() + HOLD_SECONDS)
 
     def note_work(self, item: Item, address: str) -> None:
         """Remember that a worker has finished a piece of work on the item."""
@@ -97,7 +125,7 @@ class WorkerPool:
         self._refreshed_at = time.monotonic()
 
     def _check(self, address: str) -> None:
-        def examine() -> Machine | str:
+        def examine() -> "Machine | str":
             """Dask sends a nested function by value, so a worker without Bugquarry can run it."""
             try:
                 if version("bugquarry") != VERSION:
@@ -107,7 +135,7 @@ class WorkerPool:
                 return f"Install bugquarry[cluster] {VERSION} there."
             return check_machine()
 
-        async def in_thread() -> Machine | str:
+        async def in_thread() -> "Machine | str":
             return await asyncio.to_thread(examine)
 
         with suppress(OSError, KeyError):  # It has gone again.

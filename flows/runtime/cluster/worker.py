@@ -15,13 +15,13 @@ from bugquarry.home import make_home
 from bugquarry.last_used import holding
 from bugquarry.llm.replies import Model
 from bugquarry.progress import ProgressReporter, reporter
+from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings, load_settings
 from disk.budget import Budget
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import remove_unstarted
 from flows.runtime.cluster.channel import Abandoned, Channel, picklable
 from flows.runtime.cluster.commits import CommitSender, receive_commits
-from flows.runtime.executor import Item
 from judges.judge import Judge
 from verifier.context import WorkerContext
 
@@ -37,7 +37,7 @@ SENT_SETTINGS = {
 class Order(NamedTuple):
     """A piece of work as the coordinator sends it."""
 
-    item: Item
+    item: Candidate | Task
     work: Callable[[WorkerContext], object]
     settings: dict[str, object]
 
