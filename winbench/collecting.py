@@ -32,7 +32,7 @@ class Collected(Record):
     """By task, why its solution was left out."""
 
 
-class Selection(NamedTuple):
+class CleanSolutions(NamedTuple):
     """The solutions that are fit to learn from, and by task, why the others are not."""
 
     solutions: list[Solution]
@@ -140,7 +140,7 @@ def references_of(tasks: Sequence[WinTask]) -> list[Solution]:
 
 def select_clean(
     samples: Sequence[WinSample], tasks: Sequence[WinTask], max_lints: int
-) -> Selection:
+) -> CleanSolutions:
     """Keep the samples that passed within the lint threshold."""
     by_name = {task.name: task for task in tasks}
     solutions = []
@@ -152,7 +152,7 @@ def select_clean(
             unsolved[sample.task] = f"it has {counted(sample.lints, 'warning')}, over --max-lints"
         else:
             solutions.append(Solution(by_name[sample.task], sample.code, sample.model))
-    return Selection(solutions, unsolved)
+    return CleanSolutions(solutions, unsolved)
 
 
 def summarise(file: Path, solutions: Sequence[Solution], unsolved: dict[str, str]) -> Collected:

@@ -11,9 +11,9 @@ from bugquarry.progress import reporter
 from bugquarry.records import Record
 from bugquarry.text import counted
 from winbench.collecting import (
+    CleanSolutions,
     Collected,
     GivenSolutions,
-    Selection,
     SolutionSource,
     references_of,
     start_agent,
@@ -57,7 +57,7 @@ class Tuning:
     """What a study is to train, and where its files go. `prepare_tuning` gives one."""
 
     model: str
-    selection: Selection
+    selection: CleanSolutions
     rust_version: str
     epochs: int
     digest: str
@@ -116,7 +116,7 @@ def solution_source(
 def prepare_tuning(
     model: str,
     weights: list[object],
-    selection: Selection,
+    selection: CleanSolutions,
     epochs: int,
     runner: WineRunner,
     out: Path | None,
@@ -142,7 +142,7 @@ def make_folder(folder: Path) -> None:
         raise UsageError(f"{folder} is a file, or lies in one. Give another --out.") from None
 
 
-def _chats(selection: Selection, rust_version: str) -> list[Chat]:
+def _chats(selection: CleanSolutions, rust_version: str) -> list[Chat]:
     return [chat_of(solution, rust_version) for solution in selection.solutions]
 
 
