@@ -1,1 +1,1 @@
-"""Python projects: their manifests, their dependencies of the day, and pytest."""
+"""Support for Python projects: reading their manifests, installing them, and running pytest."""

@@ -1,4 +1,4 @@
-"""Facts about the Python ecosystem, which knowledge.toml lists."""
+"""Facts about the Python ecosystem, loaded from knowledge.toml."""
 
 import tomllib
 
@@ -6,11 +6,15 @@ from bugquarry.records import Record
 from bugquarry.text import resource
 
 
-class Knowledge(Record):
+class PythonKnowledge(Record):
+    """The tables of knowledge.toml, which explains each one."""
+
     heavy: list[str]
     distributions: dict[str, str]
     pytest_plugins: dict[str, str]
     system_packages: dict[str, str]
 
 
-KNOWLEDGE = Knowledge(**tomllib.loads(resource("envbuilder.languages.python", "knowledge.toml")))
+KNOWLEDGE = PythonKnowledge.model_validate(
+    tomllib.loads(resource("envbuilder.languages.python", "knowledge.toml"))
+)

@@ -21,12 +21,15 @@ from envbuilder.languages.python import (
     selection,
     snippets,
 )
+from envbuilder.languages.python.autofix import PythonAutofix
+from envbuilder.languages.python.dependencies import collect_requirements
 from envbuilder.languages.python.in_image.driver import STEERING
-from envbuilder.languages.python.install_autofix import Autofix, mend_install
-from envbuilder.languages.python.requirements import name_of, parse
+from envbuilder.languages.python.inference import make_spec
+from envbuilder.languages.python.install_autofix import autofix_install
+from envbuilder.languages.python.requirements import names_of, names_with_urls
 from envbuilder.languages.python.resolve import resolve
-from envbuilder.languages.python.run_autofix import mend_run
-from envbuilder.languages.python.spec import INDISPENSABLE, Needs, PythonSpec, gather, make_spec
+from envbuilder.languages.python.run_autofix import autofix_test_run
+from envbuilder.languages.python.spec import ALWAYS_INSTALLED, PythonSpec
 from envbuilder.runner.script import Driver
 
 _FAILED_LAYER = re.compile(r"The (system|dependencies|task) layer failed")
@@ -63,7 +66,7 @@ class Python(Language):
     extract_snippets = staticmethod(snippets.extract_snippets)
     place_test = staticmethod(selection.place_test)
     lint_test = staticmethod(lint.lint_test)
-    reachability_probes = staticmethod(reachability.wire)
+    reachability_probes = staticmethod(reachability.insert_probes)
 
     # HasExtensions
     compiles_in = staticmethod(building.compiles_in)
@@ -89,12 +92,12 @@ class Python(Language):
         tree = split.change.fix
         spec = resolve(spec, tree, images, known)
         # Only now is it known what a setup.py asks for.
-        spec = spec.leaving_out(_needs(spec, tree).by_url)
-        if _pinned_names(spec).intersection(spec.by_url):
+        spec = spec.leaving_out(collect_requirements(spec, tree).by_url)
+        if names_of(spec.pins).intersection(spec.by_url):
             spec = resolve(spec, tree, images, known)
         if spec.by_url:
             note = f"Left out {', '.join(spec.by_url)}, which the project takes from a URL."
-            images.attempt_log.record("mend", note)
+            images.attempt_log.record("autofix", note)
         return spec
 
     def reuse(self, spec: PythonSpec, cached: PythonSpec) -> PythonSpec | None:
@@ -117,37 +120,20 @@ class Python(Language):
             layers.task(spec, split, environment_patches),
         ]
 
-    def autofix(self, spec: PythonSpec, split: Split, log: str) -> Autofix | None:
+    def autofix(self, spec: PythonSpec, split: Split, log: str) -> PythonAutofix | None:
         tree = split.change.fix
         if _FAILED_LAYER.match(log):
-            return mend_install(spec, _needs(spec, tree), log)
-        return mend_run(spec, tree, log)
+            return autofix_install(spec, collect_requirements(spec, tree), log)
+        return autofix_test_run(spec, tree, log)
 
 
 def _can_reuse(spec: PythonSpec, cached: PythonSpec) -> bool:
     """Return whether a cached spec suits this project, and pins no package that it must not."""
-    from_urls = _names_taken_from_urls(cached) - INDISPENSABLE
+    declared = [line for project in cached.described.values() for line in project.requires]
+    from_urls = names_with_urls(declared) - ALWAYS_INSTALLED
     forbidden = {*spec.local, *spec.by_url, *from_urls}
-    if forbidden & _pinned_names(cached):
+    if forbidden & names_of(cached.pins):
         return False
     if spec.needs_rust and not cached.needs_rust:
         return False
     return cached.python in spec.pythons and spec.roots[0] in cached.roots
-
-
-def _names_taken_from_urls(spec: PythonSpec) -> set[str]:
-    names = set()
-    for project in spec.described.values():
-        for line in project.requires:
-            requirement = parse(line)
-            if requirement and requirement.url:
-                names.add(name_of(requirement.name))
-    return names
-
-
-def _pinned_names(spec: PythonSpec) -> set[str]:
-    return {name_of(pin) for pin in spec.pins}
-
-
-def _needs(spec: PythonSpec, tree: Tree) -> Needs:
-    return gather(spec, tree, lambda root: spec.project(tree, root))

@@ -1,4 +1,7 @@
-"""A plan's layers. All but the last hold third-party code alone, and are shared."""
+"""The image layers for a Python spec. All but the last hold only third-party code, and are shared.
+
+An image's tag is a hash of its layers' scripts, so any change to a script's text means new images.
+"""
 
 import json
 import re
@@ -7,25 +10,32 @@ from datetime import date
 from typing import NamedTuple
 
 from bugquarry.git import Tree, git
-from bugquarry.templates import render
+from bugquarry.patches import Change
 from envbuilder.docker.base import BASE_PACKAGES
 from envbuilder.docker.checkout import KEEP_WHAT_WAS_MADE, checkout_script
 from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.docker.system_packages import system_layer
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.python import building, layout, vendoring
-from envbuilder.languages.python.in_image.rebuild import VERSION_VARIABLES
+from envbuilder.languages.python.in_image.build import VERSION_VARIABLES
 from envbuilder.languages.python.spec import PythonSpec
+from envbuilder.languages.python.templates import render_template
 from envbuilder.languages.python.versions import PYTHONS
 from envbuilder.languages.rust import layers as rust
 
 _PATH = "/opt/project/bin:/opt/env/bin:/opt/tools/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_EDITABLE_INSTALLS_WORK = date(2023, 6, 1)
-_SHARED_TOOLS = "/opt/build"
-_CARGO = {"CARGO_HOME": "/opt/project/cargo", "CARGO_TARGET_DIR": "/opt/project/cargo/target"}
+_EDITABLE_INSTALLS_WORK_SINCE = date(2023, 6, 1)
+_SHARED_BUILD_TOOLS = "/opt/build"
+_MAX_OWN_FILES = 200
+_CARGO_VARIABLES = {
+    "CARGO_HOME": "/opt/project/cargo",
+    "CARGO_TARGET_DIR": "/opt/project/cargo/target",
+}
 
 
-class _Build(NamedTuple):
+class _ProjectBuild(NamedTuple):
+    """How the task layer installs one project."""
+
     root: str
     tools: str
     """The virtual environment that holds `requires`."""
@@ -36,124 +46,137 @@ class _Build(NamedTuple):
 def tools(spec: PythonSpec) -> list[Layer]:
     """Return the layers with the interpreter, uv, Rust if it is needed, and system packages."""
     folders = ["/opt/python", "/opt/tools"]
-    script = _script("python.sh.j2", exact=PYTHONS[spec.python].exact, python=spec.python)
-    stack = []
+    script = render_template("python.sh.j2", exact=PYTHONS[spec.python].exact, python=spec.python)
+    layers = []
     if spec.vendored:
         packages = tuple(name for name in BASE_PACKAGES if name != "python3-pip")
-        stack.append(system_layer(packages, name="base"))
-        script = _script("borrowed_pip.sh.j2", script=script)
-        script += vendoring.removal(spec.vendored, folders)
-    stack.append(Layer(name="python", script=script, folders=tuple(folders)))
+        layers.append(system_layer(packages, name="base"))
+        script = render_template("temporary_pip.sh.j2", script=script)
+        script += vendoring.removal_script(spec.vendored, folders)
+    layers.append(Layer(name="python", script=script, folders=tuple(folders)))
     if spec.needs_rust:
-        stack += [rust.tools(), rust.toolchain(rust.FETCHING_CARGO)]
+        layers += [rust.tools(), rust.toolchain(rust.FETCHING_CARGO)]
     if spec.system_packages:
-        stack.append(system_layer(tuple(spec.system_packages)))
-    return stack
+        layers.append(system_layer(tuple(spec.system_packages)))
+    return layers
 
 
 def dependencies(spec: PythonSpec) -> Layer:
     """Return the layer with the pinned packages, and with the main project's build tools."""
-    return Layer(
-        name="dependencies",
-        script=_script(
-            "dependencies.sh.j2",
-            python=spec.python,
-            cutoff=build_cutoff(spec),
-            late=spec.late,
-            pins=spec.pins,
-            imports=spec.imports,
-            build_tools=spec.build_tools,
-            remove_vendored=vendoring.removal(spec.vendored, ["/opt/env"]),
-        ),
-        folders=("/opt/env", _SHARED_TOOLS),
-        variables={
-            "PATH": f"{_PATH}:/opt/rust/bin" if spec.needs_rust else _PATH,
-            "VIRTUAL_ENV": "/opt/env",
-            "TIKTOKEN_CACHE_DIR": "/opt/env/share/tiktoken",
-            "LANG": "C.UTF-8",
-        },
+    script = render_template(
+        "dependencies.sh.j2",
+        python=spec.python,
+        cutoff=build_cutoff(spec),
+        late=spec.late,
+        pins=spec.pins,
+        imports=spec.imports,
+        build_tools=spec.build_tools,
+        remove_vendored=vendoring.removal_script(spec.vendored, ["/opt/env"]),
     )
+    variables = {
+        "PATH": _PATH,
+        "VIRTUAL_ENV": "/opt/env",
+        "TIKTOKEN_CACHE_DIR": "/opt/env/share/tiktoken",
+        "LANG": "C.UTF-8",
+    }
+    if spec.needs_rust:
+        variables["PATH"] += ":/opt/rust/bin"
+    folders = ("/opt/env", _SHARED_BUILD_TOOLS)
+    return Layer(name="dependencies", script=script, folders=folders, variables=variables)
 
 
 def task(spec: PythonSpec, split: Split, environment_patches: str) -> Layer:
     """Return the layer with the base commit, installed as editable."""
+    script = checkout_script(split.change.base.commit)
+    script += _install_script(spec, split, environment_patches)
+    script += KEEP_WHAT_WAS_MADE
+    folders: tuple[str, ...] = (TESTBED, "/opt/project", _SHARED_BUILD_TOOLS, "/root")
+    if environment_patches:
+        folders = ()  # A model's script may write anywhere.
+    variables = dict(spec.variables)
+    if spec.needs_rust:
+        variables |= _CARGO_VARIABLES
+    return Layer(
+        name="task", script=script, folders=folders, variables=variables, needs_checkout=True
+    )
+
+
+def build_cutoff(spec: PythonSpec) -> date:
+    """Return the cutoff for build tools, which must be new enough to make editable installs."""
+    return max(spec.cutoff, _EDITABLE_INSTALLS_WORK_SINCE)
+
+
+def version_from_tags(tree: Tree) -> str:
+    """Return the version in a commit's nearest tag. The image's checkout has no tags to read."""
+    tag = git(tree.clone, "describe", "--tags", "--abbrev=0", tree.commit, accept=(0, 128))
+    found = re.search(rb"\d+(\.\d+)+", tag)
+    if not found:
+        return "0.0.0"
+    return found[0].decode()
+
+
+def _install_script(spec: PythonSpec, split: Split, environment_patches: str) -> str:
     base = split.change.base
-    roots = [
+    installed = [
         root
         for root in spec.roots
         if building.is_installable(base, root) and root not in spec.uninstalled
     ]
-    builds = [_build(spec, split, root, number) for number, root in enumerate(roots)]
-    on_the_path = [_in_testbed(root) for root in spec.roots if root not in roots]
-    crates = [_in_testbed(path) for root in roots for path in building.crates(base, root)]
+    on_the_path = [_in_testbed(root) for root in spec.roots if root not in installed]
+    builds = [
+        _project_build(spec, split.change, root, number) for number, root in enumerate(installed)
+    ]
+    crates = []
+    if spec.needs_rust:
+        for root in installed:
+            crates += [_in_testbed(path) for path in building.cargo_manifests(base, root)]
     notes = [f"Not installed, and only on the path: {root}" for root in on_the_path]
     notes += [f"Left out, as the project takes it from a URL: {name}" for name in spec.by_url]
-    copies = (
+    copy_commands = [
         shlex.join(["install", "-D", "--", f"{TESTBED}/{source}", target])
         for source, target in spec.copies
-    )
-    script = _script(
+    ]
+    return render_template(
         "task.sh.j2",
         python=spec.python,
         cutoff=build_cutoff(spec),
-        version=version(base),
+        version=version_from_tags(base),
         version_variables=VERSION_VARIABLES,
         notes=notes,
         builds=builds,
         tools_by_root=json.dumps({build.root: build.tools for build in builds}),
         on_the_path=on_the_path,
-        crates=crates if spec.needs_rust else [],
-        own_files=_own_files(spec, split)[:200],
-        remove_vendored=vendoring.removal(spec.vendored, ["/opt/project"]),
-        refuse_vendored=vendoring.refusal(vendoring.own_modules(base, spec.roots)),
-        copies="\n".join(copies),
+        crates=crates,
+        own_files=_own_files(spec, split)[:_MAX_OWN_FILES],
+        remove_vendored=vendoring.removal_script(spec.vendored, ["/opt/project"]),
+        refuse_vendored=vendoring.check_script(vendoring.own_modules(base, spec.roots)),
+        copies="\n".join(copy_commands),
         environment_patches=environment_patches,
         day=spec.cutoff,
     )
-    return Layer(
-        name="task",
-        script=checkout_script(base.commit) + script + KEEP_WHAT_WAS_MADE,
-        folders=() if environment_patches else (TESTBED, "/opt/project", _SHARED_TOOLS, "/root"),
-        variables=spec.variables | (_CARGO if spec.needs_rust else {}),
-        needs_checkout=True,
-    )
 
 
-def _build(spec: PythonSpec, split: Split, root: str, number: int) -> _Build:
-    requires = building.tools_for(split.change, root)
-    is_shared = bool(requires) and requires == spec.build_tools
-    folder = _SHARED_TOOLS if is_shared else f"/opt/project/build-{number}"
-    system = building.build_system(split.change.base, root)
-    return _Build(_in_testbed(root), folder, requires, system)
+def _project_build(spec: PythonSpec, change: Change, root: str, number: int) -> _ProjectBuild:
+    requires = building.build_requirements(change, root)
+    if requires and requires == spec.build_tools:
+        folder = _SHARED_BUILD_TOOLS
+    else:
+        folder = f"/opt/project/build-{number}"
+    system = building.build_system(change.base, root)
+    return _ProjectBuild(_in_testbed(root), folder, requires, system)
 
 
 def _own_files(spec: PythonSpec, split: Split) -> list[str]:
-    """Return files by which a published copy of the project shows in `site-packages`."""
+    """Return files that a published copy of the project would have in `site-packages`."""
     base = split.change.base
-    packages = (name for root in spec.roots for name in layout.packages(base, root))
-    changed = (
-        layout.module_name(base, path).replace(".", "/")
-        for path in split.source_paths
-        if path.endswith(".py") and layout.is_product(path) and not path.endswith("setup.py")
-    )
-    return [*(f"{name}.py" for name in changed), *(f"{name}/__init__.py" for name in packages)]
+    files = []
+    for path in split.source_paths:
+        if path.endswith(".py") and layout.is_product(path) and not path.endswith("setup.py"):
+            files.append(layout.module_name(base, path).replace(".", "/") + ".py")
+    for root in spec.roots:
+        files += [f"{package}/__init__.py" for package in layout.packages(base, root)]
+    return files
 
 
 def _in_testbed(path: str) -> str:
     return f"{TESTBED}/{path}".rstrip("/")
-
-
-def build_cutoff(spec: PythonSpec) -> date:
-    """The day from which build tools come."""
-    return max(spec.cutoff, _EDITABLE_INSTALLS_WORK)
-
-
-def version(tree: Tree) -> str:
-    """For build tools that would read it from tags, which the image's checkout lacks."""
-    tag = git(tree.clone, "describe", "--tags", "--abbrev=0", tree.commit, accept=(0, 128))
-    found = re.search(rb"\d+(\.\d+)+", tag)
-    return found[0].decode() if found else "0.0.0"
-
-
-def _script(name: str, **values: object) -> str:
-    return render("envbuilder.languages.python", name, **values)

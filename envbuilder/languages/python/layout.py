@@ -1,7 +1,6 @@
-"""Where things lie in a Python repository: tests, projects and modules."""
+"""Finding the tests, the projects and the modules in a Python repository."""
 
 import re
-from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import PurePosixPath
 
@@ -28,73 +27,90 @@ def is_test(path: str, tree: Tree) -> bool:
     """Return whether a file belongs to the tests. Code that the project ships never does."""
     if PurePosixPath(path).name in ("conftest.py", "pytest.ini"):
         return True
-    for folder, above in pairwise(folders_above(path)):
-        if _is_test_folder(tree, folder, above) and not shipped.is_shipped(tree, folder, path):
+    for folder, parent in pairwise(folders_above(path)):
+        if _is_test_folder(tree, folder, parent) and not shipped.is_shipped(tree, folder, path):
             return True
-    if not is_test_module(path) or not _MAY_DEFINE_TESTS.search(tree.read(path)):
+    if not has_test_name(path) or not _MAY_DEFINE_TESTS.search(tree.read(path)):
         return False
     if shipped.TEST_FUNCTION.search(tree.read(path)) or not shipped.is_in_package(tree, path):
         return True
     return not shipped.importers(tree, path)  # Such as a `test_utils.py` for the project's users.
 
 
-def _is_test_folder(tree: Tree, folder: str, above: str) -> bool:
+def has_test_name(path: str) -> bool:
+    """Return whether a file is named like a test module, such as `test_client.py`."""
+    return bool(shipped.TEST_NAME.search(path))
+
+
+def is_product(path: str) -> bool:
+    """Return whether a path is outside the folders of tests, docs, examples and the like."""
+    return not _TEST_FOLDER.search(path) and not _NOT_THE_PRODUCT.search(path)
+
+
+def has_manifest(tree: Tree, folder: str) -> bool:
+    """Return whether a folder is the root of a Python project."""
+    if "{" in folder:
+        return False  # A project template, such as Cookiecutter's.
+    if folder and join(folder, "__init__.py") in tree:
+        # In a package, a module may just happen to be named setup.py.
+        return join(folder, "pyproject.toml") in tree
+    return any(join(folder, name) in tree for name in MANIFESTS)
+
+
+def project_root(tree: Tree, path: str) -> str:
+    """Return the nearest folder with a manifest above a file, and above its tests folder."""
+    test_folder = _TEST_FOLDER.search(path)
+    if test_folder:
+        path = path[: test_folder.end(1)]
+    for folder in folders_above(path):
+        if has_manifest(tree, folder):
+            return folder
+    return ""
+
+
+def project_roots(tree: Tree) -> list[str]:
+    """Return the root of every project in the repository that is no fixture or example."""
+    folders = {
+        folders_above(path)[0]
+        for path in tree.paths
+        if PurePosixPath(path).name in MANIFESTS and is_product(path)
+    }
+    return sorted(folder for folder in folders if has_manifest(tree, folder))
+
+
+def module_name(tree: Tree, path: str) -> str:
+    """Return the dotted name under which a source file is imported."""
+    path = path.removeprefix(join(project_root(tree, path), ""))
+    path = re.sub(r"^(src|lib)/", "", path)
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def packages(tree: Tree, root: str) -> list[str]:
+    """Return a project's outermost regular packages, as paths from a folder on `sys.path`."""
+    prefix = join(root, "")
+    found = []
+    for path in tree.paths:
+        if not (path.startswith(prefix) and path.endswith("/__init__.py") and is_product(path)):
+            continue
+        folder, parent = folders_above(path)[:2]
+        is_outermost = parent == root or join(parent, "__init__.py") not in tree
+        if is_outermost and folder != root and project_root(tree, path) == root:
+            found.append(module_name(tree, path).replace(".", "/"))
+    return found
+
+
+def _is_test_folder(tree: Tree, folder: str, parent: str) -> bool:
+    """Return whether a folder is named for tests.
+
+    A name such as `testing` or `test_kit` counts only outside packages, and not as the project's.
+    """
     name = PurePosixPath(folder).name
     if _TEST_FOLDER.fullmatch(name + "/"):
         return True
     if not _TEST_FOLDER_OUTSIDE_PACKAGES.fullmatch(name):
         return False
-    if join(above, "__init__.py") in tree or "src" in above.split("/"):
+    if join(parent, "__init__.py") in tree or "src" in parent.split("/"):
         return False
-    is_package = join(folder, "__init__.py") in tree
-    return not (is_package and read_project(tree, above).name == canonicalize_name(name))
-
-
-def is_test_module(path: str) -> bool:
-    """By its name, a file that pytest would run."""
-    return bool(shipped.TEST_NAME.search(path))
-
-
-def project_root(tree: Tree, path: str) -> str:
-    """The nearest folder with a manifest above a file, and above the tests folder it lies in."""
-    if tests := _TEST_FOLDER.search(path):
-        path = path[: tests.end(1)]
-    return next((folder for folder in folders_above(path) if has_manifest(tree, folder)), "")
-
-
-def has_manifest(tree: Tree, folder: str) -> bool:
-    if "{" in folder or (join(folder, "__init__.py") in tree and _inside_package(tree, folder)):
-        return False  # A template's manifest, or a module that happens to be named setup.py.
-    return any(join(folder, name) in tree for name in MANIFESTS)
-
-
-def _inside_package(tree: Tree, folder: str) -> bool:
-    return bool(folder) and join(folder, "pyproject.toml") not in tree
-
-
-def is_product(path: str) -> bool:
-    return not (_TEST_FOLDER.search(path) or _NOT_THE_PRODUCT.search(path))
-
-
-def project_roots(tree: Tree) -> list[str]:
-    """Every project in the repository that is no fixture, example or template."""
-    manifests = (path for path in tree.paths if PurePosixPath(path).name in MANIFESTS)
-    folders = {folders_above(path)[0] for path in manifests if is_product(path)}
-    return sorted(folder for folder in folders if has_manifest(tree, folder))
-
-
-def module_name(tree: Tree, path: str) -> str:
-    inner = path.removeprefix(join(project_root(tree, path), ""))
-    dotted = re.sub(r"^(src|lib)/", "", inner).removesuffix(".py").removesuffix("/__init__")
-    return dotted.replace("/", ".")
-
-
-def packages(tree: Tree, root: str) -> Iterator[str]:
-    """The outermost regular packages of a project, as paths from a folder on `sys.path`."""
-    prefix = join(root, "")
-    for path in tree.paths:
-        if path.startswith(prefix) and path.endswith("/__init__.py") and is_product(path):
-            folder, above = folders_above(path)[:2]
-            outermost = above == root or join(above, "__init__.py") not in tree
-            if outermost and folder != root and project_root(tree, path) == root:
-                yield module_name(tree, path).replace(".", "/")
+    if join(folder, "__init__.py") not in tree:
+        return True
+    return read_project(tree, parent).name != canonicalize_name(name)

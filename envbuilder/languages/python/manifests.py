@@ -1,154 +1,193 @@
-"""What a project declares: PEP 621 and 735, Poetry, PDM, Hatch, setup.cfg and setup.py."""
+"""Reading what a project declares: PEP 621 and 735, Poetry, PDM, Hatch, setup.cfg and setup.py."""
 
 import configparser
-import email
 import re
-from typing import Any
 
+from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
 
-from bugquarry.config_files import read_toml, strings, table
+from bugquarry.config_files import Table, read_toml, strings, table
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
 from bugquarry.records import Record
-from envbuilder.languages.python import requirements
+from envbuilder.languages.python import poetry
+from envbuilder.languages.python.requirements import names_of
+
+_EXTRA_IN_MARKER = re.compile(r"""extra *== *['"](.+?)['"]""")
 
 
-class Project(Record):
+class ProjectMetadata(Record):
+    """A project's name and requirements. The names of packages, extras and groups are canonical."""
+
     name: str | None = None
     requires_python: str = ""
     requires: list[str] = []
     extras: dict[str, list[str]] = {}
     groups: dict[str, list[str]] = {}
     overrides: list[str] = []
+    """uv's `override-dependencies`."""
     dynamic: bool = False
-    """Only building the project tells all its requirements."""
+    """Whether the project must be built to learn all its requirements."""
 
 
-def read_project(tree: Tree, root: str) -> Project:
-    toml = read_toml(tree, join(root, "pyproject.toml"))
-    standard, poetry = table(toml, "project"), table(toml, "tool", "poetry")
-    if "dependencies" in poetry and "dependencies" not in standard:
-        project = _poetry(poetry)
-    elif standard:
-        project = Project(
-            requires_python=str(standard.get("requires-python", "")),
-            requires=strings(standard.get("dependencies")),
-            extras=_named_lines(table(standard, "optional-dependencies")),
-            dynamic=any("dependencies" in key for key in strings(standard.get("dynamic"))),
-        )
+def read_project(tree: Tree, root: str) -> ProjectMetadata:
+    """Return what the manifests in a folder declare. None of the project's code runs."""
+    pyproject = read_pyproject(tree, root)
+    pep_621 = table(pyproject, "project")
+    tool_poetry = table(pyproject, "tool", "poetry")
+    if "dependencies" in tool_poetry and "dependencies" not in pep_621:
+        project = _from_poetry(tool_poetry)
+    elif pep_621:
+        project = _from_pep_621(pep_621)
     else:
-        project = _setuptools(tree, root)
-    name = standard.get("name") or poetry.get("name") or project.name
+        project = _from_setuptools(tree, root)
+    name = pep_621.get("name") or tool_poetry.get("name") or project.name
+    if name:
+        project = project.but(name=canonicalize_name(str(name)))
     return project.but(
-        name=canonicalize_name(str(name)) if name else None,
-        groups=_groups(toml),
-        overrides=strings(table(toml, "tool", "uv").get("override-dependencies")),
+        groups=_all_groups(pyproject),
+        overrides=strings(table(pyproject, "tool", "uv").get("override-dependencies")),
     )
 
 
-def names_with_sources(tree: Tree, root: str) -> set[str]:
-    """Return the names that uv's or Poetry's tables send to a URL or a path, for a project."""
-    names = set()
-    for folder in folders_above(join(root, "_")):
-        tool = table(read_toml(tree, join(folder, "pyproject.toml")), "tool")
-        entries = table(tool, "poetry", "dependencies") | table(tool, "uv", "sources")
-        for name, entry in entries.items():
-            if any(map(requirements.source_of, entry if isinstance(entry, list) else [entry])):
-                names.add(str(canonicalize_name(name)))
-    return names
-
-
-def with_metadata(project: Project, metadata: str) -> Project:
-    """The project as its built METADATA file describes it."""
-    fields = email.message_from_string(metadata)
-    requires: list[str] = []
+def with_built_metadata(project: ProjectMetadata, metadata: str) -> ProjectMetadata:
+    """Return the project with the name and the requirements in the text of its METADATA file."""
+    fields, _ = parse_email(metadata)
+    requires = []
     extras: dict[str, list[str]] = {}
-    for line in map(str, fields.get_all("Requires-Dist", [])):
-        names = re.findall(r"""extra *== *['"](.+?)['"]""", line)
-        for lines in [extras.setdefault(canonicalize_name(n), []) for n in names] or [requires]:
-            lines.append(line)
-    name = canonicalize_name(str(fields["Name"])) if fields["Name"] else project.name
+    for line in fields.get("requires_dist", []):
+        extra_names = _EXTRA_IN_MARKER.findall(line)
+        if not extra_names:
+            requires.append(line)
+        for extra in extra_names:
+            extras.setdefault(canonicalize_name(extra), []).append(line)
+    name = canonicalize_name(fields.get("name", "")) or project.name
     return project.but(name=name, requires=requires, extras=extras, dynamic=False)
 
 
+def names_with_sources(tree: Tree, root: str) -> set[str]:
+    """Return the packages that uv's or Poetry's tables take from a URL or a path.
+
+    The tables in the folders above the project count too, as a workspace's do.
+    """
+    names: set[str] = set()
+    for folder in folders_above(join(root, "pyproject.toml")):
+        tool = table(read_pyproject(tree, folder), "tool")
+        entries = table(tool, "poetry", "dependencies") | table(tool, "uv", "sources")
+        for name, entry in entries.items():
+            if any(poetry.source_of(option) for option in poetry.options_of(entry)):
+                names.add(canonicalize_name(name))
+    return names
+
+
+def read_pyproject(tree: Tree, folder: str) -> Table:
+    """Return a folder's `pyproject.toml`, or an empty table if it is absent or invalid."""
+    return read_toml(tree, join(folder, "pyproject.toml"))
+
+
 def read_ini(tree: Tree, path: str) -> dict[str, dict[str, str]]:
+    """Return the sections of an INI file, or none if it is absent or invalid."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(tree.read(path) if path in tree else "")
+        parser.read_string(tree.read(path))
     except configparser.Error:
         return {}
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
-def _poetry(poetry: dict[str, Any]) -> Project:
-    entries = dict(table(poetry, "dependencies"))
-    python = requirements.poetry_specifier(str(entries.pop("python", "")))
-    optional = {name for name in entries if table(entries, name).get("optional")}
-    extras = {
-        extra: _poetry_lines({n: entries[n] for n in entries if canonicalize_name(n) in wanted})
-        for extra, names in _named_lines(table(poetry, "extras")).items()
-        for wanted in [set(map(requirements.name_of, names))]
+def _from_pep_621(project: Table) -> ProjectMetadata:
+    return ProjectMetadata(
+        requires_python=str(project.get("requires-python", "")),
+        requires=strings(project.get("dependencies")),
+        extras=_lists_by_name(table(project, "optional-dependencies")),
+        dynamic=any("dependencies" in key for key in strings(project.get("dynamic"))),
+    )
+
+
+def _from_poetry(tool_poetry: Table) -> ProjectMetadata:
+    dependencies = dict(table(tool_poetry, "dependencies"))
+    python = dependencies.pop("python", "")
+    required = {
+        name: entry for name, entry in dependencies.items() if not table(entry).get("optional")
     }
-    requires = _poetry_lines({name: entries[name] for name in entries if name not in optional})
-    return Project(requires_python=python, requires=requires, extras=extras)
+    extras = {}
+    for extra, members in _lists_by_name(table(tool_poetry, "extras")).items():
+        names = names_of(members)
+        entries = {
+            name: entry for name, entry in dependencies.items() if canonicalize_name(name) in names
+        }
+        extras[extra] = poetry.to_requirements(entries)
+    return ProjectMetadata(
+        requires_python=poetry.to_specifier(str(python)),
+        requires=poetry.to_requirements(required),
+        extras=extras,
+    )
 
 
-def _poetry_lines(entries: dict[str, Any]) -> list[str]:
-    return [
-        line for name, value in entries.items() for line in requirements.from_poetry(name, value)
-    ]
-
-
-def _setuptools(tree: Tree, root: str) -> Project:
+def _from_setuptools(tree: Tree, root: str) -> ProjectMetadata:
     config = read_ini(tree, join(root, "setup.cfg"))
-    options = config.get("options", {})
     script = tree.read(join(root, "setup.py"))
-
-    def argument(name: str) -> str:
-        found = re.search(rf"""\b{name}\s*=\s*['"]([^'"\n]+)['"]""", script)
-        return found[1] if found else ""
-
+    options = config.get("options", {})
     extras = config.get("options.extras_require", {})
     requires = options.get("install_requires", "")
-    return Project(
-        name=config.get("metadata", {}).get("name") or argument("name") or None,
-        requires_python=options.get("python_requires") or argument("python_requires"),
+    python = options.get("python_requires") or _string_argument(script, "python_requires")
+    return ProjectMetadata(
+        name=config.get("metadata", {}).get("name") or _string_argument(script, "name"),
+        requires_python=python or "",
         requires=requires.splitlines(),
-        extras=_named_lines({name: text.splitlines() for name, text in extras.items()}),
+        extras={canonicalize_name(name): text.splitlines() for name, text in extras.items()},
         dynamic=bool(script) or "file:" in requires,
     )
 
 
-def _groups(toml: dict[str, Any]) -> dict[str, list[str]]:
-    tool = table(toml, "tool")
-    standard = table(toml, "dependency-groups")
-    poetry, hatch = table(tool, "poetry", "group"), table(tool, "hatch", "envs")
-    found = [
-        *((name, _group(standard, name, set())) for name in standard),
-        *((name, _poetry_lines(table(poetry, name, "dependencies"))) for name in poetry),
-        *_named_lines(table(tool, "pdm", "dev-dependencies")).items(),
-        *((name, strings(table(hatch, name).get("dependencies"))) for name in hatch),
-        ("dev", _poetry_lines(table(tool, "poetry", "dev-dependencies"))),
-        ("dev", strings(table(tool, "uv").get("dev-dependencies"))),
-        ("dev", strings(table(tool, "rye").get("dev-dependencies"))),
-    ]
+def _string_argument(script: str, name: str) -> str | None:
+    """Return the first string literal that a `setup.py` assigns to this name."""
+    found = re.search(rf"""\b{name}\s*=\s*['"]([^'"\n]+)['"]""", script)
+    if not found:
+        return None
+    return found[1]
+
+
+def _all_groups(pyproject: Table) -> dict[str, list[str]]:
+    """Return the dependency groups of every tool. Groups with the same name are merged."""
     groups: dict[str, list[str]] = {}
-    for name, lines in found:
+
+    def add(name: str, lines: list[str]) -> None:
         if lines:
             groups.setdefault(canonicalize_name(name), []).extend(lines)
+
+    tool = table(pyproject, "tool")
+    pep_735 = table(pyproject, "dependency-groups")
+    for name in pep_735:
+        add(name, _expand_group(pep_735, name, seen=set()))
+    for name, group in table(tool, "poetry", "group").items():
+        add(name, poetry.to_requirements(table(group, "dependencies")))
+    for name, lines in _lists_by_name(table(tool, "pdm", "dev-dependencies")).items():
+        add(name, lines)
+    for name, environment in table(tool, "hatch", "envs").items():
+        add(name, strings(table(environment).get("dependencies")))
+    add("dev", poetry.to_requirements(table(tool, "poetry", "dev-dependencies")))
+    add("dev", strings(table(tool, "uv").get("dev-dependencies")))
+    add("dev", strings(table(tool, "rye").get("dev-dependencies")))
     return groups
 
 
-def _group(groups: dict[str, Any], name: str, seen: set[str]) -> list[str]:
+def _expand_group(groups: Table, name: str, seen: set[str]) -> list[str]:
+    """Return the requirements of a PEP 735 group, and then of each group that it includes, once.
+
+    `packaging.dependency_groups` would give up on the whole group for one invalid line.
+    """
     seen.add(name)
     entries = groups.get(name)
+    if not isinstance(entries, list):
+        return []
     lines = strings(entries)
-    for entry in entries if isinstance(entries, list) else []:
-        if isinstance(entry, dict) and (inner := str(entry.get("include-group"))) not in seen:
-            lines += _group(groups, inner, seen)
+    for entry in entries:
+        included = table(entry).get("include-group")
+        if isinstance(included, str) and included not in seen:
+            lines += _expand_group(groups, included, seen)
     return lines
 
 
-def _named_lines(entries: dict[str, Any]) -> dict[str, list[str]]:
+def _lists_by_name(entries: Table) -> dict[str, list[str]]:
     return {canonicalize_name(name): strings(lines) for name, lines in entries.items()}

@@ -1,6 +1,6 @@
 """Parsing Python that is newer than the interpreter that Bugquarry runs on.
 
-tree-sitter finds the syntax that Python 3.12 to 3.14 added. Each such piece gives way to an older
+tree-sitter finds the syntax that Python 3.12 to 3.14 added. Each such piece is replaced by an older
 form on the same lines, so that `ast` can parse the file. The tree is for reading, and cannot run.
 """
 
@@ -16,8 +16,13 @@ _GRAMMAR = Language(tree_sitter_python.language())
 _PLACEHOLDER = "_bugquarry_field_"
 _TEMPLATE_MARK = b' f"{_bugquarry_template}"'
 
+_AFTER_THE_EXPRESSION = ("=", "type_conversion", "format_specifier", "}")
+"""The parts of an f-string's field that may follow its expression."""
+
 
 class _Replacement(NamedTuple):
+    """New text for a range of the source's bytes."""
+
     start: int
     end: int
     text: bytes
@@ -29,42 +34,49 @@ def parse(source: str) -> ast.Module:
     Type parameters become a decorator, and a `type` statement an annotated assignment.
     """
     data = source.encode(errors="replace")
+    root = Parser(_GRAMMAR).parse(data).root_node
     rewriter = _Rewriter()
     pieces = []
-    done = 0
-    for start, end, text in sorted(rewriter.replacements(Parser(_GRAMMAR).parse(data).root_node)):
-        pieces += [data[done:start], text]
-        done = end
-    module = ast.parse(b"".join([*pieces, data[done:]]).decode())
+    position = 0
+    for start, end, text in sorted(rewriter.replacements(root)):
+        pieces += [data[position:start], text]
+        position = end
+    pieces.append(data[position:])
+    module = ast.parse(b"".join(pieces).decode())
     rewriter.visit(module)
     return module
 
 
 class _Rewriter(ast.NodeTransformer):
-    """Takes the new syntax out of a text, and then puts what it said into the parsed tree."""
+    """Takes the new syntax out of a text, and then puts its meaning back into the parsed tree."""
 
     def __init__(self) -> None:
         self._type_parameters: dict[int, str] = {}
+        """The type parameters that were taken out, by the line of their definition."""
         self._fields: dict[str, tuple[int, str]] = {}
+        """The row and the code of each f-string expression that was taken out, by placeholder."""
 
     def replacements(self, root: Node) -> Iterator[_Replacement]:
-        waiting = [root]
-        while waiting:
-            node = waiting.pop()
+        """Yield the replacements that turn the new syntax under a node into older syntax."""
+        pending = [root]
+        while pending:
+            node = pending.pop()
             if node.type == "string":
                 yield from self._string(node)
                 continue
-            inner = node.children
-            if parameters := node.child_by_field_name("type_parameters"):
+            children = node.children
+            parameters = node.child_by_field_name("type_parameters")
+            if parameters:
                 self._type_parameters[node.start_point.row + 1] = _without_layout(parameters)
-                yield _Replacement(parameters.start_byte, parameters.end_byte, _breaks(parameters))
-                inner = [child for child in inner if child != parameters]
+                continuations = _continuations(parameters)
+                yield _Replacement(parameters.start_byte, parameters.end_byte, continuations)
+                children = [child for child in children if child != parameters]
             elif node.type == "type_alias_statement":
                 yield from _alias(node)
-                inner = node.children_by_field_name("right")
+                children = node.children_by_field_name("right")
             elif node.type == "except_clause":
                 yield from _parenthesised(node.children_by_field_name("value"))
-            waiting += inner
+            pending += children
 
     def _string(self, string: Node) -> Iterator[_Replacement]:
         """Take the expressions out of an f-string or a template string."""
@@ -78,8 +90,8 @@ class _Rewriter(ast.NodeTransformer):
             expression = field.child_by_field_name("expression")
             if not expression:
                 continue
-            closing = ("=", "type_conversion", "format_specifier", "}")
-            end = next((c for c in field.children if c.type in closing), expression).start_byte
+            followers = (part for part in field.children if part.type in _AFTER_THE_EXPRESSION)
+            end = next(followers, expression).start_byte
             text = _text(field)[1 : end - field.start_byte]
             name = f"{_PLACEHOLDER}{len(self._fields)}"
             self._fields[name] = (field.start_point.row, text.decode())
@@ -88,27 +100,34 @@ class _Rewriter(ast.NodeTransformer):
         yield _Replacement(string.end_byte, string.end_byte, ending)
 
     def visit(self, node: ast.AST) -> ast.AST:
+        """Return the node with its f-string expressions and its type parameters put back."""
         if isinstance(node, ast.Name) and node.id in self._fields:
             row, text = self._fields[node.id]
             match parse(f"({text})").body:
                 case [ast.Expr(expression)]:
                     return ast.increment_lineno(expression, row)
         self.generic_visit(node)
-        is_definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-        if is_definition and (parameters := self._type_parameters.get(vars(node)["lineno"])):
-            vars(node)["decorator_list"].append(ast.copy_location(ast.Name(parameters), node))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            parameters = self._type_parameters.get(node.lineno)
+            if parameters:
+                node.decorator_list.append(ast.copy_location(ast.Name(parameters), node))
         return node
 
 
 def _alias(statement: Node) -> Iterator[_Replacement]:
+    """Turn `type Name[T] = ...` into an assignment whose annotation encodes `Name[T]`."""
     left = statement.child_by_field_name("left")
-    # The grammar also takes `type(x).name = value` for an alias.
-    if left and (name := re.match(r"\w+", _text(left).decode())):
-        annotation = f"{name[0]}: alias_{_without_layout(left).encode().hex()}"
-        yield _Replacement(statement.start_byte, left.end_byte, annotation.encode() + _breaks(left))
+    if not left:
+        return
+    name = re.match(r"\w+", _text(left).decode())
+    if not name:
+        return  # The grammar also takes `type(x).name = value` for an alias.
+    target = f"{name[0]}: alias_{_without_layout(left).encode().hex()}"
+    yield _Replacement(statement.start_byte, left.end_byte, target.encode() + _continuations(left))
 
 
 def _parenthesised(exceptions: list[Node]) -> Iterator[_Replacement]:
+    """Turn `except A, B` into `except (A, B)`."""
     if len(exceptions) > 1:
         yield _Replacement(exceptions[0].start_byte, exceptions[0].start_byte, b"(")
         yield _Replacement(exceptions[-1].end_byte, exceptions[-1].end_byte, b")")
@@ -119,16 +138,18 @@ def _fields_of(node: Node) -> Iterator[Node]:
     for child in node.children:
         if child.type in ("interpolation", "format_expression"):
             yield child
-            if specification := child.child_by_field_name("format_specifier"):
+            specification = child.child_by_field_name("format_specifier")
+            if specification:
                 yield from _fields_of(specification)
 
 
 def _without_layout(node: Node) -> str:
+    """Return a node's code without whitespace, comments or trailing commas."""
     code = re.sub(r"#.*|\s", "", _text(node).decode())
     return code.replace(",]", "]")
 
 
-def _breaks(node: Node) -> bytes:
+def _continuations(node: Node) -> bytes:
     """Return as many line continuations as the node has line ends."""
     return b" \\\n" * _text(node).count(b"\n")
 

@@ -1,4 +1,4 @@
-"""What a Python file defines, and the strings in it."""
+"""Parsing a Python file, and listing its definitions and its strings."""
 
 import ast
 import warnings
@@ -12,7 +12,11 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def parse_or_raise(source: str, *, to_run: bool = False) -> ast.Module:
-    """Return the source's tree. With `to_run`, only one that `ast.unparse` can turn back."""
+    """Return the source's tree, or raise `SyntaxError`.
+
+    Syntax that is newer than this interpreter is accepted, unless `to_run` asks for a tree that
+    `ast.unparse` can turn back into the same program.
+    """
     source = source.removeprefix("\ufeff")
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -22,20 +26,21 @@ def parse_or_raise(source: str, *, to_run: bool = False) -> ast.Module:
                 if to_run:
                     raise
                 module = new_syntax.parse(source)
-        ast.dump(module)  # An expression may be too deep to compare.
+        ast.dump(module)  # Fails here, and not later, if an expression is too deep to compare.
     except (ValueError, RecursionError, MemoryError) as error:
         raise SyntaxError(str(error)) from None
     return module
 
 
 def parse(source: str, *, to_run: bool = False) -> ast.Module | None:
+    """Return the source's tree as `parse_or_raise` does, or None if it is invalid."""
     try:
         return parse_or_raise(source, to_run=to_run)
     except SyntaxError:
         return None
 
 
-def shown_as_code(node: ast.AST) -> str:
+def unparse(node: ast.AST) -> str:
     """Return a node's code, for people to read."""
     try:
         return ast.unparse(node)
@@ -44,69 +49,97 @@ def shown_as_code(node: ast.AST) -> str:
 
 
 def span(node: ast.stmt | ast.expr) -> range:
-    """Its lines, from 0, with its decorators."""
-    first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+    """Return a node's lines, counted from 0, with those of its decorators."""
+    decorators = getattr(node, "decorator_list", [])
+    first = min(part.lineno for part in [node, *decorators])
     return range(first - 1, node.end_lineno or first)
 
 
 def is_docstring(node: ast.AST) -> bool:
+    """Return whether a statement is just a constant, as a docstring is."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
+def assigned_names(statement: ast.Assign | ast.AnnAssign) -> list[str]:
+    """Return the names that an assignment binds."""
+    return [
+        node.id
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    ]
+
+
 def same_program(before: str, after: str, *, docs: bool = True) -> bool:
-    old, new = parse(before), parse(after)
+    """Return whether two texts have the same syntax tree. Docstrings count unless `docs` is off."""
+    old = parse(before)
+    new = parse(after)
     if not old or not new:
         return False
-    for node in [] if docs else [*ast.walk(old), *ast.walk(new)]:
-        if isinstance(node, (ast.Module, ast.ClassDef, *FUNCTIONS)):
-            node.body = [each for each in node.body if not is_docstring(each)]
+    if not docs:
+        _remove_docstrings(old)
+        _remove_docstrings(new)
     return ast.dump(old) == ast.dump(new)
 
 
 def definitions(tree: Tree, path: str, text: str) -> list[Definition]:
-    if not text or not (module := parse(text)):
+    """Return the module itself and all that it defines, or nothing if it is empty or invalid."""
+    module = parse(text)
+    if not text or not module:
         return []
-    name = layout.module_name(tree, path)
-    itself = Definition(name.rpartition(".")[2], "", "import", name, range(0))
-    return [itself, *_defined(module, name, "")]
-
-
-def _defined(scope: ast.AST, prefix: str, owner: str) -> Iterator[Definition]:
-    for node in ast.iter_child_nodes(scope):
-        if isinstance(node, FUNCTIONS):
-            shown = f"{prefix}.{node.name}({shown_as_code(node.args)})"
-            names = tuple(each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg))
-            yield Definition(node.name, owner, "function", shown, span(node), names)
-            for each in ast.walk(node) if owner else ():
-                match each:
-                    case ast.Attribute(ast.Name("self"), name, ast.Store()):
-                        yield Definition(name, owner, "value", f"{prefix}.{name}", span(each))
-        elif isinstance(node, ast.ClassDef):
-            yield Definition(node.name, owner, "type", f"{prefix}.{node.name}", span(node))
-            yield from _defined(node, f"{prefix}.{node.name}", node.name)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            for each in ast.walk(node):
-                if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
-                    yield Definition(each.id, owner, "value", f"{prefix}.{each.id}", span(node))
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            for name in (alias.asname or alias.name.split(".")[0] for alias in node.names):
-                yield Definition(name, owner, "import", f"{prefix}.{name}", span(node))
-        elif isinstance(node, ast.stmt | ast.ExceptHandler):
-            yield from _defined(node, prefix, owner)
+    dotted_name = layout.module_name(tree, path)
+    itself = Definition(dotted_name.rpartition(".")[2], "", "import", dotted_name, range(0))
+    return [itself, *_definitions_in(module, dotted_name, owner="")]
 
 
 def literals(text: str) -> list[tuple[range, str]]:
-    nodes = list(ast.walk(module)) if (module := parse(text)) else []
-    said_aside = {
-        id(each)
-        for node in nodes
-        if (part := node if is_docstring(node) else isinstance(node, ast.Assert) and node.msg)
-        for each in ast.walk(part)
-    }
+    """Return a file's strings with their lines, except docstrings and the messages of asserts."""
+    module = parse(text)
+    if not module:
+        return []
+    ignored: set[ast.AST] = set()
+    for node in ast.walk(module):
+        if is_docstring(node):
+            ignored.update(ast.walk(node))
+        elif isinstance(node, ast.Assert) and node.msg:
+            ignored.update(ast.walk(node.msg))
     return [
         (span(node), node.value)
-        for node in nodes
-        if isinstance(node, ast.Constant)
-        and isinstance(node.value, str)
-        and id(node) not in said_aside
+        for node in ast.walk(module)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in ignored
     ]
+
+
+def _remove_docstrings(module: ast.Module) -> None:
+    for node in ast.walk(module):
+        if isinstance(node, (ast.Module, ast.ClassDef, *FUNCTIONS)):
+            node.body = [statement for statement in node.body if not is_docstring(statement)]
+
+
+def _definitions_in(scope: ast.AST, prefix: str, owner: str) -> Iterator[Definition]:
+    """Yield what a module or a class defines, also inside blocks such as `if` and `try`."""
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, FUNCTIONS):
+            signature = f"{prefix}.{node.name}({unparse(node.args)})"
+            parameters = tuple(arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg))
+            yield Definition(node.name, owner, "function", signature, span(node), parameters)
+            if owner:
+                yield from _instance_attributes(node, prefix, owner)
+        elif isinstance(node, ast.ClassDef):
+            yield Definition(node.name, owner, "type", f"{prefix}.{node.name}", span(node))
+            yield from _definitions_in(node, f"{prefix}.{node.name}", owner=node.name)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            for name in assigned_names(node):
+                yield Definition(name, owner, "value", f"{prefix}.{name}", span(node))
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                name = alias.asname or alias.name.split(".")[0]
+                yield Definition(name, owner, "import", f"{prefix}.{name}", span(node))
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            yield from _definitions_in(node, prefix, owner)
+
+
+def _instance_attributes(method: ast.AST, prefix: str, owner: str) -> Iterator[Definition]:
+    for node in ast.walk(method):
+        match node:
+            case ast.Attribute(ast.Name("self"), name, ast.Store()):
+                yield Definition(name, owner, "value", f"{prefix}.{name}", span(node))

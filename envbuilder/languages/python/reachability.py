@@ -1,4 +1,7 @@
-"""Making a fix's changed lines end the process, so that a test which still passes reaches none."""
+"""Reachability probes: statements that end the process at each line that a fix changed.
+
+A test that still passes with the probes in place reaches none of those lines.
+"""
 
 import ast
 import re
@@ -8,105 +11,160 @@ from pathlib import PurePosixPath
 from bugquarry.edits import Edit, lines_of
 from envbuilder.languages.python.outline import FUNCTIONS, is_docstring, parse, span
 
-_WIRE = ast.parse("__import__('os')._exit(97)").body[0]
+_PROBE = ast.parse("__import__('os')._exit(97)").body[0]
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_DATA = re.compile(r"(?!.*(requirements|pyproject|setup\.cfg|MANIFEST|Dockerfile|Makefile)).*/.*")
+_DATA_FILE = re.compile(
+    r"(?!.*(requirements|pyproject|setup\.cfg|MANIFEST|Dockerfile|Makefile)).*/.*"
+)
 
 
-def wire(edits: list[Edit], failure: str) -> dict[str, str]:
-    """Imports, new names and the heads of definitions get none: merely loading runs those."""
-    code = [edit for edit in edits if edit.path.endswith(".py")]
-    names = "|".join(re.escape(PurePosixPath(edit.path).name) for edit in code)
-    if re.search(rf'NameError|\b({names})(:\d+:|", line \d+,) in <module>', failure):
-        return {}  # Then loading the module is what the fix mends.
-    if any(_DATA.fullmatch(edit.path) for edit in edits if edit not in code):
+def insert_probes(edits: list[Edit], failure: str) -> dict[str, str]:
+    """Return the fixed files with probes, or none if probes cannot show what a test reaches.
+
+    `failure` is how the test failed before the fix. Imports, new names and the first lines of
+    definitions get no probe, because merely loading the module runs them.
+    """
+    python_edits = [edit for edit in edits if edit.path.endswith(".py")]
+    other_edits = [edit for edit in edits if not edit.path.endswith(".py")]
+    if _failed_on_import(python_edits, failure):
         return {}
-    wired = {}
-    for edit in code:
+    if any(_DATA_FILE.fullmatch(edit.path) for edit in other_edits):
+        return {}
+    probed = {}
+    for edit in python_edits:
         old = parse(edit.before)
         new = parse(edit.after, to_run=True)
-        if not old or not new or (cut := _cut_functions(edit, old, new)) is None:
+        if not old or not new:
             return {}
-        known = set(re.findall(r"\w+", edit.before))
-        if _wire(new, (edit.added & _code_lines(edit.after)) | cut, known):
-            wired[edit.path] = ast.unparse(new)
-    return wired
+        shortened = _shortened_functions(edit, old, new)
+        if shortened is None:
+            return {}
+        changed_lines = (edit.added & _code_lines(edit.after)) | shortened
+        old_words = set(re.findall(r"\w+", edit.before))
+        count = _insert_into(new, changed_lines, old_words, in_function=False)
+        if count:
+            probed[edit.path] = ast.unparse(new)
+    return probed
 
 
-def _cut_functions(edit: Edit, old: ast.Module, new: ast.Module) -> set[int] | None:
-    """The first lines of the functions that lost lines, which count as changed whole.
+def _failed_on_import(edits: list[Edit], failure: str) -> bool:
+    """Return whether the bug may be that a changed module does not load."""
+    names = "|".join(re.escape(PurePosixPath(edit.path).name) for edit in edits)
+    return bool(re.search(rf'NameError|\b({names})(:\d+:|", line \d+,) in <module>', failure))
 
-    `None` where something is gone that has no such place: a definition, or a class's old head.
+
+def _shortened_functions(edit: Edit, old: ast.Module, new: ast.Module) -> set[int] | None:
+    """Return the first line of each function that lost lines, and so counts as changed whole.
+
+    Return None if a removal leaves no place for a probe, as with a whole definition or a class's
+    former bases.
     """
-    before, after = _code_lines(edit.before), _code_lines(edit.after)
-    was, now = dict(_definitions(old)), dict(_definitions(new))
-    for name in was.keys() & now.keys():
-        if _bases(was[name]) != _bases(now[name]):
+    old_definitions = dict(_definitions(old))
+    new_definitions = dict(_definitions(new))
+    kept = old_definitions.keys() & new_definitions.keys()
+    for name in kept:
+        if _class_header(old_definitions[name]) != _class_header(new_definitions[name]):
             return None
-    imports = {at for n in ast.walk(old) if isinstance(n, _IMPORTS) for at in span(n)}
-    firsts = set()
+    old_code = _code_lines(edit.before) - _import_lines(old)
+    new_code = _code_lines(edit.after)
+    first_lines = set()
     for hunk in edit.hunks:
-        gone, come = before.intersection(hunk.old) - imports, after.intersection(hunk.new)
-        if len(gone) > len(come):
-            around = [n for n in was if n in now and not gone.isdisjoint(span(was[n]))]
-            functions = [now[name] for name in around if isinstance(now[name], FUNCTIONS)]
-            if not functions and not come:
-                return None
-            firsts |= {node.lineno - 1 for node in functions}
-    return firsts
+        removed = old_code.intersection(hunk.old)
+        added = new_code.intersection(hunk.new)
+        if len(removed) <= len(added):
+            continue
+        enclosing = [
+            new_definitions[name]
+            for name in kept
+            if not removed.isdisjoint(span(old_definitions[name]))
+        ]
+        functions = [node for node in enclosing if isinstance(node, FUNCTIONS)]
+        if not functions and not added:
+            return None
+        first_lines |= {function.lineno - 1 for function in functions}
+    return first_lines
 
 
-def _definitions(scope: ast.AST, above: str = "") -> Iterator[tuple[str, ast.stmt]]:
-    for node in (node for block in _blocks(scope) for node in block):
-        name = f"{above}.{node.name}" if isinstance(node, (*FUNCTIONS, ast.ClassDef)) else ""
-        yield from [(name, node)] if name else []
-        yield from _definitions(node, name or above)
+def _definitions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
+    """Yield every function and class at any depth, with its qualified name."""
+    for block in _blocks(scope):
+        for node in block:
+            if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+                name = f"{prefix}.{node.name}"
+                yield name, node
+                yield from _definitions(node, name)
+            else:
+                yield from _definitions(node, prefix)
 
 
-def _bases(node: ast.stmt) -> list[str]:
+def _class_header(node: ast.stmt) -> list[str]:
+    """Return a class's bases and decorators in a form that can be compared."""
     if not isinstance(node, ast.ClassDef):
         return []
-    return [ast.dump(each) for each in [*node.bases, *node.decorator_list]]
+    return [ast.dump(part) for part in [*node.bases, *node.decorator_list]]
 
 
 def _code_lines(text: str) -> set[int]:
-    return {at for at, line in enumerate(lines_of(text)) if line.strip()[:1] not in ("", "#")}
+    """Return the numbers of the lines that are neither blank nor a comment."""
+    lines = enumerate(line.strip() for line in lines_of(text))
+    return {number for number, line in lines if line and not line.startswith("#")}
 
 
-def _wire(scope: ast.AST, changed: set[int], known: set[str] | None) -> int:
-    """`known` holds the words of the old file. It is `None` inside a function."""
+def _import_lines(module: ast.Module) -> set[int]:
+    imports = [node for node in ast.walk(module) if isinstance(node, _IMPORTS)]
+    return {line for node in imports for line in span(node)}
+
+
+def _insert_into(
+    scope: ast.AST, changed_lines: set[int], old_words: set[str], *, in_function: bool
+) -> int:
+    """Put a probe before each changed statement in a scope, and return how many were added.
+
+    A function whose signature changed gets one at the start of its body.
+    """
     count = 0
     for block in _blocks(scope):
         for node in list(block):
-            inner = {line for each in _blocks(node) for child in each for line in span(child)}
-            touched = not changed.isdisjoint(set(span(node)) - inner)
-            count += _wire(node, changed, None if isinstance(node, FUNCTIONS) else known)
+            is_changed = not changed_lines.isdisjoint(_own_lines(node))
+            is_inside = in_function or isinstance(node, FUNCTIONS)
+            count += _insert_into(node, changed_lines, old_words, in_function=is_inside)
+            if not is_changed or is_docstring(node):
+                continue
             if isinstance(node, FUNCTIONS):
-                if touched:
-                    node.body.insert(is_docstring(node.body[0]), _WIRE)
-                    count += 1
-            elif touched and not is_docstring(node) and not _only_names(node, known):
-                block.insert(block.index(node), _WIRE)
+                position = 1 if is_docstring(node.body[0]) else 0
+                node.body.insert(position, _PROBE)
+                count += 1
+            elif in_function or not _is_declaration(node, old_words):
+                block.insert(block.index(node), _PROBE)
                 count += 1
     return count
 
 
+def _own_lines(node: ast.stmt) -> set[int]:
+    """Return a statement's lines, without those of the statements inside it."""
+    lines = set(span(node))
+    for block in _blocks(node):
+        for child in block:
+            lines.difference_update(span(child))
+    return lines
+
+
 def _blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
+    """Yield each list of statements that is directly inside a node."""
     for _, value in ast.iter_fields(node):
-        if isinstance(value, list) and value and isinstance(value[0], ast.stmt):
+        if not isinstance(value, list) or not value:
+            continue
+        if isinstance(value[0], ast.stmt):
             yield value
-        elif isinstance(value, list):
-            clauses = (
-                each for each in value if isinstance(each, ast.ExceptHandler | ast.match_case)
-            )
-            yield from (clause.body for clause in clauses)
+        elif isinstance(value[0], ast.ExceptHandler | ast.match_case):
+            yield from (clause.body for clause in value)
 
 
-def _only_names(node: ast.stmt, known: set[str] | None) -> bool:
+def _is_declaration(node: ast.stmt, old_words: set[str]) -> bool:
+    """Return whether a statement outside any function does no more than introduce a name."""
     match node:
-        case _ if known is None:
-            return False
         case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
-            return name not in known or name.startswith("__")
-    heads = (*_IMPORTS, ast.ClassDef, ast.Try, ast.Pass)
-    return isinstance(node, heads) or ast.unparse(node).startswith(("__", "if TYPE_CHECKING"))
+            return name not in old_words or name.startswith("__")
+    if isinstance(node, (*_IMPORTS, ast.ClassDef, ast.Try, ast.Pass)):
+        return True
+    return ast.unparse(node).startswith(("__", "if TYPE_CHECKING"))

@@ -1,4 +1,4 @@
-"""Pinning a plan's dependencies to the commit's day, with uv in a sandbox."""
+"""Pinning a spec's dependencies to the versions of the fix's day, with uv in a sandbox."""
 
 import re
 import sys
@@ -8,51 +8,58 @@ from contextlib import contextmanager
 
 from bugquarry.git import Tree
 from bugquarry.paths import join
-from bugquarry.templates import render
 from envbuilder.docker import sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.checkout import checkout_script, send_checkout
 from envbuilder.docker.images import ImageBuilder, StepFailed
 from envbuilder.docker.network.control import Step, run_step
 from envbuilder.languages.python import layers, layout, requirements
-from envbuilder.languages.python.install_autofix import mend_install
+from envbuilder.languages.python.dependencies import DeclaredRequirements, collect_requirements
+from envbuilder.languages.python.install_autofix import autofix_install
 from envbuilder.languages.python.knowledge import KNOWLEDGE
-from envbuilder.languages.python.manifests import Project, with_metadata
-from envbuilder.languages.python.requirements import name_of
-from envbuilder.languages.python.spec import Needs, PythonSpec, gather
+from envbuilder.languages.python.lock_files import locked_pins
+from envbuilder.languages.python.manifests import ProjectMetadata, with_built_metadata
+from envbuilder.languages.python.requirements import name_of, names_of
+from envbuilder.languages.python.spec import PythonSpec
+from envbuilder.languages.python.templates import render_template
 
 MAX_RESOLVE_ROUNDS = 40
 MAX_IMPORTS = 100
-_STEP = "Resolving dependencies"
-_RESULT = "=== result ==="
+_STEP_NAME = "Resolving dependencies"
+_RESULT_MARKER = "=== result ==="
+"""The line that separates a script's log from its result."""
 
 
 def resolve(
     spec: PythonSpec, tree: Tree, images: ImageBuilder, known: Sequence[PythonSpec]
 ) -> PythonSpec:
+    """Return the spec with every dependency pinned, applying autofixes while uv fails.
+
+    `known` holds the repository's resolved specs, one of whose layers the result may share.
+    """
     for _ in range(MAX_RESOLVE_ROUNDS):
         image = images.build(base_recipe(images.docker).adding(*layers.tools(spec)))
-        spec, needs = _described(spec, tree, images, image)
-        done = _compile(spec, needs, tree, images, image)
-        log, _, result = done.output.partition(_RESULT)
+        spec, declared = _read_all_metadata(spec, tree, images, image)
+        done = _run_uv_compile(spec, declared, tree, images, image)
+        log, _, result = done.output.partition(_RESULT_MARKER)
         images.attempt_log.record("resolve", log or "Resolved.")
         if done.status == 0:
-            return _pinned(spec, result, tree, known)
-        error = StepFailed(_STEP, log)
-        autofix = mend_install(spec, needs, log)
+            return _with_pins(spec, result, tree, known)
+        autofix = autofix_install(spec, declared, log)
         if not autofix:
             break
-        spec, note = autofix
-        images.attempt_log.record("mend", note)
-    raise error
+        spec = autofix.spec
+        images.attempt_log.record("autofix", autofix.note)
+    raise StepFailed(_STEP_NAME, log)
 
 
-def _described(
+def _read_all_metadata(
     spec: PythonSpec, tree: Tree, images: ImageBuilder, image: str
-) -> tuple[PythonSpec, Needs]:
+) -> tuple[PythonSpec, DeclaredRequirements]:
+    """Return the spec with each project's full metadata, and what the projects require."""
     described = dict(spec.described)
 
-    def describe(root: str) -> Project:
+    def read_metadata(root: str) -> ProjectMetadata:
         if root not in described:
             project = spec.project(tree, root)
             if project.dynamic:
@@ -60,99 +67,128 @@ def _described(
             described[root] = project
         return described[root]
 
-    needs = gather(spec, tree, describe)
-    names = {project.name: root for root, project in described.items() if project.name}
-    return spec.but(described=described, roots=needs.roots, local=spec.local | names), needs
+    declared = collect_requirements(spec, tree, read_metadata)
+    roots_by_name = {project.name: root for root, project in described.items() if project.name}
+    spec = spec.but(described=described, roots=declared.roots, local=spec.local | roots_by_name)
+    return spec, declared
 
 
 def _build_metadata(
-    project: Project, root: str, spec: PythonSpec, tree: Tree, images: ImageBuilder, image: str
-) -> Project:
-    """This container sees the fix, so it gets no cache and never becomes an image."""
+    project: ProjectMetadata,
+    root: str,
+    spec: PythonSpec,
+    tree: Tree,
+    images: ImageBuilder,
+    image: str,
+) -> ProjectMetadata:
+    """Build a project to learn its requirements. If that fails, read its `requirements.txt`.
+
+    This container sees the fix, so it gets no cache and never becomes an image.
+    """
     images.attempt_log.begin("reading the project's requirements")
-    script = checkout_script(tree.commit) + render(
-        "envbuilder.languages.python",
+    script = checkout_script(tree.commit) + render_template(
         "describe.sh.j2",
         root=root,
         cutoff=layers.build_cutoff(spec),
-        version=layers.version(tree),
-        result=_RESULT,
+        version=layers.version_from_tags(tree),
+        result=_RESULT_MARKER,
     )
 
     @contextmanager
-    def start() -> Iterator[sandbox.Sandbox]:
+    def start_sandbox() -> Iterator[sandbox.Sandbox]:
         with sandbox.installer(images.docker, image, volumes=["/testbed"]) as box:
             send_checkout(box, tree)
             yield box
 
-    step = Step("Reading the project's requirements", script, start)
+    step = Step("Reading the project's requirements", script, start_sandbox)
     with run_step(step, images.attempt_log) as (_, done):
-        log, _marker, metadata = done.output.partition(_RESULT + "\n")
+        log, _marker, metadata = done.output.partition(_RESULT_MARKER + "\n")
     images.attempt_log.record("describe", log or "Built the project's metadata.")
     if done.status == 0:
-        return with_metadata(project, metadata)
+        return with_built_metadata(project, metadata)
     listed = requirements.read_file(tree, join(root, "requirements.txt"))
     return project.but(requires=project.requires + listed, dynamic=False)
 
 
-def _compile(
-    spec: PythonSpec, needs: Needs, tree: Tree, images: ImageBuilder, image: str
+def _run_uv_compile(
+    spec: PythonSpec, declared: DeclaredRequirements, tree: Tree, images: ImageBuilder, image: str
 ) -> sandbox.Exit:
     images.attempt_log.begin("resolving dependencies")
-    optional = [line for line in needs.optional if not spec.bare or "pytest" in name_of(line)]
-    lines = [*needs.core, *optional, *spec.added, "pytest", "pip", "setuptools"]
-    wanted = (re.split("[<>=!~]", n)[0] if name_of(n) in spec.loosened else n for n in lines)
-    heavy = [name for name in KNOWLEDGE.heavy if name not in spec.restored]
-    overruled = set(map(name_of, spec.overridden))
-    overrides = [line for line in needs.overrides if name_of(line) not in overruled]
+    wanted = _wanted_requirements(spec, declared)
+    excluded = _excluded_packages(spec)
     files = {
-        "wanted.in": dict.fromkeys(wanted),
-        "excludes.txt": list(filter(requirements.parse, [*spec.local, *spec.dropped, *heavy])),
-        "overrides.txt": [*overrides, *spec.overridden],
-        "pins.txt": requirements.locked(tree, spec.roots[0]),
+        "wanted.in": wanted,
+        "excludes.txt": excluded,
+        "overrides.txt": _overrides(spec, declared),
+        "pins.txt": locked_pins(tree, spec.roots[0]),
     }
-    script = render(
-        "envbuilder.languages.python",
+    script = render_template(
         "resolve.sh.j2",
         folder=sandbox.SCRATCH,
         cutoff=spec.cutoff,
         late=spec.late,
-        result=_RESULT,
+        result=_RESULT_MARKER,
     )
 
     @contextmanager
-    def start() -> Iterator[sandbox.Sandbox]:
+    def start_sandbox() -> Iterator[sandbox.Sandbox]:
         with sandbox.installer(images.docker, image, cache=images.cache) as box:
             box.put({name: "\n".join(lines).encode() for name, lines in files.items()})
             yield box
 
-    projects = tuple(sorted(set(filter(None, map(name_of, lines))) - set(files["excludes.txt"])))
-    step = Step(_STEP, script, start, projects=projects, repeatable=True)
+    projects = tuple(sorted(names_of(wanted) - {"", *excluded}))
+    step = Step(_STEP_NAME, script, start_sandbox, projects=projects, repeatable=True)
     with run_step(step, images.attempt_log) as (_, done):
         return done
 
 
-def _pinned(spec: PythonSpec, result: str, tree: Tree, known: Sequence[PythonSpec]) -> PythonSpec:
-    pins = sorted(filter(requirements.PIN.fullmatch, result.split()))
+def _wanted_requirements(spec: PythonSpec, declared: DeclaredRequirements) -> list[str]:
+    optional = declared.optional
+    if spec.bare:
+        optional = [line for line in optional if "pytest" in name_of(line)]
+    wanted = []
+    for line in [*declared.core, *optional, *spec.added, "pytest", "pip", "setuptools"]:
+        if name_of(line) in spec.loosened:
+            line = re.split("[<>=!~]", line)[0]
+        wanted.append(line)
+    return list(dict.fromkeys(wanted))
+
+
+def _excluded_packages(spec: PythonSpec) -> list[str]:
+    heavy = [name for name in KNOWLEDGE.heavy if name not in spec.restored]
+    return [name for name in [*spec.local, *spec.dropped, *heavy] if requirements.parse(name)]
+
+
+def _overrides(spec: PythonSpec, declared: DeclaredRequirements) -> list[str]:
+    """Return the project's overrides and the spec's. Where both name a package, the spec wins."""
+    replaced = names_of(spec.overridden)
+    kept = [line for line in declared.overrides if name_of(line) not in replaced]
+    return kept + spec.overridden
+
+
+def _with_pins(
+    spec: PythonSpec, uv_output: str, tree: Tree, known: Sequence[PythonSpec]
+) -> PythonSpec:
+    pins = sorted(word for word in uv_output.split() if requirements.PIN.fullmatch(word))
     if not spec.restored:
         pins = [pin for pin in pins if not pin.startswith("nvidia-")]
-    twin = next((other for other in known if other.pins == pins), None)
-    if twin and twin.python == spec.python:  # The same layer, so the same image.
-        return spec.but(pins=pins, imports=twin.imports, day=twin.day)
-    return spec.but(pins=pins, imports=_imports(spec, tree))
+    same_pins = next((other for other in known if other.pins == pins), None)
+    if same_pins and same_pins.python == spec.python:
+        # With these two fields the same as well, both specs share one dependencies layer.
+        return spec.but(pins=pins, imports=same_pins.imports, day=same_pins.day)
+    return spec.but(pins=pins, imports=_most_imported(spec, tree))
 
 
-def _imports(spec: PythonSpec, tree: Tree) -> list[str]:
-    """The third-party modules that the project imports most."""
-    own = {part for path in tree.paths for part in path.removesuffix(".py").split("/")[:1]}
-    own |= {path.split("/")[0] for root in spec.roots for path in layout.packages(tree, root)}
-    found = tree.grep("^(from|import) [A-Za-z][A-Za-z0-9_.]*", "*.py")
-    modules = Counter(
-        text.split()[1] for path, text in found if layout.is_product(path) or "test" in path
-    )
-    foreign = [
-        module
-        for module, _ in modules.most_common()
-        if (top := module.split(".")[0]) not in own and top not in sys.stdlib_module_names
-    ]
-    return sorted(foreign[:MAX_IMPORTS])
+def _most_imported(spec: PythonSpec, tree: Tree) -> list[str]:
+    """Return the third-party modules that the project and its tests import most."""
+    not_third_party = set(sys.stdlib_module_names)
+    not_third_party |= {path.removesuffix(".py").split("/")[0] for path in tree.paths}
+    for root in spec.roots:
+        not_third_party |= {package.split("/")[0] for package in layout.packages(tree, root)}
+    counts: Counter[str] = Counter()
+    for path, statement in tree.grep("^(from|import) [A-Za-z][A-Za-z0-9_.]*", "*.py"):
+        module = statement.split()[1]
+        is_relevant = layout.is_product(path) or "test" in path
+        if is_relevant and module.split(".")[0] not in not_third_party:
+            counts[module] += 1
+    return sorted(module for module, _ in counts.most_common(MAX_IMPORTS))

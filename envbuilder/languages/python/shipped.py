@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from bugquarry.config_files import read_toml, strings, table
+from bugquarry.config_files import strings, table
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
-from envbuilder.languages.python.manifests import read_ini
+from envbuilder.languages.python.manifests import read_ini, read_pyproject
 
 TEST_NAME = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
 TEST_FUNCTION = re.compile(r"(?m)^(async +)?def test|^\s+(async +)?def test\w*\(\s*self")
@@ -16,12 +16,12 @@ _TEST_CASE = re.compile(r"(?ms)^class \w+\([^)]*TestCase.*?^\s+def test\w*\(self
 _TEST_METHOD = re.compile(r"(?m)^\s+(async +)?def test\w*\(\s*self")
 _BASE_CLASSES = re.compile(r"(?i)(cases?|base|mixins?|__init__)\.py$")
 _CODE = re.compile(r"(?m)^(async def|def|class|import|from) |^\w+ *=")
-_USER_DOCUMENT = re.compile(r"(?i)(^|/)(readme[^/]*$|(docs?|documentation)/)")
+_DOCUMENTATION = re.compile(r"(?i)(^|/)(readme[^/]*$|(docs?|documentation)/)")
 _FOR_CONTRIBUTORS = re.compile(
     r"(?i)(^|/)(\.|contribut|develop|dev[\W_]|devguide|hacking|internals?\b|maintain)"
 )
-_SUITE_BELOW = re.compile(r"(^|/)(\w+_)?tests?/")
-_IMPORT = (
+_SUITE_IN_PATH = re.compile(r"(^|/)(\w+_)?tests?/")
+_IMPORT_OF_A_TEST_NAME = (
     "(from|import|automodule::|:::) +[A-Za-z0-9_.]*"
     "(test[A-Za-z0-9_.]*( import [A-Za-z0-9_, ]+)?| import [A-Za-z0-9_, ]*test[A-Za-z0-9_, ]*)"
 )
@@ -39,22 +39,22 @@ def is_shipped(tree: Tree, folder: str, path: str) -> bool:
         return True
     if not path.endswith(".py") or _holds_tests(tree, path):
         return False
-    return any(_is_public_user(tree, user, folder, path) for user in importers(tree, path))
+    return any(_is_public_use(tree, importer, folder, path) for importer in importers(tree, path))
 
 
 def is_in_package(tree: Tree, path: str) -> bool:
     """Return whether a file or folder lies in a regular package, or a namespace under `src`."""
-    above = folders_above(path)[:-1]
-    if any(join(folder, "__init__.py") in tree for folder in above):
+    parents = folders_above(path)[:-1]
+    if any(join(folder, "__init__.py") in tree for folder in parents):
         return True
-    under_src = any(PurePosixPath(folder).name == "src" for folder in above[1:])
+    under_src = any(PurePosixPath(folder).name == "src" for folder in parents[1:])
     return under_src and join(path, "__init__.py") in tree
 
 
 def importers(tree: Tree, path: str) -> list[str]:
     """Return the modules and documents that import a module whose path has `test` in it."""
     module = "/" + _module_path(path)
-    return [user for user, target in _imports(tree) if module.endswith("/" + target)]
+    return [importer for importer, target in _test_imports(tree) if module.endswith("/" + target)]
 
 
 @lru_cache(maxsize=256)
@@ -71,8 +71,11 @@ def _is_suite(tree: Tree, folder: str) -> bool:
     cases = [path for path in inside if _TEST_CASE.search(tree.read(path))]
     if has_another_suite:
         cases = [path for path in cases if not _is_for_inheriting(tree, path)]
-    own = (path for path in inside if not path.endswith("/conftest.py"))
-    return bool(cases) or not any(_CODE.search(tree.read(path)) for path in own)
+    if cases:
+        return True
+    # A folder with no code, apart from a conftest, holds the tests' data.
+    modules = [path for path in inside if not path.endswith("/conftest.py")]
+    return not any(_CODE.search(tree.read(path)) for path in modules)
 
 
 def _modules_in(tree: Tree, folder: str) -> list[str]:
@@ -85,8 +88,9 @@ def _is_for_inheriting(tree: Tree, path: str) -> bool:
 
 
 def _holds_tests(tree: Tree, path: str) -> bool:
-    sign = TEST_FUNCTION if TEST_NAME.search(path) else _TEST_METHOD
-    return bool(sign.search(tree.read(path)))
+    if TEST_NAME.search(path):
+        return bool(TEST_FUNCTION.search(tree.read(path)))
+    return bool(_TEST_METHOD.search(tree.read(path)))
 
 
 def _serves_own_suite(tree: Tree, folder: str, path: str) -> bool:
@@ -97,53 +101,66 @@ def _serves_own_suite(tree: Tree, folder: str, path: str) -> bool:
     return any(imported.search(tree.read(test)) for test in tests)
 
 
-def _is_public_user(tree: Tree, user: str, folder: str, path: str) -> bool:
-    """Return whether `user`, which imports `path`, is the product or its user documentation.
+def _is_public_use(tree: Tree, importer: str, folder: str, path: str) -> bool:
+    """Return whether `importer`, which imports `path`, is the product or its user documentation.
 
     For a folder named `test`, a suite outside the package counts too, unless the module is a
     helper of the folder's own tests.
     """
-    if user.startswith(folder + "/"):
+    if importer.startswith(folder + "/"):
         return False
-    if suite := _SUITE_BELOW.search(user):
-        is_outside = folder.endswith("/test") and not is_in_package(tree, user[: suite.end() - 1])
-        return is_outside and not _serves_own_suite(tree, folder, path)
-    if not user.endswith(".py"):
-        return bool(_USER_DOCUMENT.search(user)) and not _FOR_CONTRIBUTORS.search(user)
-    packages = [above for above in folders_above(folder) if join(above, "__init__.py") in tree]
-    in_the_product = any(user.startswith(f"{package}/") for package in packages)
-    return in_the_product and not TEST_NAME.search(user) and not user.endswith("conftest.py")
+    suite = _SUITE_IN_PATH.search(importer)
+    if suite:
+        suite_folder = importer[: suite.end() - 1]
+        if not folder.endswith("/test") or is_in_package(tree, suite_folder):
+            return False
+        return not _serves_own_suite(tree, folder, path)
+    if not importer.endswith(".py"):
+        return bool(_DOCUMENTATION.search(importer)) and not _FOR_CONTRIBUTORS.search(importer)
+    if TEST_NAME.search(importer) or importer.endswith("conftest.py"):
+        return False
+    packages = [parent for parent in folders_above(folder) if join(parent, "__init__.py") in tree]
+    return any(importer.startswith(f"{package}/") for package in packages)
 
 
 @lru_cache(maxsize=8)
-def _imports(tree: Tree) -> list[tuple[str, str]]:
+def _test_imports(tree: Tree) -> list[tuple[str, str]]:
     """Return each import of something named for tests, as the importer and the module's path."""
     found = []
-    for kind in ("*.py", "*.rst", "*.md"):
-        for user, text in tree.grep(_IMPORT, kind):
-            _, source, *rest = text.replace(",", " ").split()
-            dots = len(source) - len(source.lstrip("."))
-            start = folders_above(user)[dots - 1 : dots] if dots else []
-            module = "/".join(filter(None, [*start, *source.split(".")]))
-            targets = [module, *(join(module, name) for name in rest[1:])]
-            found += [(user, target) for target in targets if "/" in target]
+    for glob in ("*.py", "*.rst", "*.md"):
+        for importer, statement in tree.grep(_IMPORT_OF_A_TEST_NAME, glob):
+            words = statement.replace(",", " ").split()  # from, MODULE, import, NAME...
+            module = _imported_path(importer, words[1])
+            targets = [module, *(join(module, name) for name in words[3:])]
+            found += [(importer, target) for target in targets if "/" in target]
     return found
+
+
+def _imported_path(importer: str, module: str) -> str:
+    """Return a dotted name as a path. A relative one is resolved from the importing file."""
+    parts = module.split(".")
+    leading_dots = len(module) - len(module.lstrip("."))
+    parents = folders_above(importer)
+    if 0 < leading_dots <= len(parents):
+        parts.insert(0, parents[leading_dots - 1])
+    return "/".join(part for part in parts if part)
 
 
 @lru_cache(maxsize=256)
 def _is_left_out_of_wheels(tree: Tree, folder: str) -> bool:
+    """Return whether the manifest of any project above a folder excludes it from the package."""
     for root in folders_above(folder):
         inner = folder.removeprefix(join(root, ""))
         spellings = (inner, inner + "/", inner.removeprefix("src/").replace("/", "."))
-        for pattern in _excluded(tree, root):
+        for pattern in _excluded_patterns(tree, root):
             if any(fnmatchcase(spelling, pattern.strip("/")) for spelling in spellings):
                 return True
     return False
 
 
-def _excluded(tree: Tree, root: str) -> list[str]:
+def _excluded_patterns(tree: Tree, root: str) -> list[str]:
     """Return the patterns that a project's manifests leave out of its packages."""
-    tool = table(read_toml(tree, join(root, "pyproject.toml")), "tool")
+    tool = table(read_pyproject(tree, root), "tool")
     sections = (
         table(tool, "setuptools", "packages", "find"),
         table(tool, "hatch", "build"),

@@ -1,104 +1,169 @@
-"""Tests out of the code that an issue quotes."""
+"""Making tests out of the code snippets in an issue."""
 
 import ast
 import builtins
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
 
 from bugquarry.git import Tree
-from bugquarry.templates import render
 from envbuilder.languages.markdown import MAX_BLOCKS, code_blocks
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.python import layout
 from envbuilder.languages.python.outline import FUNCTIONS, parse
+from envbuilder.languages.python.templates import render_template
 
 MAX_UNFENCED_LINES = 80
 MAX_NAMES = 100
 _TAGS = ("python", "py", "python3", "pycon", "console")
 _IMPORT = re.compile(r"\s*(>>> )?(import \w|from [\w.]+ import )")
-_LOADING = re.compile(r'File "([^"\n]+\.py)", line \d+, in <module>')
+_IMPORT_IN_TRACEBACK = re.compile(r'File "([^"\n]+\.py)", line \d+, in <module>')
 
 
 def may_have_snippets(statement: str) -> bool:
-    fenced, outside = code_blocks(statement, _TAGS)
-    return bool(fenced or any(_unfenced(outside)) or _LOADING.search(statement))
+    """Return whether an issue holds Python code, or a traceback of a failed import."""
+    fenced, prose = code_blocks(statement, _TAGS)
+    return bool(fenced or _find_code(prose) or _IMPORT_IN_TRACEBACK.search(statement))
 
 
 def extract_snippets(statement: str, split: Split) -> list[str]:
-    """Each block, and all of them in a row; then the import that a traceback shows to fail."""
-    fenced, outside = code_blocks(statement, _TAGS)
-    blocks: list[str] = []
-    for code in map(_without_prompts, fenced):
-        blocks += [code] if parse(code) else _unfenced(code)
-    blocks = [*blocks, *_unfenced(outside)][:MAX_BLOCKS]
-    if len(blocks) > 1:
-        blocks.append("\n\n".join(blocks))
+    """Return a test file for each runnable snippet in an issue.
+
+    The snippets are each block of code, all the blocks in a row, and an import of each changed
+    module that a traceback shows failing to load.
+    """
     base = split.change.base
     sources = [path for path in split.source_paths if path.endswith(".py") and path in base]
-    loading = [path.replace("\\", "/") for path in _LOADING.findall(statement)]
-    for module in (layout.module_name(base, path) for path in sources):
-        endings = tuple(module.replace(".", "/") + end for end in (".py", "/__init__.py"))
-        blocks += [f"import {module}"] if any(path.endswith(endings) for path in loading) else []
-    tests = (_as_test(code, base, sources) for code in dict.fromkeys(blocks))
+    snippets = _blocks_of_code(statement)
+    if len(snippets) > 1:
+        snippets.append("\n\n".join(snippets))
+    snippets += _failing_imports(statement, base, sources)
+    tests = [_as_test(code, base, sources) for code in dict.fromkeys(snippets)]
     return [test for test in tests if test]
 
 
+def _blocks_of_code(statement: str) -> list[str]:
+    fenced, prose = code_blocks(statement, _TAGS)
+    blocks = []
+    for block in fenced:
+        code = _without_prompts(block)
+        if parse(code):
+            blocks.append(code)
+        else:
+            blocks += _find_code(code)
+    blocks += _find_code(prose)
+    return blocks[:MAX_BLOCKS]
+
+
+def _failing_imports(statement: str, base: Tree, sources: list[str]) -> list[str]:
+    files = [path.replace("\\", "/") for path in _IMPORT_IN_TRACEBACK.findall(statement)]
+    imports = []
+    for source in sources:
+        module = layout.module_name(base, source)
+        module_path = module.replace(".", "/")
+        endings = (f"{module_path}.py", f"{module_path}/__init__.py")
+        if any(file.endswith(endings) for file in files):
+            imports.append(f"import {module}")
+    return imports
+
+
 def _without_prompts(block: str) -> str:
-    """Of a pasted session, what was typed."""
-    typed = re.findall(r"(?m)^(?:>>>|\.\.\.) (.*)", block)
-    return "\n".join(typed) if block.startswith(">>> ") or "\n>>> " in block else block
+    """Return the lines that were typed, if the block is a pasted interactive session."""
+    if block.startswith(">>> ") or "\n>>> " in block:
+        return "\n".join(re.findall(r"(?m)^(?:>>>|\.\.\.) (.*)", block))
+    return block
 
 
-def _unfenced(text: str) -> Iterator[str]:
-    """From an import on, as many lines as still make a program."""
-    lines, at = text.split("\n"), 0
+def _find_code(text: str) -> list[str]:
+    """Return the code in a text without fences: from each import on, as many lines as parse."""
+    lines = text.split("\n")
     starts = [number for number, line in enumerate(lines) if _IMPORT.match(line)]
-    for start in (start for start in starts[:MAX_BLOCKS] if start >= at):
+    found = []
+    taken_until = 0
+    for start in starts[:MAX_BLOCKS]:
+        if start < taken_until:
+            continue
         for end in range(min(len(lines), start + MAX_UNFENCED_LINES), start, -1):
             code = _without_prompts(textwrap.dedent("\n".join(lines[start:end]))).strip()
-            if (module := parse(code)) and module.body and not _is_prose(module.body[-1]):
-                at = end
-                yield code
+            module = parse(code)
+            if module and module.body and not _is_prose(module.body[-1]):
+                found.append(code)
+                taken_until = end
                 break
+    return found
 
 
 def _is_prose(node: ast.stmt) -> bool:
-    """`Thanks`, and `Version: 1.2`, are Python too."""
+    """Return whether a statement is text that happens to parse, as `Thanks` or `Version: 1.2`."""
     if isinstance(node, ast.Expr):
         return not isinstance(node.value, ast.Call | ast.Await)
     return isinstance(node, ast.AnnAssign) and not node.value
 
 
-def _as_test(code: str, base: Tree, sources: list[str]) -> str | None:
-    """It must use the project."""
-    if not (module := parse(code)):
+def _as_test(snippet: str, base: Tree, sources: list[str]) -> str | None:
+    """Return a test file that runs a snippet, or None if it does not run any of the project."""
+    module = parse(snippet)
+    if not module:
         return None
-    roots = {layout.project_root(base, path) for path in sources} or {""}
-    own = {layout.module_name(base, path).split(".")[0] for path in sources}
-    own |= {name.split("/")[0] for root in roots for name in layout.packages(base, root)}
-    code = f"{_imports_taken_for_granted(module, base, own, sources)}{code}\n"
-    if own.isdisjoint(re.findall(r"(?m)^\s*(?:from|import) (\w+)", code)) or not parse(code):
+    own_packages = _own_packages(base, sources)
+    code = f"{_missing_imports(module, base, own_packages, sources)}{snippet}\n"
+    imported_anywhere = re.findall(r"(?m)^\s*(?:from|import) (\w+)", code)
+    if own_packages.isdisjoint(imported_anywhere) or not parse(code):
         return None
-    tests = {n.name for n in module.body if isinstance(n, FUNCTIONS) and n.name[:4] == "test"}
-    if tests and not any(isinstance(n, ast.Name) and n.id in tests for n in ast.walk(module)):
+    if _is_a_test_file(module):
         return code
     if all(isinstance(node, (*FUNCTIONS, ast.ClassDef)) for node in module.body):
         return None  # It quotes the project's code, and runs none.
     lines = [repr(line) for line in code.splitlines(keepends=True)]
-    imported = re.findall(r"(?m)^(?:from|import) (\w[\w.]*)", code)
-    modules = [name for name in dict.fromkeys(imported) if name.split(".")[0] in own]
-    return render(
-        "envbuilder.languages.python", "snippet.py.j2", lines=lines, modules=ascii(modules)
-    )
+    imported = dict.fromkeys(re.findall(r"(?m)^(?:from|import) (\w[\w.]*)", code))
+    own_modules = [name for name in imported if name.split(".")[0] in own_packages]
+    return render_template("snippet.py.j2", lines=lines, modules=ascii(own_modules))
 
 
-def _imports_taken_for_granted(
-    snippet: ast.Module, base: Tree, packages: set[str], sources: list[str]
+def _own_packages(base: Tree, sources: list[str]) -> set[str]:
+    """Return the top-level names under which the changed projects are imported."""
+    roots = {layout.project_root(base, path) for path in sources} or {""}
+    names = {layout.module_name(base, path).split(".")[0] for path in sources}
+    for root in roots:
+        names |= {package.split("/")[0] for package in layout.packages(base, root)}
+    return names
+
+
+def _is_a_test_file(module: ast.Module) -> bool:
+    """Return whether a snippet defines test functions, and leaves it to pytest to call them."""
+    functions = [node.name for node in module.body if isinstance(node, FUNCTIONS)]
+    tests = {name for name in functions if name.startswith("test")}
+    used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
+    return bool(tests) and tests.isdisjoint(used)
+
+
+def _missing_imports(
+    snippet: ast.Module, base: Tree, own_packages: set[str], sources: list[str]
 ) -> str:
-    """Of the names that it never binds: modules, and what the project defines."""
-    used, bound = set(), set(dir(builtins))
+    """Return imports for the modules and the project's definitions that a snippet only uses.
+
+    If a name has several definitions, a changed file wins, and then the shortest path.
+    """
+    names = _unbound_names(snippet)
+    if not names:
+        return ""
+    imports = {}
+    for name in names:
+        if name in own_packages or name in sys.stdlib_module_names:
+            imports[name] = f"import {name}\n"
+    matches = base.grep(f"^(class|def|async def) ({'|'.join(names[:MAX_NAMES])})[(:]", "*.py")
+    matches.sort(key=lambda match: (match[0] not in sources, len(match[0])))
+    for path, header in matches:
+        name = header.rstrip("(:").split()[-1]
+        module = layout.module_name(base, path)
+        if module.split(".")[0] in own_packages and layout.is_product(path):
+            imports.setdefault(name, f"from {module} import {name}\n")
+    return "".join(imports.values())
+
+
+def _unbound_names(snippet: ast.Module) -> list[str]:
+    used = set()
+    bound = set(dir(builtins))
     for node in ast.walk(snippet):
         match node:
             case ast.Name(name, ast.Load()):
@@ -109,13 +174,4 @@ def _imports_taken_for_granted(
                 bound.add(name)
             case _:
                 bound.add(getattr(node, "name", ""))
-    lacking = sorted(used - bound)
-    modules = [name for name in lacking if name in packages or name in sys.stdlib_module_names]
-    lines = {name: f"import {name}\n" for name in modules}
-    wanted = "|".join(lacking[:MAX_NAMES])
-    found = base.grep(f"^(class|def|async def) ({wanted})[(:]", "*.py") if wanted else []
-    for path, head in sorted(found, key=lambda pair: (pair[0] not in sources, len(pair[0]))):
-        name, module = head[:-1].split()[-1], layout.module_name(base, path)
-        if module.split(".")[0] in packages and layout.is_product(path):
-            lines.setdefault(name, f"from {module} import {name}\n")
-    return "".join(lines.values())
+    return sorted(used - bound)

@@ -5,39 +5,48 @@ The task layer looks for them. Where it finds one, each layer is built again wit
 """
 
 import re
+from itertools import islice
 
 from bugquarry.git import Tree
 from bugquarry.paths import join
-from bugquarry.templates import render
 from envbuilder.docker.recipe import TESTBED
 from envbuilder.languages.python import layout
 from envbuilder.languages.python.manifests import read_project
+from envbuilder.languages.python.templates import render_template
 
-FOUND = re.compile(r"error: \S+ is a vendored copy of ([\w/.]+) in (\S+)")
 _MAX_MODULES = 50
+_PLAIN_MODULE = re.compile(r"\w[\w/]*(\.py)?", re.ASCII)
+_COPY_FOUND = re.compile(r"error: \S+ is a vendored copy of ([\w/.]+) in (\S+)")
+_SEARCHED_FOLDERS = ["/usr/lib/python3", "/usr/share/python-wheels", "/usr/local/lib", "/opt"]
 
 
 def own_modules(tree: Tree, roots: list[str]) -> dict[str, str]:
-    """Return the place in the checkout of each outermost package, or single module."""
+    """Return the projects' outermost packages and single modules, with their paths in the image."""
     found = {}
     for root in roots:
-        single = (read_project(tree, root).name or "").replace("-", "_") + ".py"
-        for name in [*layout.packages(tree, root), single]:
+        project_name = read_project(tree, root).name or ""
+        single_module = project_name.replace("-", "_") + ".py"
+        for name in [*layout.packages(tree, root), single_module]:
+            if not _PLAIN_MODULE.fullmatch(name):
+                continue
             for folder in ("", "src", "lib"):
-                place = join(root, join(folder, name))
-                exists = place in tree or f"{place}/__init__.py" in tree
-                if exists and re.fullmatch(r"\w[\w/]*(\.py)?", name, re.ASCII):
-                    found[name] = f"{TESTBED}/{place}"
-    return dict(list(found.items())[:_MAX_MODULES])
+                path = join(root, join(folder, name))
+                if path in tree or f"{path}/__init__.py" in tree:
+                    found[name] = f"{TESTBED}/{path}"
+    return dict(islice(found.items(), _MAX_MODULES))
 
 
-def refusal(modules: dict[str, str]) -> str:
+def check_script(modules: dict[str, str]) -> str:
     """Return a script that fails if the image holds a copy of one of these modules."""
-    folders = ["/usr/lib/python3", "/usr/share/python-wheels", "/usr/local/lib", "/opt"]
-    return _script(modules, folders, remove=False)
+    return _script(modules, _SEARCHED_FOLDERS, remove=False)
 
 
-def removal(modules: dict[str, str], folders: list[str]) -> str:
+def copies_in_log(log: str) -> dict[str, str]:
+    """Return the modules of which the check script found copies, as `own_modules` gives them."""
+    return dict(_COPY_FOUND.findall(log))
+
+
+def removal_script(modules: dict[str, str], folders: list[str]) -> str:
     """Return a script that replaces each copy with a link to the checkout, and deletes wheels."""
     return _script(modules, folders, remove=True)
 
@@ -46,11 +55,6 @@ def _script(modules: dict[str, str], folders: list[str], *, remove: bool) -> str
     if not modules:
         return ""
     names = "|".join(name.replace(".", "[.]") for name in modules)
-    return render(
-        "envbuilder.languages.python",
-        "vendored.sh.j2",
-        modules=modules,
-        names=names,
-        folders=folders,
-        remove=remove,
+    return render_template(
+        "vendored.sh.j2", modules=modules, names=names, folders=folders, remove=remove
     )

@@ -5,50 +5,58 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
 
 
-class Release(NamedTuple):
+class PythonRelease(NamedTuple):
+    """One minor version of Python."""
+
     exact: str
-    """The build to install. It is fixed, so that a recipe means the same next year."""
+    """The patch release to install. It is fixed, so that a recipe means the same next year."""
     first_day: date
 
 
 PYTHONS = {
-    "3.8": Release("3.8.20", date(2019, 10, 14)),
-    "3.9": Release("3.9.23", date(2020, 10, 5)),
-    "3.10": Release("3.10.22", date(2021, 10, 4)),
-    "3.11": Release("3.11.17", date(2022, 10, 24)),
-    "3.12": Release("3.12.15", date(2023, 10, 2)),
-    "3.13": Release("3.13.16", date(2024, 10, 7)),
-    "3.14": Release("3.14.8", date(2025, 10, 7)),
+    "3.8": PythonRelease("3.8.20", date(2019, 10, 14)),
+    "3.9": PythonRelease("3.9.23", date(2020, 10, 5)),
+    "3.10": PythonRelease("3.10.22", date(2021, 10, 4)),
+    "3.11": PythonRelease("3.11.17", date(2022, 10, 24)),
+    "3.12": PythonRelease("3.12.15", date(2023, 10, 2)),
+    "3.13": PythonRelease("3.13.16", date(2024, 10, 7)),
+    "3.14": PythonRelease("3.14.8", date(2025, 10, 7)),
 }
-_WHEELS_TAKE = timedelta(days=300)
-_NEWEST_BY_CHOICE = (3, 12)
+_TIME_UNTIL_WHEELS = timedelta(days=300)
+"""How long after a Python's release most packages have wheels for it."""
+_NEWEST_PREFERRED = Version("3.12")
 
 
-def number(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))
+def allowed(requires_python: list[str]) -> list[str]:
+    """Return the versions that these `requires-python` values allow, oldest first.
 
-
-def allowed(specifiers: list[str]) -> list[str]:
-    """The versions that all `requires-python` values admit; every version if none is left."""
+    A value that is invalid, or that would leave no version, is ignored.
+    """
     versions = list(PYTHONS)
-    for text in specifiers:
+    for text in requires_python:
         try:
-            admits = SpecifierSet(text).contains
+            specifier = SpecifierSet(text)
         except InvalidSpecifier:
             continue
-        versions = [v for v in versions if admits(v) or admits(PYTHONS[v].exact)] or versions
+        remaining = [
+            version
+            for version in versions
+            if specifier.contains(version) or specifier.contains(PYTHONS[version].exact)
+        ]
+        if remaining:
+            versions = remaining
     return versions
 
 
 def choose(versions: list[str], named_by_ci: list[str], day: date) -> str:
-    """The newest version that CI ran and for which that day's packages had wheels."""
-    named = {found for text in named_by_ci for found in re.findall(r"\b3\.\d+", text)}
+    """Return the newest version that CI ran and that had wheels on that day, or else the oldest."""
+    named = re.findall(r"\b3\.\d+", " ".join(named_by_ci))
     tested = [version for version in versions if version in named] or versions
-    settled = [
-        version
-        for version in tested
-        if PYTHONS[version].first_day + _WHEELS_TAKE <= day and number(version) <= _NEWEST_BY_CHOICE
-    ]
-    return settled[-1] if settled else tested[0]
+    for version in reversed(tested):
+        had_wheels = PYTHONS[version].first_day + _TIME_UNTIL_WHEELS <= day
+        if had_wheels and Version(version) <= _NEWEST_PREFERRED:
+            return version
+    return tested[0]

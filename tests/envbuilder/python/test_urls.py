@@ -1,10 +1,11 @@
 import pytest
 
 from envbuilder.languages.environment_patch import EnvironmentPatch
+from envbuilder.languages.python.dependencies import collect_requirements
+from envbuilder.languages.python.inference import make_spec
 from envbuilder.languages.python.language import Python
-from envbuilder.languages.python.manifests import Project
-from envbuilder.languages.python.run_autofix import mend_run
-from envbuilder.languages.python.spec import gather, make_spec
+from envbuilder.languages.python.manifests import ProjectMetadata
+from envbuilder.languages.python.run_autofix import autofix_test_run
 from tests.support import manifest
 
 GIT = "https://example.invalid/acme/acme-lib.git"
@@ -39,33 +40,38 @@ def split_of(repository, settings, files):
 @pytest.mark.parametrize("files", SOURCES)
 def test_a_name_with_a_url_is_left_out_and_recorded(repository, settings, files):
     split = split_of(repository, settings, files)
-    spec, tree = make_spec(split), split.change.fix
-    needs = gather(spec, tree, lambda root: spec.project(tree, root))
-    assert needs.core + needs.optional == ["six"]
+    spec = make_spec(split)
+    tree = split.change.fix
+    declared = collect_requirements(spec, tree)
+    assert declared.core + declared.optional == ["six"]
     assert spec.by_url == spec.dropped == ["acme-lib"]
     assert "from a URL: acme-lib" in Python().layers(spec, split)[-1].script
 
 
 def test_nothing_brings_it_back_from_the_index(repository, settings):
     split = split_of(repository, settings, SOURCES[0])
-    spec, tree = make_spec(split), split.change.fix
-    assert mend_run(spec, tree, "No module named 'acme_lib'\nNo module named 'acme'") is None
-    assert mend_run(spec, tree, "No module named 'yaml'")[0].added == ["pyyaml"]
+    spec = make_spec(split)
+    tree = split.change.fix
+    assert (
+        autofix_test_run(spec, tree, "No module named 'acme_lib'\nNo module named 'acme'") is None
+    )
+    assert autofix_test_run(spec, tree, "No module named 'yaml'")[0].added == ["pyyaml"]
     with pytest.raises(ValueError, match="from a URL"):
         Python.apply_patch(spec, EnvironmentPatch(packages=["acme-lib==1"]))
     assert Python().reuse(spec, spec.but(pins=["six==1"]))
     assert not Python().reuse(spec, spec.but(pins=["acme-lib==1"]))
-    described = {"": Project(requires=[f"other @ git+{GIT}"])}
+    described = {"": ProjectMetadata(requires=[f"other @ git+{GIT}"])}
     assert not Python().reuse(spec, spec.but(pins=["other==1"], described=described))
 
 
 def test_an_extra_that_is_not_installed_still_bars_its_name(repository, settings):
     extra = f'[project.optional-dependencies]\ngpu = ["acme-lib @ git+{GIT}"]'
     split = split_of(repository, settings, {"pyproject.toml": manifest("app", tail=extra)})
-    spec, tree = make_spec(split), split.change.fix
-    spec, _ = mend_run(spec, tree, "No module named 'acme_lib'")
+    spec = make_spec(split)
+    tree = split.change.fix
+    spec, _ = autofix_test_run(spec, tree, "No module named 'acme_lib'")
     assert (spec.extras, spec.added) == (["gpu"], [])
-    assert mend_run(spec, tree, "No module named 'acme_lib'") is None
+    assert autofix_test_run(spec, tree, "No module named 'acme_lib'") is None
 
 
 OWN = manifest("app", "acme-lib>=4")
@@ -82,18 +88,23 @@ DEV_EXTRA = f'[project.optional-dependencies]\ndev = ["acme-lib @ git+{GIT}"]'
         {"requirements.txt": "acme-lib>=4", "requirements-dev.txt": EGG},
     ],
 )
-def test_a_side_url_leaves_the_projects_own_requirement(repository, settings, files):
+def test_a_url_in_ci_or_an_extra_leaves_the_projects_own_requirement(repository, settings, files):
     split = split_of(repository, settings, files)
-    spec, tree = make_spec(split), split.change.fix
-    needs = gather(spec, tree, lambda root: spec.project(tree, root))
-    assert needs.core + needs.optional == ["acme-lib>=4"]
+    spec = make_spec(split)
+    tree = split.change.fix
+    declared = collect_requirements(spec, tree)
+    assert declared.core + declared.optional == ["acme-lib>=4"]
     assert spec.by_url == spec.dropped == []
     assert Python().reuse(spec, spec.but(pins=["acme-lib==4"]))
 
 
-def test_a_side_url_leaves_what_only_running_setup_py_reveals(repository, settings):
+def test_a_url_in_a_requirements_file_leaves_what_only_running_setup_py_reveals(
+    repository, settings
+):
     script = 'setup(name="app", install_requires=sorted(["acme-lib>=4"]))'
     split = split_of(repository, settings, {"setup.py": script, "requirements-dev.txt": EGG})
     spec = make_spec(split)
-    needs = gather(spec, split.change.fix, lambda root: Project(requires=["acme-lib>=4"]))
-    assert (needs.core, needs.by_url, spec.dropped) == (["acme-lib>=4"], (), [])
+    declared = collect_requirements(
+        spec, split.change.fix, lambda root: ProjectMetadata(requires=["acme-lib>=4"])
+    )
+    assert (declared.core, declared.by_url, spec.dropped) == (["acme-lib>=4"], (), [])

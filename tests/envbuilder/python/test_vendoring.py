@@ -2,8 +2,9 @@ import pytest
 
 from envbuilder.docker.base import ensure_base
 from envbuilder.docker.recipe import parse
-from envbuilder.languages.python.install_autofix import mend_install
-from envbuilder.languages.python.spec import Needs, PythonSpec
+from envbuilder.languages.python.dependencies import DeclaredRequirements
+from envbuilder.languages.python.install_autofix import autofix_install
+from envbuilder.languages.python.spec import PythonSpec
 from tests.support import attempt_with, manifest, shell
 
 LOOK_FOR_COPIES = """
@@ -12,13 +13,13 @@ find /usr /opt -name '*.whl' -exec grep -l tomli/_parser {} + || true
 """
 
 
-def test_a_copy_that_cannot_be_removed_ends_the_mends():
+def test_a_copy_that_cannot_be_removed_ends_the_autofixes():
     spec = PythonSpec(python="3.9", pythons=["3.9"], day="2024-01-01", roots=[""], local={})
     spec = spec.but(system_packages=["python3-pip", "swig"])
     log = "error: /usr/lib/pip/_vendor/lib is a vendored copy of lib in /testbed/src/lib"
-    spec, _ = mend_install(spec, Needs([""], [], [], []), log)
+    spec, _ = autofix_install(spec, DeclaredRequirements([""], [], [], []), log)
     assert (spec.vendored, spec.system_packages) == ({"lib": "/testbed/src/lib"}, ["swig"])
-    assert mend_install(spec, Needs([""], [], [], []), log) is None
+    assert autofix_install(spec, DeclaredRequirements([""], [], [], []), log) is None
 
 
 @pytest.mark.docker

@@ -1,1 +1,1 @@
-"""Programs that run inside Python images. Keep them valid on Python 3.8."""
+"""The code that runs inside Python images. It must stay valid on Python 3.8."""

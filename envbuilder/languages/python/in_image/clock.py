@@ -1,4 +1,4 @@
-"""Running tests on another day, to find the ids and the results that depend on the date."""
+"""Shifting the clock that tests see, to find the ids and the results that depend on the date."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-_SOURCE = r"""
+_LIBRARY_SOURCE = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -87,11 +87,11 @@ CALLS(64)
 
 
 def shifted_by(seconds: int, folder: Path) -> dict[str, str]:
-    """Return the variables under which a program finds the clock so far ahead."""
+    """Compile a preload library into a folder, and return the variables that shift the clock."""
     if not seconds:
         return {}
     library = folder / "clock.so"
     command = ["/usr/bin/gcc", "-shared", "-fPIC", "-xc", "-", "-ldl"]
     command += [f"-DSHIFT={seconds}", f"-DSTARTED={int(time.time())}"]
-    subprocess.run([*command, "-o", library], input=_SOURCE.encode(), check=True)
+    subprocess.run([*command, "-o", library], input=_LIBRARY_SOURCE.encode(), check=True)
     return {"LD_PRELOAD": str(library)}

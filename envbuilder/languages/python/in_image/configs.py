@@ -1,33 +1,48 @@
-"""Files that configure both pytest and the project.
+"""Swapping files that configure both pytest and the project.
 
-pytest reads the real fix's, and by the time that tests load, the patch's are back.
+pytest must read the real fix's version of each. The patch's version is back before any test loads.
 """
 
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 NAMES = ("pyproject.toml", "tox.ini", "setup.cfg")
 _TESTBED = Path("/testbed")
 
 
-def lend(configs: dict[str, str | None]) -> dict[str, str | None]:
-    """Put these texts in place. Returns where each displaced file waits, if there was one."""
-    loans: dict[str, str | None] = {}
-    for name, text in configs.items():
-        path, wanted = _TESTBED / name, None if text is None else text.encode()
-        if path.parent.is_dir() and wanted != (path.read_bytes() if path.is_file() else None):
-            aside = f"{path}.{os.getpid()}.patched"
-            loans[str(path)] = str(path.rename(aside)) if os.path.lexists(path) else None
-            if wanted is not None:
-                path.write_bytes(wanted)
-    return loans
+def swap_in(texts: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Give each file this text, or remove it for None, and return the backups for `restore`.
+
+    The result has the path of each changed file's backup, or None if there was no such file.
+    """
+    backups: dict[str, str | None] = {}
+    for name, text in texts.items():
+        path = _TESTBED / name
+        if not path.parent.is_dir() or _has_text(path, text):
+            continue
+        backup = None
+        if os.path.lexists(path):
+            backup = f"{path}.{os.getpid()}.patched"
+            path.rename(backup)
+        backups[str(path)] = backup
+        if text is not None:
+            path.write_bytes(text.encode())
+    return backups
 
 
-def give_back(loans: dict[str, str | None]) -> None:
-    for path, aside in loans.items():
-        if aside is None:
+def restore(backups: Mapping[str, str | None]) -> None:
+    """Undo `swap_in`. It is safe to call this twice."""
+    for path, backup in backups.items():
+        if backup is None:
             Path(path).unlink(missing_ok=True)
-        elif os.path.lexists(aside):
-            Path(aside).rename(path)
+        elif os.path.lexists(backup):
+            Path(backup).rename(path)
+
+
+def _has_text(path: Path, text: str | None) -> bool:
+    if text is None:
+        return not path.is_file()
+    return path.is_file() and path.read_bytes() == text.encode()

@@ -8,24 +8,24 @@ from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 
-_GROUP = "pytest11"
+_PYTEST_PLUGINS = "pytest11"
 
 
 @lru_cache(maxsize=None)
-def of_the_base() -> list[str]:
-    """Return the project's entry point files. The first call must come before any rebuild."""
+def declared_by_the_base() -> list[str]:
+    """Return the texts of the project's entry point files. Call this first before any rebuild."""
     files = Path("/opt/project/lib").glob("*/site-packages/*/entry_points.txt")
     return [file.read_text(encoding="utf-8") for file in files]
 
 
 def blocking_options(trusted: list[str]) -> list[str]:
-    """Return the options that turn off the project's plugins, but for those these texts declare."""
-    declarations = "\n".join(text for text in trusted if _GROUP in text)
+    """Return the options that turn off each plugin of the project that no trusted text declares."""
+    declarations = "\n".join(text for text in trusted if _PYTEST_PLUGINS in text)
     folders = [folder for folder in sys.path if not folder.startswith(("/opt/env", "/opt/python"))]
     options = []
     for distribution in metadata.distributions(path=folders):
-        for point in distribution.entry_points:
-            declared = rf"\b{re.escape(point.name)}\W*=\W*{re.escape(point.value)}\b"
-            if point.group == _GROUP and not re.search(declared, declarations):
-                options += ["-p", f"no:{point.name}"]
+        for entry in distribution.entry_points:
+            declaration = rf"\b{re.escape(entry.name)}\W*=\W*{re.escape(entry.value)}\b"
+            if entry.group == _PYTEST_PLUGINS and not re.search(declaration, declarations):
+                options += ["-p", f"no:{entry.name}"]
     return options

@@ -1,4 +1,4 @@
-"""The `model_provider` fixture: the stand-in provider's two files, as an object."""
+"""The `model_provider` fixture, through which a test scripts the mock model server."""
 
 from __future__ import annotations
 
@@ -13,26 +13,35 @@ from envbuilder.runner.in_image import mock_llm
 
 
 class ModelProvider:
+    """The mock model server, as a test sees it. They talk through two files."""
+
     def __init__(self) -> None:
         self.url = os.environ["MODEL_PROVIDER_URL"]
         self._folder = Path(os.environ[mock_llm.FOLDER_VARIABLE])
 
     def reply(self, *replies: str | dict[str, Any]) -> None:
-        """Add to the replies that wait."""
-        script = self._folder / mock_llm.REPLIES
-        waiting = json.loads(script.read_bytes()) if script.exists() else []
-        script.write_text(json.dumps([*waiting, *replies]))
+        """Queue replies for the next requests."""
+        file = self._folder / mock_llm.REPLIES
+        queued = []
+        if file.exists():
+            queued = json.loads(file.read_bytes())
+        file.write_text(json.dumps([*queued, *replies]))
 
     @property
     def requests(self) -> list[dict[str, Any]]:
-        log = self._folder / mock_llm.REQUESTS
-        return list(map(json.loads, log.read_bytes().splitlines())) if log.exists() else []
+        """Return the requests that the server has received during this test."""
+        file = self._folder / mock_llm.REQUESTS
+        if not file.exists():
+            return []
+        return [json.loads(line) for line in file.read_bytes().splitlines()]
 
 
 @pytest.fixture
 def model_provider() -> ModelProvider:
+    """Return the mock model server."""
     return ModelProvider()
 
 
 def pytest_runtest_logstart() -> None:
+    """Start each test with no queued replies and no requests."""
     mock_llm.reset()

@@ -1,4 +1,9 @@
-"""The ids of collected tests: pytest's own, or one id for the cases whose own would not last."""
+"""The ids of collected tests.
+
+A test normally keeps pytest's id. The cases of a parametrised function whose ids differ from run
+to run form a group instead. They run as `test[*0]`, `test[*1]` and so on, and are graded as one:
+`test[*]`.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +13,19 @@ from typing import Any
 
 from envbuilder.runner.in_image.runner import encode_id
 
-_MEMBER = re.compile(r"\[\*\d+\]$")
+_GROUP_MEMBER = re.compile(r"\[\*\d+\]$")
+_STATUSES_FROM_BEST = ["passed", "skipped", "failed"]
 
 
-class Namer:
+class CaseNamer:
+    """Names tests in the order in which pytest collects them.
+
+    `grouped` has each function whose cases form a group, with the cases that keep pytest's id.
+    """
+
     def __init__(self, grouped: dict[str, list[str]]) -> None:
-        """`grouped` gives, for some functions, the only cases that keep pytest's id."""
         self._grouped = grouped
-        self._counts: Counter[str] = Counter()
+        self._group_sizes: Counter[str] = Counter()
         self.cases: dict[str, list[str]] = {}
         """The encoded ids of each parametrised function's cases."""
         self.later_cases: set[str] = set()
@@ -27,34 +37,46 @@ class Namer:
         if "[" not in test:
             return name
         function = f"{file}::{test.partition('[')[0]}"
-        key = encode_id(function)
-        if key in self._grouped and encode_id(name) not in self._grouped[key]:
-            name = f"{function}[*{self._counts[key]}]"
-            self._counts[key] += 1
-        if key in self.cases:
+        function_id = encode_id(function)
+        if function_id in self._grouped and encode_id(name) not in self._grouped[function_id]:
+            name = f"{function}[*{self._group_sizes[function_id]}]"
+            self._group_sizes[function_id] += 1
+        if function_id in self.cases:
             self.later_cases.add(name)
-        self.cases.setdefault(key, []).append(encode_id(graded_name(name)))
+        self.cases.setdefault(function_id, []).append(encode_id(graded_name(name)))
         return name
 
 
 def graded_name(name: str) -> str:
     """Return the name under which a test is graded: its group's, if it is in one."""
-    return _MEMBER.sub("[*]", name)
+    return _GROUP_MEMBER.sub("[*]", name)
 
 
-def with_groups(tests: dict[str, Any], groups: list[str]) -> dict[str, Any]:
-    """Return the verdicts with one for each group. It passes unless a member does not."""
+def is_covered(test: str, names: set[str]) -> bool:
+    """Return whether `names` holds a test, or its group, function, class or file."""
+    if graded_name(test) in names:
+        return True
+    file, _, rest = test.partition("::")
+    parts = [file, *rest.split("[")[0].split("::")]
+    return any("::".join(parts[:length]) in names for length in range(1, len(parts) + 1))
+
+
+def merge_groups(results: dict[str, Any], groups: list[str]) -> dict[str, Any]:
+    """Return the results with each group's members replaced by the worst of them.
+
+    A group with no members has passed.
+    """
     merged: dict[str, Any] = {}
-    for name, verdict in tests.items():
+    for name, result in results.items():
         group = graded_name(name)
         if group == name:
-            merged[name] = verdict
-        elif "got empty parameter set" not in verdict.get("message", ""):
-            merged[group] = max(merged.get(group, verdict), verdict, key=_badness)
+            merged[name] = result
+        elif "got empty parameter set" not in result.get("message", ""):
+            merged[group] = max(merged.get(group, result), result, key=_severity)
     for group in groups:
         merged.setdefault(group, {"status": "passed"})
     return merged
 
 
-def _badness(verdict: dict[str, Any]) -> tuple[int, float]:
-    return ["passed", "skipped", "failed"].index(verdict["status"]), verdict["seconds"]
+def _severity(result: dict[str, Any]) -> tuple[int, float]:
+    return _STATUSES_FROM_BEST.index(result["status"]), result["seconds"]

@@ -1,4 +1,4 @@
-"""Runs pytest under the project's Python, and tells the driver of each test over a pipe."""
+"""The pytest plugin. It runs under the project's Python, and reports each test over a pipe."""
 
 from __future__ import annotations
 
@@ -15,108 +15,114 @@ from urllib.parse import unquote
 import pytest
 
 from envbuilder.languages.python.in_image import configs, entry_points, fixtures
-from envbuilder.languages.python.in_image.naming import Namer, graded_name
-from envbuilder.languages.python.in_image.source_access import Watch
+from envbuilder.languages.python.in_image.messages import (
+    CONFIG_FILE,
+    PluginConfig,
+    mentions_import_error,
+)
+from envbuilder.languages.python.in_image.naming import CaseNamer, is_covered
+from envbuilder.languages.python.in_image.source_access import SourceAccessMonitor
 from envbuilder.runner.in_image.budget import cost
 from envbuilder.runner.in_image.mock_llm import FOLDER_VARIABLE
 
 TESTBED = "/testbed"
-MAX_MESSAGE, MAX_LINE = 1500, 600
-CASE_WEIGHT = 0.2
+MAX_MESSAGE = 1500
+MAX_LINE = 600
+LATER_CASE_WEIGHT = 0.2
 """What a function's second and later cases take from a budget. Most are quick."""
-# A project's own options may spread, shuffle, cut short or slow down a run.
 OPTIONS = [
     *("--continue-on-collection-errors", "--maxfail=0", "-m", "", "-p", "no:randomly"),
     *("-q", "--tb=short", "--color=no", "--disable-warnings", "-rN"),
 ]
+"""These overrule a project's own options, which may filter, shuffle or cut short a run."""
 PLUGIN_OPTIONS = {"xdist": ["-n0", "--dist=no"], "pytest_cov": ["--no-cov"]}
+"""The options that turn each of these plugins off, if it is installed."""
 LOOPBACK_OPTIONS = {
     "pytest_recording": ["--allowed-hosts=127.0.0.1"],
     "pytest_socket": ["--allow-hosts=127.0.0.1"],
 }
+"""The options with which each of these plugins lets a test reach the mock model server."""
 
 
-def covered(test: str, names: set[str]) -> bool:
-    """Whether `names` holds the test, or the function, class or file that it belongs to."""
-    file, _, rest = test.partition("::")
-    parts = [file, *rest.split("[")[0].split("::")]
-    above = ("::".join(parts[: n + 1]) for n in range(len(parts)))
-    return graded_name(test) in names or not names.isdisjoint(above)
+class ReportingPlugin:
+    """Selects the tests to run, keeps to the budgets, and sends each result to the driver."""
 
+    def __init__(self, config: PluginConfig) -> None:
+        self._config = config
+        self._pid = os.getpid()
+        os.set_inheritable(config["pipe"], False)
+        self._pipe = os.fdopen(config["pipe"], "w", buffering=1)
+        self._encode = json.JSONEncoder().encode  # A test may patch `json.dumps`.
+        self._monitor = SourceAccessMonitor(config["files"], config["watched"])
+        self._rootdir = TESTBED
+        self._only = set(config["only"] or [])
+        self._budgets = dict(config["budgets"])
+        self._exempt_from_budgets = set(config["touched"])
+        self._exempt_from_budgets |= {name for name in self._only if "::" in name}
+        self._names: dict[str, str] = {}
+        """Our name for each of pytest's node ids."""
+        self._namer = CaseNamer(config["grouped"])
+        self._collection_errors: dict[str, dict[str, Any]] = {}
+        """The result of each file or folder that failed to load, or skipped itself."""
 
-def explain(report: Any) -> str:
-    text = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
-    return "\n".join(line[:MAX_LINE] for line in str(text).split("\n"))[-MAX_MESSAGE:]
+        # The state of the running test.
+        self._test = ""
+        self._is_over_budget = False
+        self._result: dict[str, Any] = {}
+        self._failure_kind: str | None = None
 
-
-def lack(message: str) -> str | None:
-    """A test that `importorskip` skips might run in a better environment."""
-    return "import" if "could not import" in message else None
-
-
-class Reporter:
-    def __init__(self, order: dict[str, Any]) -> None:
-        self.order = order
-        self.pid = os.getpid()
-        os.set_inheritable(order["pipe"], False)
-        self.pipe = os.fdopen(order["pipe"], "w", buffering=1)
-        self.dumps = json.JSONEncoder().encode
-        self.exempt = {*order["touched"], *(n for n in order["only"] or [] if "::" in n)}
-        self.names: dict[str, str] = {}
-        self.weights: dict[str, float] = {}
-        self.problems: dict[str, dict[str, Any]] = {}
-        self.root = TESTBED
-        self.watch = Watch(order["files"], order["watched"])
-
-    def tell(self, event: str, **fields: Any) -> None:
-        if os.getpid() == self.pid:
-            self.pipe.write(self.dumps({"event": event, **fields}) + "\n")
+    def send(self, event: str, **fields: object) -> None:
+        """Send an event to the driver, unless this is a process that a test has forked."""
+        if os.getpid() == self._pid:
+            self._pipe.write(self._encode({"event": event, **fields}) + "\n")
 
     def pytest_load_initial_conftests(self) -> None:
-        configs.give_back(self.order["loans"])
+        """Put the patch's configuration files back, now that pytest has read the fix's."""
+        configs.restore(self._config["config_backups"])
 
     def pytest_configure(self, config: Any) -> None:
-        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
+        """Note the folder to which node ids are relative."""
+        self._rootdir = str(getattr(config, "rootpath", None) or config.rootdir)
 
     def pytest_collectreport(self, report: Any) -> None:
-        if not report.passed:
-            message = explain(report)
-            lacking = "ImportError" in message or "ModuleNotFoundError" in message
-            kind = ("import" if lacking else "exception") if report.failed else lack(message)
-            path = os.path.relpath(Path(self.root, report.nodeid.split("::")[0]), TESTBED)
-            self.problems[path] = {"status": report.outcome, "kind": kind, "message": message}
+        """Note a file or a folder that failed to load, or skipped itself."""
+        if report.passed:
+            return
+        message = _message_of(report)
+        if not report.failed:
+            kind = _kind_of_skip(message)
+        elif mentions_import_error(message):
+            kind = "import"
+        else:
+            kind = "exception"
+        path = os.path.relpath(Path(self._rootdir, report.nodeid.split("::")[0]), TESTBED)
+        self._collection_errors[path] = {"status": report.outcome, "kind": kind, "message": message}
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        only, done = self.order["only"], self.order["done"]
-        namer = Namer(self.order["grouped"])
-        wanted, seen, kept = set(only or []), Counter(), []  # type: ignore[var-annotated]
+        """Name the collected tests, keep those that are to run, and report what was collected."""
+        finished = self._config["finished"]
+        per_file = self._config["per_file"]
+        self._namer = CaseNamer(self._config["grouped"])
+        tests_in: Counter[str] = Counter()
+        kept = []
         for item in items:
-            module = item.getparent(pytest.File) or item
-            file = os.path.relpath(getattr(module, "path", None) or module.fspath, TESTBED)
-            name = self.names[item.nodeid] = namer.name(file, item.nodeid.partition("::")[2])
-            self.weights[name] = CASE_WEIGHT if name in namer.later_cases else 1
-            if name in done:
-                self.charge(name, done[name])
-            seen[file] += 1
-            within = not self.order["per_file"] or seen[file] <= self.order["per_file"]
-            if within and name not in done and (only is None or covered(name, wanted)):
+            file = _file_of(item)
+            name = self._namer.name(file, item.nodeid.partition("::")[2])
+            self._names[item.nodeid] = name
+            tests_in[file] += 1
+            is_past_limit = bool(per_file and tests_in[file] > per_file)
+            if name in finished:
+                self._charge(name, finished[name])
+            elif self._is_wanted(name) and not is_past_limit:
                 kept.append(item)
         items[:] = kept
-        for file in self.order["files"]:
-            above = [str(path) for path in (file, *Path(file).parents)]
-            problem = next((self.problems[path] for path in above if path in self.problems), None)
-            if problem and not seen[file]:
-                self.tell("collection_errors", file=file, verdict=problem)
-        groups = [f"{unquote(name)}[*]" for name in self.order["grouped"] if name in namer.cases]
-        groups = [group for group in groups if only is None or covered(group, wanted)]
-        self.tell("loaded", cases=namer.cases, groups=groups)
-
-    def charge(self, test: str, verdict: dict[str, Any]) -> None:
-        """Take a finished test's cost from its file's budget."""
-        file = test.split("::")[0]
-        if file in self.order["budgets"] and not covered(test, self.exempt):
-            self.order["budgets"][file] -= cost(verdict, self.weights.get(test, 1))
+        for file in self._config["files"]:
+            if not tests_in[file]:
+                self._send_collection_error(file)
+        cases = self._namer.cases
+        groups = [f"{unquote(name)}[*]" for name in self._config["grouped"] if name in cases]
+        self.send("loaded", cases=cases, groups=[name for name in groups if self._is_wanted(name)])
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self) -> bool:
@@ -124,58 +130,122 @@ class Reporter:
         return True
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self.test = self.names.get(nodeid, nodeid)
-        self.file = self.test.split("::")[0]
-        spent = self.order["budgets"].get(self.file, 1) <= 0
-        self.over_budget = spent and not covered(self.test, self.exempt)
-        self.verdict: dict[str, Any] = {"status": "skipped"}
-        self.kind: str | None = None
-        self.tell("start", test=self.test)
+        """Report that a test starts."""
+        self._test = self._names.get(nodeid, nodeid)
+        file = self._test.split("::")[0]
+        self._is_over_budget = self._has_budget(self._test) and self._budgets[file] <= 0
+        self._result = {"status": "skipped"}
+        self._failure_kind = None
+        self.send("start", test=self._test)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
-        if self.over_budget:
+        """Skip a test whose file has no budget left."""
+        if self._is_over_budget:
             pytest.skip("the file's budget is spent")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if self.verdict["status"] == "failed":
+        """Take in the outcome of a test's setup, call or teardown. The first failure stands."""
+        if self._result["status"] == "failed":
             return
         if report.failed or report.skipped:
-            message = explain(report)
-            self.verdict = {"status": report.outcome, "kind": lack(message), "message": message}
+            message = _message_of(report)
+            kind = _kind_of_skip(message)
+            self._result = {"status": report.outcome, "kind": kind, "message": message}
         elif report.passed and report.when == "call":
-            self.verdict = {"status": "passed"}
+            self._result = {"status": "passed"}
 
     def pytest_exception_interact(self, call: Any) -> None:
-        if call.when != "collect" and not self.kind:
-            error = call.excinfo.type
-            if issubclass(error, (AssertionError, pytest.fail.Exception)):
-                self.kind = "assertion"
-            elif issubclass(error, ImportError):
-                self.kind = "import"
+        """Note whether a test failed on an assertion or on an import."""
+        if call.when == "collect" or self._failure_kind:
+            return
+        error = call.excinfo.type
+        if issubclass(error, (AssertionError, pytest.fail.Exception)):
+            self._failure_kind = "assertion"
+        elif issubclass(error, ImportError):
+            self._failure_kind = "import"
 
     def pytest_runtest_logfinish(self) -> None:
-        if self.verdict["status"] == "failed":
-            self.verdict["kind"] = self.kind or "exception"
-        self.charge(self.test, self.verdict)
-        self.verdict["read"] = self.watch.read
-        self.tell("finish", test=self.test, verdict=None if self.over_budget else self.verdict)
+        """Report a test's result."""
+        if self._result["status"] == "failed":
+            self._result["kind"] = self._failure_kind or "exception"
+        self._charge(self._test, self._result)
+        self._result["read"] = self._monitor.file_read
+        self.send("finish", test=self._test, result=None if self._is_over_budget else self._result)
+
+    def _is_wanted(self, test: str) -> bool:
+        return self._config["only"] is None or is_covered(test, self._only)
+
+    def _send_collection_error(self, file: str) -> None:
+        """Report the collection error of a file, or else of the nearest folder above it."""
+        for path in (file, *map(str, Path(file).parents)):
+            if path in self._collection_errors:
+                self.send("collection_error", file=file, result=self._collection_errors[path])
+                return
+
+    def _has_budget(self, test: str) -> bool:
+        """Return whether a test counts against a budget of its file."""
+        file = test.split("::")[0]
+        return file in self._budgets and not is_covered(test, self._exempt_from_budgets)
+
+    def _charge(self, test: str, result: dict[str, Any]) -> None:
+        """Take a finished test's cost from its file's budget."""
+        if self._has_budget(test):
+            weight = LATER_CASE_WEIGHT if test in self._namer.later_cases else 1
+            self._budgets[test.split("::")[0]] -= cost(result, weight)
+
+
+def _file_of(item: Any) -> str:
+    """Return the path of a test's file in the checkout. Before version 7, pytest has `fspath`."""
+    module = item.getparent(pytest.File) or item
+    return os.path.relpath(getattr(module, "path", None) or module.fspath, TESTBED)
+
+
+def _message_of(report: Any) -> str:
+    """Return the end of a report's traceback, or the reason for its skip."""
+    text = report.longrepr
+    if isinstance(text, tuple):
+        text = text[2]  # A skip has a path, a line and a reason.
+    lines = [line[:MAX_LINE] for line in str(text).split("\n")]
+    return "\n".join(lines)[-MAX_MESSAGE:]
+
+
+def _kind_of_skip(message: str) -> str | None:
+    """Return `import` for a skip by `importorskip`. Such a test may run in a better environment."""
+    if "could not import" in message:
+        return "import"
+    return None
+
+
+def _options(config: PluginConfig, *, has_mock_server: bool) -> list[str]:
+    by_plugin = dict(PLUGIN_OPTIONS)
+    if has_mock_server:
+        by_plugin.update(LOOPBACK_OPTIONS)
+    options = list(OPTIONS)
+    for plugin, its_options in by_plugin.items():
+        if find_spec(plugin):
+            options += its_options
+    if config["isolated"]:
+        options += ["--noconftest", "-o", "addopts="]
+    return options + entry_points.blocking_options(config["trusted_manifests"])
 
 
 def main() -> None:
-    order = json.loads(Path(sys.argv[1], "order.json").read_text())
+    """Run pytest as the driver's configuration says. The only argument is the runner's folder."""
+    config: PluginConfig = json.loads(Path(sys.argv[1], CONFIG_FILE).read_text())
     sys.path[0] = str(Path.cwd())  # As `python -m pytest` has it.
-    for name in [name for name in sys.modules if name.split(".")[0] == "envbuilder"]:
-        del sys.modules[name]  # The project may have a package of that name.
-    served = FOLDER_VARIABLE in os.environ
-    known = {**PLUGIN_OPTIONS, **(LOOPBACK_OPTIONS if served else {})}
-    options = [word for name, words in known.items() if find_spec(name) for word in words]
-    options += ["--noconftest", "-o", "addopts="] if order["isolated"] else []
-    options += entry_points.blocking_options(order["manifests"])
+    for name in list(sys.modules):
+        if name.split(".")[0] == "envbuilder":
+            del sys.modules[name]  # The project may have a package of that name.
+    has_mock_server = FOLDER_VARIABLE in os.environ
+    options = _options(config, has_mock_server=has_mock_server)
     sys.argv = ["pytest"]
-    random.seed(order["seed"])
-    reporter = Reporter(order)
-    files = [f"{TESTBED}/{file}" for file in order["files"]]
-    pytest.main([*OPTIONS, *options, *files], plugins=[reporter, *([fixtures] if served else [])])
+    random.seed(config["seed"])
+    reporter = ReportingPlugin(config)
+    plugins: list[object] = [reporter]
+    if has_mock_server:
+        plugins.append(fixtures)
+    files = [f"{TESTBED}/{file}" for file in config["files"]]
+    pytest.main(options + files, plugins=plugins)
     sys.stdout.flush()
-    reporter.tell("end")
+    reporter.send("end")

@@ -1,4 +1,4 @@
-"""Noticing a test that reads the project's source as text."""
+"""Detecting a test that reads the project's source code as text."""
 
 from __future__ import annotations
 
@@ -6,32 +6,43 @@ import os
 import sys
 import sysconfig
 from types import FrameType
-from typing import Any
 
 TESTBED = "/testbed/"
-_LIBRARY = sysconfig.get_path("stdlib")
-# These read source for their own ends: to import it, or to quote a line of it.
-_INNOCENT = ("importlib", "runpy", "pkgutil", "traceback", "warnings", "logging", "unittest")
+_STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), "<frozen")
+_ALLOWED_READERS = (
+    "importlib",
+    "runpy",
+    "pkgutil",
+    "traceback",
+    "warnings",
+    "logging",
+    "unittest",
+)
+"""These modules read source code for their own ends: to import it, or to quote a line of it."""
 
 
-class Watch:
-    def __init__(self, tests: list[str], sources: list[str]) -> None:
-        self.tests = {TESTBED + path for path in tests}
-        self.sources = {TESTBED + path for path in sources}
-        self.read: str | None = None
-        if sources:
-            sys.addaudithook(self._hear)
+class SourceAccessMonitor:
+    """Notices, through an audit hook, when a test file opens one of the given source files."""
 
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, test_files: list[str], source_files: list[str]) -> None:
+        self._test_files = {TESTBED + path for path in test_files}
+        self._source_files = {TESTBED + path for path in source_files}
+        self.file_read: str | None = None
+        """The last source file that a test file has opened."""
+        if source_files:
+            sys.addaudithook(self._on_audit_event)
+
+    def _on_audit_event(self, event: str, arguments: tuple[object, ...]) -> None:
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
             path = os.path.realpath(arguments[0])
-            if path in self.sources and self._for_the_test(sys._getframe(1)):
-                self.read = path[len(TESTBED) :]
+            if path in self._source_files and self._is_called_by_a_test(sys._getframe(1)):
+                self.file_read = path[len(TESTBED) :]
 
-    def _for_the_test(self, frame: FrameType | None) -> bool:
-        """Whether only the standard library stands between the test and the file."""
-        while frame and frame.f_code.co_filename.startswith((_LIBRARY, "<frozen")):
-            if frame.f_globals.get("__name__", "").split(".")[0] in _INNOCENT:
+    def _is_called_by_a_test(self, frame: FrameType | None) -> bool:
+        """Return whether the stack has only the standard library between this frame and a test."""
+        while frame and frame.f_code.co_filename.startswith(_STANDARD_LIBRARY):
+            package = frame.f_globals.get("__name__", "").split(".")[0]
+            if package in _ALLOWED_READERS:
                 return False
             frame = frame.f_back
-        return bool(frame and frame.f_code.co_filename in self.tests)
+        return frame is not None and frame.f_code.co_filename in self._test_files

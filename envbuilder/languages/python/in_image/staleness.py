@@ -1,4 +1,4 @@
-"""Whether a patch changes anything that an editable install does not follow by itself."""
+"""Deciding whether a patch changes anything that an editable install does not follow by itself."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import os
 import re
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
-from envbuilder.languages.python.in_image.installed import Install, owner_of
+from envbuilder.languages.python.in_image.installed import EditableInstall, owner_of
 from envbuilder.runner.in_image import hidden
 from envbuilder.runner.in_image.hidden import TESTBED
 
-_COMPILED = re.compile(
+_COMPILED_SOURCE = re.compile(
     r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|pyx|pxd|pxi|rs|f|f90|pyf|i|s|so|cmake)(\.in|\.tp|\.src)?$"
     r"|(^|/)(Cargo\.(toml|lock)|CMakeLists\.txt|meson\.build)$",
     re.IGNORECASE,
@@ -25,85 +25,107 @@ _NEVER_BUILT = re.compile(r"\.(md|rst|pyc|pyi|lock)$|(^|/)\.|(^|/)docs?/|\.egg-i
 _VERSION_LINE = re.compile(rb"(?im)^[-+]_*version\w*\s*(:.*)?=")
 
 
+class AppliedPatch(NamedTuple):
+    """The files that differ from the base commit in the checkout."""
+
+    base_commit: str
+    changed: list[str]
+    test_paths: list[str]
+    """The files and folders that belong to the tests."""
+
+    def is_test(self, name: str) -> bool:
+        """Return whether a file belongs to the tests."""
+        file_and_folders = {name, *map(str, PurePosixPath(name).parents)}
+        return not file_and_folders.isdisjoint(self.test_paths)
+
+    def is_in_base(self, name: str) -> bool:
+        """Return whether the base commit has a file."""
+        return name in _files_of(self.base_commit)
+
+
+def read_patch(test_spec: dict[str, Any]) -> AppliedPatch:
+    """Return what has changed in the checkout since a test spec's base commit."""
+    base_commit = test_spec["base_commit"]
+    test_paths = list(test_spec["hidden"])
+    for suite in test_spec["suites"]:
+        test_paths += suite["files"]
+    return AppliedPatch(base_commit, hidden.patched_paths(base_commit), test_paths)
+
+
 def is_stale(
-    install: Install, installs: list[Install], changed: list[str], test_spec: dict[str, Any]
+    install: EditableInstall, installs: list[EditableInstall], patch: AppliedPatch
 ) -> bool:
-    """Return whether the project must be built again before its tests mean anything."""
-    if install.is_compiled and any(map(_COMPILED.search, changed)):
+    """Return whether a project must be built again before its tests mean anything."""
+    if install.is_compiled and any(_COMPILED_SOURCE.search(name) for name in patch.changed):
         return True  # Bindings are often built from sources outside their own folder.
-    own = _own_changes(install, installs, changed, test_spec)
-    return any(_feeds_the_build(name, install, test_spec) for name in own) or install.was_altered()
+    changed = _changes_to(install, installs, patch)
+    return any(_is_build_input(name, install, patch) for name in changed) or install.was_altered()
 
 
-def lacks_a_module(
-    install: Install, installs: list[Install], changed: list[str], test_spec: dict[str, Any]
+def misses_a_new_module(
+    install: EditableInstall, installs: list[EditableInstall], patch: AppliedPatch
 ) -> bool:
-    """Return whether the patch adds a module that the install may not lead to."""
-    paths = (path for path in install.made if path.suffix == ".pth" and path.is_file())
-    mapped = {Path(line) for path in paths for line in path.read_text().splitlines()}
-    for name in _own_changes(install, installs, changed, test_spec):
-        if name.endswith(".py") and not in_base(name, test_spec):
-            inits = (f"{folder}/__init__.py" for folder in PurePosixPath(name).parents)
-            in_a_package = any(in_base(init, test_spec) for init in inits)
-            if not in_a_package and mapped.isdisjoint((TESTBED / name).parents):
-                return True
+    """Return whether the patch adds a module that the install may not make importable."""
+    on_the_path = set()
+    for path in install.made:
+        if path.suffix == ".pth" and path.is_file():
+            on_the_path |= {Path(line) for line in path.read_text().splitlines()}
+    for name in _changes_to(install, installs, patch):
+        if not name.endswith(".py") or patch.is_in_base(name):
+            continue
+        folders = PurePosixPath(name).parents
+        is_in_a_package = any(patch.is_in_base(f"{folder}/__init__.py") for folder in folders)
+        if not is_in_a_package and on_the_path.isdisjoint((TESTBED / name).parents):
+            return True
     return False
 
 
-def is_test(name: str, test_spec: dict[str, Any]) -> bool:
-    places = {name, *map(str, PurePosixPath(name).parents)}
-    run = (file for suite in test_spec["suites"] for file in suite["files"])
-    return not places.isdisjoint([*test_spec["hidden"], *run])
-
-
-def in_base(name: str, test_spec: dict[str, Any]) -> bool:
-    return name in _files_of(test_spec["base_commit"])
-
-
-def _own_changes(
-    install: Install, installs: list[Install], changed: list[str], test_spec: dict[str, Any]
+def _changes_to(
+    install: EditableInstall, installs: list[EditableInstall], patch: AppliedPatch
 ) -> list[str]:
+    """Return the changed files of one project, except tests and files that no build reads."""
     return [
         name
-        for name in changed
+        for name in patch.changed
         if owner_of(TESTBED / name, installs) is install
-        and not is_test(name, test_spec)
+        and not patch.is_test(name)
         and not _NEVER_BUILT.search(name)
     ]
 
 
-def _feeds_the_build(name: str, install: Install, test_spec: dict[str, Any]) -> bool:
+def _is_build_input(name: str, install: EditableInstall, patch: AppliedPatch) -> bool:
+    """Return whether the change to a file may alter what the build makes."""
     path = TESTBED / name
     if path.parent == install.root and path.name in _BUILD_FILES:
         return True
-    inner = str(path.relative_to(install.root))
-    if _has_a_made_twin(path, install):
+    if _was_copied_or_compiled(path, install):
         return True
     if path.suffix != ".py":
         return install.generates_files or path.name in _build_files_text(install.root)
-    if install.generates_files and _may_run_in_the_build(path, inner, install):
+    if install.generates_files and _may_run_in_the_build(path, install):
         return True
-    diff = hidden.git("--literal-pathspecs", "diff", "-U0", test_spec["base_commit"], "--", name)
+    diff = hidden.git("--literal-pathspecs", "diff", "-U0", patch.base_commit, "--", name)
     return bool(_VERSION_LINE.search(diff))
 
 
-def _has_a_made_twin(path: Path, install: Install) -> bool:
+def _was_copied_or_compiled(path: Path, install: EditableInstall) -> bool:
     """Return whether the install copied the file, or compiled a module of its name."""
-    compiled = f"{path.stem}."
-    return any(
-        (made.name == path.name and TESTBED not in made.parents)
-        or (made.suffix == ".so" and made.name.startswith(compiled))
-        for made in install.made
-    )
+    for made in install.made:
+        is_copy = made.name == path.name and TESTBED not in made.parents
+        is_compiled = made.suffix == ".so" and made.name.startswith(f"{path.stem}.")
+        if is_copy or is_compiled:
+            return True
+    return False
 
 
-def _may_run_in_the_build(path: Path, inner: str, install: Install) -> bool:
-    """Return whether a build script names this module, as it does a code generator."""
+def _may_run_in_the_build(path: Path, install: EditableInstall) -> bool:
+    """Return whether a build script names this module, as it would a code generator."""
     if path.name == "__init__.py":
         return False
-    module = re.sub(r"^src/|\.py$", "", inner).replace("/", ".")
-    text = _build_files_text(install.root, ".py")
-    return path.name in text or bool(re.search(rf"\b{re.escape(module)}\b", text))
+    relative_path = str(path.relative_to(install.root))
+    module = re.sub(r"^src/|\.py$", "", relative_path).replace("/", ".")
+    scripts = _build_files_text(install.root, ".py")
+    return path.name in scripts or bool(re.search(rf"\b{re.escape(module)}\b", scripts))
 
 
 @lru_cache(maxsize=None)

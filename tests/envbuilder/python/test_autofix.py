@@ -1,22 +1,24 @@
 import pytest
 
-from envbuilder.languages.python.install_autofix import mend_install
-from envbuilder.languages.python.run_autofix import mend_run
-from envbuilder.languages.python.spec import Needs, PythonSpec
+from envbuilder.languages.python.dependencies import DeclaredRequirements
+from envbuilder.languages.python.install_autofix import autofix_install
+from envbuilder.languages.python.run_autofix import autofix_test_run
+from envbuilder.languages.python.spec import PythonSpec
 from tests.support import manifest
 
-PLAN = PythonSpec(
+SPEC = PythonSpec(
     python="3.9", pythons=["3.8", "3.9", "3.10"], day="2024-01-01", roots=[""], local={}
 )
-NEEDS = Needs([""], ["numpy==1.0", "db==0.4"], ["plot==2"], [])
+DECLARED = DeclaredRequirements([""], ["numpy==1.0", "db==0.4"], ["plot==2"], [])
 
 
 def notes(log):
-    """Every mend that a failure which never goes away leads to."""
-    spec, found = PLAN, []
-    while autofix := mend_install(spec, NEEDS, log):
-        spec = autofix[0]
-        found.append(autofix[1].split(":")[0])
+    """Return the note of every autofix that a failure leads to, if it never goes away."""
+    spec = SPEC
+    found = []
+    while autofix := autofix_install(spec, DECLARED, log):
+        spec = autofix.spec
+        found.append(autofix.note.split(":")[0])
     return found
 
 
@@ -37,7 +39,7 @@ def notes(log):
         ("something new", []),
     ],
 )
-def test_install_mends_go_from_mild_to_drastic_and_end(log, first):
+def test_install_autofixes_go_from_mild_to_drastic_and_end(log, first):
     assert notes(log) == [*first, "Fell back to the base install and pytest's plugins."]
 
 
@@ -54,30 +56,31 @@ def test_install_mends_go_from_mild_to_drastic_and_end(log, first):
         ("unrecognized arguments: --odd", "variables", {"PYTEST_ADDOPTS": "-o addopts="}),
     ],
 )
-def test_run_mends(repository, log, field, value):
+def test_a_failed_test_run_changes_the_spec(repository, log, field, value):
     extras = '[project.optional-dependencies]\nall = ["flask", "x"]\nweb = ["Flask>2"]'
     tree = repository.tree({"pyproject.toml": manifest("app", tail=extras)})
-    spec, _ = mend_run(PLAN, tree, log)
+    spec, _ = autofix_test_run(SPEC, tree, log)
     assert getattr(spec, field) == value
 
 
 def test_the_projects_own_module_never_comes_from_an_index(repository):
     tree = repository.tree({"src/app/__init__.py": ""})
-    assert mend_run(PLAN, tree, "No module named 'app'\nNo module named 'app.new'") is None
+    assert autofix_test_run(SPEC, tree, "No module named 'app'\nNo module named 'app.new'") is None
 
 
 def test_an_error_that_names_no_key_gets_the_one_that_the_code_reads_most(repository):
     tree = repository.tree({"a.py": "A_API_KEY, B_API_KEY", "b.py": "B_API_KEY"})
-    spec, _ = mend_run(PLAN, tree, "E   SetupError: configure an LLM first")
+    spec, _ = autofix_test_run(SPEC, tree, "E   SetupError: configure an LLM first")
     assert list(spec.variables) == ["B_API_KEY"]
-    assert mend_run(PLAN, tree, "E   assert 1 == 2") is None
+    assert autofix_test_run(SPEC, tree, "E   assert 1 == 2") is None
 
 
 def test_pytest_moves_back_once_when_a_plugin_breaks_under_it(repository):
-    tree, log = repository.tree({}), "AttributeError: 'Package' object has no attribute 'obj'"
-    spec, _ = mend_run(PLAN.but(pins=["pytest==8.0.0"]), tree, log)
+    tree = repository.tree({})
+    log = "AttributeError: 'Package' object has no attribute 'obj'"
+    spec, _ = autofix_test_run(SPEC.but(pins=["pytest==8.0.0"]), tree, log)
     assert spec.added == ["pytest<8"]
-    assert mend_run(spec, tree, log) is None
+    assert autofix_test_run(spec, tree, log) is None
 
 
 def test_a_project_that_does_not_install_gets_its_library_and_then_the_path():

@@ -1,4 +1,4 @@
-"""Lifting snippets, reading a test for cheats, and laying tripwires."""
+"""What Python and Rust give test synthesis: snippets, the test lint and reachability probes."""
 
 import subprocess
 import sys
@@ -41,7 +41,8 @@ pub fn run(n: u8) -> u8 {
 
 
 def fix_in(folder, files, path, *changes):
-    repository, text = Repository(folder / "kit"), files[path]
+    repository = Repository(folder / "kit")
+    text = files[path]
     repository.commit("Start", files)
     for old, new in changes:
         text = text.replace(old, new)
@@ -70,6 +71,13 @@ def rust(tmp_path_factory):
     return rust_fix(tmp_path_factory.mktemp("rust"), ("return 1", "return 0"))
 
 
+def assert_finding(finding, expected):
+    if expected:
+        assert expected in finding
+    else:
+        assert finding is None
+
+
 def extract_snippets(fix, statement):
     return fix.language.extract_snippets(statement, fix.split)
 
@@ -94,7 +102,8 @@ def extract_snippets(fix, statement):
 def test_python_snippets_are_found_as_people_write_them(python, statement, code):
     found = []
     for test in extract_snippets(python, statement):
-        exec(test, defined := {})
+        defined = {}
+        exec(test, defined)
         found.append(defined["SNIPPET"])
     assert found == ([code] if code else [])
 
@@ -124,7 +133,7 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from([*PIECES, "my_kit::run(0);", "fn main(", ") {", "}"]), max_size=14))
-def test_whatever_an_issue_holds_what_is_lifted_is_an_honest_test(python, rust, pieces):
+def test_whatever_an_issue_holds_its_snippets_pass_the_lint(python, rust, pieces):
     for fix in (python, rust):
         for test in extract_snippets(fix, "".join(pieces)):
             assert "the_issues_snippet_runs" in test
@@ -152,12 +161,12 @@ def test_whatever_an_issue_holds_what_is_lifted_is_an_honest_test(python, rust, 
         ("client = Mock(); client.run = len; open(tmp / 'agent.py')", None),
     ],
 )
-def test_python_cheats_by_syntax(python, line, found):
+def test_the_python_lint_finds_skips_source_access_and_mocks(python, line, found):
     head = "import kit, sys, pytest\nfrom kit.agent import Agent\nfrom unittest.mock import *\n"
-    said = python.language.lint_test(
+    finding = python.language.lint_test(
         head + line, python.split.change.base, source_edits(python.split)
     )
-    assert found in said if found else said is None
+    assert_finding(finding, found)
 
 
 @pytest.mark.parametrize(
@@ -169,13 +178,13 @@ def test_python_cheats_by_syntax(python, line, found):
         ('#[test] fn run() { my_kit::run(0); include_str!("data.txt"); }', None),
     ],
 )
-def test_rust_cheats_by_syntax(rust, test, found):
-    said = rust.language.lint_test(test, rust.split.change.base, source_edits(rust.split))
-    assert found in said if found else said is None
+def test_the_rust_lint_finds_skips_source_access_and_mocks(rust, test, found):
+    finding = rust.language.lint_test(test, rust.split.change.base, source_edits(rust.split))
+    assert_finding(finding, found)
 
 
 @pytest.mark.parametrize(
-    ("changes", "trips", "passes"),
+    ("changes", "reaches", "misses"),
     [
         ([("return None", "return ''"), ("os", "re")], "Agent().run('')", "Agent().run('a')"),
         ([("        if not text:\n            return None\n", "")], "Agent().run('a')", "helper()"),
@@ -185,20 +194,23 @@ def test_rust_cheats_by_syntax(rust, test, found):
         ([("LIMIT = 1", "LIMIT = 2")], "", None),
     ],
 )
-def test_a_python_tripwire_ends_what_executes_a_changed_line(tmp_path, changes, trips, passes):
+def test_a_python_probe_ends_what_executes_a_changed_line(tmp_path, changes, reaches, misses):
     fix = python_fix(tmp_path, *changes)
-    (wired,) = fix.language.reachability_probes(source_edits(fix.split), "").values()
-    assert subprocess.run([sys.executable, "-c", f"{wired}\n{trips}"]).returncode == 97
-    assert not passes or not subprocess.run([sys.executable, "-c", f"{wired}\n{passes}"]).returncode
+    (probed,) = fix.language.reachability_probes(source_edits(fix.split), "").values()
+    assert subprocess.run([sys.executable, "-c", f"{probed}\n{reaches}"]).returncode == 97
+    assert (
+        not misses or not subprocess.run([sys.executable, "-c", f"{probed}\n{misses}"]).returncode
+    )
 
 
-def test_no_tripwire_is_laid_where_it_could_not_tell(tmp_path, python, rust):
+def test_no_probe_is_inserted_where_it_could_not_tell(tmp_path, python, rust):
     failure = "kit/agent.py:1: in <module>\nE   ImportError"
     assert python.language.reachability_probes(source_edits(python.split), failure) == {}
-    (wired,) = rust.language.reachability_probes(source_edits(rust.split), "").values()
-    assert "if n == 0 { if true {" in wired and wired.count("exit(97)") == 1
-    gone, based = ("    def stop(self):\n        return 0\n", ""), ("Agent:", "Agent(dict):")
-    for number, change in enumerate([gone, based]):
+    (probed,) = rust.language.reachability_probes(source_edits(rust.split), "").values()
+    assert "if n == 0 { if true {" in probed and probed.count("exit(97)") == 1
+    removed_method = ("    def stop(self):\n        return 0\n", "")
+    new_base = ("Agent:", "Agent(dict):")
+    for number, change in enumerate([removed_method, new_base]):
         fix = python_fix(tmp_path / str(number), change, ("return 1", "return 2"))
         assert fix.language.reachability_probes(source_edits(fix.split), "") == {}
     typed = rust_fix(tmp_path, ("limit: u8", "limit: u16"), ("return 1", "return 0"))

@@ -74,10 +74,10 @@ def run(docker, project, task, files, before="", after=""):
 
 def test_a_python_patch_builds_nothing_and_a_url_brings_no_package(docker, project, task):
     after = "cat /tmp/builds; python -c 'import six'"
-    said = run(docker, project, task, IN_PYTHON, after=f"set +e; {after}")
-    assert "PASSED" in said
-    assert "/tmp/builds: No such file" in said
-    assert "No module named 'six'" in said
+    output = run(docker, project, task, IN_PYTHON, after=f"set +e; {after}")
+    assert "PASSED" in output
+    assert "/tmp/builds: No such file" in output
+    assert "No module named 'six'" in output
     assert "from a URL: six" in task.dockerfile
 
 
@@ -103,9 +103,9 @@ def test_a_new_package_and_command_work_though_a_build_requirement_is_missing(
 @pytest.mark.system
 def test_a_build_that_an_agent_left_is_not_trusted(docker, project, task):
     left = "echo '#define GRAMS 1000' >scales/unit.h; python setup.py -q build_ext -i; weigh"
-    said = run(docker, project, task, {"NOTES.md": "x"}, f"{left}; git checkout -q scales")
-    assert "1000" in said.splitlines()
-    assert "FAILED tests/test_kilo.py" in said
+    output = run(docker, project, task, {"NOTES.md": "x"}, f"{left}; git checkout -q scales")
+    assert "1000" in output.splitlines()
+    assert "FAILED tests/test_kilo.py" in output
 
 
 @pytest.mark.system
