@@ -1,1 +1,1 @@
-"""GH Archive, GitHub, git history and lists in, candidates out."""
+"""Finding candidates: in GH Archive, on GitHub, in git history and in users' lists."""

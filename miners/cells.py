@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Any
 
 from bugquarry.clock import aware
 from miners.clones.opening import repo_name
@@ -10,30 +9,38 @@ from miners.clones.opening import repo_name
 _NUMBER = re.compile(r"(?:#|https://\S+/(?:pull|issues)/)?([1-9][0-9]{0,8})(?:[.,]0{1,2}|/)?")
 
 
-def repo(value: Any) -> str:
-    if name := repo_name(str(value).strip()):
-        return name
-    raise ValueError("owner/name")
+def repo(value: object) -> str:
+    """Return the `owner/name` in a name or a GitHub address."""
+    name = repo_name(str(value).strip())
+    if not name:
+        raise ValueError("owner/name")
+    return name
 
 
-def commit(value: Any) -> str:
+def commit(value: object) -> str:
+    """Return a full or abbreviated hash, in lower case."""
     if isinstance(value, str) and re.fullmatch("[0-9a-f]{7,64}", value.strip().lower()):
         return value.strip().lower()
     raise ValueError("a commit's hash")
 
 
-def number(value: Any) -> int:
-    if found := _NUMBER.fullmatch(str(value).strip()):
-        return int(found[1])
-    raise ValueError("a whole number, without separators")
+def number(value: object) -> int:
+    """Return the number in a cell such as `12`, `#12`, `12.0` or a link to a pull request."""
+    match = _NUMBER.fullmatch(str(value).strip())
+    if not match:
+        raise ValueError("a whole number, without separators")
+    return int(match[1])
 
 
-def numbers(value: Any) -> list[int]:
-    items = value if isinstance(value, list) else re.findall(r"""[^\s,;|'"\[\]()]+""", str(value))
-    return list(map(number, items))
+def numbers(value: object) -> list[int]:
+    """Return the numbers in a list, or in a text with any usual separator."""
+    if isinstance(value, list):
+        return [number(item) for item in value]
+    return [number(item) for item in re.findall(r"""[^\s,;|'"\[\]()]+""", str(value))]
 
 
-def date(value: Any) -> datetime:
+def date(value: object) -> datetime:
+    """Return an ISO date or time, with a time zone."""
     try:
         moment = aware(datetime.fromisoformat(str(value).strip()))
     except ValueError:
@@ -44,8 +51,8 @@ def date(value: Any) -> datetime:
     return moment
 
 
-def statement(value: Any) -> str:
-    """Text, or an issue as GitHub's API gives it."""
+def statement(value: object) -> str:
+    """Return the text of a cell, which may also be an issue as GitHub's API gives it."""
     if isinstance(value, dict) and value.keys() & {"title", "body"}:
         parts = [value[name] for name in ("title", "body") if value.get(name)]
         if all(isinstance(part, str) for part in parts):

@@ -1,4 +1,4 @@
-"""Many commits read from a clone at once, in one git process each."""
+"""Reading many commits from a clone at once, with one git process for each call."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -16,26 +16,26 @@ class Commit(NamedTuple):
     message: str
 
 
-class Log:
-    """Commits with all their ancestors. Each comes before its parents."""
+class CommitGraph:
+    """Some commits and all their ancestors, read into memory. Each comes before its parents."""
 
     def __init__(self, clone: Path, tips: Iterable[str]) -> None:
         self.commits = read_commits(clone, tips, "--date-order")
-        self._places = {commit.sha: place for place, commit in enumerate(self.commits)}
+        self._positions = {commit.sha: position for position, commit in enumerate(self.commits)}
 
     def __getitem__(self, sha: str) -> Commit:
-        return self.commits[self._places[sha]]
+        return self.commits[self._positions[sha]]
 
     def merged_by(self, merge: Commit) -> Iterator[Commit]:
         """Yield the commits that a merge brought in, newest first, as `git log MERGE^..MERGE^2`."""
-        branch = {self._places[parent] for parent in merge.parents[1:]}
-        main_line = {self._places[parent] for parent in merge.parents[:1]}
+        branch = {self._positions[parent] for parent in merge.parents[1:]}
+        main_line = {self._positions[parent] for parent in merge.parents[:1]}
         while branch := branch - main_line:
-            place = min(branch | main_line)
-            commit = self.commits[place]
-            side = branch if place in branch else main_line
-            side.remove(place)
-            side.update(self._places[parent] for parent in commit.parents)
+            position = min(branch | main_line)
+            commit = self.commits[position]
+            side = branch if position in branch else main_line
+            side.remove(position)
+            side.update(self._positions[parent] for parent in commit.parents)
             if side is branch:
                 yield commit
 
@@ -43,10 +43,11 @@ class Log:
 def resolve(clone: Path, names: Iterable[str], kind: str = "commit") -> dict[str, str]:
     """Return the full hash of the commit, or of its tree, for each name that the clone has."""
     distinct = list(dict.fromkeys(names))
-    questions = _lines(f"{name}^{{{kind}}}" for name in distinct)
-    output = git(clone, "cat-file", "--batch-check=%(objectname)", "--buffer", stdin=questions)
-    answers = zip(distinct, output.decode().splitlines(), strict=True)
-    return {name: answer for name, answer in answers if " " not in answer}  # Not "NAME missing".
+    requests = _lines(f"{name}^{{{kind}}}" for name in distinct)
+    output = git(clone, "cat-file", "--batch-check=%(objectname)", "--buffer", stdin=requests)
+    replies = zip(distinct, output.decode().splitlines(), strict=True)
+    # For a name that it cannot resolve, git replies "NAME missing".
+    return {name: reply for name, reply in replies if " " not in reply}
 
 
 def read_commits(clone: Path, revisions: Iterable[str], *options: str) -> list[Commit]:
@@ -54,10 +55,10 @@ def read_commits(clone: Path, revisions: Iterable[str], *options: str) -> list[C
     wanted = _lines(revisions)
     if not wanted:
         return []
-    form = ("--encoding=UTF-8", "--format=%x00%H%x00%P%x00%ct%x00%B%x00")
-    output = git(clone, "rev-list", *form, *options, "--stdin", "--", stdin=wanted)
+    output_format = ("--encoding=UTF-8", "--format=%x00%H%x00%P%x00%ct%x00%B%x00")
+    output = git(clone, "rev-list", *output_format, *options, "--stdin", "--", stdin=wanted)
     fields = output.decode(errors="replace").split("\0")
-    rows = (fields[at : at + 4] for at in range(1, len(fields), 5))
+    rows = (fields[start : start + 4] for start in range(1, len(fields), 5))
     return [
         Commit(sha, parents.split(), from_timestamp(int(timestamp or 0)), message.strip())
         for sha, parents, timestamp, message in rows

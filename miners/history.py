@@ -1,4 +1,4 @@
-"""The fixes in a clone's history: squash merges, merge commits and plain commits."""
+"""Finding the fixes in a clone's history: squash merges, merge commits and plain commits."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -10,9 +10,9 @@ from bugquarry.git import git, resolve_commit
 from bugquarry.records import Candidate, instance_id
 from miners import messages
 from miners.clones.opening import Clone
-from miners.commits import Commit, Log
+from miners.commits import Commit, CommitGraph
 
-_BRANCH_COMMITS = 50
+_MAX_BRANCH_MESSAGES = 50
 _SYNC_MERGE = re.compile(
     r"Merge (remote-tracking )?branch '(\w+/)?(main|master|trunk|develop)'|Merge branch '.*' of "
 )
@@ -31,32 +31,40 @@ def find_fixes(
         raise InputError(f"{clone.path} is a shallow clone, with its history cut off. {remedy}")
     if not resolve_commit(clone.path, "HEAD"):
         raise InputError(f"{clone.path} is empty: its HEAD has no commits. Name a full clone.")
-    log = Log(clone.path, ["HEAD"])
-    landed = list(_landed(log))
+    graph = CommitGraph(clone.path, ["HEAD"])
+    landed = list(_landed(graph))
     # A number belongs to its oldest commit, so that no id moves as the history grows.
-    owners = {messages.pull_number(commit.message): commit.sha for commit in landed}
+    first_with_number = {messages.pull_number(commit.message): commit.sha for commit in landed}
     fixes: list[Candidate] = []
     for commit in landed:
         number = messages.pull_number(commit.message)
-        if owners[number] != commit.sha:
+        if first_with_number[number] != commit.sha:
             number = None
-        if (not pulls or number in pulls) and (not since or commit.date >= since):
-            branch = log.merged_by(commit)
-            fixes.append(candidate_of(clone, commit.parents[0], commit, number, branch))
-            if len(fixes) == limit:
-                break
+        if pulls and number not in pulls:
+            continue
+        if since and commit.date < since:
+            continue
+        branch = graph.merged_by(commit)
+        fixes.append(candidate_of(clone, commit.parents[0], commit, number, branch))
+        if len(fixes) == limit:
+            break
     return fixes
 
 
 def candidate_of(
     clone: Clone, base: str, fix: Commit, pull_number: int | None, branch: Iterable[Commit]
 ) -> Candidate:
-    """Return a fix as its messages tell it. `branch` is what a merge brought in, newest first."""
+    """Return a candidate whose statement and issue numbers come from commit messages.
+
+    `branch` holds the commits that a merge brought in, newest first.
+    """
     own_commits = (commit for commit in branch if len(commit.parents) < 2)
-    newest = list(islice(own_commits, _BRANCH_COMMITS))
-    said = [fix.message, *(commit.message for commit in reversed(newest))]
-    words = messages.statement(fix.message) or "\n\n".join(map(messages.statement, said)).strip()
-    issues = {number for text in said for number in messages.issue_numbers(text)}
+    newest = list(islice(own_commits, _MAX_BRANCH_MESSAGES))
+    all_messages = [fix.message, *(commit.message for commit in reversed(newest))]
+    statement = messages.statement(fix.message)
+    if not statement:
+        statement = "\n\n".join(map(messages.statement, all_messages)).strip()
+    issues = {number for text in all_messages for number in messages.issue_numbers(text)}
     return Candidate(
         instance_id=instance_id(clone.repo, pull_number, fix.sha),
         repo=clone.repo,
@@ -64,28 +72,28 @@ def candidate_of(
         fix_commit=fix.sha,
         pull_number=pull_number,
         issue_numbers=sorted(issue for issue in issues if issue != pull_number),
-        problem_statement=words,
+        problem_statement=statement,
         merged_at=fix.date,
         clone=str(clone.path),
     )
 
 
-def _landed(log: Log) -> Iterator[Commit]:
+def _landed(graph: CommitGraph) -> Iterator[Commit]:
     """Yield the main line and every pull request. A merged branch's own commits count as its merge.
 
     A merge such as `git pull` makes is no change of its own: both its sides are main line.
     A branch that takes pull requests is a main line too.
     """
-    main_line = {log.commits[0].sha}
-    for commit in log.commits:
+    main_line = {graph.commits[0].sha}
+    for commit in graph.commits:
         is_pull = _is_pull(commit)
         is_branch_merge = len(commit.parents) > 1 and not is_pull
-        syncs = is_branch_merge and _SYNC_MERGE.match(commit.message)
+        is_sync = is_branch_merge and bool(_SYNC_MERGE.match(commit.message))
         if commit.sha in main_line:
             main_line.update(commit.parents[:1])
-            if syncs or (is_branch_merge and any(map(_is_pull, log.merged_by(commit)))):
+            if is_sync or (is_branch_merge and any(map(_is_pull, graph.merged_by(commit)))):
                 main_line.update(commit.parents)
-        if commit.parents and not syncs and (is_pull or commit.sha in main_line):
+        if commit.parents and not is_sync and (is_pull or commit.sha in main_line):
             yield commit
 
 

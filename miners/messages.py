@@ -1,4 +1,4 @@
-"""What a commit message says: its pull request, its issues and its words."""
+"""Parsing a commit message: its pull request, its issues and its text."""
 
 import re
 
@@ -20,16 +20,22 @@ _MERGE_SUBJECT = re.compile(r"\AMerge (pull request|branch|remote-tracking branc
 
 
 def pull_number(message: str) -> int | None:
-    found = _PULL_IN_SUBJECT.search(message.partition("\n")[0]) or _PULL_IN_BODY.search(message)
-    return int(next(filter(None, found.groups()))) if found else None
+    """Return the number of the pull request that a commit says it landed."""
+    subject = message.partition("\n")[0]
+    match = _PULL_IN_SUBJECT.search(subject) or _PULL_IN_BODY.search(message)
+    if not match:
+        return None
+    return next(int(group) for group in match.groups() if group)
 
 
 def issue_numbers(message: str) -> list[int]:
-    lists = (found[1] for found in _ISSUES.finditer(message))
-    numbers = {int(n) for text in lists for n in re.findall(_REFERENCE, text, re.IGNORECASE)}
+    """Return the issues that a commit says it fixes."""
+    numbers: set[int] = set()
+    for match in _ISSUES.finditer(message):
+        numbers.update(map(int, re.findall(_REFERENCE, match[1], re.IGNORECASE)))
     return sorted(number for number in numbers if number != pull_number(message))
 
 
 def statement(message: str) -> str:
-    """The message without git's own merge line, and without people's addresses."""
+    """Return the message without git's own merge line, and without people's addresses."""
     return _TRAILER.sub("", _MERGE_SUBJECT.sub("", message)).strip()

@@ -1,4 +1,4 @@
-"""Fixes that a user lists in a file, and the candidates that they stand for."""
+"""Reading a pairs file, in which a user lists fixes by their base and fix commits."""
 
 import difflib
 from collections.abc import Iterable
@@ -15,21 +15,23 @@ from bugquarry.tables import Row, read_rows
 from bugquarry.text import shorten
 from miners import cells, messages
 from miners.clones.opening import Clone
-from miners.commits import Commit, Log, read_commits, resolve
+from miners.commits import Commit, CommitGraph, read_commits, resolve
 from miners.history import candidate_of
 
 REQUIRED = ("repo", "base_commit", "fix_commit")
-_OTHER_NAMES = {
+_COLUMN_ALIASES = {
     "pull_number": ("pr_number", "pull_request_number", "pr", "pr_no", "pull", "pull_request"),
     "issue_numbers": ("issue_number", "issues"),
     "problem_statement": ("statement", "problem", "issue_text"),
     "issue_opened_at": ("issue_created_at",),
 }
 """What else people call each optional column."""
-_OPTIONAL = {name for field, others in _OTHER_NAMES.items() for name in (field, *others)}
+_OPTIONAL = {name for field, aliases in _COLUMN_ALIASES.items() for name in (field, *aliases)}
 
 
 class Pair(Record):
+    """One row of a pairs file."""
+
     repo: Annotated[str, BeforeValidator(cells.repo)]
     base_commit: Annotated[str, BeforeValidator(cells.commit)]
     fix_commit: Annotated[str, BeforeValidator(cells.commit)]
@@ -57,9 +59,10 @@ def read_pairs(path: Path) -> tuple[list[Pair], list[str]]:
 
 
 def _read_pair(row: Row) -> tuple[Pair | None, str | None]:
-    """Return the row's pair, if it has one, and what is wrong.
+    """Return the row's pair if it is usable, and what is wrong with the row if anything is.
 
-    A bad date costs only itself. So does a cell under another name, which may mean something else.
+    A bad date is dropped, and the row is kept. So is a bad cell in a column that is only an alias,
+    since that column may mean something else.
     """
     if row.problem:
         return None, f"is left out: {row.problem}"
@@ -69,8 +72,8 @@ def _read_pair(row: Row) -> tuple[Pair | None, str | None]:
     except ValidationError as error:
         return None, f"is left out: {_explain(error)}"
     problems = []
-    for field, others in _OTHER_NAMES.items():
-        for column in (field, *others):
+    for field, aliases in _COLUMN_ALIASES.items():
+        for column in (field, *aliases):
             if field in fields or column not in row.fields:
                 continue
             try:
@@ -86,42 +89,46 @@ def _misspelled_columns(rows: list[Row]) -> list[str]:
     """Return a message for each ignored column that looks like an optional one which is absent."""
     names = {name for row in rows for name in row.names}
     unknown = names - _OPTIONAL - set(REQUIRED)
-    return [
-        f"has a column {shorten(near, 80)}, which is ignored. Did you mean {field}?"
-        for field, others in _OTHER_NAMES.items()
-        if names.isdisjoint({field, *others})
-        for near in difflib.get_close_matches(field, unknown, n=1, cutoff=0.75)
-    ]
+    problems = []
+    for field, aliases in _COLUMN_ALIASES.items():
+        if names.isdisjoint({field, *aliases}):
+            for near in difflib.get_close_matches(field, unknown, n=1, cutoff=0.75):
+                column = shorten(near, 80)
+                problems.append(f"has a column {column}, which is ignored. Did you mean {field}?")
+    return problems
 
 
 def _explain(error: ValidationError) -> str:
     faults = []
-    for each in error.errors():
-        field = each["loc"][0]
-        if each["type"] == "missing":
+    for detail in error.errors():
+        field = detail["loc"][0]
+        if detail["type"] == "missing":
             faults.append(f"it has no {field}")
         else:
-            value = shorten(redact(repr(each["input"])), 80)
-            wanted = each["msg"].removeprefix("Value error, ")
+            value = shorten(redact(repr(detail["input"])), 80)
+            wanted = detail["msg"].removeprefix("Value error, ")
             faults.append(f"{field} is {value}, and must be {wanted}")
     return "; ".join(faults)
 
 
 def candidates_from(pairs: list[Pair], clone: Clone) -> list[Candidate]:
     """Return a candidate for each pair. One whose commits the clone lacks is an `error`."""
-    hashes = resolve(clone.path, commits_of(pairs))
+    hashes = resolve(clone.path, commits_in(pairs))
     fix_hashes = {hashes[pair.fix_commit] for pair in pairs if pair.fix_commit in hashes}
     fixes = {commit.sha: commit for commit in read_commits(clone.path, fix_hashes, "--no-walk")}
-    log = Log(clone.path, [commit.sha for commit in fixes.values() if commit.parents[1:]])
+    graph = CommitGraph(
+        clone.path, [commit.sha for commit in fixes.values() if len(commit.parents) > 1]
+    )
     found = []
     for pair in pairs:
-        if lacking := [name for name in commits_of([pair]) if name not in hashes]:
-            problem = f"{pair.repo} has no commit {lacking[0]} in {clone.path}"
+        missing = [name for name in commits_in([pair]) if name not in hashes]
+        if missing:
+            problem = f"{pair.repo} has no commit {missing[0]} in {clone.path}"
             remedy = "Check the hash, or fetch the refs/pull/* refs."
-            found.append(unusable(pair, InputError(f"{problem}. {remedy}")))
+            found.append(error_candidate(pair, InputError(f"{problem}. {remedy}")))
             continue
         fix = fixes[hashes[pair.fix_commit]]
-        branch = log.merged_by(fix) if fix.parents[1:] else ()
+        branch = graph.merged_by(fix) if len(fix.parents) > 1 else ()
         found.append(_candidate(pair, clone, hashes[pair.base_commit], fix, branch))
     return found
 
@@ -134,12 +141,13 @@ def candidate_from(pair: Pair, clone: Clone) -> Candidate:
     return found
 
 
-def commits_of(pairs: list[Pair]) -> list[str]:
+def commits_in(pairs: list[Pair]) -> list[str]:
+    """Return the base and fix commits of these pairs."""
     return [commit for pair in pairs for commit in (pair.base_commit, pair.fix_commit)]
 
 
-def unusable(pair: Pair, error: InputError) -> Candidate:
-    """A pair that cannot be read from git still gets its outcome, and is tried again."""
+def error_candidate(pair: Pair, error: InputError) -> Candidate:
+    """Return the `error` candidate for a pair that git cannot read. A later run retries it."""
     name = instance_id(pair.repo, pair.pull_number, pair.fix_commit)
     return Candidate(instance_id=name, **pair.model_dump()).ended(Outcome.ERROR, str(error))
 
@@ -147,7 +155,7 @@ def unusable(pair: Pair, error: InputError) -> Candidate:
 def _candidate(
     pair: Pair, clone: Clone, base: str, fix: Commit, branch: Iterable[Commit]
 ) -> Candidate:
-    """The pair's own words and numbers win over those of the commit message."""
+    """Return the candidate. The row's statement and numbers win over the commit message's."""
     number = pair.pull_number or messages.pull_number(fix.message)
     found = candidate_of(clone, base, fix, number, branch)
     found = found.but(

@@ -1,4 +1,4 @@
-"""The candidates of everything that one call names. A bad source stops no other."""
+"""Finding the candidates in all the sources that one call names. A bad source stops no other."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,19 +10,19 @@ from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome, Record, Repo
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
-from miners.clones.opening import github_remotes, on_github, open_repo, open_source
+from miners.clones.opening import GitHubSource, github_remotes, on_github, open_repo, open_source
 from miners.clones.remote import Throttled
 from miners.github import fixes, pulls, repos, statements
 from miners.github.client import GitHub
 from miners.history import find_fixes
-from miners.pairs import Pair, candidates_from, commits_of, read_pairs, unusable
-from miners.tally import Tally
+from miners.pairs import Pair, candidates_from, commits_in, error_candidate, read_pairs
+from miners.progress import ProgressCounter
 
 _NO_TOKEN = (
     "With no GITHUB_TOKEN, {} is mined from its git history: commit messages stand in for issues."
 )
 
-Filter = Callable[[list[Candidate]], list[Candidate]]
+CandidateFilter = Callable[[list[Candidate]], list[Candidate]]
 
 
 class Scope(Record):
@@ -35,25 +35,29 @@ class Scope(Record):
 
 @dataclass
 class Findings:
+    """The repositories and candidates that were found, and the problems met on the way."""
+
     repos: list[Repo] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     listed: set[str] = field(default_factory=set)
-    """Ids whose commits and statement came from the user or from GitHub, not from a guess."""
+    """The ids whose commits and statement came from the user or from GitHub, not from a guess."""
     from_file: set[str] = field(default_factory=set)
-    """Those of them that a pairs file lists. Such a row may correct a known candidate."""
+    """The ids that a pairs file lists. Such a row may correct a stored candidate."""
     from_history: dict[tuple[str, str], Candidate] = field(default_factory=dict)
-    """By id and clone, each fix that GitHub gave its statement, as history alone has it."""
+    """By id and clone, each fix as it was before GitHub supplied its statement."""
     clones: list[tuple[str, Path | None]] = field(default_factory=list)
-    """Each repository that was mined, and the clone in which its history was read, if it was."""
+    """Each repository that was mined, with the clone whose history was read, if one was."""
     problems: list[str] = field(default_factory=list)
     incomplete: bool = False
-    """A whole source was of no use."""
+    """Whether a whole source was unusable."""
 
     def complain(self, problem: str, *, whole_source: bool = False) -> None:
+        """Tell the user of a problem, and keep it for the run's result."""
         problem = redact(problem)
         reporter.get().say(problem)
         self.problems.append(problem)
-        self.incomplete |= whole_source
+        if whole_source:
+            self.incomplete = True
 
 
 def find(
@@ -61,54 +65,64 @@ def find(
     pairs: Path | None,
     scope: Scope,
     settings: Settings,
-    to_look_up: Filter = list,
+    to_look_up: CandidateFilter = list,
 ) -> Findings:
-    """`to_look_up` picks those of a clone's fixes whose statements are worth asking GitHub for."""
+    """Return the fixes in these repositories, and in a pairs file.
+
+    `to_look_up` picks those of a clone's fixes whose statements are worth asking GitHub for.
+    """
     findings = Findings()
     for source in sources:
         try:
-            named = on_github(source)
-            if named and settings.github_token:
-                _from_github(*named, scope, settings, findings)
-            else:
-                if named:
-                    reporter.get().say(_NO_TOKEN.format(named[0]))
-                _from_history(source, scope, settings, findings, to_look_up)
+            github_source = on_github(source)
+            if github_source and settings.github_token:
+                _add_from_github(github_source, scope, settings, findings)
+                continue
+            if github_source:
+                reporter.get().say(_NO_TOKEN.format(github_source.repo))
+            _add_from_history(source, scope, settings, findings, to_look_up)
         except (InputError, Paused, TransientError) as error:
             findings.complain(str(error), whole_source=True)
     if pairs:
         try:
-            _from_file(pairs, scope, settings, findings)
+            _add_from_file(pairs, scope, settings, findings)
         except InputError as error:
             findings.complain(str(error), whole_source=True)
     return findings
 
 
-def _from_github(
-    name: str, pull_number: int | None, scope: Scope, settings: Settings, findings: Findings
+def _add_from_github(
+    source: GitHubSource, scope: Scope, settings: Settings, findings: Findings
 ) -> None:
     github = GitHub(settings)
-    ((_, facts),) = repos.look_up(github, [name])
-    if isinstance(facts, Exception):
-        raise InputError(f"{name} cannot be mined. {facts} Check the name and the token's access.")
-    known = facts.model_dump(include={"repo", "language", "stars", "github_id"})
-    repo = Repo(discovered_by="mine", **known)
-    chosen = [pull_number] if pull_number else scope.pulls
-    numbers = chosen or pulls.newest(github, facts.github_id, scope.since, scope.limit)
+    metadata = repos.look_up_one(github, source.repo)
+    if isinstance(metadata, Exception):
+        remedy = "Check the name and the token's access."
+        raise InputError(f"{source.repo} cannot be mined. {metadata} {remedy}")
+    repo = Repo(
+        repo=metadata.repo,
+        discovered_by="mine",
+        language=metadata.language,
+        stars=metadata.stars,
+        github_id=metadata.github_id,
+    )
+    chosen = [source.pull_number] if source.pull_number else scope.pulls
+    numbers = chosen or pulls.newest(github, metadata.github_id, scope.since, scope.limit)
     found = fixes.candidates(github, repo, numbers, settings, chosen=bool(chosen))
-    for number in sorted(set(chosen) - {each.pull_number for each in found}):
+    for number in sorted(set(chosen) - {fix.pull_number for fix in found}):
         problem = f"{repo.repo} has no merged pull request {number}. Check the number."
         findings.complain(problem, whole_source=not found)
-    for reason in {each.reason for each in found if each.outcome == Outcome.ERROR}:
-        findings.complain(reason, whole_source=not any(each.clone for each in found))
-    findings.repos.append(repo.but(github_id=None))  # A row with an id is one that was looked up.
+    for reason in {fix.reason for fix in found if fix.outcome == Outcome.ERROR}:
+        findings.complain(reason, whole_source=not any(fix.clone for fix in found))
+    # Only the repository filter stores an id, which marks the row as looked up.
+    findings.repos.append(repo.but(github_id=None))
     findings.clones.append((repo.repo, None))
     findings.candidates += found
-    findings.listed |= {each.instance_id for each in found if each.outcome == Outcome.PENDING}
+    findings.listed |= {fix.instance_id for fix in found if fix.outcome == Outcome.PENDING}
 
 
-def _from_history(
-    source: str, scope: Scope, settings: Settings, findings: Findings, to_look_up: Filter
+def _add_from_history(
+    source: str, scope: Scope, settings: Settings, findings: Findings, to_look_up: CandidateFilter
 ) -> None:
     clone = open_source(source, settings)
     numbers = [clone.pull_number] if clone.pull_number else scope.pulls
@@ -116,9 +130,9 @@ def _from_history(
     absent = set(numbers) - {fix.pull_number for fix in found}
     remotes = github_remotes(clone)
     if remotes and settings.github_token:
-        asked = found if numbers else to_look_up(found)
-        better = _with_statements(asked, remotes, bool(numbers), settings, findings)
-        found = [better.get(each.instance_id, each) for each in found]
+        wanted = found if numbers else to_look_up(found)
+        improved = _look_up_statements(wanted, remotes, bool(numbers), settings, findings)
+        found = [improved.get(fix.instance_id, fix) for fix in found]
     elif remotes and not on_github(source):
         reporter.get().say(_NO_TOKEN.format(clone.repo))
     findings.repos.append(Repo(repo=clone.repo, discovered_by="mine"))
@@ -132,22 +146,22 @@ def _from_history(
         )
 
 
-def _with_statements(
+def _look_up_statements(
     found: list[Candidate], remotes: list[str], chosen: bool, settings: Settings, findings: Findings
 ) -> dict[str, Candidate]:
-    """Return, by id, a clone's fixes as GitHub tells them. The clone can be mined without that."""
-    by_id = {each.instance_id: each for each in found}
-    better = {}
+    """Return, by id, a clone's fixes with GitHub's statements, as far as GitHub answers."""
+    by_id = {fix.instance_id: fix for fix in found}
+    improved = {}
     try:
-        for told in statements.with_statements(GitHub(settings), remotes, found, chosen=chosen):
-            findings.from_history[told.instance_id, told.clone] = by_id[told.instance_id]
-            better[told.instance_id] = told
+        for fix in statements.with_statements(GitHub(settings), remotes, found, chosen=chosen):
+            findings.from_history[fix.instance_id, fix.clone] = by_id[fix.instance_id]
+            improved[fix.instance_id] = fix
     except BugquarryError as error:
         findings.complain(f"Commit messages stand in for the issues of {remotes[0]}. {error}")
-    return better
+    return improved
 
 
-def _from_file(path: Path, scope: Scope, settings: Settings, findings: Findings) -> None:
+def _add_from_file(path: Path, scope: Scope, settings: Settings, findings: Findings) -> None:
     pairs, problems = read_pairs(path)
     for problem in problems:
         findings.complain(problem)
@@ -155,36 +169,39 @@ def _from_file(path: Path, scope: Scope, settings: Settings, findings: Findings)
         raise InputError(
             f"{path} lists no usable fix. Each row needs repo, base_commit, fix_commit."
         )
-    chosen = [pair for pair in pairs if not scope.pulls or pair.pull_number in scope.pulls]
-    chosen = chosen[: scope.limit]
+    if scope.pulls:
+        pairs = [pair for pair in pairs if pair.pull_number in scope.pulls]
+    pairs = pairs[: scope.limit]
     by_repo: dict[str, list[Pair]] = {}
-    for pair in chosen:
+    for pair in pairs:
         by_repo.setdefault(pair.repo, []).append(pair)
-    tally = Tally("Read", len(chosen), "listed fixes")
+    counter = ProgressCounter("Read", len(pairs), "listed fixes")
     for repo, listed in by_repo.items():
-        for found in _from_pairs(repo, listed, settings, findings):
-            tally.add()
-            if not (scope.since and found.merged_at and found.merged_at < scope.since):
-                findings.candidates.append(found)
-                findings.listed.add(found.instance_id)
-                findings.from_file.add(found.instance_id)
+        for fix in _read_from_clone(repo, listed, settings, findings):
+            counter.add()
+            if scope.since and fix.merged_at and fix.merged_at < scope.since:
+                continue
+            findings.candidates.append(fix)
+            findings.listed.add(fix.instance_id)
+            findings.from_file.add(fix.instance_id)
 
 
-def _from_pairs(
+def _read_from_clone(
     repo: str, pairs: list[Pair], settings: Settings, findings: Findings
 ) -> list[Candidate]:
+    """Return the candidates for one repository's pairs, and report those that cannot be read."""
     try:
-        clone = open_repo(repo, settings, commits_of(pairs))
+        clone = open_repo(repo, settings, commits_in(pairs))
         found = candidates_from(pairs, clone)
     except Throttled as throttled:
         findings.complain(str(throttled), whole_source=True)
         return []
     except InputError as error:
         findings.complain(f"{repo}: {error}", whole_source=True)
-        return [unusable(pair, error) for pair in pairs]
+        return [error_candidate(pair, error) for pair in pairs]
     findings.repos.append(Repo(repo=repo, discovered_by="pairs"))
     findings.clones.append((repo, clone.path))
-    for each in found:
-        if each.outcome == Outcome.ERROR:
-            findings.complain(each.reason)
+    for fix in found:
+        if fix.outcome == Outcome.ERROR:
+            findings.complain(fix.reason)
     return found

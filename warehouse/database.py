@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 from filelock import FileLock, Timeout
@@ -18,7 +18,7 @@ from bugquarry.errors import BugquarryError, is_about_space
 from bugquarry.progress import reporter
 from bugquarry.text import shorten
 from warehouse import spool
-from warehouse.moving import follow_the_home
+from warehouse.moving import update_clone_paths
 from warehouse.storing import store
 
 Database = duckdb.DuckDBPyConnection
@@ -28,22 +28,31 @@ _CONFIG: dict[str, Any] = {
     "storage_compatibility_version": "v1.4.0",
     "autoinstall_known_extensions": False,
 }
-_DAMAGE = (duckdb.IOException, duckdb.SerializationException, duckdb.FatalException)
-_kept: ContextVar[tuple[Path, Database] | None] = ContextVar("kept", default=None)
+_DAMAGE_ERRORS = (duckdb.IOException, duckdb.SerializationException, duckdb.FatalException)
 
 
-class Held(Exception):
+class _OpenWarehouse(NamedTuple):
+    home: Path
+    database: Database
+
+
+_shared_connection: ContextVar[_OpenWarehouse | None] = ContextVar("warehouse", default=None)
+
+
+class WarehouseInUse(Exception):
     """Another program, such as a DuckDB shell, has the file open."""
 
 
 @contextmanager
-def open_warehouse(home: Path, *, for_long: bool = False) -> Iterator[Database]:
-    """All that is recorded. While a shell holds the file, that is a copy plus the spool.
+def open_warehouse(home: Path, *, slow_reader: bool = False) -> Iterator[Database]:
+    """Yield a connection that sees all that is recorded, the spool included.
 
-    `for_long` is for a reader that may take any time. Others then treat it as such a shell.
+    While another program holds the file, the connection is to a temporary copy. A `slow_reader`
+    gives up the lock while it reads, and other commands treat it as such a program.
     """
-    if (kept := _kept.get()) and kept[0] == home:
-        yield kept[1]
+    shared = _shared_connection.get()
+    if shared and shared.home == home:
+        yield shared.database
         return
     file = home / FILE_NAME
     with ExitStack() as stack:
@@ -54,14 +63,14 @@ def open_warehouse(home: Path, *, for_long: bool = False) -> Iterator[Database]:
         stack.enter_context(lock)
         try:
             database = stack.enter_context(_connect(file))
-        except Held:
+        except WarehouseInUse:
             reporter.get().say(f"Another program holds {file}. New results wait in the spool.")
             folder = stack.enter_context(TemporaryDirectory())
             for part in home.glob(f"{FILE_NAME}*"):
                 shutil.copy(part, folder)
             database = stack.enter_context(_connect(Path(folder, FILE_NAME)))
         _catch_up(database, home)
-        if for_long:
+        if slow_reader:
             lock.release()
             stack.callback(lock.acquire)  # Closing writes to the file, which others may be copying.
         yield database
@@ -69,30 +78,31 @@ def open_warehouse(home: Path, *, for_long: bool = False) -> Iterator[Database]:
 
 @contextmanager
 def kept_open(home: Path) -> Iterator[None]:
-    """The questions asked meanwhile see one state, and the file is opened once."""
+    """Open the warehouse once for all the queries in the block, so that they see one state."""
     with open_warehouse(home) as database:
-        token = _kept.set((home, database))
+        token = _shared_connection.set(_OpenWarehouse(home, database))
         try:
             yield
         finally:
-            _kept.reset(token)
+            _shared_connection.reset(token)
 
 
 def load_spool(home: Path) -> None:
-    """Load what waits, unless the warehouse is in use. It can wait."""
-    with suppress(Held, Timeout), open_itself(home, patience=2):
+    """Load the spool into the warehouse. If that is in use, leave the spool for a later call."""
+    with suppress(WarehouseInUse, Timeout), open_for_writing(home, lock_timeout=2):
         pass
 
 
 @contextmanager
-def open_itself(home: Path, patience: float = -1) -> Iterator[Database]:
-    """Never a copy, for work that writes. Raises `Held`."""
-    with _lock(home, patience), _connect(home / FILE_NAME) as database:
+def open_for_writing(home: Path, lock_timeout: float = -1) -> Iterator[Database]:
+    """Yield a connection to the file itself, never to a copy. Raises `WarehouseInUse`."""
+    with _lock(home, lock_timeout), _connect(home / FILE_NAME) as database:
         _catch_up(database, home)
         yield database
 
 
 def rows(database: Database, query: str, *parameters: Any) -> list[dict[str, Any]]:
+    """Run a query, and return each row as a dictionary."""
     result = database.execute(query, parameters)
     names = [column[0] for column in result.description]
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
@@ -107,23 +117,24 @@ def _connect(file: Path | str) -> Iterator[Database]:
     try:
         database = duckdb.connect(file, config=_CONFIG)
     except (duckdb.Error, UnicodeDecodeError) as error:
-        _check_disk(error)
-        if "lock" in str(error).split(str(file))[0] or "different configuration" in str(error):
-            raise Held from None
-        raise _damaged(file, error) from None
+        _raise_if_disk_is_full(error)
+        before_the_path = str(error).split(str(file))[0]
+        if "lock" in before_the_path or "different configuration" in str(error):
+            raise WarehouseInUse from None
+        raise _damage_error(file, error) from None
     try:
         with database:
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             _migrate(database, file)
             yield database
     except duckdb.Error as error:
-        _check_disk(error)
-        if isinstance(error, _DAMAGE):
-            raise _damaged(file, error) from None
+        _raise_if_disk_is_full(error)
+        if isinstance(error, _DAMAGE_ERRORS):
+            raise _damage_error(file, error) from None
         raise
 
 
-def _damaged(file: Path | str, error: Exception) -> BugquarryError:
+def _damage_error(file: Path | str, error: Exception) -> BugquarryError:
     cause = shorten(str(error).partition("\n")[0], 300)
     return BugquarryError(
         f"{file} cannot be opened or read ({cause}). Put a backup in its place, or move it away. "
@@ -131,7 +142,7 @@ def _damaged(file: Path | str, error: Exception) -> BugquarryError:
     )
 
 
-def _check_disk(error: Exception) -> None:
+def _raise_if_disk_is_full(error: Exception) -> None:
     if is_about_space(error):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
 
@@ -155,26 +166,33 @@ def _migrate(database: Database, file: Path | str) -> None:
 
 
 def _catch_up(database: Database, home: Path) -> None:
+    """Apply what has happened since the warehouse was last open: new results, or a moved home."""
     load_waiting(database, home)
-    follow_the_home(database, home.resolve())
+    update_clone_paths(database, home.resolve())
 
 
 def load_waiting(database: Database, home: Path) -> None:
     """Load the spool into an open warehouse. Loading a file twice changes nothing.
 
-    A file goes only after its commit to the warehouse itself, and not to a copy.
+    A file is deleted only once it is committed to the warehouse itself, and not to a copy.
     """
     waiting = spool.waiting(home)
-    remove = bool(waiting) and _is_the_file_itself(database, home)
+    if not waiting:
+        return
+    is_original = _is_original(database, home)
     for file in waiting:
-        if batch := spool.read(file):
-            database.begin()
-            store(database, batch)
-            database.commit()
-            if remove:
-                file.unlink()
+        batch = spool.read(file)
+        if batch is None:
+            continue
+        database.begin()
+        store(database, batch)
+        database.commit()
+        if is_original:
+            file.unlink()
 
 
-def _is_the_file_itself(database: Database, home: Path) -> bool:
+def _is_original(database: Database, home: Path) -> bool:
     ((_, _, opened),) = database.execute("PRAGMA database_list").fetchall()
-    return bool(opened) and Path(opened).resolve() == (home / FILE_NAME).resolve()
+    if not opened:
+        return False
+    return Path(opened).resolve() == (home / FILE_NAME).resolve()

@@ -1,8 +1,7 @@
-"""Where a command takes its tasks from: a release, or else the warehouse."""
+"""The set of tasks that a command works on: a release, or else the warehouse."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +11,8 @@ from bugquarry.settings import Settings
 from warehouse.database import Database, open_warehouse, rows
 from warehouse.releases.files import open_release
 
-_AT_ONCE = 500
-_FACTS = """
+_BATCH_SIZE = 500
+_SUMMARY_QUERY = """
     SELECT instance_id, repo, language, track, category, test_origin, failure_kind, flags,
            repairs, issue_opened_at,
            test_strength, patch_lines, merged_at, len(FAIL_TO_PASS) AS fail_to_pass,
@@ -24,58 +23,69 @@ _FACTS = """
 
 
 class Dataset(NamedTuple):
+    """The tasks of a release, or those of the home's warehouse if no release is given."""
+
     home: Path
     release: Path | None = None
 
     def ids(self) -> list[str]:
+        """Return the id of every task, sorted."""
         with self._open() as database:
             found = database.execute("SELECT instance_id FROM tasks ORDER BY 1").fetchall()
         return [name for (name,) in found]
 
     def chosen(self, ids: list[str] | None) -> list[str]:
-        """These, which must all be here; or else all."""
+        """Return these ids sorted, or every id if none is given. An unknown id is an error."""
         known = self.ids()
-        if unknown := sorted(set(ids or []) - set(known)):
-            near = [name for name in known if name.endswith(unknown[0])] or known
-            remedy = f" Give a whole id, such as {near[0]}." if near else ""
-            raise UsageError(
-                f"{self.release or self.home} has no task called {unknown[0]}.{remedy}"
-            )
-        return sorted(set(ids)) if ids else known
+        if not ids:
+            return known
+        unknown = sorted(set(ids) - set(known))
+        if unknown:
+            message = f"{self.release or self.home} has no task called {unknown[0]}."
+            examples = [name for name in known if name.endswith(unknown[0])] or known
+            if examples:
+                message += f" Give a whole id, such as {examples[0]}."
+            raise UsageError(message)
+        return sorted(set(ids))
 
     def tasks(self, ids: Iterable[str] | None = None) -> Iterator[Task]:
-        """Those named, or else all. Nothing is held open between two of them."""
+        """Yield the tasks with these ids, or else all. No lock is held while the caller works."""
         query = "FROM tasks WHERE instance_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY instance_id"
-        waiting = iter(self.ids() if ids is None else ids)
-        while names := list(islice(waiting, _AT_ONCE)):
+        wanted = self.ids() if ids is None else list(ids)
+        for start in range(0, len(wanted), _BATCH_SIZE):
+            batch = wanted[start : start + _BATCH_SIZE]
             with self._open() as database:
-                found = [Task(**row) for row in rows(database, query, names)]
+                found = [Task(**row) for row in rows(database, query, batch)]
             yield from found
 
     def facts(self) -> list[dict[str, Any]]:
-        """The small columns of every task, newest first."""
+        """Return the short columns of every task, newest first."""
         with self._open() as database:
-            return rows(database, _FACTS)
+            return rows(database, _SUMMARY_QUERY)
 
     def _open(self) -> AbstractContextManager[Database]:
-        return open_release(self.release) if self.release else open_warehouse(self.home)
+        if self.release:
+            return open_release(self.release)
+        return open_warehouse(self.home)
 
 
 def locate_release(release: str | Path, settings: Settings) -> Path:
     """Return the folder or the file of a release. One at a URL is downloaded."""
     if "://" in str(release):
-        from warehouse.releases.downloads import download
+        from warehouse.releases.downloads import download  # It loads pyarrow, which is slow.
 
         release = download(str(release), settings)
-    place = Path(release).expanduser()
-    if (place / "latest").is_dir():
-        place /= "latest"
-    return place.resolve()
+    path = Path(release).expanduser()
+    if (path / "latest").is_dir():
+        path /= "latest"
+    return path.resolve()
 
 
 def dataset_for(release: str | Path | None, settings: Settings) -> Dataset:
-    """One with tasks on it. A release at a URL is downloaded."""
-    dataset = Dataset(settings.home, locate_release(release, settings) if release else None)
+    """Return the tasks of a release, or else of the warehouse. Having none is an error."""
+    dataset = Dataset(settings.home)
+    if release:
+        dataset = Dataset(settings.home, locate_release(release, settings))
     if not dataset.ids():
         demo = settings.home / "demo"
         remedy = f"For the demo's, add --home {demo}" if demo.is_dir() else "Name a --release."

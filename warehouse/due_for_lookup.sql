@@ -1,3 +1,4 @@
+-- The repositories to look up on GitHub next.
 -- $1: lookups per clock hour. $2: the days for which a decision stands.
 WITH hinted AS (
     SELECT lower(repo) AS key, max(repo) AS repo, sum(score) AS score FROM store.hints GROUP BY 1
@@ -27,7 +28,7 @@ due AS (
         ELSE false
     END
 )
--- Events are the weakest sign and never run out, so they get one place in four.
+-- Events are the weakest signal and never run out, so they get one place in four.
 SELECT * EXCLUDE (score, place) FROM due
 ORDER BY place * if(discovered_by = 'events', 3, 1), discovered_by = 'events'
 LIMIT greatest(0, $1 - (SELECT count(*) FROM store.repos WHERE checked_at >= date_trunc('hour', now())))

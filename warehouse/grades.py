@@ -1,4 +1,4 @@
-"""Reading grades and submissions back."""
+"""The queries for stored grades and submissions."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ _OF_MODELS_OR_PATH = "(model IN (SELECT unnest(?::VARCHAR[])) OR starts_with(run
 
 
 def reusable(home: Path, digests: list[str]) -> dict[str, Grade]:
-    """The latest verdict on each of these, from whichever run."""
+    """Return the latest grade with each of these digests, from whichever run, errors aside."""
     query = (
         "FROM grades WHERE status <> 'error' AND digest IN (SELECT unnest(?::VARCHAR[]))"
         " ORDER BY graded_at, judged_by NULLS FIRST"
@@ -38,7 +38,7 @@ def of_run(home: Path, model: str, run: str) -> tuple[list[Grade], list[Submissi
 
 
 def submitted_patches(home: Path, models: list[str], path: str) -> list[Submission | Grade]:
-    """Return a record of each patch that these models, or any file at this path, handed in.
+    """Return a record of each patch that these models, or any file at this path, submitted.
 
     That is its submission; or its grade, if it is from before submissions were recorded.
     """

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bugquarry.last_used import Evictable
-from warehouse.database import FILE_NAME, Held, open_itself, rows
+from warehouse.database import FILE_NAME, WarehouseInUse, open_for_writing
 
 _BY_DAY = """
     SELECT max(written_at) AS until, sum(size)::BIGINT AS size FROM (
@@ -18,19 +18,26 @@ _BY_DAY = """
 
 
 def logs_by_day(home: Path) -> list[Evictable]:
-    days = []
-    if (home / FILE_NAME).exists():
-        with suppress(Held), open_itself(home) as database:
-            days = [(day["until"], day["size"]) for day in rows(database, _BY_DAY)]
+    """Return each day's logs as one item that the disk budget may evict."""
+    if not (home / FILE_NAME).exists():
+        return []
+    try:
+        with open_for_writing(home) as database:
+            days = database.execute(_BY_DAY).fetchall()
+    except WarehouseInUse:
+        return []
     return [
-        Evictable(f"logs of {end:%Y-%m-%d}", size, end.timestamp(), partial(_forget, home, end))
+        Evictable(f"logs of {end:%Y-%m-%d}", size, end.timestamp(), partial(_delete, home, end))
         for end, size in days
     ]
 
 
-def _forget(home: Path, until: datetime) -> bool:
-    """Outcomes and reasons stay. The file does not shrink, but its space is used again."""
-    with suppress(Held), open_itself(home) as database:
+def _delete(home: Path, until: datetime) -> bool:
+    """Delete the logs written up to a time, and return whether the warehouse was free for that.
+
+    Outcomes, reasons and stage times stay. The file does not shrink, but its space is used again.
+    """
+    with suppress(WarehouseInUse), open_for_writing(home) as database:
         database.execute(
             "DELETE FROM store.logs WHERE instance_id IN"
             " (SELECT instance_id FROM store.candidates WHERE stored_at <= ?)",

@@ -1,4 +1,4 @@
-"""Pointing the recorded paths of clones inside a home at where the home now lies."""
+"""Updating the stored paths of clones after a home has been moved or copied."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from bugquarry.places import former_places, note_places
 from bugquarry.text import storable
 
 
-def follow_the_home(database: Database, home: Path) -> None:
+def update_clone_paths(database: Database, home: Path) -> None:
     """Rewrite `candidates.clone`, once after each move or copy of the home."""
     recorded = [Path(path) for (path,) in database.execute("FROM store.home").fetchall()]
     here = Path(storable(str(home)))
@@ -18,11 +18,11 @@ def follow_the_home(database: Database, home: Path) -> None:
     query = "SELECT DISTINCT clone FROM store.candidates WHERE clone <> ''"
     clones = [Path(clone) for (clone,) in database.execute(query).fetchall()]
     outside = [clone for clone in clones if not clone.is_relative_to(home)]
-    note_places(home, recorded or _homes_of(outside, home))
+    note_places(home, recorded or _infer_former_homes(outside, home))
     places = former_places(home)
     database.begin()
     for clone in clones:
-        moved = _moved(clone, places, home)
+        moved = _new_path(clone, places, home)
         if moved:
             update = "UPDATE store.candidates SET clone = ? WHERE clone = ?"
             database.execute(update, [str(moved), str(clone)])
@@ -31,8 +31,8 @@ def follow_the_home(database: Database, home: Path) -> None:
     database.commit()
 
 
-def _moved(clone: Path, places: list[Path], home: Path) -> Path | None:
-    """Return where a clone of a former place lies now. One that was evicted is fetched there."""
+def _new_path(clone: Path, places: list[Path], home: Path) -> Path | None:
+    """Return the new path of a clone inside a former home. An evicted one is fetched to there."""
     for place in places:
         if clone.is_relative_to(place):
             inside = clone.relative_to(place)
@@ -41,14 +41,16 @@ def _moved(clone: Path, places: list[Path], home: Path) -> Path | None:
     return None
 
 
-def _homes_of(clones: list[Path], home: Path) -> list[Path]:
-    """Return where the home lay, for a warehouse from before that was recorded.
+def _infer_former_homes(clones: list[Path], home: Path) -> list[Path]:
+    """Return the home's former paths, for a warehouse from before these were recorded.
 
-    A home notes its use of a clone only if the clone lies inside it.
+    A home records its use of a clone only if the clone lies inside it.
     """
     usage = LastUsed(home)
     found = []
     for clone in filter(usage.has_used, clones):
-        holders = [p for p in reversed(clone.parents) if (home / clone.relative_to(p)).is_dir()]
-        found += holders[:1]
+        for parent in reversed(clone.parents):
+            if (home / clone.relative_to(parent)).is_dir():
+                found.append(parent)
+                break
     return found

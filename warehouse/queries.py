@@ -1,4 +1,4 @@
-"""The questions that commands and flows ask of the warehouse."""
+"""The queries that commands and flows run against the warehouse."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -28,6 +28,8 @@ VIEWS = (
 
 
 class Funnel(Record):
+    """How many repositories and candidates have reached each step towards a task."""
+
     repos: int
     candidates: int
     env_built: int
@@ -37,12 +39,13 @@ class Funnel(Record):
     outcomes: dict[Outcome, int]
 
 
-class Answer(NamedTuple):
+class QueryResult(NamedTuple):
     columns: list[str]
     rows: list[tuple[Any, ...]]
 
 
 def funnel(home: Path) -> Funnel:
+    """Return the totals that `status` shows."""
     with open_warehouse(home) as database:
         (totals,) = rows(
             database,
@@ -54,22 +57,26 @@ def funnel(home: Path) -> Funnel:
         counts = dict(
             database.execute("SELECT outcome, count(*) FROM candidates GROUP BY 1").fetchall()
         )
-    return Funnel(**totals, outcomes={o: counts[o] for o in Outcome if o in counts})
+    outcomes = {outcome: counts[outcome] for outcome in Outcome if outcome in counts}
+    return Funnel(**totals, outcomes=outcomes)
 
 
 def candidates_named(home: Path, ids: Iterable[str]) -> dict[str, Candidate]:
+    """Return, by id, those of these candidates that are stored."""
     found = _candidates(home, "instance_id", ids)
     return {candidate.instance_id: candidate for candidate in found}
 
 
 def candidates_with(home: Path, outcomes: Iterable[Outcome]) -> list[Candidate]:
+    """Return the candidates with any of these outcomes, newest first."""
     return _candidates(home, "outcome", map(str, outcomes))
 
 
 def queue(home: Path, limit: int, *, has_agent: bool = False) -> list[Candidate]:
-    """What the schedule builds next: new work, then what waited for a model, then rested errors.
+    """Return the candidates that the schedule is to build next.
 
-    A fix that only keyword rules called irrelevant is built too.
+    Pending ones come first. Next are those that waited for a model, and those that only keyword
+    rules called irrelevant. Last are the errors that are at least six hours old.
     """
     query = (
         "FROM store.candidates WHERE clone <> '' AND (outcome = 'pending'"
@@ -87,7 +94,7 @@ def queue(home: Path, limit: int, *, has_agent: bool = False) -> list[Candidate]
 
 
 def spending(home: Path) -> list[dict[str, Any]]:
-    """Model calls by day and purpose, newest first."""
+    """Return the totals of model calls by day and purpose, newest first."""
     query = (
         "SELECT called_at::DATE::VARCHAR AS day, purpose, count(*) AS calls,"
         " sum(input_tokens + output_tokens)::BIGINT AS tokens, round(sum(cost_usd), 4) AS dollars"
@@ -98,7 +105,7 @@ def spending(home: Path) -> list[dict[str, Any]]:
 
 
 def voted(home: Path) -> list[Judgement]:
-    """The judgements that had more than one vote."""
+    """Return the judgements that had more than one vote."""
     with open_warehouse(home) as database:
         return [Judgement(**row) for row in rows(database, "FROM judgements WHERE len(votes) > 1")]
 
@@ -113,7 +120,7 @@ def _candidates(home: Path, column: str, values: Iterable[str]) -> list[Candidat
 
 
 def least_lately_rechecked(home: Path, ids: list[str], limit: int, days_to_fail: int) -> list[str]:
-    """Of these tasks, those that were proved longest ago.
+    """Return up to `limit` of these tasks: those that were verified longest ago.
 
     A task whose recipe has begun to fail comes first, once a day, up to `days_to_fail` days.
     """
@@ -176,18 +183,17 @@ def _find_candidate(database: Database, name: str, home: Path) -> Candidate:
     raise BugquarryError(f"{problem} in {home} is called {name}. {remedy}")
 
 
-def ask(home: Path, query: str) -> Answer:
-    """Answer a user's own query, which may only read."""
-    with open_warehouse(home, for_long=True) as database:
+def ask(home: Path, query: str) -> QueryResult:
+    """Run a user's own query, which may only read."""
+    with open_warehouse(home, slow_reader=True) as database:
         try:
             statements = database.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise UsageError("sql is read-only and takes one query, such as a SELECT.")
             database.execute("BEGIN TRANSACTION READ ONLY")
             result = database.execute(statements[0])
-            return Answer([column[0] for column in result.description], result.fetchall())
+            return QueryResult([column[0] for column in result.description], result.fetchall())
         except duckdb.Error as error:
             if isinstance(error, duckdb.IOException) and FILE_NAME in str(error):
                 raise  # The warehouse is damaged, and the query is not at fault.
-            views = f"The views are {VIEWS}."
-            raise UsageError(f"{error}\n{views}") from None
+            raise UsageError(f"{error}\nThe views are {VIEWS}.") from None

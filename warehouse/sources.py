@@ -1,4 +1,4 @@
-"""What each task of a home is built from, for those who would remove it."""
+"""What each task is built from, so that eviction never removes the last copy of it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +25,7 @@ class TaskSource(NamedTuple):
 
 
 def task_sources(home: Path) -> list[TaskSource]:
-    """Return one for each task of the warehouse, and of every release that can be read."""
+    """Return the source of each task in the warehouse, and in every release that can be read."""
     with open_warehouse(home) as database:
         stored = [TaskSource(*row) for row in database.execute(_STORED).fetchall()]
         released = set()

@@ -13,6 +13,8 @@ _DUE = "instance_id NOT IN (SELECT instance_id FROM store.upgraded WHERE version
 
 
 class Upgrade(NamedTuple):
+    """A function that renders a task again, such as with a newer test runner."""
+
     version: str
     """It changes whenever `apply` may give another result."""
     apply: Callable[[Task], Task]
@@ -46,5 +48,6 @@ def _upgrade_batch(database: Database, tasks: list[Task], upgrade: Upgrade) -> N
     delete(database, "tasks", "instance_id", [task.instance_id for task in changed])
     insert(database, "tasks", changed)
     delete(database, "upgraded", "instance_id", ids)
-    insert(database, "upgraded", ({"instance_id": id_, "version": upgrade.version} for id_ in ids))
+    marks = ({"instance_id": name, "version": upgrade.version} for name in ids)
+    insert(database, "upgraded", marks)
     database.commit()

@@ -11,8 +11,8 @@ from bugquarry.records import Record
 def delete(database: Database, table: str, column: str, values: Sequence[str]) -> None:
     """Delete the rows whose `column`, which may be an expression, has one of these values."""
     if values:
-        gone = f"DELETE FROM store.{table} WHERE {column} IN (SELECT unnest(?))"
-        database.execute(gone, [values])
+        statement = f"DELETE FROM store.{table} WHERE {column} IN (SELECT unnest(?))"
+        database.execute(statement, [values])
 
 
 def insert(
@@ -24,12 +24,12 @@ def insert(
     stamped: bool = False,
 ) -> None:
     """Add a row for each record. With `stamped`, its `stored_at` is set to now."""
-    if rows := [each if isinstance(each, dict) else each.model_dump() for each in records]:
-        import pyarrow
+    rows = [record if isinstance(record, dict) else record.model_dump() for record in records]
+    if not rows:
+        return
+    import pyarrow  # It is slow to load, and commands that only read never get here.
 
-        columns = "*, now() AS stored_at" if stamped else "*"
-        database.register("arriving", pyarrow.Table.from_pylist(rows))
-        database.execute(
-            f"INSERT INTO store.{table} BY NAME SELECT {columns} FROM arriving {where}"
-        )
-        database.unregister("arriving")
+    columns = "*, now() AS stored_at" if stamped else "*"
+    database.register("arriving", pyarrow.Table.from_pylist(rows))
+    database.execute(f"INSERT INTO store.{table} BY NAME SELECT {columns} FROM arriving {where}")
+    database.unregister("arriving")

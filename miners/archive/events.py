@@ -1,4 +1,7 @@
-"""One event, in any of the feed's layouts. Keys tell the layout, never the date."""
+"""Decoding GH Archive's events, in any of the layouts that it has had.
+
+An event's keys decide which layout it has. Its date never does.
+"""
 
 import json
 from collections.abc import Sequence
@@ -7,32 +10,32 @@ from typing import Any
 import msgspec
 
 
-class Repository(msgspec.Struct, gc=False):
+class _EventRepo(msgspec.Struct, gc=False):
     name: str | None = None
     owner: Any = None
-    """Before 2015, with a bare `name`."""
+    """A login before 2015, when `name` had no owner in it. Later, an object that is not used."""
     language: str | None = None
     description: str | None = None
 
 
-class _Side(msgspec.Struct, gc=False):
-    repo: Repository | None = None
+class _EventBranch(msgspec.Struct, gc=False):
+    repo: _EventRepo | None = None
 
 
-class _PullRequest(msgspec.Struct, gc=False):
+class _EventPull(msgspec.Struct, gc=False):
     merged: bool | None = None
     title: str | None = None
-    base: _Side | None = None
+    base: _EventBranch | None = None
 
 
-class _Issue(msgspec.Struct, gc=False):
+class _EventIssue(msgspec.Struct, gc=False):
     title: str | None = None
 
 
 class _Payload(msgspec.Struct, gc=False):
     action: str | None = None
-    pull_request: _PullRequest | int | None = None
-    issue: _Issue | int | None = None
+    pull_request: _EventPull | int | None = None
+    issue: _EventIssue | int | None = None
 
 
 class _Actor(msgspec.Struct, gc=False):
@@ -40,15 +43,17 @@ class _Actor(msgspec.Struct, gc=False):
 
 
 class Event(msgspec.Struct, gc=False):
+    """The fields of an event that Bugquarry uses. The decoder skips all others."""
+
     type: str
     actor: _Actor | str | None = None
-    repo: Repository | None = None
-    repository: Repository | None = None
+    repo: _EventRepo | None = None
+    repository: _EventRepo | None = None
     payload: _Payload | None = None
 
 
-class Sign(msgspec.Struct, gc=False):
-    """What an event says of its repository."""
+class RepoActivity(msgspec.Struct, gc=False):
+    """What an event says of its repository, whatever the event's layout."""
 
     name: str
     login: str
@@ -57,49 +62,71 @@ class Sign(msgspec.Struct, gc=False):
     language: str | None
     """Events have carried neither this nor a description since October 2025."""
     text: str
-
-
-def sign_in(event: Event) -> Sign:
-    actor, details, title, is_merge = event.actor, event.repository, None, False
-    name = f"{details.owner}/{details.name}" if details else event.repo.name if event.repo else ""
-    login = actor.login if isinstance(actor, _Actor) else actor
-    if payload := event.payload:
-        merged = False
-        if isinstance(pull := payload.pull_request, _PullRequest):
-            title, merged = pull.title, bool(pull.merged)
-            details = details or (pull.base.repo if pull.base else None)
-        if isinstance(payload.issue, _Issue):
-            title = payload.issue.title
-        if event.type == "PullRequestEvent":
-            is_merge = payload.action == "merged" or (payload.action == "closed" and merged)
-    language, about = (details.language, details.description) if details else (None, None)
-    return Sign(name or "", login or "", is_merge, language, f"{name} {title or ''} {about or ''}")
+    """The repository's name and description, and the title of the issue or pull request."""
 
 
 _DECODER = msgspec.json.Decoder(Event)
 
 
-def read_lines(block: bytes | memoryview) -> Sequence[Event | None]:
-    """`None` stands for a part that cannot be read."""
+def activity_in(event: Event) -> RepoActivity:
+    """Return who did what in which repository."""
+    details = event.repository
+    name: str | None = None
+    if details:
+        name = f"{details.owner}/{details.name}"
+    elif event.repo:
+        name = event.repo.name
+
+    title = None
+    is_merge = False
+    payload = event.payload
+    if payload:
+        merged = False
+        pull = payload.pull_request
+        if isinstance(pull, _EventPull):
+            title = pull.title
+            merged = bool(pull.merged)
+            if not details and pull.base:
+                details = pull.base.repo
+        if isinstance(payload.issue, _EventIssue):
+            title = payload.issue.title
+        if event.type == "PullRequestEvent":
+            is_merge = payload.action == "merged" or (payload.action == "closed" and merged)
+
+    language = None
+    description = None
+    if details:
+        language = details.language
+        description = details.description
+    login = event.actor.login if isinstance(event.actor, _Actor) else event.actor
+    text = f"{name or ''} {title or ''} {description or ''}"
+    return RepoActivity(name or "", login or "", is_merge, language, text)
+
+
+def decode_events(block: bytes | memoryview) -> Sequence[Event | None]:
+    """Return the events in a block of whole lines, with `None` for each that cannot be read."""
     try:
         return _DECODER.decode_lines(block)
     except (ValueError, RecursionError):
-        lines = filter(bytes.strip, bytes(block).split(b"\n"))
-        return [event for line in lines for event in _read_line(line)]
+        lines = [line for line in bytes(block).split(b"\n") if line.strip()]
+        return [event for line in lines for event in _decode_line(line)]
 
 
-def _read_line(line: bytes) -> list[Event | None]:
+def _decode_line(line: bytes) -> list[Event | None]:
+    """Decode one line, which may hold several events with NUL bytes between them."""
     try:
         return [_DECODER.decode(line)]
     except (ValueError, RecursionError):
         parts = [part for part in line.split(b"\0") if part.strip()]
-        return [_read_slowly(part) for part in parts] or [None]
+        if not parts:
+            return [None]
+        return [_decode_leniently(part) for part in parts]
 
 
-def _read_slowly(part: bytes) -> Event | None:
-    """Takes broken Unicode, and keeps an event's head where its payload has an odd shape."""
+def _decode_leniently(text: bytes) -> Event | None:
+    """Decode an event with broken Unicode. If its fields have odd shapes, keep only its type."""
     try:
-        value = json.loads(part.decode("utf-8-sig", "replace"), strict=False)
+        value = json.loads(text.decode("utf-8-sig", "replace"), strict=False)
     except (ValueError, RecursionError):
         return None
     if not isinstance(value, dict) or not isinstance(value.get("type"), str):

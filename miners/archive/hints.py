@@ -1,15 +1,14 @@
-"""Ranking the repositories that an hour's events hint at."""
+"""Ranking the repositories that an hour's events suggest are worth a look."""
 
 import math
 import re
 from collections import defaultdict
 from datetime import datetime
-from itertools import islice
 
 from bugquarry.records import Hint
-from miners.archive.events import Event, sign_in
+from miners.archive.events import Event, activity_in
 from miners.clones.opening import REPO_NAME
-from miners.discovery.topics import suggests_a_topic
+from miners.topics import suggests_agents_or_rust
 
 HINTS_PER_HOUR = 1000
 WEIGHTS = {
@@ -20,47 +19,67 @@ WEIGHTS = {
     "PullRequestEvent": 1.5,
     "PullRequestReviewEvent": 1.0,
 }
-_NAME = re.compile(REPO_NAME).fullmatch
-_MERGE = 3.0
-_BY_THE_OWNER = 0.2
-_ON_TOPIC = 5
+_MERGE_WEIGHT = 3.0
+_OWNER_OR_BOT_FACTOR = 0.2
+_ON_TOPIC_FACTOR = 5
+_REPO_NAME = re.compile(REPO_NAME)
 
 
-class Ranking:
-    """Counts people, not events: a duplicate or one busy account adds nothing."""
+class RepoRanking:
+    """Scores repositories by how many people were active in them.
+
+    Only each person's weightiest event counts, so a repeated event or a busy account adds nothing.
+    """
 
     def __init__(self) -> None:
         self.merges = 0
-        self._signs: dict[int, float] = {}
-        """By the hash of a repository and a person, which is smaller than their names."""
-        self._activity: defaultdict[str, float] = defaultdict(float)
+        self._person_weights: dict[int, float] = {}
+        """By the hash of a repository and a person, which takes less memory than their names."""
+        self._repo_weights: defaultdict[str, float] = defaultdict(float)
         self._on_topic: set[str] = set()
-        self._elsewhere: set[str] = set()
+        self._in_other_languages: set[str] = set()
 
     def add(self, event: Event) -> None:
-        """Its type is one of `WEIGHTS`."""
-        sign = sign_in(event)
-        name, login, is_merge = sign.name, sign.login, sign.is_merge
-        self.merges += is_merge
-        if (is_bot := login.endswith("[bot]")) and not is_merge:
+        """Count an event, whose type must be a key of `WEIGHTS`."""
+        activity = activity_in(event)
+        name = activity.name
+        is_bot = activity.login.endswith("[bot]")
+        if activity.is_merge:
+            self.merges += 1
+            weight = _MERGE_WEIGHT
+        elif is_bot:
             return
-        weight = _MERGE if is_merge else WEIGHTS[event.type]
-        if is_bot or name.startswith(f"{login}/"):
-            weight *= _BY_THE_OWNER
-        if (gain := weight - self._signs.get(pair := hash((name, login)), 0)) > 0:
-            self._signs[pair] = weight
-            self._activity[name] += gain
-        if sign.language not in (None, "Python", "Rust", "Jupyter Notebook"):
-            self._elsewhere.add(name)
-        elif sign.language == "Rust" or suggests_a_topic(sign.text):
+        else:
+            weight = WEIGHTS[event.type]
+        if is_bot or name.startswith(f"{activity.login}/"):
+            weight *= _OWNER_OR_BOT_FACTOR
+
+        person = hash((name, activity.login))
+        gain = weight - self._person_weights.get(person, 0)
+        if gain > 0:
+            self._person_weights[person] = weight
+            self._repo_weights[name] += gain
+
+        if activity.language not in (None, "Python", "Rust", "Jupyter Notebook"):
+            self._in_other_languages.add(name)
+        elif activity.language == "Rust" or suggests_agents_or_rust(activity.text):
             self._on_topic.add(name)
 
     def best(self, hour: datetime) -> list[Hint]:
-        scores = (
-            (math.log2(1 + weight) * (_ON_TOPIC if name in self._on_topic else 1), name)
-            for name, weight in self._activity.items()
-            if name not in self._elsewhere
-        )
-        named = (each for each in sorted(scores, reverse=True) if _NAME(each[1]))
-        best = islice(named, HINTS_PER_HOUR)
-        return [Hint(hour=hour, repo=name, score=round(score, 3)) for score, name in best]
+        """Return a hint for each of the highest-scoring repositories, best first."""
+        scores = []
+        for name, weight in self._repo_weights.items():
+            if name in self._in_other_languages:
+                continue
+            score = math.log2(1 + weight)
+            if name in self._on_topic:
+                score *= _ON_TOPIC_FACTOR
+            scores.append((score, name))
+
+        hints: list[Hint] = []
+        for score, name in sorted(scores, reverse=True):
+            if _REPO_NAME.fullmatch(name):
+                hints.append(Hint(hour=hour, repo=name, score=round(score, 3)))
+            if len(hints) == HINTS_PER_HOUR:
+                break
+        return hints

@@ -1,100 +1,131 @@
-"""The lines of a gzip stream, as far as it can be read."""
+"""Reading the lines of a gzip stream, as far as a damaged one can be read."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, repeat
 from tempfile import TemporaryFile
-from threading import Event
 from typing import IO, cast
 
 from isal import igzip_lib
 
 MAX_LINE_BYTES = 16 << 20
-_STEP = 1 << 18
-"""Compressed bytes at a time."""
-_MAX_BLOCK = 2 << 20
-"""Larger ones would each be fresh pages of memory, which is slow."""
-_Corrupt = cast(type[Exception], igzip_lib.IsalError)  # Its stub calls it an instance.
+_CHUNK_BYTES = 1 << 18
+"""How many compressed bytes are decompressed at a time."""
+_MAX_BLOCK_BYTES = 2 << 20
+"""Each larger block would need fresh pages of memory, which is slow."""
+_GZIP_MAGIC = b"\x1f\x8b"
+_CorruptGzip = cast(type[Exception], igzip_lib.IsalError)  # Its stub calls it an instance.
 
 
-class Lines:
-    """Iterate once, for blocks of whole lines. Then `damage` says why the stream ended amiss."""
+class GzipLines:
+    """Iterate once, for blocks of whole lines. Afterwards, `damage` says what was wrong, if any."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._steps = _joined(chunks)
-        self._under_way = Event()
+        self._chunks = _in_equal_chunks(chunks)
+        self._is_decompressing = threading.Event()
         self.damage = ""
 
     def __iter__(self) -> Iterator[bytes | memoryview]:
-        rest, blocks = b"", self._unpacked()
-        with ThreadPoolExecutor(1) as inflater:
-            ahead = inflater.submit(next, blocks, None)
-            while (data := ahead.result()) is not None:
-                self._under_way.clear()
-                ahead = inflater.submit(next, blocks, None)
-                ahead.add_done_callback(lambda _: self._under_way.set())
-                self._under_way.wait()  # Decoding holds the GIL, and inflating needs it to begin.
-                if start := data.find(b"\n") + 1:
-                    end = data.rfind(b"\n") + 1
-                    yield from (rest + data[:start], memoryview(data)[start:end])
-                    rest = data[end:]
-                else:
-                    rest = rest + data if len(rest) < MAX_LINE_BYTES else b"[too long]"
-        yield rest
+        partial_line = b""
+        for block in self._read_ahead(self._decompressed_blocks()):
+            start = block.find(b"\n") + 1
+            if start:
+                end = block.rfind(b"\n") + 1
+                yield partial_line + block[:start]
+                yield memoryview(block)[start:end]
+                partial_line = block[end:]
+            elif len(partial_line) < MAX_LINE_BYTES:
+                partial_line += block
+            else:
+                partial_line = b"[too long]"
+        yield partial_line
 
-    def _unpacked(self) -> Iterator[bytes]:
-        steps = chain([start := next(self._steps, b"")], self._steps)
-        if not start.startswith(b"\x1f\x8b"):
-            yield from steps  # Browsers unpack what they download.
+    def _read_ahead(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Yield each block while another thread decompresses the next."""
+        with ThreadPoolExecutor(1) as thread:
+            upcoming = thread.submit(next, blocks, None)
+            while (block := upcoming.result()) is not None:
+                self._is_decompressing.clear()
+                upcoming = thread.submit(next, blocks, None)
+                upcoming.add_done_callback(lambda _: self._is_decompressing.set())
+                # Decoding JSON holds the GIL, which the other thread needs in order to start.
+                self._is_decompressing.wait()
+                yield block
+
+    def _decompressed_blocks(self) -> Iterator[bytes]:
+        first = next(self._chunks, b"")
+        chunks = chain([first], self._chunks)
+        if not first.startswith(_GZIP_MAGIC):
+            yield from chunks  # Browsers decompress what they download.
             return
-        with TemporaryFile() as seen:
-            given = 0
+        with TemporaryFile() as copy:
+            bytes_yielded = 0
             try:
-                for data in _inflated(filter(seen.write, steps), self._under_way.set):
-                    given += len(data)
-                    yield data
+                for block in _decompress(_copying_to(copy, chunks), self._is_decompressing.set):
+                    bytes_yielded += len(block)
+                    yield block
             except EOFError:
                 self.damage = "the gzip is cut short"
-            except _Corrupt:
+            except _CorruptGzip:
                 self.damage = "the gzip is corrupt"
-                yield from _salvaged(seen, given)
+                yield from _salvage(copy, skip=bytes_yielded)
 
 
-def _joined(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    step = b""
+def _in_equal_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the same bytes in chunks of `_CHUNK_BYTES`, and then the rest."""
+    buffer = b""
+    for piece in pieces:
+        buffer += piece
+        end = len(buffer) // _CHUNK_BYTES * _CHUNK_BYTES
+        for start in range(0, end, _CHUNK_BYTES):
+            yield buffer[start : start + _CHUNK_BYTES]
+        buffer = buffer[end:]
+    yield buffer
+
+
+def _copying_to(file: IO[bytes], chunks: Iterable[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
-        whole = len(step := step + chunk) // _STEP * _STEP
-        yield from (step[at : at + _STEP] for at in range(0, whole, _STEP))
-        step = step[whole:]
-    yield step
+        file.write(chunk)
+        yield chunk
 
 
-def _inflated(steps: Iterable[bytes], begin: Callable[[], None] = lambda: None) -> Iterator[bytes]:
+def _decompress(
+    chunks: Iterable[bytes], before_each_block: Callable[[], None] = lambda: None
+) -> Iterator[bytes]:
+    """Yield the content of a gzip stream, which may have several members with padding between."""
     member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
-    for step in steps:
-        while step := step.lstrip(b"\0") if member.eof else step:
-            member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP) if member.eof else member
-            while step or not (member.needs_input or member.eof):
-                begin()
-                yield member.decompress(step, _MAX_BLOCK)
-                step = b""
-            step = member.unused_data
+    for chunk in chunks:
+        while chunk:
+            if member.eof:
+                chunk = chunk.lstrip(b"\0")
+                if not chunk:
+                    break
+                member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+            while chunk or not (member.needs_input or member.eof):
+                before_each_block()
+                yield member.decompress(chunk, _MAX_BLOCK_BYTES)
+                chunk = b""
+            chunk = member.unused_data
     if not member.eof:
         raise EOFError
 
 
-def _salvaged(packed: IO[bytes], given: int) -> Iterator[bytes]:
-    """An error drops all of its step's output. So go there again, a byte at a time."""
-    size = packed.tell()
-    packed.seek(0)
-    sizes = chain(repeat(_STEP, (size - 1) // _STEP), repeat(1, _STEP))
+def _salvage(compressed: IO[bytes], skip: int) -> Iterator[bytes]:
+    """Yield what lies between the first `skip` bytes of content and the point of corruption.
+
+    An error discards all the output of its chunk, so that chunk is read again a byte at a time.
+    """
+    sound_chunks = (compressed.tell() - 1) // _CHUNK_BYTES
+    sizes = chain(repeat(_CHUNK_BYTES, sound_chunks), repeat(1, _CHUNK_BYTES))
+    compressed.seek(0)
     output = bytearray()
-    with suppress(_Corrupt, EOFError):
-        for data in _inflated(map(packed.read, sizes)):
-            output += data[max(0, given) :]
-            given -= len(data)
-            if len(output) > _MAX_BLOCK:
+    with suppress(_CorruptGzip, EOFError):
+        for block in _decompress(map(compressed.read, sizes)):
+            output += block[max(0, skip) :]
+            skip -= len(block)
+            if len(output) > _MAX_BLOCK_BYTES:
                 yield bytes(output)
                 output.clear()
     yield bytes(output)

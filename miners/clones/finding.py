@@ -25,15 +25,17 @@ def commits_of(item: Candidate | Task) -> list[str]:
 def clone_for(item: Candidate | Task, settings: Settings) -> Path:
     """Return a repository with the item's commits.
 
-    That is the clone that was mined; or a task's kept base commit; or else what `clone_url` gives.
+    That is the clone that was mined; or a task's saved base commit; or what `clone_url` gives.
     """
     clone = _mined_clone(item, settings.home)
     if clone:
         return clone
     if not re.fullmatch(REPO_NAME, item.repo):
         raise InputError(f"{item.repo} is no repository's name: the row was edited")
-    kept = kept_base(settings.home, item.repo, item.base_commit) if isinstance(item, Task) else None
-    if not kept:
+    saved_base = None
+    if isinstance(item, Task):
+        saved_base = kept_base(settings.home, item.repo, item.base_commit)
+    if not saved_base:
         return _fetched_clone(item, settings)
     if settings.dask_scheduler:
         # A worker adds what it is sent to its clone, in which candidates need the whole history.
@@ -41,11 +43,11 @@ def clone_for(item: Candidate | Task, settings: Settings) -> Path:
             clone = _fetched_clone(item, settings)
             if holds(clone, commits_of(item)):
                 return clone
-    return kept
+    return saved_base
 
 
 def holds(clone: Path, commits: list[str]) -> bool:
-    """After an eviction, a clone may be on its way back, or be back without some commits."""
+    """Return whether a clone exists and has these commits. An evicted one may be half fetched."""
     try:
         return clone.is_dir() and all(resolve_commit(clone, commit) for commit in commits)
     except GitError:
@@ -64,7 +66,7 @@ def _mined_clone(item: Candidate | Task, home: Path) -> Path | None:
         mined: Candidate | None = item
     else:
         mined = queries.candidates_named(home, [item.instance_id]).get(item.instance_id)
-    if not (mined and mined.clone):
+    if not mined or not mined.clone:
         return None
     clone = Path(mined.clone)
     if clone.is_relative_to(home):

@@ -1,4 +1,4 @@
-"""Filling a bare repository of ours from a remote, whatever git's defaults and the file system."""
+"""Fetching a remote into a bare repository, whatever git's defaults and the file system are."""
 
 import os
 import shutil
@@ -9,37 +9,38 @@ from bugquarry.git import git, init_bare, is_bare_repository
 from miners.clones.remote import Remote
 
 _HEAD = "refs/bugquarry/head"
-_SET_ASIDE = "refs/bugquarry/aside"
+_CLASHING_REFS = "refs/bugquarry/aside"
 
 
 def fetch_everything(path: Path, remote: Remote) -> None:
     """Fetch the default branch as HEAD, and every branch and tag."""
-    offered = remote.branches_and_tags(path)
-    held = _refs(path)
-    if not held:
-        _start(path, remote, offered)
+    remote_refs = remote.branches_and_tags(path)
+    local_refs = _refs(path)
+    if not local_refs:
+        _initialize(path, remote, remote_refs)
     refspecs = [f"+HEAD:{_HEAD}", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-    for name in _clashing(held, sorted(offered)):
-        refspecs += [f"^{name}", f"{offered[name]}:{_SET_ASIDE}/{offered[name]}"]
+    for name in _clashing(local_refs, sorted(remote_refs)):
+        commit = remote_refs[name]  # It is fetched under its hash, in place of its name.
+        refspecs += [f"^{name}", f"{commit}:{_CLASHING_REFS}/{commit}"]
     remote.fetch(path, *dict.fromkeys(refspecs))
 
 
 def fetch_newest(path: Path, remote: Remote) -> None:
     """Fetch only the last commit of the default branch, into an empty folder."""
-    _start(path, remote, remote.branches_and_tags(path))
+    _initialize(path, remote, remote.branches_and_tags(path))
     remote.fetch(path, f"+HEAD:{_HEAD}", options=["--depth=1"])
 
 
-def _start(path: Path, remote: Remote, offered: dict[str, str]) -> None:
-    """Make an empty repository with the remote's hash, in place of one that a failed fetch left."""
-    if not offered:
+def _initialize(path: Path, remote: Remote, remote_refs: dict[str, str]) -> None:
+    """Make an empty repository with the remote's hash function, removing what a failure left."""
+    if not remote_refs:
         raise InputError(f"{remote.shown} has no commits on its default branch.")
     for entry in path.iterdir():
         if entry.is_dir():
             shutil.rmtree(entry)
         elif not entry.name.startswith("bugquarry."):
             entry.unlink()
-    init_bare(path, next(iter(offered.values())))
+    init_bare(path, next(iter(remote_refs.values())))
     git(path, "symbolic-ref", "HEAD", _HEAD)
 
 
@@ -49,21 +50,21 @@ def _refs(path: Path) -> list[str]:
     return [os.fsdecode(name) for name in git(path, "for-each-ref", "--format=%(refname)").split()]
 
 
-def _clashing(held: list[str], offered: list[str]) -> list[str]:
-    """Return the new refs that cannot be files beside the others, where names ignore case.
+def _clashing(local_refs: list[str], remote_refs: list[str]) -> list[str]:
+    """Return the new refs that would clash with others on a file system that ignores case.
 
-    Such are `Fix` beside `fix`, and `fix/crash` beside either.
+    Examples are `Fix` beside `fix`, and `fix/crash` beside either.
     """
     files: set[str] = set()
     folders: set[str] = set()
-    known = set(held)
+    known = set(local_refs)
     clashing = []
-    for name in dict.fromkeys(held + offered):
+    for name in dict.fromkeys(local_refs + remote_refs):
         folded = name.casefold()
-        above = {folded[:index] for index, letter in enumerate(folded) if letter == "/"}
-        if name not in known and (folded in files or folded in folders or above & files):
+        parents = {folded[:index] for index, letter in enumerate(folded) if letter == "/"}
+        if name not in known and (folded in files or folded in folders or parents & files):
             clashing.append(name)
         else:
             files.add(folded)
-            folders |= above
+            folders |= parents
     return clashing

@@ -1,4 +1,4 @@
-"""From what a user names as a source to a clone on this machine."""
+"""Turning a path, a URL or `owner/name` into a clone on this machine."""
 
 import hashlib
 import os
@@ -31,10 +31,10 @@ _GITHUB_REMOTE = re.compile(
     rf"(?i)(?:[\w+]+://)?(?:[^/]+@)?(?:www\.|ssh\.)?github\.com(?:-[\w-]+)?(?::\d+/|:/|[:/])"
     rf"({REPO_NAME})(?:\.git)?/?"
 )
-"""Also with a port, and by an alias such as `github.com-work`."""
+"""A remote's address may also have a port, or an ssh alias such as `github.com-work`."""
 _LOGIN_OR_QUERY = re.compile(r"(?s)(?<=://)[^/\s]+@|\?.*")
 UNFETCHABLE = "bugquarry.keep"
-"""This file marks the clone of a plain git URL, which is not saved."""
+"""This file marks a clone that cannot be fetched again, because its URL is not saved."""
 _LOCK = "bugquarry.lock"
 
 
@@ -45,36 +45,50 @@ class Clone(NamedTuple):
     """The one pull request that the source named."""
 
 
+class GitHubSource(NamedTuple):
+    repo: str
+    pull_number: int | None = None
+
+
 def github_name(address: str) -> str | None:
+    """Return the `owner/name` in a GitHub address."""
     found = _GITHUB.fullmatch(_without_secrets(address))
     return found[1] if found else None
 
 
 def repo_name(text: str) -> str | None:
     """Return the `owner/name` in a GitHub address, or in a name such as `acme/agent.git`."""
+    name = github_name(text)
+    if name:
+        return name
     bare = re.fullmatch(rf"({REPO_NAME})(?:\.git)?/?", text)
-    return github_name(text) or (bare[1] if bare else None)
+    return bare[1] if bare else None
 
 
 def open_source(source: str, settings: Settings) -> Clone:
-    """A local clone is used where it lies, and never changed."""
-    if named := on_github(source):
-        return open_repo(named[0], settings)._replace(pull_number=named[1])
+    """Return a clone for a source. A local clone is used where it lies, and is never changed."""
+    github_source = on_github(source)
+    if github_source:
+        clone = open_repo(github_source.repo, settings)
+        return Clone(clone.repo, clone.path, github_source.pull_number)
     path = _local_path(source)
     repo = github_name(source)
     if path and (path.exists() or not repo):
         _check_repository(path)
         return Clone(_name_of(path), path)
-    repo = repo or _local_name(re.split("[/:]", _without_secrets(source).rstrip("/"))[-1])
-    clone = _mirror(source, repo, settings)
-    (clone / UNFETCHABLE).touch()
-    return Clone(repo, clone)
+    if not repo:
+        last_part = re.split("[/:]", _without_secrets(source).rstrip("/"))[-1]
+        repo = _local_name(last_part)
+    mirror = _mirror(source, repo, settings)
+    (mirror / UNFETCHABLE).touch()
+    return Clone(repo, mirror)
 
 
 def open_repo(repo: str, settings: Settings, commits: Iterable[str] = ()) -> Clone:
-    """The clone that `clone_url` gives for `owner/name`, with these commits if it has them."""
+    """Return the clone that `clone_url` gives for `owner/name`, fetching any commits it lacks."""
     address = _address(repo, settings)
-    if path := _local_path(address):
+    path = _local_path(address)
+    if path:
         _check_repository(path)
         return Clone(repo, path)
     return Clone(repo, _mirror(address, repo, settings, list(commits)))
@@ -97,10 +111,11 @@ def fetch_pull(clone: Clone, number: int, settings: Settings) -> None:
 
 @contextmanager
 def glimpse(repo: str, settings: Settings) -> Iterator[Tree]:
-    """The newest files of a repository that may not be worth keeping."""
+    """Yield the files at a repository's newest commit, without keeping a clone of it."""
     address = _address(repo, settings)
     with TemporaryDirectory() as folder:
-        if path := _local_path(address):
+        path = _local_path(address)
+        if path:
             _check_repository(path)
         else:
             path = Path(folder)
@@ -109,13 +124,14 @@ def glimpse(repo: str, settings: Settings) -> Iterator[Tree]:
                 fetch_newest(path, remote)
             except GitError as error:
                 raise InputError(f"{remote.shown} cannot be fetched ({error}).") from None
-        if not (head := resolve_commit(path, "HEAD")):
+        head = resolve_commit(path, "HEAD")
+        if not head:
             raise InputError(f"{repo} has no commits.")
         yield Tree(path, head)
 
 
-def on_github(source: str) -> tuple[str, int | None] | None:
-    """The repository, and the pull request, that a source names on GitHub.
+def on_github(source: str) -> GitHubSource | None:
+    """Return the repository, and any pull request, that a source names on GitHub.
 
     A folder of that name wins. A URL with a login is left to git, which can use it.
     """
@@ -123,11 +139,16 @@ def on_github(source: str) -> tuple[str, int | None] | None:
     if path and path.exists():
         return None
     if re.fullmatch(REPO_NAME, source):
-        return repo_name(source) or source, None
-    found = _GITHUB.fullmatch(source)
-    if found and (found[2] or "@" not in source):
-        return found[1], int(found[2]) if found[2] else None
-    return None
+        return GitHubSource(repo_name(source) or source)
+    match = _GITHUB.fullmatch(source)
+    if not match:
+        return None
+    repo, pull_number = match.groups()
+    if pull_number:
+        return GitHubSource(repo, int(pull_number))
+    if "@" in source:
+        return None
+    return GitHubSource(repo)
 
 
 def github_remotes(clone: Clone) -> list[str]:
@@ -144,20 +165,20 @@ def github_remotes(clone: Clone) -> list[str]:
 
 def _address(repo: str, settings: Settings) -> str:
     owner, name = repo.split("/")
-    address = (
-        settings.clone_url.get_secret_value().replace("{owner}", owner).replace("{name}", name)
-    )
+    template = settings.clone_url.get_secret_value()
+    address = template.replace("{owner}", owner).replace("{name}", name)
     if re.search(r"\{\w*\}", address):
         raise UsageError("--clone-url may hold only the placeholders {owner} and {name}.")
     return address
 
 
 def _without_secrets(url: str) -> str:
-    """Return what stays of an address when its password or token is replaced."""
+    """Return an address without its login and query, either of which may hold a secret."""
     return _LOGIN_OR_QUERY.sub("", url)
 
 
 def _local_path(source: str) -> Path | None:
+    """Return the path that a source names, or None if it is a remote URL."""
     if source.startswith("file://"):
         return Path(unquote(urlsplit(source).path)).resolve()
     if _URL.fullmatch(source):
@@ -174,18 +195,22 @@ def _check_repository(path: Path) -> None:
     try:
         git(path, "rev-parse", "--git-dir")
     except GitError:
-        hint = (
-            "A file of fixes goes after --pairs" if path.is_file() else "Name a clone's top folder"
-        )
+        hint = "Name a clone's top folder"
+        if path.is_file():
+            hint = "A file of fixes goes after --pairs"
         raise InputError(f"{path} is not a git repository. {hint}.") from None
 
 
 def _name_of(path: Path) -> str:
+    """Return a local clone's name: that of a remote on GitHub, or else `local/FOLDER`."""
     config = git(path, "config", "--get-regexp", r"^remote\..*\.url$", accept=(0, 1))
     remotes = [line.partition(" ") for line in config.decode(errors="replace").splitlines()]
     remotes.sort(key=lambda remote: remote[0] != "remote.origin.url")
-    names = (github_name(address) for _, _, address in remotes)
-    return next(filter(None, names), None) or _local_name(path.name)
+    for _, _, address in remotes:
+        name = github_name(address)
+        if name:
+            return name
+    return _local_name(path.name)
 
 
 def _local_name(folder: str) -> str:
@@ -196,31 +221,31 @@ def _local_name(folder: str) -> str:
 def _mirror(url: str, repo: str, settings: Settings, commits: list[str] | None = None) -> Path:
     """Fetch into a bare clone under the home. The URL may hold a password, so it is not saved."""
     remote = Remote(url, settings)
-    address = hashlib.sha256(os.fsencode(_without_secrets(url))).hexdigest()[:8]
-    path = settings.home / "clones" / f"{repo.replace('/', '__')}-{address}.git"
+    url_hash = hashlib.sha256(os.fsencode(_without_secrets(url))).hexdigest()[:8]
+    path = settings.home / "clones" / f"{repo.replace('/', '__')}-{url_hash}.git"
     LastUsed(settings.home).use(path)
     path.mkdir(parents=True, exist_ok=True)
 
-    def holds(names: list[str]) -> bool:
+    def has_commits(names: list[str]) -> bool:
         return is_bare_repository(path) and resolve(path, names).keys() == set(names)
 
     with FileLock(path / _LOCK):
-        if commits and holds(commits):
+        if commits and has_commits(commits):
             return path
         reporter.get().say(f"Fetching {remote.shown}")
         try:
             fetch_everything(path, remote)
-            if commits and not holds(commits):
+            if commits and not has_commits(commits):
                 remote.fetch(path, "+refs/pull/*/head:refs/pull/*/head")
         except Throttled as throttled:
-            if commits or not holds(["HEAD"]):
+            if commits or not has_commits(["HEAD"]):
                 raise
             reporter.get().say(f"{throttled} Going on with what was fetched before.")
         except GitError as error:
             problem = f"{remote.shown} cannot be fetched ({error})."
             if "remote ref HEAD" in problem:
                 raise InputError(f"{remote.shown} has no commits on its default branch.") from None
-            if not holds(["HEAD"]):
+            if not has_commits(["HEAD"]):
                 raise InputError(f"{problem} Check the address, or set --clone-url.") from None
             reporter.get().say(f"{problem} Going on with what was fetched before.")
     return path

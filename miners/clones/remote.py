@@ -23,7 +23,7 @@ _FETCHABLE = re.compile(r"(?s)(https?|git|ssh)://.+|\w[\w.-]*@[\w.-]+:.+")
 _MAX_REDIRECTS = 5
 _REMOTE = "bugquarry"
 _HIDING_HELPER = f"!f() {{ git remote-http {_REMOTE}; }}; f"
-"""git hands its HTTP helper the address as an argument. Given only a name, it looks that up."""
+"""git passes the URL to its HTTP helper as an argument. Given a name, the helper looks it up."""
 _TRACE = {"GIT_TRACE_CURL": "1", "GIT_TRACE_CURL_NO_DATA": "1"}
 """With these, git prints the headers of each response."""
 _TRACE_LINE = re.compile(rb"(?m)^.*(?:[<=>]{2} (?:Send|Recv) header|== Info:).*\n")
@@ -45,36 +45,39 @@ class _Login(NamedTuple):
     is_github_token: bool = False
 
     def header(self) -> str:
+        """Return the HTTP header, and register its encoded form as a secret to redact."""
         encoded = base64.b64encode(self.user_and_password).decode()
         keep_secret(encoded.rstrip("="))
         return f"Authorization: Basic {encoded}"
 
 
-class _Attempt(NamedTuple):
-    done: CompletedProcess[bytes]
+class _TracedRun(NamedTuple):
+    """A finished git command, with the HTTP headers that it received in its stderr."""
+
+    process: CompletedProcess[bytes]
 
     @property
     def status(self) -> int:
         """The last HTTP status that git received, or 0."""
-        statuses = re.findall(r"Recv header: HTTP/\S+ (\d{3})", decode(self.done.stderr))
+        statuses = re.findall(r"Recv header: HTTP/\S+ (\d{3})", decode(self.process.stderr))
         return int(statuses[-1]) if statuses else 0
 
     @property
     def location(self) -> str:
         """Where the last redirect leads."""
-        found = re.findall(r"(?i)Recv header: location: *(\S+)", decode(self.done.stderr))
+        found = re.findall(r"(?i)Recv header: location: *(\S+)", decode(self.process.stderr))
         return str(found[-1]) if found else ""
 
     @property
     def is_throttled(self) -> bool:
-        return self.status == 429 or bool(_THROTTLING.search(decode(self.done.stderr)))
+        return self.status == 429 or bool(_THROTTLING.search(decode(self.process.stderr)))
 
     def failure(self) -> Exception:
-        return failure_of(self.done.returncode, _TRACE_LINE.sub(b"", self.done.stderr))
+        return failure_of(self.process.returncode, _TRACE_LINE.sub(b"", self.process.stderr))
 
 
 class Remote:
-    """A repository at a URL. It keeps what it learns of redirects and of a refused login."""
+    """A repository at a URL. It remembers a redirect, and a login that was refused."""
 
     def __init__(self, url: str, settings: Settings) -> None:
         self.shown = str(GitUrl(url))
@@ -101,12 +104,13 @@ class Remote:
         return {name: commit for commit, name in rows}
 
     def fetch(self, clone: Path, *refspecs: str, options: Sequence[str] = ()) -> None:
-        """git would note the URL in FETCH_HEAD and in reflogs, so it writes neither."""
+        """Fetch into a clone. No FETCH_HEAD or reflog is written, as they would hold the URL."""
         config = ("-c", "gc.auto=0", "-c", "core.logAllRefUpdates=false")
         quietly = ("--quiet", "--force", "--no-write-fetch-head", "--no-tags")
         self._run(clone, [*config, "fetch", *quietly, *options], refspecs)
 
     def _run(self, folder: Path, command: Sequence[str], refspecs: Sequence[str]) -> bytes:
+        """Run a git command against the remote, following redirects, and return its output."""
         if not _FETCHABLE.fullmatch(self._url):
             raise GitError("it must start with https://, http://, ssh:// or git://")
         for _ in range(_MAX_REDIRECTS + 2):
@@ -114,17 +118,17 @@ class Remote:
             login = self._login
             if login and login.origin != _origin(target):
                 login = None
-            attempt = self._attempt(folder, command, refspecs, target, login)
-            if attempt.done.returncode == 0:
-                return attempt.done.stdout
-            if attempt.is_throttled:
+            run = self._run_traced(folder, command, refspecs, target, login)
+            if run.process.returncode == 0:
+                return run.process.stdout
+            if run.is_throttled:
                 raise Throttled(self._throttling_message(login))
-            if login and 300 <= attempt.status < 400:
-                self._follow(target, attempt.location)
-            elif login and 400 <= attempt.status < 500:
-                self._go_on_without(login, attempt.status)
+            if login and 300 <= run.status < 400:
+                self._follow_redirect(target, run.location)
+            elif login and 400 <= run.status < 500:
+                self._drop_login(login, run.status)
             else:
-                error = attempt.failure()
+                error = run.failure()
                 if self._token_refused and isinstance(error, GitError):
                     raise GitError(f"{error}. {_REFUSED_TOKEN}".removesuffix("."))
                 raise error
@@ -136,18 +140,18 @@ class Remote:
         asked = run_git(folder, "ls-remote", "--get-url", _REMOTE, config=config)
         return decode(asked.stdout).strip()
 
-    def _attempt(
+    def _run_traced(
         self,
         folder: Path,
         command: Sequence[str],
         refspecs: Sequence[str],
         target: str,
         login: _Login | None,
-    ) -> _Attempt:
+    ) -> _TracedRun:
         name = _REMOTE
         variables = dict(_TRACE)
         config = {f"remote.{_REMOTE}.url": self._url}
-        # Any HTTP address may have a token in its path, but for one of GitHub's own.
+        # Any HTTP address may have a token in its path, except GitHub's own.
         if _is_http(target) and (_origin(target) != self._github or GitUrl(target).holds_secret):
             name = f"{_REMOTE}::hidden"
             config[f"alias.remote-{_REMOTE}"] = _HIDING_HELPER
@@ -162,17 +166,17 @@ class Remote:
             user = decode(unquote_to_bytes(self._user))
             config[f"credential.{self._first_origin}.username"] = user
         arguments = [*command, "--", name, *refspecs]
-        return _Attempt(run_git(folder, *arguments, config=config, variables=variables))
+        return _TracedRun(run_git(folder, *arguments, config=config, variables=variables))
 
-    def _follow(self, target: str, location: str) -> None:
+    def _follow_redirect(self, target: str, location: str) -> None:
         asked = f"{target.rstrip('/')}/info/refs"
         base, found, _ = urljoin(asked, location).rpartition("/info/refs")
         if not (location and found and _is_http(base)):
             raise GitError("it redirects to a page that is no repository")
         self._url = split_login(base)[0]
 
-    def _go_on_without(self, login: _Login, status: int) -> None:
-        """A public repository needs no login, and git may have a better one of its own."""
+    def _drop_login(self, login: _Login, status: int) -> None:
+        """Go on without a refused login: the repository may be public, or git may have another."""
         self._login = None
         if login.is_github_token and status == 401:
             self._token_refused = True
@@ -198,7 +202,8 @@ def _github_origin(settings: Settings) -> str:
 def _origin(url: str) -> str:
     scheme, _, rest = url.lower().partition("://")
     host = re.split("[/?#]", rest)[0]
-    return f"{scheme}://{host}".removesuffix(":443" if scheme == "https" else ":80")
+    default_port = ":443" if scheme == "https" else ":80"
+    return f"{scheme}://{host}".removesuffix(default_port)
 
 
 def _is_http(url: str) -> bool:

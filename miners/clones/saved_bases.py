@@ -1,9 +1,10 @@
-"""The base commits of released tasks, kept under the home before their other copies are removed.
+"""Saving the base commits of released tasks under the home before their other copies are evicted.
 
 A task's image is built from its recipe and its base commit. The recipe is in the release, but the
 repository may leave GitHub.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,22 +14,22 @@ from bugquarry.git import GitError, Tree, git, init_bare, resolve_commit
 
 
 def kept_base(home: Path, repo: str, commit: str) -> Path | None:
-    """Return a repository that holds this commit's files, if they were kept."""
+    """Return a repository that holds this commit's files, if they were saved."""
     store = _store(home, repo)
-    try:
-        return store if store.is_dir() and resolve_commit(store, _ref(commit)) else None
-    except GitError:
-        return None
+    with suppress(GitError):
+        if store.is_dir() and resolve_commit(store, _ref(commit)):
+            return store
+    return None
 
 
 def keep_base(home: Path, repo: str, tree: Tree) -> None:
-    """Keep a commit without its history. A file that an earlier one has is not stored again."""
+    """Save a commit without its history. Files that are saved already are not stored again."""
     store = _store(home, repo)
     store.mkdir(parents=True, exist_ok=True)
     with FileLock(store / "bugquarry.lock"), TemporaryDirectory(dir=store) as folder:
         init_bare(store, tree.commit)
         with Path(folder, "new.pack").open("wb") as pack:
-            wanted = _lacking(store, _objects_of(tree))
+            wanted = _missing_from(store, _objects_of(tree))
             git(tree.clone, "pack-objects", "--stdout", "--quiet", stdin=wanted, stdout=pack)
         name = git(store, "index-pack", pack.name).decode().strip()
         for suffix in ("pack", "idx"):
@@ -45,10 +46,10 @@ def _objects_of(tree: Tree) -> list[bytes]:
     return git(tree.clone, "rev-list", *options, tree.commit).split()
 
 
-def _lacking(store: Path, objects: list[bytes]) -> bytes:
+def _missing_from(store: Path, objects: list[bytes]) -> bytes:
     """Return a line for each of these objects that the store does not have."""
-    answers = git(store, "cat-file", "--batch-check", stdin=b"\n".join(objects) + b"\n")
-    missing = (line for line in answers.splitlines() if line.endswith(b" missing"))
+    replies = git(store, "cat-file", "--batch-check", stdin=b"\n".join(objects) + b"\n")
+    missing = (line for line in replies.splitlines() if line.endswith(b" missing"))
     return b"".join(line.split()[0] + b"\n" for line in missing)
 
 

@@ -6,77 +6,80 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from bugquarry.records import Candidate, Outcome
-from miners.commits import Log, read_commits, resolve
+from miners.commits import CommitGraph, read_commits, resolve
 from miners.dedup.patch_ids import is_same_fix, lines_part
 
 COPY_OF = "it repeats the fix of "
-"""A copy's reason starts so, and goes on with the id of the candidate that is kept."""
-_STATEMENTS = {"issue": 0, "provided": 0, "pull_request": 1, "commit_message": 2}
+"""A copy's reason is this text, followed by the id of the candidate that is kept."""
+_STATEMENT_RANKS = {"issue": 0, "provided": 0, "pull_request": 1, "commit_message": 2}
 
-Branches = Mapping[str, set[str]]
+MergedCommits = Mapping[str, set[str]]
 """By instance id, the commits that each merge brought in."""
 
 
 def as_copy(candidate: Candidate, kept: Candidate) -> Candidate:
+    """Return the candidate as `filtered`, with a reason that names the one that is kept."""
     return candidate.ended(Outcome.FILTERED, COPY_OF + kept.instance_id)
 
 
-def kept_for(candidate: Candidate) -> str | None:
+def original_id(candidate: Candidate) -> str | None:
     """Return the id of the candidate that was kept in this one's place, if it is a copy."""
-    found = re.fullmatch(rf"{COPY_OF}(\S+)", candidate.reason)
-    return found[1] if found and candidate.outcome == Outcome.FILTERED else None
+    if candidate.outcome != Outcome.FILTERED:
+        return None
+    match = re.fullmatch(rf"{COPY_OF}(\S+)", candidate.reason)
+    return match[1] if match else None
 
 
-def branches_of(clone: Path, candidates: list[Candidate]) -> Branches:
+def merged_commits_of(clone: Path, candidates: list[Candidate]) -> MergedCommits:
     """Return the commits that each of these candidates merged into its base, if it is a merge."""
     present = resolve(clone, (each.fix_commit for each in candidates)).values()
     merges = {commit.sha for commit in read_commits(clone, present, "--no-walk", "--merges")}
-    log = Log(clone, merges)
+    graph = CommitGraph(clone, merges)
     branches = {}
     for each in candidates:
-        if each.fix_commit in merges and each.base_commit in log[each.fix_commit].parents:
-            merge = log[each.fix_commit]
+        if each.fix_commit in merges and each.base_commit in graph[each.fix_commit].parents:
+            merge = graph[each.fix_commit]
             others = [parent for parent in merge.parents if parent != each.base_commit]
-            merged = log.merged_by(merge._replace(parents=[each.base_commit, *others]))
+            merged = graph.merged_by(merge._replace(parents=[each.base_commit, *others]))
             branches[each.instance_id] = {commit.sha for commit in merged}
     return branches
 
 
 def find_copies(
-    contenders: Iterable[Candidate], rivals: Iterable[Candidate], branches: Branches
+    arriving: Iterable[Candidate], stored: Iterable[Candidate], branches: MergedCommits
 ) -> dict[str, Candidate]:
     """Return, by the id of each copy, the candidate that is kept in its place.
 
-    A verified task is never a copy. Next come the `rivals`, which were waiting first. Then the
+    A verified task is never a copy. Next come the `stored`, which were waiting first. Then the
     better statement wins, a pull request wins over the merge that holds it, and the older wins.
     """
 
     def rank(each: Candidate) -> tuple[float, ...]:
         return (
             each.outcome != Outcome.PENDING,
-            _STATEMENTS[each.statement_source],
+            _STATEMENT_RANKS[each.statement_source],
             len(branches.get(each.instance_id, ())),
             each.merged_at.timestamp() if each.merged_at else 0,
         )
 
-    everyone = sorted(rivals, key=rank) + sorted(contenders, key=rank)
-    everyone.sort(key=lambda each: each.outcome != Outcome.VERIFIED)
-    taken = _TakenFixes(branches)
+    by_priority = sorted(stored, key=rank) + sorted(arriving, key=rank)
+    by_priority.sort(key=lambda each: each.outcome != Outcome.VERIFIED)
+    kept_fixes = _KeptFixes(branches)
     copies = {}
-    for candidate in everyone:
-        kept = None if candidate.outcome == Outcome.VERIFIED else taken.holder_of(candidate)
-        if kept:
+    for candidate in by_priority:
+        kept = kept_fixes.original_of(candidate)
+        if kept and candidate.outcome != Outcome.VERIFIED:
             copies[candidate.instance_id] = kept
-            taken.add_copy(candidate, kept)
+            kept_fixes.add_copy(candidate, kept)
         else:
-            taken.add(candidate)
+            kept_fixes.add(candidate)
     return copies
 
 
-class _TakenFixes:
+class _KeptFixes:
     """The fixes of the candidates that are kept so far."""
 
-    def __init__(self, branches: Branches) -> None:
+    def __init__(self, branches: MergedCommits) -> None:
         self._branches = branches
         self._by_lines: defaultdict[str, list[Candidate]] = defaultdict(list)
         self._by_fix_commit: dict[str, Candidate] = {}
@@ -89,12 +92,13 @@ class _TakenFixes:
             self._by_merged_commit.setdefault(commit, kept)
 
     def add_copy(self, copy: Candidate, kept: Candidate) -> None:
-        """A merge that brings in this copy repeats the fix too."""
+        """Remember a copy's commit, since a merge that brings it in repeats the fix too."""
         self._by_fix_commit.setdefault(copy.fix_commit, kept)
 
-    def holder_of(self, candidate: Candidate) -> Candidate | None:
+    def original_of(self, candidate: Candidate) -> Candidate | None:
         """Return the kept candidate that makes the same change, merges it, or is merged by it."""
-        if patch_id := candidate.patch_id:
+        patch_id = candidate.patch_id
+        if patch_id:
             for kept in self._by_lines[lines_part(patch_id)]:
                 if is_same_fix(patch_id, kept.patch_id or ""):
                     return kept

@@ -1,4 +1,4 @@
-"""One fix is one task: setting its copies aside, and taking one back when the kept one fails."""
+"""De-duplication: filtering the copies of a fix, and reviving one if the kept candidate fails."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,22 +9,22 @@ from typing import NamedTuple
 from bugquarry.git import GitError
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.settings import Settings
-from miners.dedup.copies import COPY_OF, as_copy, branches_of, find_copies, kept_for
+from miners.dedup.copies import COPY_OF, as_copy, find_copies, merged_commits_of, original_id
 from miners.dedup.patch_ids import lines_part, patch_id, patch_ids
-from miners.tally import Tally
+from miners.progress import ProgressCounter
 from warehouse import duplicates, queries, spool
 
 
-class Choice(NamedTuple):
+class Deduplication(NamedTuple):
     to_build: list[Candidate]
-    """One for each fix. It may be a stored candidate that was not among those given."""
+    """One candidate for each fix. It may be a stored candidate that was not among those given."""
     copies: list[Candidate]
-    """Those that were set aside just now, as they are stored."""
+    """The candidates that have just been stored as `filtered` copies."""
     held_back: list[Candidate]
-    """Those that keep their earlier outcome while another copy of their fix is tried."""
+    """The candidates that keep their earlier outcome while another copy of their fix is tried."""
 
 
-def set_aside_copies(wanted: list[Candidate], settings: Settings) -> Choice:
+def set_aside_copies(wanted: list[Candidate], settings: Settings) -> Deduplication:
     """Decide which of these candidates to build, and store each copy as `filtered`.
 
     An earlier copy whose kept candidate has failed takes part too, and may be pending again.
@@ -32,22 +32,23 @@ def set_aside_copies(wanted: list[Candidate], settings: Settings) -> Choice:
     home = settings.home
     orphans = {
         each.instance_id: each.ended(Outcome.PENDING, "waiting to be built")
-        for each in duplicates.orphans(home, COPY_OF)
+        for each in duplicates.orphaned_copies(home, COPY_OF)
     }
-    contenders = list((orphans | {each.instance_id: each for each in wanted}).values())
-    if not contenders:
-        return Choice([], [], [])
-    contenders = with_stored_patch_ids(contenders, settings)
-    kept_instead = _find_copies(contenders, settings)
+    candidates = list((orphans | {each.instance_id: each for each in wanted}).values())
+    if not candidates:
+        return Deduplication([], [], [])
+    candidates = with_stored_patch_ids(candidates, settings)
+    originals = _find_copies(candidates, settings)
     to_build: dict[str, Candidate] = {}
     copies = []
     held_back = []
-    for each in contenders:
-        kept = kept_instead.get(each.instance_id, each)
-        if kept is each or kept.outcome == Outcome.PENDING:
-            to_build[kept.instance_id] = kept
-        if kept is each:
+    for each in candidates:
+        kept = originals.get(each.instance_id)
+        if not kept:
+            to_build[each.instance_id] = each
             continue
+        if kept.outcome == Outcome.PENDING:
+            to_build[kept.instance_id] = kept
         if each.outcome == Outcome.PENDING or kept.outcome == Outcome.VERIFIED:
             copies.append(as_copy(each, kept))
         else:
@@ -55,13 +56,15 @@ def set_aside_copies(wanted: list[Candidate], settings: Settings) -> Choice:
     revived = [each for each in to_build.values() if each.instance_id in orphans]
     if copies or revived:
         spool.put(home, [Result(candidate=each) for each in copies + revived])
-    return Choice(list(to_build.values()), copies, held_back)
+    return Deduplication(list(to_build.values()), copies, held_back)
 
 
 def waiting_originals(candidates: Iterable[Candidate], settings: Settings) -> list[Candidate]:
     """Return the pending candidates that were kept in the place of any of these."""
-    ids = {name for name in map(kept_for, candidates) if name}
-    kept = queries.candidates_named(settings.home, ids).values() if ids else []
+    ids = {name for name in map(original_id, candidates) if name}
+    if not ids:
+        return []
+    kept = queries.candidates_named(settings.home, ids).values()
     return [each for each in kept if each.outcome == Outcome.PENDING]
 
 
@@ -70,24 +73,27 @@ def with_stored_patch_ids(candidates: list[Candidate], settings: Settings) -> li
 
     Where a task's clone is gone, its stored patch gives the id.
     """
-    lacking = [each for each in candidates if each.patch_id is None]
+    without_id = [each for each in candidates if each.patch_id is None]
     found = {}
-    tally = Tally("Compared", len(lacking), "fixes")
-    for clone, group in by_clone(lacking).items():
+    counter = ProgressCounter("Compared", len(without_id), "fixes")
+    for clone, group in by_clone(without_id).items():
         with suppress(GitError):  # Building says what is wrong with the clone.
             ids = patch_ids(clone, [(each.base_commit, each.fix_commit) for each in group])
-            for each, its_id in zip(group, ids, strict=True):
-                tally.add()
-                if its_id is not None:
-                    found[each.instance_id] = its_id
-    if unread := [each.instance_id for each in lacking if each.instance_id not in found]:
+            for each, found_id in zip(group, ids, strict=True):
+                counter.add()
+                if found_id is not None:
+                    found[each.instance_id] = found_id
+    unread = [each.instance_id for each in without_id if each.instance_id not in found]
+    if unread:
         for name, patch in duplicates.task_patches(settings.home, unread).items():
             found[name] = patch_id(patch.encode(), names_functions=False)
     duplicates.record_patch_ids(settings.home, found)
-    return [
-        each.but(patch_id=found[each.instance_id]) if each.instance_id in found else each
-        for each in candidates
-    ]
+    completed = []
+    for candidate in candidates:
+        if candidate.instance_id in found:
+            candidate = candidate.but(patch_id=found[candidate.instance_id])
+        completed.append(candidate)
+    return completed
 
 
 def by_clone(candidates: Iterable[Candidate]) -> dict[Path, list[Candidate]]:
@@ -98,25 +104,25 @@ def by_clone(candidates: Iterable[Candidate]) -> dict[Path, list[Candidate]]:
     return {Path(clone): group for clone, group in groups.items() if clone and Path(clone).is_dir()}
 
 
-def _find_copies(contenders: list[Candidate], settings: Settings) -> dict[str, Candidate]:
-    """Compare the contenders with each other, and with the stored candidates that may match."""
-    branches = _branches(contenders)
-    repos = {each.repo for each in contenders}
-    rivals = duplicates.rivals(
+def _find_copies(candidates: list[Candidate], settings: Settings) -> dict[str, Candidate]:
+    """Compare the candidates with each other, and with the stored candidates that may match."""
+    branches = _merged_commits(candidates)
+    repos = {each.repo for each in candidates}
+    stored = duplicates.possible_originals(
         settings.home,
-        apart_from=(each.instance_id for each in contenders),
+        excluding=(each.instance_id for each in candidates),
         repos=repos,
-        lines={lines_part(each.patch_id) for each in contenders if each.patch_id},
+        lines={lines_part(each.patch_id) for each in candidates if each.patch_id},
         commits=set().union(*branches.values()),
     )
-    rivals = with_stored_patch_ids(rivals, settings)
-    branches |= _branches(each for each in rivals if each.repo in repos)
-    return find_copies(contenders, rivals, branches)
+    stored = with_stored_patch_ids(stored, settings)
+    branches |= _merged_commits(each for each in stored if each.repo in repos)
+    return find_copies(candidates, stored, branches)
 
 
-def _branches(candidates: Iterable[Candidate]) -> dict[str, set[str]]:
+def _merged_commits(candidates: Iterable[Candidate]) -> dict[str, set[str]]:
     branches: dict[str, set[str]] = {}
     for clone, group in by_clone(candidates).items():
         with suppress(GitError):
-            branches |= branches_of(clone, group)
+            branches |= merged_commits_of(clone, group)
     return branches

@@ -1,7 +1,7 @@
-"""Which known candidate a found fix is, and the id under which a new one is stored."""
+"""Matching a found fix to a stored candidate, and choosing the id of a new one."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 
 from bugquarry.records import Candidate, instance_id
 
@@ -20,33 +20,48 @@ class KnownFixes:
 
     def match(self, found: Candidate) -> Candidate | None:
         """Return the known candidate that is this very change, under whichever id."""
-        return self._with_its_commit(found) or next(self._with_its_number(found), None)
+        return self._match_by_commit(found) or self._match_by_number(found)
 
     def ids_for(self, found: list[Candidate], corrections: Container[str] = ()) -> list[str]:
-        """Return the id of each found change. A new one whose id is taken goes by its commit.
+        """Return the id of each found fix. A new one whose id is taken is named after its commit.
 
         The ids in `corrections` are a user's own rows, which may give a pull request other commits.
         """
-        matched = (self._with_its_commit(each) for each in found)
-        claimed = {known.instance_id for known in matched if known}
+        claimed = set()
+        for fix in found:
+            known = self._match_by_commit(fix)
+            if known:
+                claimed.add(known.instance_id)
         ids = []
-        for each in found:
-            numbered = self._with_its_number(each, any_commit=each.instance_id in corrections)
-            unclaimed = (known for known in numbered if known.instance_id not in claimed)
-            known = self._with_its_commit(each) or next(unclaimed, None) or self._add_new(each)
+        for fix in found:
+            known = self._match_by_commit(fix)
+            if not known:
+                any_commit = fix.instance_id in corrections
+                known = self._match_by_number(fix, excluding=claimed, any_commit=any_commit)
+            if not known:
+                known = self._add_new(fix)
             claimed.add(known.instance_id)
             ids.append(known.instance_id)
         return ids
 
-    def _with_its_commit(self, found: Candidate) -> Candidate | None:
+    def _match_by_commit(self, found: Candidate) -> Candidate | None:
+        """Return the same change with the same fix commit, preferring one with the same id."""
         same = [each for each in self._by_commit[found.fix_commit] if _is_same_change(found, each)]
         return min(same, key=lambda each: each.instance_id != found.instance_id, default=None)
 
-    def _with_its_number(self, found: Candidate, any_commit: bool = False) -> Iterator[Candidate]:
-        """A number alone is not enough, as a repository that is made again counts from 1."""
+    def _match_by_number(
+        self, found: Candidate, excluding: Container[str] = (), any_commit: bool = False
+    ) -> Candidate | None:
+        """Return the known candidate for the same pull request.
+
+        A number alone is not enough, since a repository that is created again counts from 1.
+        """
         for known in self._by_pull[found.repo.lower(), found.pull_number]:
+            if known.instance_id in excluding:
+                continue
             if any_commit or _may_be_same_pull(found, known):
-                yield known
+                return known
+        return None
 
     def _add_new(self, found: Candidate) -> Candidate:
         if found.instance_id.lower() in self._ids and found.fix_commit:
@@ -63,18 +78,20 @@ class KnownFixes:
 
 
 def _is_same_change(found: Candidate, known: Candidate) -> bool:
-    """Return whether two candidates with one commit are one, and not a fork's copy."""
-    same_repo = found.repo.lower() == known.repo.lower()
+    """Return whether two candidates with one fix commit are the same, and not a fork's copy."""
     same_number = found.pull_number == known.pull_number
-    from_github = [each.statement_source in _FROM_GITHUB for each in (found, known)]
-    if same_repo:
-        # History may have given it no number. The pull requests of a stack may share a commit.
-        return same_number or (any(from_github) and not all(from_github))
-    return same_number and all(from_github)  # The repository was renamed.
+    found_on_github = found.statement_source in _FROM_GITHUB
+    known_on_github = known.statement_source in _FROM_GITHUB
+    if found.repo.lower() == known.repo.lower():
+        # History may give a fix no number. Two pull requests of a stack may share a commit.
+        return same_number or found_on_github != known_on_github
+    return same_number and found_on_github and known_on_github  # The repository was renamed.
 
 
 def _may_be_same_pull(found: Candidate, known: Candidate) -> bool:
     """Return whether two commits may stand for one pull request, as one was never read in git."""
     if found.clone and known.clone:
         return False
-    return not (found.merged_at and known.merged_at) or found.merged_at == known.merged_at
+    if not found.merged_at or not known.merged_at:
+        return True
+    return found.merged_at == known.merged_at

@@ -13,18 +13,18 @@ from tempfile import NamedTemporaryFile
 from bugquarry.git import git, posix_pattern
 from miners.commits import resolve
 
-_AT_ONCE = 250
+_BATCH_SIZE = 250
 _FEW_LINES = 6
-"""So small a change may recur in another function, as another fix. Its id names its place too."""
+"""A change this small may recur in another function as another fix, so its id covers the place."""
 _ATTRIBUTES = "*.py diff=python\n*.rs diff=rust\n"
 """With these, git heads each hunk with the function that holds it."""
-_ITEM = r"(pub[^ ]* )?(unsafe |async |const )*(class|def|fn|impl|trait|mod|struct|enum)[ <]"
-_OWNERS = (
-    rf"^({_ITEM}.*)",
-    rf"^(({_ITEM}| +(pub[^ ]* )?(unsafe )?(class|impl|trait)[ <]).*)",
+_DEFINITION = r"(pub[^ ]* )?(unsafe |async |const )*(class|def|fn|impl|trait|mod|struct|enum)[ <]"
+_ENCLOSING_HEADINGS = (
+    rf"^({_DEFINITION}.*)",
+    rf"^(({_DEFINITION}| +(pub[^ ]* )?(unsafe )?(class|impl|trait)[ <]).*)",
 )
 """Patterns for other headings: the outermost definition, and the nearest class or `impl`."""
-_HEADING = re.compile(rb"(?m)^[0-9a-f]{40,64} [0-9a-f]{40,64}\n")
+_DIFF_SEPARATOR = re.compile(rb"(?m)^[0-9a-f]{40,64} [0-9a-f]{40,64}\n")
 _NOT_CODE = re.compile(
     rb"(?i)(^|/)(tests?|testing|docs?|changelog\.d|changes|news|newsfragments)/"
     rb"|(^|/)(test_[^/]*|[^/]*_tests?\.\w+|tests?\.\w+|conftest\.py)$"
@@ -32,7 +32,7 @@ _NOT_CODE = re.compile(
 )
 _INLINE_TEST = re.compile(rb"(?m)^\+\s*#\[(cfg\(test\)|(\w+::)?test\b)")
 _CHANGED_LINE = re.compile(rb"(?m)^[+-](?![ \t]*(?:#(?: |$)|//))[ \t]*\S(?:.*\S)?")
-"""One that is neither blank nor a comment."""
+"""An added or removed line that is neither blank nor a comment."""
 _BLOB = re.compile(rb"(?m)^index \w+\.\.(\w+)")
 
 
@@ -42,8 +42,8 @@ def patch_ids(clone: Path, changes: Sequence[tuple[str, str]]) -> Iterator[str |
     It is None where the clone lacks one of them. Raises `GitError` if the clone cannot be read.
     """
     trees = resolve(clone, (commit for change in changes for commit in change), "tree")
-    for start in range(0, len(changes), _AT_ONCE):
-        batch = changes[start : start + _AT_ONCE]
+    for start in range(0, len(changes), _BATCH_SIZE):
+        batch = changes[start : start + _BATCH_SIZE]
         readable = [(before, after) for before, after in batch if {before, after} <= trees.keys()]
         found = _ids(clone, [(trees[before], trees[after]) for before, after in readable])
         ids = dict(zip(readable, found, strict=True))
@@ -51,10 +51,12 @@ def patch_ids(clone: Path, changes: Sequence[tuple[str, str]]) -> Iterator[str |
 
 
 def _ids(clone: Path, trees: list[tuple[str, str]]) -> list[str]:
-    """Return each change's id. That of a small change also names what holds its functions."""
+    """Return each change's id. That of a small change also covers its enclosing classes."""
     ids = [patch_id(patch) for patch in _patches(clone, trees)]
     small = [index for index, found in enumerate(ids) if found != lines_part(found)]
-    for heading in _OWNERS if small else ():
+    if not small:
+        return ids
+    for heading in _ENCLOSING_HEADINGS:
         patches = _patches(clone, [trees[index] for index in small], heading)
         for index, patch in zip(small, patches, strict=True):
             ids[index] += patch_id(patch).removeprefix(lines_part(ids[index]))
@@ -71,16 +73,17 @@ def patch_id(patch: bytes, *, names_functions: bool = True) -> str:
         path = section.partition(b"\n")[0].replace(b'"', b"").rpartition(b" b/")[2]
         files[path] = section
     lines = []
-    places = set()
-    for path in [path for path in files if not _NOT_CODE.search(path)] or files:
+    functions = set()
+    code_paths = [path for path in files if not _NOT_CODE.search(path)]
+    for path in code_paths or files:
         name = b"/".join(path.split(b"/")[-2:])  # A package may have moved into src/.
-        for place, changed in _hunks(files[path]):
+        for function, changed in _hunks(files[path]):
             lines += [name + line for line in changed]
-            places.add(place)
+            functions.add(function)
     if not lines:
         return ""
     if names_functions and len(lines) <= _FEW_LINES:
-        return f"{_digest(lines)}-{_digest(places)}"
+        return f"{_digest(lines)}-{_digest(functions)}"
     return _digest(lines)
 
 
@@ -91,7 +94,9 @@ def lines_part(patch_id: str) -> str:
 
 def is_same_fix(one: str, other: str) -> bool:
     """Return whether two ids agree, in their lines and in their places if both name any."""
-    return bool(one and other) and (one.startswith(other) or other.startswith(one))
+    if not one or not other:
+        return False
+    return one.startswith(other) or other.startswith(one)
 
 
 def _hunks(section: bytes) -> Iterator[tuple[bytes, list[bytes]]]:
@@ -102,7 +107,8 @@ def _hunks(section: bytes) -> Iterator[tuple[bytes, list[bytes]]]:
     for hunk in hunks:
         heading, _, body = hunk.partition(b"\n")
         code = _INLINE_TEST.split(body, maxsplit=1)[0]
-        if changed := _CHANGED_LINE.findall(code):
+        changed = _CHANGED_LINE.findall(code)
+        if changed:
             yield _name_in(heading.partition(b"@@")[2].strip()), changed
 
 
@@ -121,11 +127,12 @@ def _digest(texts: Iterable[bytes]) -> str:
 def _patches(clone: Path, trees: list[tuple[str, str]], heading: str = "") -> list[bytes]:
     """Return each change's patch. `heading` matches the lines that are to head its hunks."""
     headings = []
-    for language in ("python", "rust") if heading else ():
-        headings += ["-c", f"diff.{language}.xfuncname={posix_pattern(heading)}"]
+    if heading:
+        for language in ("python", "rust"):
+            headings += ["-c", f"diff.{language}.xfuncname={posix_pattern(heading)}"]
     # As a bare repository, so that a work tree's .gitattributes has no say.
     folder = clone / ".git" if (clone / ".git").is_dir() else clone
-    questions = "".join(f"{before} {after}\n" for before, after in trees).encode()
+    tree_pairs = "".join(f"{before} {after}\n" for before, after in trees).encode()
     with NamedTemporaryFile("w") as attributes:
         attributes.write(_ATTRIBUTES)
         attributes.flush()
@@ -135,6 +142,6 @@ def _patches(clone: Path, trees: list[tuple[str, str]], heading: str = "") -> li
             *("-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=true"),
             *headings,
             *("diff-tree", "--stdin", "-r", "-p", "-U0", "--full-index", "-M", "-l100"),
-            stdin=questions,
+            stdin=tree_pairs,
         )
-    return _HEADING.split(output)[1:]
+    return _DIFF_SEPARATOR.split(output)[1:]

@@ -1,4 +1,4 @@
-"""Lists and downloaded hours that an operator hands in. These need no Prefect server."""
+"""Storing the lists and downloaded hours that an operator supplies. This needs no Prefect."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from bugquarry.records import ArchiveHour, Record, Repo
 from bugquarry.secrets import SecretUrl, redact
 from bugquarry.settings import Settings
 from bugquarry.text import counted, shorten
-from miners.archive.hours import Reading, read_file
+from miners.archive.hours import HourReading, read_file
 from miners.clones.remote import Throttled
 from miners.discovery.lists import read_list
 from warehouse import discovery, spool
@@ -19,19 +19,23 @@ NO_TOKEN = "With no GITHUB_TOKEN, hours are read, but no repository is looked up
 
 
 class Ingestion(Record):
+    """What one run of `ingest` read and found."""
+
     hours: list[ArchiveHour] = []
     looked_up: int = 0
     admitted: int = 0
     swept: int = 0
     candidates: int = 0
-    """How many are new."""
+    """How many new candidates the sweeps found."""
     pending: int = 0
     """How many of those wait to be built."""
     problems: list[str] = []
     finished: bool = True
 
 
-class Seeding(Record):
+class DiscoverResult(Record):
+    """What one run of `discover` added to the pool of repositories."""
+
     listed: int
     new: int
     """How many of those were not in the pool."""
@@ -39,10 +43,11 @@ class Seeding(Record):
     finished: bool
 
 
-def discover(lists: list[str], settings: Settings) -> Seeding:
+def discover(lists: list[str], settings: Settings) -> DiscoverResult:
     """Put the repositories of these lists into the pool, to wait for their lookup."""
     repos: dict[str, Repo] = {}
-    problems, finished = [], True
+    problems = []
+    finished = True
     for source in lists:
         try:
             listing = read_list(source, settings)
@@ -50,9 +55,9 @@ def discover(lists: list[str], settings: Settings) -> Seeding:
             problems.append(redact(str(error)))
             finished = False
             continue
-        if listing.unread:
-            lines = shorten(", ".join(map(str, listing.unread)), 100)
-            count = counted(len(listing.unread), "line")
+        if listing.unread_lines:
+            lines = shorten(", ".join(map(str, listing.unread_lines)), 100)
+            count = counted(len(listing.unread_lines), "line")
             problem = f"has {count} with no readable owner/name or link: {lines}."
             problems.append(f"{SecretUrl(source)} {problem}")
         for name in listing.repos:
@@ -64,17 +69,20 @@ def discover(lists: list[str], settings: Settings) -> Seeding:
         make_home(settings.home)
         spool.put(settings.home, repos=repos.values())
     new = sum(discovery.pool_sizes(settings.home).values()) - before
-    return Seeding(listed=len(repos), new=new, problems=problems, finished=finished)
+    return DiscoverResult(listed=len(repos), new=new, problems=problems, finished=finished)
 
 
 def waiting(repo: str, discovered_by: str) -> Repo:
+    """Return the pool's row for a repository that has not been looked up yet."""
     return Repo(
         repo=repo, discovered_by=discovered_by, status="waiting", reason="not looked up yet"
     )
 
 
 def ingest_files(paths: list[Path], settings: Settings) -> Ingestion:
-    hours, problems = [], []
+    """Read hours of GH Archive from files. A file that cannot be read stops no other."""
+    hours = []
+    problems = []
     for path in paths:
         try:
             reading = read_file(path)
@@ -87,7 +95,8 @@ def ingest_files(paths: list[Path], settings: Settings) -> Ingestion:
     return Ingestion(hours=hours, problems=problems, finished=not problems)
 
 
-def record_hour(reading: Reading, settings: Settings) -> ArchiveHour:
+def record_hour(reading: HourReading, settings: Settings) -> ArchiveHour:
+    """Store an hour's counts and hints, and return the counts."""
     spool.put(settings.home, hours=[reading.hour], hints=reading.hints)
     load_spool(settings.home)
     return reading.hour

@@ -1,4 +1,4 @@
-"""The repositories in an awesome list, or in a plain list as people type it."""
+"""Reading the repositories in an awesome list, or in a plain list as people type it."""
 
 import os
 import re
@@ -23,8 +23,8 @@ _LINK = re.compile(
 )
 _BULLET = re.compile(r"^\s*(?:(?:[-*+•]|\d+[.)])\s+)?(?:\[[ xX]\]\s+)?")
 _COMMENT = re.compile(r"(^|\s)(#|//).*")
-_CELLS = re.compile(r"[,;|\t]")
-_WRAPPING = " \u00a0\u200b\ufeff\"'`*[]<>()“”‘’"  # noqa: RUF001 - word processors' quotes
+_CELL_SEPARATOR = re.compile(r"[,;|\t]")
+_QUOTES_AND_BRACKETS = " \u00a0\u200b\ufeff\"'`*[]<>()“”‘’"  # noqa: RUF001 - curly quotes
 _GITHUBS_OWN_PAGES = {
     *("about", "apps", "codespaces", "collections", "contact", "enterprise", "explore"),
     *("features", "login", "marketplace", "orgs", "settings", "site", "sponsors", "stars"),
@@ -32,17 +32,16 @@ _GITHUBS_OWN_PAGES = {
 }
 
 
-class Listing(NamedTuple):
+class RepoList(NamedTuple):
     repos: list[str]
-    unread: list[int]
+    unread_lines: list[int]
     """The numbers of the lines that name no repository. In Markdown, only those with a bad byte."""
 
 
-def read_list(source: str, settings: Settings) -> Listing:
-    """A source is a file, a URL, or a repository whose README is the list."""
+def read_list(source: str, settings: Settings) -> RepoList:
+    """Return the repositories that a file, a URL, or another repository's README lists."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111 - it leaves an unknown user alone
-    is_file = path.exists() or re.search(r"(?i)\.(md|txt|csv|tsv|list)$", source)
-    repo = github_name(source) or (re.fullmatch(REPO_NAME, source) and not is_file and source)
+    repo = _repository_named(source, path)
     if repo:
         with glimpse(repo, settings) as tree:
             data = tree.readme().encode()
@@ -54,34 +53,59 @@ def read_list(source: str, settings: Settings) -> Listing:
     if not listing.repos:
         remedy = "Write owner/name or a GitHub link on each line, in a text file."
         raise InputError(f"{SecretUrl(source)} names no repository. {remedy}")
-    return listing._replace(repos=[name for name in listing.repos if name != repo])
+    others = [name for name in listing.repos if name != repo]
+    return RepoList(others, listing.unread_lines)
 
 
-def parse_list(text: str) -> Listing:
-    """Links count anywhere. A bare `owner/name` must lead its line or cell, outside prose."""
-    markdown = "](" in text or "<a " in text
+def parse_list(text: str) -> RepoList:
+    """Return the repositories in a list's text.
+
+    A link counts anywhere. A bare `owner/name` must begin its line or cell, and not be in prose.
+    """
+    is_markdown = "](" in text or "<a " in text
     names: dict[str, str] = {}
-    unread = []
+    unread_lines = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         item = _COMMENT.sub("", _BULLET.sub("", line, count=1))
-        links = _LINK.findall(line if markdown else item)
-        links = [name for name in links if _BAD_BYTE not in name]
-        prose = markdown and " " in line.strip() and not re.match(r"\s*([-*+|]|\d+[.)])", line)
-        found = [_trimmed(name) for name in links or ([] if prose else _bare(item))]
-        found = [n for n in found if re.fullmatch(REPO_NAME, n) and not _is_githubs_own(n)]
+        found = _names_in(line, item, is_markdown)
         for name in found:
             names.setdefault(name.lower(), name)
-        if not found and (_BAD_BYTE in line or not markdown) and re.search(r"\w", item):
-            unread.append(number)
-    return Listing(list(names.values()), unread)
+        should_name_one = _BAD_BYTE in line or not is_markdown
+        if not found and should_name_one and re.search(r"\w", item):
+            unread_lines.append(number)
+    return RepoList(list(names.values()), unread_lines)
 
 
-def _bare(item: str) -> list[str]:
+def _repository_named(source: str, path: Path) -> str | None:
+    """Return the repository that a source names, unless it looks like a file or another URL."""
+    repo = github_name(source)
+    if repo:
+        return repo
+    if path.exists() or re.search(r"(?i)\.(md|txt|csv|tsv|list)$", source):
+        return None
+    return source if re.fullmatch(REPO_NAME, source) else None
+
+
+def _names_in(line: str, item: str, is_markdown: bool) -> list[str]:
+    """Return the repositories on a line. `item` is the line without its bullet and comment."""
+    links = _LINK.findall(line if is_markdown else item)
+    names = [name for name in links if _BAD_BYTE not in name]
+    is_list_or_table = re.match(r"\s*([-*+|]|\d+[.)])", line)
+    is_prose = is_markdown and " " in line.strip() and not is_list_or_table
+    if not names and not is_prose:
+        names = _bare_names(item)
+    names = [_trimmed(name) for name in names]
+    return [name for name in names if re.fullmatch(REPO_NAME, name) and not _is_githubs_own(name)]
+
+
+def _bare_names(item: str) -> list[str]:
+    """Return the `owner/name` words at the start of each cell."""
     names = []
-    for cell in _CELLS.split(item):
+    for cell in _CELL_SEPARATOR.split(item):
         for word in cell.replace(" / ", "/").split():
-            name = re.split("[@#:]", word.strip(_WRAPPING))[0].strip(f"{_WRAPPING}/")
-            if not (re.fullmatch(REPO_NAME, name) and re.search("[A-Za-z]{2}", name)):
+            without_suffix = re.split("[@#:]", word.strip(_QUOTES_AND_BRACKETS))[0]
+            name = without_suffix.strip(f"{_QUOTES_AND_BRACKETS}/")
+            if not re.fullmatch(REPO_NAME, name) or not re.search("[A-Za-z]{2}", name):
                 break
             names.append(name)
     return names

@@ -1,7 +1,8 @@
-"""From the pool's waiting names to tracked repositories, by search, gates and the judge."""
+"""Deciding which repositories to track: by GitHub's search, the gates and the repository judge."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from bugquarry.errors import BugquarryError, CandidatePaused, Paused, UsageError, explained
 from bugquarry.records import Judgement, Profile, Repo
@@ -11,95 +12,145 @@ from judges.repository import REPOSITORY
 from miners.discovery import gates
 from miners.discovery.inputs import waiting
 from miners.github import repos
-from miners.github.answers import Gone
 from miners.github.client import GitHub
+from miners.github.responses import QueryTooLarge, Unavailable
 from warehouse import discovery, spool
 
 
+class _RepoDecision(NamedTuple):
+    repo: Repo
+    judgement: Judgement | None = None
+    """The repository judge's verdict, if it was asked."""
+
+
 def search(github: GitHub, settings: Settings) -> None:
-    """A merge is a push, so the repositories that were pushed to since yesterday are enough."""
+    """Run the configured searches, and add their results to the pool.
+
+    A merge is a push, so it is enough to search the repositories pushed to since yesterday.
+    """
     today = datetime.now(UTC).date()
+    yesterday = today - timedelta(days=1)
     for query in settings.searches:
         stars = settings.rust_stars if "language:rust" in query.lower() else settings.agent_stars
-        narrowed = f"{query} stars:>={stars} pushed:>={today - timedelta(days=1)} archived:false"
+        narrowed = f"{query} stars:>={stars} pushed:>={yesterday} archived:false"
         names = repos.search(github, narrowed, today)
         spool.put(settings.home, repos=[waiting(name, "search") for name in names])
 
 
 def admit_due(github: GitHub, judge: Judge, settings: Settings) -> Iterator[Repo]:
-    """Each repository that this hour's budget covers, once its fate is recorded.
+    """Decide on the repositories that this hour's budget covers, and yield each once it is stored.
 
-    While the model fails, those that need no judge go on. Its error is raised at the end.
+    If the judge's model fails, those that need no judge go on, and its error is raised at the end.
     """
     home = settings.home
-    if judge.model and (refused := discovery.refused_by_rule_judge(home)):
-        again = [_put_off(repo, "a model is to judge it").but(checked_at=None) for repo in refused]
-        spool.put(home, repo_updates=again)
+    if judge.model:
+        _reopen_keyword_refusals(settings)
     due = discovery.due_for_lookup(home, settings.lookups_per_hour, settings.refusal_days)
-    seeds = {repo.repo: repo for repo in due}
-    door = _Door(judge, settings)
-    for name, facts in repos.look_up(github, list(seeds)):
-        seed = seeds[name].but(checked_at=datetime.now(UTC))
-        judgements: list[Judgement] = []
-        if isinstance(facts, Gone):
-            updates = [seed.but(status="refused", reason=str(facts), track=None)]
-        elif isinstance(facts, Exception):
-            updates = [seed if seed.track else _put_off(seed, str(facts))]
-        else:
-            renamed = facts.repo.lower() != name.lower()
-            known = discovery.with_id(home, facts.github_id) if renamed else None
-            news = facts.model_dump(include={"repo", "github_id", "stars", "language"})
-            repo = (known or seed).but(checked_at=seed.checked_at, **news)
-            repo, judgements = door.decide(repo, facts)
-            moved = Repo(**seed.model_dump(include={"repo", "discovered_by", "checked_at"}))
-            moved = moved.but(status="refused", reason=f"it is now {repo.repo}")
-            updates = [repo, moved] if renamed else [repo]
+    by_name = {repo.repo: repo for repo in due}
+    repo_filter = _RepositoryFilter(judge, settings)
+    for name, metadata in repos.look_up(github, list(by_name)):
+        stored = by_name[name].but(checked_at=datetime.now(UTC))
+        decision = repo_filter.decide(stored, metadata)
+        updates = [decision.repo]
+        if decision.repo.repo.lower() != name.lower():
+            updates.append(_old_name(stored, decision.repo.repo))
+        judgements = [decision.judgement] if decision.judgement else []
         spool.put(home, repo_updates=updates, judgements=judgements)
-        yield updates[0]
-    if door.trouble:
-        raise door.trouble
+        yield decision.repo
+    if repo_filter.judge_error:
+        raise repo_filter.judge_error
 
 
-class _Door:
+class _RepositoryFilter:
+    """Applies the gates and the judge. After the judge has failed once, it is not asked again."""
+
     def __init__(self, judge: Judge, settings: Settings) -> None:
         self.judge = judge
         self.settings = settings
-        self.trouble: BugquarryError | None = None
+        self.judge_error: BugquarryError | None = None
 
-    def decide(self, repo: Repo, facts: repos.Facts) -> tuple[Repo, list[Judgement]]:
-        """A tracked repository has only its facts checked again."""
+    def decide(self, stored: Repo, metadata: repos.MetadataOrError) -> _RepoDecision:
+        """Return the repository as tracked, refused or still waiting, under its current name."""
+        if isinstance(metadata, Unavailable):
+            return _RepoDecision(stored.but(status="refused", reason=str(metadata), track=None))
+        if isinstance(metadata, QueryTooLarge):
+            if stored.track:
+                return _RepoDecision(stored)
+            return _RepoDecision(_postponed(stored, str(metadata)))
+
+        repo = self._updated(stored, metadata)
         try:
-            track = gates.check_facts(facts, datetime.now(UTC), self.settings)
-            if repo.status == "tracked":
-                return repo, []
-            if track == "harness" and self.trouble:
-                return _put_off(repo, "the judge was not to be had"), []
-            if profile := gates.check_files(facts, track, self.settings):
-                return self._judged(repo, profile)
-        except gates.Refused as refusal:
-            return repo.but(status="refused", reason=str(refusal), track=None, judged_by=RULES), []
+            return self._apply_gates(repo, metadata)
+        except gates.GateFailed as failure:
+            refused = repo.but(status="refused", reason=str(failure), track=None, judged_by=RULES)
+            return _RepoDecision(refused)
         except UsageError:
             raise
         except Exception as error:  # Whatever one repository holds, the others go on.
-            return _put_off(repo, explained(error)), []
-        return repo.but(
-            status="tracked", reason="it passes the gates", track=track, judged_by=RULES
-        ), []
+            return _RepoDecision(_postponed(repo, explained(error)))
 
-    def _judged(self, repo: Repo, profile: Profile) -> tuple[Repo, list[Judgement]]:
+    def _updated(self, stored: Repo, metadata: repos.RepoMetadata) -> Repo:
+        """Return the repository's row with GitHub's facts. After a rename, its id finds the row."""
+        repo = stored
+        if metadata.repo.lower() != stored.repo.lower():
+            repo = discovery.repo_with_id(self.settings.home, metadata.github_id) or stored
+        return repo.but(
+            checked_at=stored.checked_at,
+            repo=metadata.repo,
+            github_id=metadata.github_id,
+            stars=metadata.stars,
+            language=metadata.language,
+        )
+
+    def _apply_gates(self, repo: Repo, metadata: repos.RepoMetadata) -> _RepoDecision:
+        track = gates.check_metadata(metadata, datetime.now(UTC), self.settings)
+        if repo.status == "tracked":
+            return _RepoDecision(repo)  # Only its metadata is checked again.
+        if track == "harness" and self.judge_error:
+            return _RepoDecision(_postponed(repo, "the judge was not to be had"))
+        profile = gates.check_files(metadata, track, self.settings)
+        if profile:
+            return self._ask_judge(repo, profile)
+        reason = "it passes the gates"
+        tracked = repo.but(status="tracked", reason=reason, track=track, judged_by=RULES)
+        return _RepoDecision(tracked)
+
+    def _ask_judge(self, repo: Repo, profile: Profile) -> _RepoDecision:
         repo = repo.but(judged_by=self.judge.name)
         try:
             judgement = self.judge.decide(REPOSITORY, profile, repo.repo).judgements["agentic"]
         except CandidatePaused as pause:
-            return repo.but(status="waiting", reason=str(pause)), []
+            return _RepoDecision(repo.but(status="waiting", reason=str(pause)))
         except (Paused, UsageError) as error:
-            self.trouble = error
-            return _put_off(repo, str(error)), []
+            self.judge_error = error
+            return _RepoDecision(_postponed(repo, str(error)))
         status = {"yes": "tracked", "no": "refused", None: "waiting"}[judgement.answer]
         track = "harness" if status == "tracked" else None
-        return repo.but(status=status, reason=judgement.reason, track=track), [judgement]
+        judged = repo.but(status=status, reason=judgement.reason, track=track)
+        return _RepoDecision(judged, judgement)
 
 
-def _put_off(repo: Repo, reason: str) -> Repo:
-    """With no `judged_by`, it is due again in the next hour. With one, on the next day."""
+def _reopen_keyword_refusals(settings: Settings) -> None:
+    """Make the repositories that only keyword rules refused due again, for a model to judge."""
+    reopened = [
+        _postponed(repo, "a model is to judge it").but(checked_at=None)
+        for repo in discovery.refused_by_rule_judge(settings.home)
+    ]
+    if reopened:
+        spool.put(settings.home, repo_updates=reopened)
+
+
+def _old_name(stored: Repo, new_name: str) -> Repo:
+    """Return the row that keeps a renamed repository's old name from being looked up again."""
+    return Repo(
+        repo=stored.repo,
+        discovered_by=stored.discovered_by,
+        checked_at=stored.checked_at,
+        status="refused",
+        reason=f"it is now {new_name}",
+    )
+
+
+def _postponed(repo: Repo, reason: str) -> Repo:
+    """Return the repository as waiting. With no `judged_by`, it is due again in the next hour."""
     return repo.but(status="waiting", reason=reason, judged_by=None)

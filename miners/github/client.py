@@ -1,9 +1,9 @@
-"""GraphQL requests that respect every rate limit, and stop at a final error."""
+"""A client for GitHub's GraphQL API, which respects rate limits and retries what may succeed."""
 
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import TypeVar
 
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
@@ -14,54 +14,57 @@ from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from bugquarry.templates import render
 from bugquarry.web import web_client
-from miners.github.answers import (
-    Answer,
-    Gone,
-    NoAnswer,
+from miners.github.responses import (
+    GitHubRateLimit,
+    GraphQLResponse,
     Node,
-    RateLimited,
-    TooHeavy,
+    QueryTooLarge,
+    RequestFailed,
+    Unavailable,
     header_number,
-    read_answer,
+    read_response,
 )
 
-_TRIES = 4
-_TRIES_AT_ONE = 3
-_SECONDARY_WAIT = 60
-_LARGEST_PAGE = 100
-_PASSES_TO_GROW = 10
+Key = TypeVar("Key")
+NodeOrError = Node | Unavailable | QueryTooLarge
+
 FAILURES_IN_A_ROW = 3
-"""So many say that the fault is GitHub's, and not one repository's."""
+"""After so many failures in a row, the service is taken to be down."""
+_TRIES = 4
+_TRIES_FOR_ONE_NODE = 3
+_SECONDARY_LIMIT_SECONDS = 60
+_LARGEST_PAGE = 100
+_SUCCESSES_TO_GROW = 10
 
 
-class Outage(Paused):
+class GitHubOutage(Paused):
     """GitHub does not answer."""
 
 
 class _PageSize:
-    """How many nodes one query may ask for. A time-out costs points, so it is remembered."""
+    """How many nodes one query may ask for. A timeout costs points, so the limit is remembered."""
 
     def __init__(self) -> None:
         self.limit = _LARGEST_PAGE
-        self._passes = 0
+        self._successes = 0
 
-    def failed_at(self, size: int) -> None:
+    def record_failure(self, size: int) -> None:
         self.limit = max(1, size // 2)
-        self._passes = 0
+        self._successes = 0
 
-    def passed_at(self, size: int) -> None:
-        """Small pages cost points too, so the limit grows back after a run of full ones."""
+    def record_success(self, size: int) -> None:
+        """Double the limit after a run of full pages, since many small pages cost points too."""
         if size == self.limit:
-            self._passes += 1
-        if self._passes == _PASSES_TO_GROW:
+            self._successes += 1
+        if self._successes == _SUCCESSES_TO_GROW:
             self.limit = min(_LARGEST_PAGE, 2 * self.limit)
-            self._passes = 0
+            self._successes = 0
 
 
 class GitHub:
-    """One request at a time, as GitHub asks.
+    """Sends GraphQL queries one at a time, as GitHub asks of its clients.
 
-    It waits up to `patience` seconds for a limit to lift, and leaves `reserve` points unspent.
+    It waits up to `patience` seconds for a rate limit to end, and leaves `reserve` points unspent.
     """
 
     def __init__(
@@ -82,117 +85,132 @@ class GitHub:
         self._client.headers["Authorization"] = f"Bearer {settings.github_token.get_secret_value()}"
         self._client.headers["X-GitHub-Api-Version"] = "2022-11-28"
         self.remaining: int | None = None
-        self._reset = 0
+        self._resets_at = 0
         self._page_sizes: dict[str, _PageSize] = {}
 
-    def query(self, name: str, variables: dict[str, Any], **shape: Any) -> Answer:
-        """Mined text travels only in `variables`. `shape` fills the template."""
-        text = render("miners.github", f"{name}.graphql.j2", **shape)
+    def query(self, name: str, variables: Node, **template_values: int) -> GraphQLResponse:
+        """Send the query in `NAME.graphql.j2`, with retries, and return its response.
+
+        Mined text travels only in `variables`, never in the text of the query.
+        """
+        text = render("miners.github", f"{name}.graphql.j2", **template_values)
         retrying = Retrying(
-            retry=retry_if_exception_type((RateLimited, NoAnswer)),
+            retry=retry_if_exception_type((GitHubRateLimit, RequestFailed)),
             stop=stop_after_attempt(_TRIES),
             wait=_seconds_before_next_try,
-            before_sleep=self._announce_wait,
+            before_sleep=self._before_retry,
             sleep=self._sleep,
             reraise=True,
         )
         try:
-            return retrying(self._ask, text, variables)
-        except RateLimited:
+            return retrying(self._post, text, variables)
+        except GitHubRateLimit:
             raise Paused("GitHub keeps throttling this token. Try again later.") from None
-        except NoAnswer as error:
-            raise Outage(f"{error} Check github_graphql_url, or try later.") from None
+        except RequestFailed as error:
+            raise GitHubOutage(f"{error} Check github_graphql_url, or try later.") from None
 
     def pages(
-        self, name: str, variables: dict[str, Any], size: int, find: Callable[[Answer], Node]
+        self,
+        name: str,
+        variables: Node,
+        page_size: int,
+        connection_in: Callable[[GraphQLResponse], Node],
     ) -> Iterator[Node]:
-        """Each page of the connection that `find` picks. Pages shrink where GitHub gives up."""
-        after = None
+        """Yield each page of a paginated connection. Pages get smaller where GitHub gives up."""
+        cursor = None
 
-        def ask(first: int) -> Answer:
-            return self.query(name, variables | {"first": first, "after": after})
+        def query_page(size: int) -> GraphQLResponse:
+            return self.query(name, variables | {"first": size, "after": cursor})
 
         while True:
-            answer, _ = self._shrinking(name, ask, size)
-            page = find(answer)
+            response, _ = self._query_shrinking(name, query_page, page_size)
+            page = connection_in(response)
             yield page
             if not page["pageInfo"]["hasNextPage"]:
                 return
-            after = page["pageInfo"]["endCursor"]
+            cursor = page["pageInfo"]["endCursor"]
 
-    def each(
-        self, name: str, items: list[Any], most: int, variables: Callable[[list[Any]], Node]
-    ) -> Iterator[tuple[Any, Node | Gone | TooHeavy]]:
-        """Each item with its node, or with why it has none. One that fails costs no other.
+    def fetch_nodes(
+        self,
+        name: str,
+        keys: list[Key],
+        batch_size: int,
+        variables_for: Callable[[list[Key]], Node],
+    ) -> Iterator[tuple[Key, NodeOrError]]:
+        """Query for keys in batches, and yield each key with its node or with why it has none.
 
         The template calls the nodes `n0`, `n1` and so on, at the top or inside `node`.
         """
 
-        def ask(count: int) -> Answer:
-            return self.query(name, variables(items[:count]), count=count)
+        def query_batch(size: int) -> GraphQLResponse:
+            return self.query(name, variables_for(keys[:size]), count=size)
 
-        failures = 0
-        while items:
+        failures_in_a_row = 0
+        while keys:
             try:
-                answer, size = self._shrinking(name, ask, min(most, len(items)))
-            except TooHeavy as error:
-                failures += 1
-                if failures == FAILURES_IN_A_ROW:
-                    raise Outage(f"{error} A later run goes on.") from None
-                yield items[0], error
-                items = items[1:]
+                largest = min(batch_size, len(keys))
+                response, size = self._query_shrinking(name, query_batch, largest)
+            except QueryTooLarge as error:
+                failures_in_a_row += 1
+                if failures_in_a_row == FAILURES_IN_A_ROW:
+                    raise GitHubOutage(f"{error} A later run goes on.") from None
+                yield keys[0], error
+                keys = keys[1:]
                 continue
-            holder = needed(answer, "node") if "node" in answer.data else answer.data
-            for index, item in enumerate(items[:size]):
-                yield item, holder.get(f"n{index}") or _gone(answer, f"n{index}")
-            items = items[size:]
-            failures = 0
+            parent = response.require("node") if "node" in response.data else response.data
+            for index, key in enumerate(keys[:size]):
+                field = f"n{index}"
+                yield key, parent.get(field) or response.why_missing(field)
+            keys = keys[size:]
+            failures_in_a_row = 0
 
-    def _shrinking(self, name: str, ask: Callable[[int], Answer], most: int) -> tuple[Answer, int]:
-        """Return the answer, and the size at which there was one."""
+    def _query_shrinking(
+        self, name: str, send: Callable[[int], GraphQLResponse], largest: int
+    ) -> tuple[GraphQLResponse, int]:
+        """Send a query at ever smaller sizes until it succeeds. Return its response and size."""
         page_size = self._page_sizes.setdefault(name, _PageSize())
-        sizes: list[int] = []
+        sizes_tried: list[int] = []
 
-        def ask_for_what_fits() -> Answer:
-            sizes.append(min(most, page_size.limit))
-            return ask(sizes[-1])
+        def send_at_current_limit() -> GraphQLResponse:
+            sizes_tried.append(min(largest, page_size.limit))
+            return send(sizes_tried[-1])
 
         retrying = Retrying(
-            retry=retry_if_exception_type(TooHeavy),
-            after=lambda _: page_size.failed_at(sizes[-1]),
-            stop=lambda _: sizes.count(1) == _TRIES_AT_ONE,
-            wait=lambda _: 1 + sizes.count(1),
+            retry=retry_if_exception_type(QueryTooLarge),
+            after=lambda _: page_size.record_failure(sizes_tried[-1]),
+            stop=lambda _: sizes_tried.count(1) == _TRIES_FOR_ONE_NODE,
+            wait=lambda _: 1 + sizes_tried.count(1),
             sleep=self._sleep,
             reraise=True,
         )
-        answer = retrying(ask_for_what_fits)
-        page_size.passed_at(sizes[-1])
-        return answer, sizes[-1]
+        response = retrying(send_at_current_limit)
+        page_size.record_success(sizes_tried[-1])
+        return response, sizes_tried[-1]
 
-    def _ask(self, text: str, variables: dict[str, Any]) -> Answer:
+    def _post(self, text: str, variables: Node) -> GraphQLResponse:
         if self.remaining is not None and self.remaining <= self.reserve:
-            seconds = self._reset - time.time() + 1
+            seconds = self._resets_at - time.time() + 1
             if seconds > 0:
-                self._begin_wait(seconds)
+                self._announce_wait(seconds)
                 self._sleep(seconds)
         try:
             response = self._client.post(self.url, json={"query": text, "variables": variables})
         except httpx.HTTPError as error:
-            raise NoAnswer(f"{redact(self.url)} cannot be reached ({error}).") from None
+            raise RequestFailed(f"{redact(self.url)} cannot be reached ({error}).") from None
         self.remaining = header_number(response, "x-ratelimit-remaining")
-        self._reset = header_number(response, "x-ratelimit-reset") or 0
-        return read_answer(response, redact(self.url))
+        self._resets_at = header_number(response, "x-ratelimit-reset") or 0
+        return read_response(response, redact(self.url))
 
-    def _announce_wait(self, state: RetryCallState) -> None:
-        if isinstance(_error_of(state), RateLimited):
-            self._begin_wait(state.upcoming_sleep)
+    def _before_retry(self, state: RetryCallState) -> None:
+        if isinstance(_error_of(state), GitHubRateLimit):
+            self._announce_wait(state.upcoming_sleep)
 
-    def _begin_wait(self, seconds: float) -> None:
-        """Say that a limit is waited out, or pause the run if that would take too long."""
-        lifts = f"{datetime.fromtimestamp(time.time() + seconds, UTC):%H:%M} UTC"
+    def _announce_wait(self, seconds: float) -> None:
+        """Report a wait for a rate limit, or pause the run if the wait would be too long."""
+        until = f"{datetime.fromtimestamp(time.time() + seconds, UTC):%H:%M} UTC"
         if seconds > self.patience:
-            raise Paused(f"GitHub's rate limit holds until {lifts}. A later run goes on.")
-        reporter.get().say(f"Waiting for GitHub's rate limit, until {lifts}")
+            raise Paused(f"GitHub's rate limit holds until {until}. A later run goes on.")
+        reporter.get().say(f"Waiting for GitHub's rate limit, until {until}")
         self.remaining = None
 
 
@@ -202,25 +220,10 @@ def _error_of(state: RetryCallState) -> BaseException | None:
 
 def _seconds_before_next_try(state: RetryCallState) -> float:
     error = _error_of(state)
-    if isinstance(error, RateLimited):
-        return error.seconds or float(_SECONDARY_WAIT * 2 ** (state.attempt_number - 1))
+    if isinstance(error, GitHubRateLimit):
+        return error.seconds or float(_SECONDARY_LIMIT_SECONDS * 2 ** (state.attempt_number - 1))
     return state.attempt_number**2
 
 
-def needed(answer: Answer, field: str) -> Node:
-    if not (node := answer.data.get(field)):
-        raise _gone(answer, field)
-    return dict(node)
-
-
-def _gone(answer: Answer, field: str) -> Gone:
-    return Gone(f"GitHub says: {answer.errors.get(field, 'it is not to be found.')}")
-
-
-def nodes(connection: Node | None) -> list[Node]:
-    """A node that the token may not see is null."""
-    return [node for node in (connection or {}).get("nodes") or [] if node]
-
-
-def moment(text: str) -> datetime:
-    return datetime.fromisoformat(text)
+def needed(response: GraphQLResponse, field: str) -> Node:
+    return response.require(field)

@@ -1,22 +1,25 @@
-"""Repositories: looked up in batches, and searched for."""
+"""Looking up repositories on GitHub, and searching for them."""
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 
 from bugquarry.records import Record
-from miners.github.answers import Gone, Node, TooHeavy
-from miners.github.client import GitHub, moment, needed, nodes
+from miners.github.client import GitHub
+from miners.github.responses import Node, QueryTooLarge, Unavailable, nodes
 
-_BATCH = 25
-_MAX_RESULTS = 1000
-"""A search gives no more."""
-_FOUNDING = date(2007, 10, 1)
+_BATCH_SIZE = 25
+_PAGE_SIZE = 100
+_MAX_SEARCH_RESULTS = 1000
+"""GitHub returns no more for one search."""
+_GITHUBS_FIRST_DAY = date(2007, 10, 1)
 
 
-class Facts(Record):
+class RepoMetadata(Record):
+    """What GitHub's API says of a repository."""
+
     github_id: str
     repo: str
-    """Its name today."""
+    """Its current name, which differs from the name asked for after a rename."""
     description: str
     topics: list[str]
     stars: int
@@ -27,57 +30,79 @@ class Facts(Record):
     archived: bool
     fork: bool
     parent_id: str | None = None
-    """That of the repository that it was forked from."""
+    """The id of the repository that it was forked from."""
     private: bool
     has_issues: bool
     readme: str | None
-    """`None` unless it is called README.md."""
+    """The text of README.md, or `None` if there is no file of exactly that name."""
 
 
-def look_up(github: GitHub, names: list[str]) -> Iterator[tuple[str, Facts | Gone | TooHeavy]]:
-    """Each name with its facts, or with why GitHub will not give them."""
-    for start in range(0, len(names), _BATCH):
-        batch = names[start : start + _BATCH]
+MetadataOrError = RepoMetadata | Unavailable | QueryTooLarge
+
+
+def look_up(github: GitHub, names: list[str]) -> Iterator[tuple[str, MetadataOrError]]:
+    """Yield each `owner/name` with its metadata, or with why GitHub does not give it."""
+    for start in range(0, len(names), _BATCH_SIZE):
+        batch = names[start : start + _BATCH_SIZE]
         try:
-            found = list(github.each("repositories", batch, _BATCH, _variables))
-        except Gone as error:  # One of them has spoiled the request for all.
-            for name in batch:
-                yield from look_up(github, [name]) if len(batch) > 1 else [(name, error)]
+            found = list(github.fetch_nodes("repositories", batch, _BATCH_SIZE, _variables_for))
+        except Unavailable as error:
+            if len(batch) == 1:
+                yield batch[0], error
+            else:  # One of them made the whole request fail, so each is asked for alone.
+                for name in batch:
+                    yield name, look_up_one(github, name)
             continue
         for name, node in found:
-            yield name, node if isinstance(node, Exception) else _facts(node)
+            if isinstance(node, Exception):
+                yield name, node
+            else:
+                yield name, _read_metadata(node)
 
 
-def search(github: GitHub, query: str, last: date, first: date = _FOUNDING) -> Iterator[str]:
-    """Every match that was created on these days, which are halved while they hold too many."""
+def look_up_one(github: GitHub, name: str) -> MetadataOrError:
+    """Return one repository's metadata, or why GitHub does not give it."""
+    return dict(look_up(github, [name]))[name]
+
+
+def search(
+    github: GitHub, query: str, last: date, first: date = _GITHUBS_FIRST_DAY
+) -> Iterator[str]:
+    """Yield the name of every match that was created from `first` to `last`.
+
+    The range of days is halved for as long as it has more matches than one search returns.
+    """
     variables = {"query": f"{query} created:{first}..{last}"}
-    for page in github.pages("search", variables, 100, lambda answer: needed(answer, "search")):
-        if page["repositoryCount"] > _MAX_RESULTS and first < last:
+    pages = github.pages("search", variables, _PAGE_SIZE, lambda found: found.require("search"))
+    for page in pages:
+        if page["repositoryCount"] > _MAX_SEARCH_RESULTS and first < last:
             middle = first + (last - first) // 2
             yield from search(github, query, middle, first)
             yield from search(github, query, last, middle + timedelta(days=1))
             return
-        yield from (node["nameWithOwner"] for node in nodes(page))
+        for node in nodes(page):
+            yield node["nameWithOwner"]
 
 
-def _variables(names: list[str]) -> Node:
-    return {
-        f"{part}{index}": value
-        for index, name in enumerate(names)
-        for part, value in zip(("owner", "name"), name.split("/"), strict=True)
-    }
+def _variables_for(repos: list[str]) -> Node:
+    variables = {}
+    for index, repo in enumerate(repos):
+        owner, name = repo.split("/")
+        variables[f"owner{index}"] = owner
+        variables[f"name{index}"] = name
+    return variables
 
 
-def _facts(node: Node) -> Facts:
-    return Facts(
+def _read_metadata(node: Node) -> RepoMetadata:
+    return RepoMetadata(
         github_id=node["id"],
         repo=node["nameWithOwner"],
         description=node["description"] or "",
-        topics=[each["topic"]["name"] for each in nodes(node["repositoryTopics"])],
+        topics=[entry["topic"]["name"] for entry in nodes(node["repositoryTopics"])],
         stars=node["stargazerCount"],
         language=(node["primaryLanguage"] or {}).get("name"),
-        languages=[each["name"] for each in nodes(node["languages"])],
-        pushed_at=node["pushedAt"] and moment(node["pushedAt"]),
+        languages=[language["name"] for language in nodes(node["languages"])],
+        pushed_at=node["pushedAt"],
         megabytes=(node["diskUsage"] or 0) / 1000,
         archived=node["isArchived"],
         fork=node["isFork"],

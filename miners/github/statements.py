@@ -1,6 +1,6 @@
-"""Issues and pull requests as the statements of fixes that were found in a clone's history.
+"""Replacing the commit messages of a clone's fixes with their issues or pull requests.
 
-The clone decides which fixes there are, with their ids and commits. GitHub only tells of them.
+The clone decides which fixes there are, with their ids and commits. GitHub supplies only the text.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,108 +10,117 @@ from bugquarry.git import GitError
 from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome
 from miners.github import fixes, pulls, repos
-from miners.github.answers import Gone, Node, TooHeavy
 from miners.github.bases import base_and_fix
-from miners.github.client import GitHub, nodes
-from miners.github.issues import Unpaired
-from miners.github.pulls import Pull
-from miners.tally import Tally
+from miners.github.client import GitHub, NodeOrError
+from miners.github.issues import UnusablePull
+from miners.github.pulls import PullRequest
+from miners.github.responses import Node, QueryTooLarge, Unavailable, nodes
+from miners.progress import ProgressCounter
 
-_BATCH = 50
+_BATCH_SIZE = 50
 
 
 def with_statements(
     github: GitHub, remotes: list[str], found: list[Candidate], *, chosen: bool
 ) -> Iterator[Candidate]:
-    """Yield each fix that is exactly one merged pull request, with what GitHub says of it."""
-    github_ids = _repository_ids(github, remotes) if found else []
-    tally = Tally("Looked up", len(found), "fixes on GitHub")
-    for start in range(0, len(found) if github_ids else 0, _BATCH):
-        batch = found[start : start + _BATCH]
-        by_commit = {each.fix_commit: each for each in batch}
+    """Yield each fix that is exactly one merged pull request, with its statement from GitHub."""
+    if not found:
+        return
+    github_ids = _repository_ids(github, remotes)
+    if not github_ids:
+        return
+    counter = ProgressCounter("Looked up", len(found), "fixes on GitHub")
+    for start in range(0, len(found), _BATCH_SIZE):
+        batch = found[start : start + _BATCH_SIZE]
+        by_commit = {candidate.fix_commit: candidate for candidate in batch}
         for github_id in github_ids:
             for candidate in _merged_in(github, github_id, by_commit, chosen):
                 del by_commit[candidate.fix_commit]
                 yield candidate
         for _ in batch:
-            tally.add()
+            counter.add()
 
 
 def _repository_ids(github: GitHub, remotes: list[str]) -> list[str]:
-    """A fork's history was mostly merged in its parent, so that is asked first."""
+    """Return the ids to ask. A fork's parent, where most of its history was merged, is first."""
     github_ids = []
-    for name, facts in repos.look_up(github, remotes):
-        if isinstance(facts, TooHeavy):
-            raise facts
-        if isinstance(facts, Gone):
-            reporter.get().say(f"The issues of {name} cannot be read. {facts}")
-        else:
-            github_ids += [facts.parent_id, facts.github_id]
-    return [each for each in dict.fromkeys(github_ids) if each]
+    for name, metadata in repos.look_up(github, remotes):
+        if isinstance(metadata, QueryTooLarge):
+            raise metadata
+        if isinstance(metadata, Unavailable):
+            reporter.get().say(f"The issues of {name} cannot be read. {metadata}")
+            continue
+        if metadata.parent_id:
+            github_ids.append(metadata.parent_id)
+        github_ids.append(metadata.github_id)
+    return list(dict.fromkeys(github_ids))
 
 
 def _merged_in(
     github: GitHub, github_id: str, by_commit: dict[str, Candidate], chosen: bool
 ) -> list[Candidate]:
-    """Return those that are whole pull requests of this repository, with their statements."""
+    """Return the fixes that are whole pull requests of this repository, with their statements."""
     numbers = _pull_numbers(github, github_id, list(by_commit))
-    answers = pulls.by_number(github, "pulls", github_id, numbers)
-    merged = [pulls.read_pull(node) for node in _answered(answers, "Pull request")]
+    fetched = pulls.by_number(github, "pulls", github_id, numbers)
+    merged = [pulls.read_pull(node) for node in _readable(fetched, "Pull request")]
     whole = {
         pull.merge_commit: pull
         for pull in merged
-        if pull.merge_commit in by_commit and _is_all_of(pull, by_commit[pull.merge_commit])
+        if pull.merge_commit in by_commit and _is_whole_pull(pull, by_commit[pull.merge_commit])
     }
-    told = []
-    for pull, paired in fixes.with_issues(github, github_id, list(whole.values()), chosen):
+    improved = []
+    for pull, paired in fixes.pair_with_issues(github, github_id, list(whole.values()), chosen):
         if paired.outcome == Outcome.ERROR:
-            _pass_over(f"The issue of pull request {pull.number}", paired.reason)
+            _report_unread(f"The issue of pull request {pull.number}", paired.reason)
         else:
-            told.append(_with_statement(by_commit[pull.merge_commit], pull, paired))
-    return told
+            improved.append(_with_statement(by_commit[pull.merge_commit], pull, paired))
+    return improved
 
 
 def _pull_numbers(github: GitHub, github_id: str, commits: list[str]) -> list[int]:
     """Return the repository's merged pull requests that hold any of these commits."""
 
-    def variables(batch: list[str]) -> Node:
+    def variables_for(batch: list[str]) -> Node:
         return {"id": github_id} | {f"n{index}": commit for index, commit in enumerate(batch)}
 
+    fetched = github.fetch_nodes("commits", commits, _BATCH_SIZE, variables_for)
     return [
         pull["number"]
-        for node in _answered(github.each("commits", commits, _BATCH, variables), "Commit")
+        for node in _readable(fetched, "Commit")
         for pull in nodes(node["associatedPullRequests"])
         if pull["mergedAt"] and pull["repository"]["id"] == github_id
     ]
 
 
-def _answered(
-    answers: Iterable[tuple[object, Node | Gone | TooHeavy]], kind: str
-) -> Iterator[Node]:
-    for key, node in answers:
-        if isinstance(node, TooHeavy):
-            _pass_over(f"{kind} {key}", str(node))
+def _readable(fetched: Iterable[tuple[object, NodeOrError]], kind: str) -> Iterator[Node]:
+    """Yield the nodes that GitHub returned, and report those that it failed to return."""
+    for key, node in fetched:
+        if isinstance(node, QueryTooLarge):
+            _report_unread(f"{kind} {key}", str(node))
         elif isinstance(node, dict):
             yield node
 
 
-def _pass_over(what: str, reason: str) -> None:
+def _report_unread(what: str, reason: str) -> None:
     reporter.get().say(f"{what} cannot be read, so a commit message stands in. {reason}")
 
 
-def _is_all_of(pull: Pull, candidate: Candidate) -> bool:
-    """One commit of a rebased series is less than its pull request, and a stack's merge is more."""
+def _is_whole_pull(pull: PullRequest, candidate: Candidate) -> bool:
+    """Return whether the candidate's change is exactly the pull request's.
+
+    One commit of a rebased series is less than its pull request, and a stack's merge is more.
+    """
     if not pull.parents:
         return False
     try:
         commits = base_and_fix(pull, Path(candidate.clone), fetch_head=lambda: None)
-    except (Unpaired, GitError):
+    except (UnusablePull, GitError):
         return False
     return commits == (candidate.base_commit, candidate.fix_commit)
 
 
-def _with_statement(candidate: Candidate, pull: Pull, paired: Candidate) -> Candidate:
-    """A pull request that has only a title says no more than its commits do."""
+def _with_statement(candidate: Candidate, pull: PullRequest, paired: Candidate) -> Candidate:
+    """Return the candidate with GitHub's statement, unless that is only a pull request's title."""
     if paired.statement_source != "issue" and "\n" not in pull.text:
         return candidate
     return candidate.but(

@@ -1,4 +1,7 @@
-"""A tracked repository's new fixes, from its cursor on. None depends on the event feed."""
+"""Sweeping a tracked repository: reading the pull requests that were merged since its cursor.
+
+A sweep asks GitHub directly, so a gap in GH Archive's events loses no fix.
+"""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
@@ -9,15 +12,15 @@ from bugquarry.settings import Settings
 from miners.github import fixes, pulls
 from miners.github.client import GitHub
 
-SETTLING = timedelta(minutes=2)
+_MIN_AGE = timedelta(minutes=2)
 """GitHub closes an issue a moment after the merge, so the newest merges wait for the next sweep."""
 _OVERLAP = timedelta(minutes=30)
-"""Its lists may lag behind, so each sweep looks back a little."""
-_BATCH = 25
+"""GitHub's listings may lag behind, so each sweep starts a little before the cursor."""
+_BATCH_SIZE = 25
 
 
-class Step(NamedTuple):
-    """To be stored as one: the cursor never passes a fix that is not recorded."""
+class SweepBatch(NamedTuple):
+    """Store both in one transaction, so that the cursor never passes a fix that is not stored."""
 
     repo: Repo
     candidates: list[Candidate]
@@ -26,23 +29,32 @@ class Step(NamedTuple):
 def sweep(
     github: GitHub,
     repo: Repo,
-    known: Callable[[list[pulls.Merge]], set[int]],
-    again: list[int],
+    find_stored: Callable[[list[pulls.PullSummary]], set[int]],
+    unread_pulls: list[int],
     now: datetime,
     settings: Settings,
-) -> Iterator[Step]:
-    """`known` gives the numbers that are recorded. Those in `again` are read once more."""
+) -> Iterator[SweepBatch]:
+    """Yield a repository's new candidates in batches. The last batch moves its cursor on.
+
+    `find_stored` returns the numbers that need no reading. `unread_pulls` are read in any case.
+    """
     cursor = repo.swept_to or now - timedelta(days=settings.first_sweep_days)
+    repo = repo.but(swept_to=cursor)
     changed = list(pulls.changed_since(github, repo.github_id or "", cursor - _OVERLAP))
-    repo = repo.but(swept_to=cursor, repo=changed[0].repo if changed else repo.repo)
-    settled = [merge for merge in changed if merge.merged_at <= now - SETTLING]
-    recorded = known(settled) if settled else set()
-    new = list(dict.fromkeys([m.number for m in settled if m.number not in recorded] + again))
+    if changed:
+        repo = repo.but(repo=changed[0].repo)  # It may have been renamed.
+    old_enough = [pull for pull in changed if pull.merged_at <= now - _MIN_AGE]
+    too_new = [pull for pull in changed if pull.merged_at > now - _MIN_AGE]
+
+    stored = find_stored(old_enough) if old_enough else set()
+    new = [pull.number for pull in old_enough if pull.number not in stored]
+    numbers = list(dict.fromkeys(new + unread_pulls))
     screened = repo.discovered_by not in ("mine", "pairs")
-    for start in range(0, len(new), _BATCH):
-        found = fixes.candidates(github, repo, new[start : start + _BATCH], settings)
-        yield Step(repo, [candidate.but(screened=screened) for candidate in found])
-    # The cursor is in GitHub's time, which may not be this machine's.
-    reached = max([cursor, *(merge.updated_at for merge in changed)])
-    waiting = (merge.updated_at for merge in changed if merge.merged_at > now - SETTLING)
-    yield Step(repo.but(swept_at=now, swept_to=min([reached, *waiting])), [])
+    for start in range(0, len(numbers), _BATCH_SIZE):
+        found = fixes.candidates(github, repo, numbers[start : start + _BATCH_SIZE], settings)
+        yield SweepBatch(repo, [candidate.but(screened=screened) for candidate in found])
+
+    # The cursor follows GitHub's clock, which may differ from this machine's.
+    last_change = max([cursor, *(pull.updated_at for pull in changed)])
+    next_cursor = min([last_change, *(pull.updated_at for pull in too_new)])
+    yield SweepBatch(repo.but(swept_at=now, swept_to=next_cursor), [])

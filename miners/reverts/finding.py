@@ -29,11 +29,11 @@ def find_reverts(clone: Path, fixes: list[Candidate]) -> dict[str, str]:
     oldest = min(dates, key=dates.__getitem__)
     later = [each for each in read_commits(clone, ["HEAD", f"^{oldest}"]) if each.parents]
     later.reverse()
-    opposites = patch_ids(clone, [(commit.sha, commit.parents[0]) for commit in later])
+    inverse_ids = patch_ids(clone, [(commit.sha, commit.parents[0]) for commit in later])
     index = _FixIndex([fix for fix in fixes if fix.fix_commit in dates])
     reverts: dict[str, str] = {}
-    for commit, opposite in zip(later, opposites, strict=True):
-        for fix in index.named_by(commit) + index.with_patch(opposite or ""):
+    for commit, inverse_id in zip(later, inverse_ids, strict=True):
+        for fix in index.named_by(commit) + index.with_patch(inverse_id or ""):
             if fix.instance_id in reverts or commit.date < dates[fix.fix_commit]:
                 continue
             # The commit that brought in a bug is the opposite of its fix too, but comes before it.
@@ -47,6 +47,8 @@ def _is_in_history_of(clone: Path, commit: str, tip: str) -> bool:
 
 
 class _FixIndex:
+    """Fixes by commit, by pull request and by patch id."""
+
     def __init__(self, fixes: list[Candidate]) -> None:
         self._by_hash: defaultdict[str, list[Candidate]] = defaultdict(list)
         self._by_pull: defaultdict[int | None, list[Candidate]] = defaultdict(list)
@@ -67,5 +69,6 @@ class _FixIndex:
         return named
 
     def with_patch(self, patch_id: str) -> list[Candidate]:
+        """Return the fixes that have this patch id."""
         alike = self._by_lines[lines_part(patch_id)]
         return [fix for fix in alike if is_same_fix(patch_id, fix.patch_id or "")]

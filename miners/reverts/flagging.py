@@ -10,7 +10,7 @@ from bugquarry.records import Candidate
 from bugquarry.settings import Settings
 from miners.clones.opening import open_repo
 from miners.clones.remote import Throttled
-from miners.dedup.copies import COPY_OF, kept_for
+from miners.dedup.copies import COPY_OF, original_id
 from miners.dedup.duplicates import by_clone, with_stored_patch_ids
 from miners.reverts.finding import find_reverts
 from warehouse import duplicates
@@ -26,12 +26,15 @@ def with_reverts(due: list[Candidate], settings: Settings) -> list[Candidate]:
 
 
 def flag_reverted_tasks(clones: Sequence[tuple[str, Path | None]], settings: Settings) -> None:
-    """Flag these repositories' tasks that have been reverted. With no clone given, it fetches."""
-    watched = duplicates.unreverted(settings.home, COPY_OF, (repo for repo, _ in clones))
-    watched = with_stored_patch_ids(watched, settings)
-    for repo, given in clones:
-        fixes = [each for each in watched if each.repo.lower() == repo.lower()]
-        if fixes and (clone := given or _fetched(repo, settings)):
+    """Flag the reverted tasks of these repositories. A repository with no clone is fetched."""
+    unflagged = duplicates.unreverted(settings.home, COPY_OF, (repo for repo, _ in clones))
+    unflagged = with_stored_patch_ids(unflagged, settings)
+    for repo, known_clone in clones:
+        fixes = [each for each in unflagged if each.repo.lower() == repo.lower()]
+        if not fixes:
+            continue
+        clone = known_clone or _fetched(repo, settings)
+        if clone:
             duplicates.record_reverts(settings.home, _reverts_in(clone, fixes))
 
 
@@ -40,15 +43,23 @@ def follow_reverts(repo: str, settings: Settings, *, has_merged: bool) -> None:
 
     A revert is seldom a candidate itself, so nothing else would fetch it.
     """
-    watched = duplicates.unreverted(settings.home, COPY_OF, [repo])
+    unflagged = duplicates.unreverted(settings.home, COPY_OF, [repo])
     if has_merged:
-        if watched or duplicates.has_pending(settings.home, repo):
+        if unflagged or duplicates.has_pending(settings.home, repo):
             flag_reverted_tasks([(repo, _fetched(repo, settings))], settings)
-    elif heads := {clone: _head(clone) for clone in by_clone(watched)}:
-        # It may have been pushed with no pull request. A mirror moves without our fetching.
-        clone = _fetched(repo, settings)
-        if clone and (_head(clone) != heads.get(clone) or not clone.is_relative_to(settings.home)):
-            flag_reverted_tasks([(repo, clone)], settings)
+        return
+
+    # A revert may also have been pushed with no pull request.
+    old_heads = {clone: _head(clone) for clone in by_clone(unflagged)}
+    if not old_heads:
+        return
+    clone = _fetched(repo, settings)
+    if not clone:
+        return
+    # A user's own mirror is updated by others, so its old head is not known.
+    is_users_mirror = not clone.is_relative_to(settings.home)
+    if is_users_mirror or _head(clone) != old_heads.get(clone):
+        flag_reverted_tasks([(repo, clone)], settings)
 
 
 def _reverts_in(clone: Path, fixes: list[Candidate]) -> dict[str, str]:
@@ -58,7 +69,7 @@ def _reverts_in(clone: Path, fixes: list[Candidate]) -> dict[str, str]:
     except GitError:
         return {}
     reverted = (each for each in fixes if each.instance_id in reverts)
-    return {kept_for(each) or each.instance_id: reverts[each.instance_id] for each in reverted}
+    return {original_id(each) or each.instance_id: reverts[each.instance_id] for each in reverted}
 
 
 def _fetched(repo: str, settings: Settings) -> Path | None:

@@ -8,7 +8,7 @@ from bugquarry.git import git
 
 
 def unpack_samples(folder: Path) -> list[Path]:
-    """A bare clone of each sample. Their commits are the same on every machine."""
+    """Make a bare clone of each sample, and return them. Their hashes are the same everywhere."""
     clones = []
     for stream in files(__package__).iterdir():
         if stream.name.endswith(".history"):

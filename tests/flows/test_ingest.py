@@ -151,7 +151,7 @@ def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
             "kit/tools.py": f"x = {number}\n",
             "tests/test_kit.py": f"def test_{number}(): ...\n",
         }
-        hosted.fix(number, hosted.clone.commit("Mend", files))
+        hosted.fix(number, hosted.clone.commit("Fix", files))
 
     def ingest(status=0, **changes):
         settings = common | {"archive_url": archive.url} | changes
@@ -198,7 +198,7 @@ def test_no_fix_is_lost_to_an_outage_a_rename_or_a_lagging_mirror(
 def test_a_failing_hour_or_repository_holds_up_no_other(bugquarry, archive, host, common):
     host("a/broken", CRATE, "Rust", pullRequests=failing)
     crate = host("b/crate", CRATE, "Rust")
-    crate.add_pull(1, crate.clone.commit("Mend", {"src/lib.rs": "// #[test]"}))
+    crate.add_pull(1, crate.clone.commit("Fix", {"src/lib.rs": "// #[test]"}))
     hour = datetime(2026, 3, 4, 6, tzinfo=UTC)
     archive.publish(hour, [merge("a/broken"), merge("b/crate")])
     archive.script = [Response(500)] * 3
@@ -211,7 +211,7 @@ def test_a_failing_hour_or_repository_holds_up_no_other(bugquarry, archive, host
 def test_mine_says_what_it_does_without_a_token(bugquarry, host, common):
     kit = host("a/kit", AGENT)
     files = {"kit/tools.py": "x = 1\n", "tests/test_kit.py": "def test_a(): ...\n"}
-    kit.fix(2, kit.clone.commit("Mend", files))
+    kit.fix(2, kit.clone.commit("Fix", files))
     query = "SELECT statement_source FROM candidates"
     mine = ("mine", "a/kit", "--no-build", "--clone-url", common["clone_url"])
     assert "commit messages stand in for issues" in bugquarry(*mine, **NO_DOCKER).stderr

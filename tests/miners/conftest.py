@@ -4,7 +4,7 @@ from bugquarry.progress import reporter
 
 
 @pytest.fixture
-def said(monkeypatch):
-    said = []
-    monkeypatch.setattr(type(reporter.get()), "say", lambda _, message: said.append(message))
-    return said
+def messages(monkeypatch):
+    messages = []
+    monkeypatch.setattr(type(reporter.get()), "say", lambda _, message: messages.append(message))
+    return messages

@@ -131,10 +131,10 @@ def test_a_secret_in_an_address_is_on_no_command_line(host, settings, tmp_path, 
     assert not (tmp_path / "kept").exists()
 
 
-def test_an_expired_token_is_named_and_public_repositories_stay(host, settings, said):
+def test_an_expired_token_is_named_and_public_repositories_stay(host, settings, messages):
     settings = changed(settings, github_token="ghp_expired0123456789")
     assert resolve_commit(open_repo("acme/project", settings).path, "HEAD")
-    assert sum("refuses GITHUB_TOKEN" in message for message in said) == 1
+    assert sum("refuses GITHUB_TOKEN" in message for message in messages) == 1
     host.private = True
     with pytest.raises(InputError, match="refuses GITHUB_TOKEN"):
         open_repo("other/project", settings)
@@ -149,7 +149,7 @@ def test_gits_own_login_outlives_a_refused_token(host, settings, tmp_path):
     assert resolve_commit(open_repo("acme/project", settings).path, "HEAD")
 
 
-def test_the_token_is_not_blamed_for_a_mirror_that_git_chose(host, settings, tmp_path, said):
+def test_the_token_is_not_blamed_for_a_mirror_that_git_chose(host, settings, tmp_path, messages):
     with GitHost(tmp_path, "me:hunter22") as mirror:
         mirror.private = True
         kept = tmp_path / "kept"
@@ -159,7 +159,7 @@ def test_the_token_is_not_blamed_for_a_mirror_that_git_chose(host, settings, tmp
             f'[url "{mirror.url}"]\ninsteadOf = {host.url}\n'
         )
         assert resolve_commit(open_repo("acme/project", settings).path, "HEAD")
-    assert [message for message in said if "GITHUB_TOKEN" in message] == []
+    assert [message for message in messages if "GITHUB_TOKEN" in message] == []
 
 
 def test_a_login_from_gits_own_rewriting_is_on_no_command_line(host, settings, tmp_path):

@@ -19,12 +19,12 @@ def fixes(source, settings, **scope):
 
 def test_squashes_merges_and_plain_commits(repository, settings):
     root = repository.commit("Start", {"a.py": "0"})
-    squash = repository.commit("Mend a (#1)", {"a.py": "1"})
+    squash = repository.commit("Fix a (#1)", {"a.py": "1"})
     repository.git("switch", "--create", "topic")
     repository.commit("Half\n\nFixes #2", {"b.py": "1"})
     repository.commit("Whole", {"b.py": "2"})
     repository.git("switch", "main")
-    plain = repository.commit("Mend a again", {"a.py": "2"})
+    plain = repository.commit("Fix a again", {"a.py": "2"})
     repository.git("merge", "topic", "--message", "Merge pull request #3 from x/topic")
     found = fixes(repository.path, settings)
     assert [(fix.instance_id, fix.base_commit) for fix in found] == [
@@ -52,7 +52,7 @@ def test_both_sides_of_a_pull_are_main_line(repository, settings):
 
 
 def test_a_repeated_number_stays_with_its_first_commit(repository, settings):
-    commits = [repository.commit("Mend (#1)", {"a.py": str(n)}) for n in range(3)]
+    commits = [repository.commit("Fix (#1)", {"a.py": str(n)}) for n in range(3)]
     ids = [fix.instance_id for fix in fixes(repository.path, settings)]
     assert ids == [f"local__project-{commits[2][:12]}", "local__project-1"]
 

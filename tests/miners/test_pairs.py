@@ -145,7 +145,7 @@ def test_any_title_may_stand_above_the_header(tmp_path, title):
 def test_rows_become_the_candidates_that_history_gives(repository):
     repository.commit("Start", {"a.py": "0"})
     repository.git("switch", "--create", "topic")
-    repository.commit("Mend\n\nFixes #2", {"b.py": "1"})
+    repository.commit("Fix\n\nFixes #2", {"b.py": "1"})
     repository.git("switch", "main")
     repository.commit("Other (#1)", {"a.py": "1"})
     repository.git("merge", "topic", "--message", "Merge pull request #3 from x/topic")

@@ -58,10 +58,10 @@ def test_what_is_no_release_is_refused_with_the_cause(served, settings, monkeypa
 def test_a_token_in_the_path_is_in_no_message(served, settings, monkeypatch):
     url, folder = served
     folder.rename(folder.with_name("tok_Ab12Cd34Ef56Gh78"))
-    said = []
-    monkeypatch.setattr(reporter.get(), "say", said.append)
+    messages = []
+    monkeypatch.setattr(reporter.get(), "say", messages.append)
     assert dataset_for(f"{url}/tok_Ab12Cd34Ef56Gh78", settings).ids()
-    assert said == [f"Downloading {url}/[secret]/test.parquet"]
+    assert messages == [f"Downloading {url}/[secret]/test.parquet"]
     with pytest.raises(BugquarryError, match=r"/\[secret\]/rel cannot be fetched") as refusal:
         dataset_for(f"{url}/tok_Zy98Xw76Vu54/rel", settings)
     assert "Zy98" not in str(refusal.value)

@@ -229,3 +229,14 @@ def test_stage_times_are_stored_in_order_and_survive_being_stored_again(home):
         ["instance_id", "stage", "started_at", "seconds", "cpu_seconds"],
         [("acme__agent-1", "build", NOON, 2.5, 1.25)],
     )
+
+
+def test_a_stored_year_1_is_cleared(settings):
+    spool.put(settings.home, [verified(1)])
+    load_spool(settings.home)
+    with duckdb.connect(settings.home / FILE_NAME) as database:
+        for table in ("candidates", "tasks"):
+            database.execute(f"UPDATE store.{table} SET issue_opened_at = '0001-01-01 00:00:00+02'")
+        database.execute("DELETE FROM store.migrations WHERE name LIKE '008%'")
+    result = queries.result_of(settings.home, "acme__agent-1")
+    assert (result.candidate.issue_opened_at, result.task.issue_opened_at) == (None, None)

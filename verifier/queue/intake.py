@@ -1,175 +1,203 @@
-"""Recording the candidates that are new, and choosing those that a run is to build."""
+"""Putting the fixes that a run has found into the queue, with the outcomes that triage gives."""
 
-from itertools import islice
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 
+from bugquarry.cpu_time import measuring_cpu
 from bugquarry.errors import explained, is_full_disk
 from bugquarry.progress import reporter
-from bugquarry.records import Candidate, Outcome, Result
+from bugquarry.records import Candidate, Outcome, Result, StageTime
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
 from miners.clones.finding import clone_for, commits_of, holds
 from miners.clones.remote import Throttled
 from miners.dedup.duplicates import set_aside_copies
 from miners.dedup.identity import KnownFixes
+from miners.progress import ProgressCounter
 from miners.reverts.flagging import flag_reverted_tasks
 from miners.sources import Findings
-from miners.tally import Tally
+from verifier.queue import merging
 from verifier.triage.prefilter import prefilter
 from verifier.triage.rules import triage
 from warehouse import discovery, spool
 
-UNFINISHED = (Outcome.PENDING, Outcome.ERROR)
-_SORTED_AT_ONCE = 200
-"""More are only sifted, and each meets the other rules in its turn to be built."""
-_BATCH = 2500
-_BEST_FIRST = ("provided", "issue", "pull_request", "commit_message")
+UNFINISHED = merging.UNFINISHED
+_MAX_FULL_TRIAGE = 200
+"""A longer list is only prefiltered. Each of its candidates gets full triage when it is built."""
+_BATCH_SIZE = 2000
 
 
 def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> list[Candidate]:
-    """Record what is new among the findings, and return all of them as the warehouse has them."""
+    """Store what is new among the findings, and return all of them as the warehouse has them."""
     spool.put(settings.home, repos=findings.repos)
-    stored = discovery.namesakes(settings.home, findings.candidates)
-    found = _under_their_ids(findings, KnownFixes(stored))
-    current = {each.instance_id: each for each in stored if each.instance_id in found}
-    for name in current.keys() - findings.listed:
-        found[name] = _best_told(found[name], current[name])
-    fresh = [
+    related = discovery.related_candidates(settings.home, findings.candidates)
+    found = _assign_ids(findings, KnownFixes(related))
+    stored = {each.instance_id: each for each in related if each.instance_id in found}
+    for name in stored.keys() - findings.listed:
+        found[name] = merging.with_best_statement(found[name], stored[name])
+
+    to_store = [
         candidate
         for name, candidate in found.items()
-        if _is_due(candidate, current.get(name), retry, listed=name in findings.listed)
+        if merging.should_store(
+            candidate, stored.get(name), retry, is_listed=name in findings.listed
+        )
     ]
-    discovery.record_clones(settings.home, _clones_regained(found, current))
-    current |= _record(fresh, current, settings)
-    taken = {name: _to_build(found[name], current[name], retry, findings) for name in found}
-    choice = set_aside_copies([c for c in taken.values() if c.outcome == Outcome.PENDING], settings)
+    discovery.record_clones(settings.home, _replacement_clones(found, stored))
+    stored |= _triage_and_store(to_store, stored, settings)
+
+    queued = {name: _version_to_build(found[name], stored[name], retry, findings) for name in found}
+    pending = [each for each in queued.values() if each.outcome == Outcome.PENDING]
+    choice = set_aside_copies(pending, settings)
     changed = {each.instance_id: each for each in choice.to_build + choice.copies}
     flag_reverted_tasks(findings.clones, settings)
-    return [changed.get(name, candidate) for name, candidate in taken.items()]
+    return [changed.get(name, candidate) for name, candidate in queued.items()]
 
 
 def open_to_statements(found: list[Candidate], retry: list[Outcome], home: Path) -> list[Candidate]:
-    """Return the fixes that are new, are to be tried again, or wait with only a commit message."""
-    stored = KnownFixes(discovery.namesakes(home, found))
-
-    def is_open(known: Candidate | None) -> bool:
-        if known is None or known.outcome in retry:
-            return True
-        has_statement = known.clone and known.statement_source != "commit_message"
-        return known.outcome in UNFINISHED and not has_statement
-
-    return [each for each in found if is_open(stored.match(each))]
+    """Return the fixes whose issues are worth looking up on GitHub."""
+    known = KnownFixes(discovery.related_candidates(home, found))
+    return [each for each in found if merging.may_gain_statement(known.match(each), retry)]
 
 
-def _under_their_ids(findings: Findings, known: KnownFixes) -> dict[str, Candidate]:
-    """Return the findings by id. A change has one id, from whichever source or name it came."""
-    found: dict[str, Candidate] = {}
-    listed = set()
-    # A clone's fixes get the ids that they would have with no token.
-    plain = [findings.from_history.get((c.instance_id, c.clone), c) for c in findings.candidates]
-    ids = known.ids_for(plain, findings.from_file)
-    for name, each in zip(ids, findings.candidates, strict=True):
-        if each.instance_id in findings.listed:
-            listed.add(name)
-        if each.clone or name not in found:
-            found[name] = each.but(instance_id=name)
-    findings.listed = listed
-    return found
-
-
-def _clones_regained(found: dict[str, Candidate], stored: dict[str, Candidate]) -> dict[str, str]:
-    """Return, by id, the clone for each verified candidate that has none, or whose own is gone."""
-    regained = {}
-    for name, known in stored.items():
-        clone = found[name].clone
-        if known.outcome != Outcome.VERIFIED or (known.clone and Path(known.clone).is_dir()):
-            continue
-        if clone and holds(Path(clone), commits_of(known)):
-            regained[name] = clone
-    return regained
-
-
-def _record(
-    fresh: list[Candidate], current: dict[str, Candidate], settings: Settings
-) -> dict[str, Candidate]:
-    """Store candidates with the outcomes that the rules give them, and return them by id."""
-    if len(fresh) > _SORTED_AT_ONCE:
-        fresh = [each for each in fresh if not _waits_already(each, current.get(each.instance_id))]
-        sorting = prefilter(fresh, settings)
-    else:
-        sorting = (sorted_by_rules(each, settings) for each in fresh)
-    recorded = {}
-    tally = Tally("Recorded", len(fresh), "candidates")
-    while batch := list(islice(sorting, _BATCH)):
-        spool.put(settings.home, [Result(candidate=candidate) for candidate in batch])
-        for candidate in batch:
-            recorded[candidate.instance_id] = candidate
-            tally.add()
-    return recorded
-
-
-def _waits_already(found: Candidate, known: Candidate | None) -> bool:
-    """Return whether this very candidate is stored as pending."""
-    if not known:
-        return False
-    learned = {name: getattr(known, name) for name in ("language", "patch_id", "reverted_by")}
-    return found.but(**learned) == known
-
-
-def _best_told(found: Candidate, known: Candidate) -> Candidate:
-    """What a clone's history gives never replaces a better statement from GitHub or a user."""
-    if found.outcome == Outcome.PENDING and known.clone and _is_better_told(known, found):
-        return known.ended(found.outcome, found.reason).but(clone=found.clone, screened=False)
-    return found
-
-
-def _is_better_told(one: Candidate, other: Candidate) -> bool:
-    return _BEST_FIRST.index(one.statement_source) < _BEST_FIRST.index(other.statement_source)
-
-
-def _to_build(
-    found: Candidate, known: Candidate, retry: list[Outcome], findings: Findings
-) -> Candidate:
-    """A verified candidate takes a user's corrections only on a retry, and any clone's move."""
-    if known.outcome == Outcome.VERIFIED and found.outcome != Outcome.ERROR:
-        is_correction = found.instance_id in findings.listed or _is_better_told(found, known)
-        if Outcome.VERIFIED in retry and is_correction:
-            return found.ended(known.outcome, known.reason)
-        if found.instance_id in findings.listed and _facts(found) != _facts(known):
-            findings.complain(
-                f"{found.instance_id} is verified with other commits or another statement. "
-                "To replace them, add --retry verified."
-            )
-    return known.but(clone=found.clone or known.clone, screened=found.screened and known.screened)
-
-
-def _facts(candidate: Candidate) -> tuple[str, ...]:
-    return candidate.base_commit, candidate.fix_commit, candidate.problem_statement
-
-
-def _is_due(found: Candidate, known: Candidate | None, retry: list[Outcome], listed: bool) -> bool:
-    """A verified candidate keeps its task until a new attempt has a result."""
-    if known is None or known.outcome in UNFINISHED:
-        return not (known and known.clone) or bool(found.clone)
-    if known.outcome == Outcome.VERIFIED or found.outcome == Outcome.ERROR:
-        return False
-    if known.outcome == Outcome.NOT_RELEVANT and not found.screened:
-        return found.outcome == Outcome.PENDING  # The user has named what the schedule passed over.
-    return known.outcome in retry or (listed and _facts(found) != _facts(known))
+def triage_with_time(candidate: Candidate, settings: Settings) -> Result:
+    """Triage a candidate, and return the result to store. A rejected one has its stage time."""
+    (result,) = _timed([candidate], lambda: [sorted_by_rules(candidate, settings)])
+    return result
 
 
 def sorted_by_rules(candidate: Candidate, settings: Settings) -> Candidate:
-    """Return the candidate, pending or with the outcome that the rules give it."""
+    """Return the candidate, still pending or with the outcome that triage gives it.
+
+    One that cannot be read gets the outcome `error`, so that it stops no other.
+    """
     if candidate.outcome != Outcome.PENDING:
         return candidate
     try:
-        found = triage(candidate.but(clone=str(clone_for(candidate, settings))), settings)
-        return found.but(clone=candidate.clone)
+        clone = clone_for(candidate, settings)
+        triaged = triage(candidate.but(clone=str(clone)), settings)
+        return triaged.but(clone=candidate.clone)
     except Throttled:
-        return candidate  # It meets the rules in its turn to be built.
-    except Exception as error:  # Whatever one commit holds, the others go on.
+        return candidate  # It is triaged when its turn comes to be built.
+    except Exception as error:
         if is_full_disk(error):
             raise
         reason = redact(explained(error))
         reporter.get().say(f"{candidate.instance_id} cannot be read: {reason}")
         return candidate.ended(Outcome.ERROR, reason)
+
+
+def _assign_ids(findings: Findings, known: KnownFixes) -> dict[str, Candidate]:
+    """Return the found fixes by id, and update `findings.listed` to those ids.
+
+    A fix has one id, from whichever source and under whichever repository name it came.
+    """
+    # A clone's fixes get the ids that they would have with no GitHub token.
+    from_history = [
+        findings.from_history.get((each.instance_id, each.clone), each)
+        for each in findings.candidates
+    ]
+    ids = known.ids_for(from_history, findings.from_file)
+    found: dict[str, Candidate] = {}
+    listed = set()
+    for name, candidate in zip(ids, findings.candidates, strict=True):
+        if candidate.instance_id in findings.listed:
+            listed.add(name)
+        if candidate.clone or name not in found:
+            found[name] = candidate.but(instance_id=name)
+    findings.listed = listed
+    return found
+
+
+def _replacement_clones(
+    found: dict[str, Candidate], stored: dict[str, Candidate]
+) -> dict[str, str]:
+    """Return, by id, a clone for each verified candidate that has none, or whose own is gone."""
+    replacements = {}
+    for name, candidate in stored.items():
+        if candidate.outcome != Outcome.VERIFIED:
+            continue
+        if candidate.clone and Path(candidate.clone).is_dir():
+            continue
+        clone = found[name].clone
+        if clone and holds(Path(clone), commits_of(candidate)):
+            replacements[name] = clone
+    return replacements
+
+
+def _triage_and_store(
+    candidates: list[Candidate], stored: dict[str, Candidate], settings: Settings
+) -> dict[str, Candidate]:
+    """Store candidates with the outcomes that triage gives them, and return them by id."""
+    only_prefilter = len(candidates) > _MAX_FULL_TRIAGE
+    if only_prefilter:
+        candidates = [
+            each
+            for each in candidates
+            if not merging.is_already_pending(each, stored.get(each.instance_id))
+        ]
+    triaged = {}
+    counter = ProgressCounter("Recorded", len(candidates), "candidates")
+    for start in range(0, len(candidates), _BATCH_SIZE):
+        batch = candidates[start : start + _BATCH_SIZE]
+        if only_prefilter:
+            results = _prefilter_with_time(batch, settings)
+        else:
+            results = [triage_with_time(candidate, settings) for candidate in batch]
+        spool.put(settings.home, results)
+        for result in results:
+            triaged[result.candidate.instance_id] = result.candidate
+            counter.add()
+    return triaged
+
+
+def _prefilter_with_time(batch: list[Candidate], settings: Settings) -> list[Result]:
+    return _timed(batch, lambda: list(prefilter(batch, settings)))
+
+
+def _timed(batch: list[Candidate], run_triage: Callable[[], list[Candidate]]) -> list[Result]:
+    """Run triage on a batch, and give each candidate that it rejects an equal share of the time.
+
+    One that stays pending gets no stage time yet, as its attempt begins with triage of its own.
+    """
+    started_at = datetime.now(UTC)
+    started = time.monotonic()
+    with measuring_cpu() as cpu:
+        triaged = run_triage()
+    shares = max(1, sum(candidate.outcome == Outcome.PENDING for candidate in batch))
+    share = StageTime(
+        stage="triage",
+        started_at=started_at,
+        seconds=(time.monotonic() - started) / shares,
+        cpu_seconds=cpu.seconds / shares,
+    )
+    results = []
+    for before, after in zip(batch, triaged, strict=True):
+        stages = []
+        if before.outcome == Outcome.PENDING and after.outcome != Outcome.PENDING:
+            stages.append(share)
+        results.append(Result(candidate=after, stages=stages))
+    return results
+
+
+def _version_to_build(
+    found: Candidate, stored: Candidate, retry: list[Outcome], findings: Findings
+) -> Candidate:
+    """Return the stored candidate, pointed at the clone in which it was found this time.
+
+    A verified candidate takes other commits or another statement only with `--retry verified`.
+    """
+    if stored.outcome == Outcome.VERIFIED and found.outcome != Outcome.ERROR:
+        is_listed = found.instance_id in findings.listed
+        is_correction = is_listed or merging.has_better_statement(found, stored)
+        if Outcome.VERIFIED in retry and is_correction:
+            return found.ended(stored.outcome, stored.reason)
+        if is_listed and merging.differs_from(found, stored):
+            findings.complain(
+                f"{found.instance_id} is verified with other commits or another statement. "
+                "To replace them, add --retry verified."
+            )
+    screened = found.screened and stored.screened
+    return stored.but(clone=found.clone or stored.clone, screened=screened)

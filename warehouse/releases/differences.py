@@ -16,7 +16,7 @@ _DIFFERENCES = """
     FROM ({new}) AS new FULL JOIN ({old}) AS old USING (instance_id)
     WHERE new.digest IS DISTINCT FROM old.digest
 """
-_LASTING_COLUMNS = """
+_STABLE_COLUMNS = """
     EXCLUDE (image, image_name) REPLACE (
         list_filter(flags, lambda f: f <> 'reverted') AS flags,
         CASE WHEN year(issue_opened_at) BETWEEN 1971 AND 9000 THEN issue_opened_at END
@@ -40,19 +40,19 @@ _UNEXPLAINED = """
 def differences(database: Database) -> dict[str, list[str]]:
     """Return the ids that are `added`, `changed` and `withdrawn` since the release."""
     found: dict[str, list[str]] = {}
-    for name, kind in database.execute(f"{_compare()} ORDER BY instance_id").fetchall():
+    for name, kind in database.execute(f"{_comparison_query()} ORDER BY instance_id").fetchall():
         found.setdefault(kind, []).append(name)
     return found
 
 
-def unexplained(database: Database, released_at: datetime) -> list[str]:
+def unexplained_differences(database: Database, released_at: datetime) -> list[str]:
     """Return the tasks that differ from the release, with no later work to account for it.
 
     This is for a release that the warehouse has no record of. A task may gain a published
     image or the flag `reverted` without being stored again, and migration 008 clears a date that
     stands for "no date". None of these loses anything.
     """
-    compared = _compare(_LASTING_COLUMNS)
+    compared = _comparison_query(_STABLE_COLUMNS)
     query = _UNEXPLAINED.format(differences=f"{compared} UNION ALL {_UNPUBLISHED}")
     parameters = [released_at, may_have_published(database, released_at)]
     return [name for (name,) in database.execute(query, parameters).fetchall()]
@@ -77,7 +77,7 @@ def withdrawal_reasons(database: Database, ids: list[str]) -> dict[str, str]:
     return dict(database.execute(query, [ids]).fetchall())
 
 
-def _compare(columns: str = "") -> str:
+def _comparison_query(columns: str = "") -> str:
     return _DIFFERENCES.format(
         new=_DIGESTS.format(columns=columns, table="tasks"),
         old=_DIGESTS.format(columns=columns, table="released"),

@@ -1,4 +1,4 @@
-"""A release at a URL, as a folder in the home."""
+"""Downloading a release from an HTTP or S3 URL into the home."""
 
 import re
 import shutil
@@ -20,7 +20,7 @@ from bugquarry.settings import Settings
 from bugquarry.text import shorten
 from bugquarry.web import web_client
 from warehouse.releases import object_store
-from warehouse.releases.release_store import (
+from warehouse.releases.files import (
     DATA_FILE,
     MANIFEST_FILE,
     VERSION,
@@ -29,14 +29,17 @@ from warehouse.releases.release_store import (
 )
 
 MAX_GIGABYTES = 20
-_SMALL = 64 << 20
+_MAX_METADATA_BYTES = 64 << 20
 
-Reader = Callable[[str], Iterator[bytes]]
+UrlReader = Callable[[str], Iterator[bytes]]
 """Yields the content at a URL. Raises `FileNotFoundError` if there is none."""
 
 
 def download(url: str, settings: Settings) -> Path:
-    """`url` names a release's folder, its Parquet file, or the place that holds `latest`."""
+    """Download a release, and return its folder in the home.
+
+    `url` names a release's folder, its Parquet file, or the folder that holds `latest`.
+    """
     shown = SecretUrl(url)
     if not re.match(r"(https?|s3)://", url):
         raise UsageError(f"{shown} cannot be fetched. Give a path, or an http(s) or s3 URL.")
@@ -44,8 +47,8 @@ def download(url: str, settings: Settings) -> Path:
     downloads = settings.home / "downloads"
     downloads.mkdir(exist_ok=True)
     try:
-        with TemporaryDirectory(dir=downloads, prefix=".") as aside:
-            folder = Path(aside, "release")
+        with TemporaryDirectory(dir=downloads, prefix=".") as scratch:
+            folder = Path(scratch, "release")
             folder.mkdir()
             kept = _fetch(url, folder, downloads, _reader_for(url, settings))
         LastUsed(settings.home).use(kept)
@@ -55,46 +58,66 @@ def download(url: str, settings: Settings) -> Path:
         raise InputError(f"{shown} cannot be fetched ({cause}). Check the URL.") from None
 
 
-def _fetch(url: str, folder: Path, downloads: Path, read: Reader) -> Path:
-    def save(address: str, name: str, limit: int = _SMALL) -> bool:
-        return _save(read(address), folder / name, limit)
+def _fetch(url: str, folder: Path, downloads: Path, read: UrlReader) -> Path:
+    """Download into the empty `folder`, and move that into `downloads` under its checksum.
 
-    data = url = _without_ending(url, "")
-    if not url.partition("?")[0].endswith(".parquet"):
-        url = _without_ending(url, f"/{MANIFEST_FILE}")
-        if not save(url_below(url, MANIFEST_FILE), MANIFEST_FILE):
-            url = _newest(_without_ending(url, "/latest"), folder.parent / "latest", read)
-            save(url_below(url, MANIFEST_FILE), MANIFEST_FILE)
-        if not (manifest := read_manifest(folder)):
+    If an intact copy of the release is there already, only the manifest is downloaded.
+    """
+    url = _without_suffix(url, "")
+    if url.partition("?")[0].endswith(".parquet"):
+        _fetch_data(url, folder, read)
+        target = downloads / sha256(folder / DATA_FILE)[:16]
+    else:
+        release_url = _fetch_manifest(url, folder, read)
+        manifest = read_manifest(folder)
+        if not manifest:
             raise FileNotFoundError(f"it has no release's {MANIFEST_FILE}")
-        kept = downloads / sha256(folder / MANIFEST_FILE)[:16]
+        target = downloads / sha256(folder / MANIFEST_FILE)[:16]
         with suppress(FileNotFoundError):
-            if sha256(kept / DATA_FILE) == manifest.sha256.get(DATA_FILE):
-                return kept
-        data = url_below(url, DATA_FILE)
-    reporter.get().say(f"Downloading {SecretUrl(data)}")
-    if not save(data, DATA_FILE, MAX_GIGABYTES << 30):
+            if sha256(target / DATA_FILE) == manifest.sha256.get(DATA_FILE):
+                return target
+        _fetch_data(url_below(release_url, DATA_FILE), folder, read)
+    shutil.rmtree(target, ignore_errors=True)
+    return folder.rename(target)
+
+
+def _fetch_manifest(url: str, folder: Path, read: UrlReader) -> str:
+    """Download the manifest at or below a URL, and return the URL of its release's folder."""
+    file = folder / MANIFEST_FILE
+    url = _without_suffix(url, f"/{MANIFEST_FILE}")
+    if _save(read(url_below(url, MANIFEST_FILE)), file, _MAX_METADATA_BYTES):
+        return url
+    url = _latest_url(_without_suffix(url, "/latest"), folder.parent / "latest", read)
+    _save(read(url_below(url, MANIFEST_FILE)), file, _MAX_METADATA_BYTES)
+    return url
+
+
+def _fetch_data(url: str, folder: Path, read: UrlReader) -> None:
+    reporter.get().say(f"Downloading {SecretUrl(url)}")
+    if not _save(read(url), folder / DATA_FILE, MAX_GIGABYTES << 30):
         raise FileNotFoundError("there is no such Parquet file")
-    kept = downloads / sha256(folder / (DATA_FILE if data == url else MANIFEST_FILE))[:16]
-    shutil.rmtree(kept, ignore_errors=True)
-    return folder.rename(kept)
 
 
-def _without_ending(url: str, ending: str) -> str:
-    """Remove an ending and any last slash from the URL's path. A signed query stays."""
+def _without_suffix(url: str, suffix: str) -> str:
+    """Remove a suffix and any last slash from the URL's path. A signed query stays."""
     path, mark, query = url.partition("?")
-    return path.rstrip("/").removesuffix(ending) + mark + query
+    return path.rstrip("/").removesuffix(suffix) + mark + query
 
 
-def _newest(url: str, pointer: Path, read: Reader) -> str:
-    """`latest` is a pointer file in an object store, and a link in a home that is served."""
-    found = _save(read(url_below(url, "latest")), pointer, _SMALL)
-    version = pointer.read_text(errors="replace").strip() if found else ""
-    return url_below(url, version if VERSION.fullmatch(version) else "latest")
+def _latest_url(url: str, pointer: Path, read: UrlReader) -> str:
+    """Return the URL of the newest release below `url`.
+
+    In an object store, `latest` is a file that names it. In a served home, it is a link to it.
+    """
+    if _save(read(url_below(url, "latest")), pointer, _MAX_METADATA_BYTES):
+        version = pointer.read_text(errors="replace").strip()
+        if VERSION.fullmatch(version):
+            return url_below(url, version)
+    return url_below(url, "latest")
 
 
 def _save(chunks: Iterator[bytes], file: Path, limit: int) -> bool:
-    """False where there is nothing at that address."""
+    """Write a download to a file, and return False if there is nothing at its address."""
     try:
         with file.open("wb") as copy:
             for chunk in chunks:
@@ -106,7 +129,7 @@ def _save(chunks: Iterator[bytes], file: Path, limit: int) -> bool:
     return file.exists()
 
 
-def _reader_for(url: str, settings: Settings) -> Reader:
+def _reader_for(url: str, settings: Settings) -> UrlReader:
     if url.startswith("s3://"):
         return partial(_read_s3, object_store.connect(url, settings.s3_endpoint))
     return _read_http

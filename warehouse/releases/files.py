@@ -28,6 +28,8 @@ _ADDED_COLUMNS = {
 
 
 class Manifest(Record):
+    """A release's `manifest.json`: its checksums, and how it differs from the one before."""
+
     version: str
     schema_version: int = SCHEMA_VERSION
     created_at: datetime
@@ -37,13 +39,13 @@ class Manifest(Record):
     changed: list[str] = []
     withdrawn: list[str] = []
     reasons: dict[str, str] = {}
-    """Why each was withdrawn."""
+    """Why each withdrawn task was withdrawn."""
     sha256: dict[str, str] = {}
 
 
 @contextmanager
 def open_release(location: Path) -> Iterator[Database]:
-    """A release folder or its Parquet file, as the view `tasks`."""
+    """Yield a connection in which a release's folder or Parquet file is the view `tasks`."""
     file = location / DATA_FILE if location.is_dir() else location
     if not file.is_file():
         raise InputError(f"{location} is no release. Name a folder that holds {DATA_FILE}.")
@@ -68,19 +70,24 @@ def read_tasks(database: Database, file: Path) -> duckdb.DuckDBPyRelation:
     """Return a release's rows, with the columns that were added since it was made."""
     literal = re.sub(r"([*?\[])", r"[\1]", str(file))  # DuckDB reads a path as a pattern.
     tasks = database.read_parquet(literal)
-    missing = [name for name in _ADDED_COLUMNS if name not in tasks.columns]
-    return tasks.project(", ".join(["*", *(f"{_ADDED_COLUMNS[n]} AS {n}" for n in missing)]))
+    columns = ["*"]
+    for name, default in _ADDED_COLUMNS.items():
+        if name not in tasks.columns:
+            columns.append(f"{default} AS {name}")
+    return tasks.project(", ".join(columns))
 
 
 def is_intact(folder: Path) -> bool:
     """Return whether the release has a manifest, and the data that the manifest describes."""
     manifest = read_manifest(folder)
     file = folder / DATA_FILE
-    return bool(manifest and file.is_file() and manifest.sha256.get(DATA_FILE) == sha256(file))
+    if not manifest or not file.is_file():
+        return False
+    return manifest.sha256.get(DATA_FILE) == sha256(file)
 
 
 def versions(home: Path) -> list[Path]:
-    """The folders of the releases, oldest first."""
+    """Return the folders of the home's releases, oldest first."""
     folders = (folder for folder in home.glob("releases/*") if VERSION.fullmatch(folder.name))
     return sorted(folders, key=lambda folder: version_order(folder.name))
 
@@ -92,6 +99,7 @@ def version_order(version: str) -> tuple[str, int]:
 
 
 def read_manifest(folder: Path) -> Manifest | None:
+    """Return a release's manifest, or None if it is missing or damaged."""
     try:
         return Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
     except (OSError, ValidationError):
@@ -99,5 +107,6 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def sha256(file: Path) -> str:
+    """Return a file's checksum, in hexadecimal."""
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -10,7 +10,7 @@ from bugquarry.errors import BugquarryError
 from bugquarry.text import counted
 from warehouse import spool
 from warehouse.database import Database, load_waiting
-from warehouse.releases.differences import may_have_published, unexplained
+from warehouse.releases.differences import may_have_published, unexplained_differences
 from warehouse.releases.files import (
     DATA_FILE,
     UNREADABLE,
@@ -23,16 +23,17 @@ from warehouse.releases.files import (
 )
 
 
-class Behind(BugquarryError):
+class StaleWarehouse(BugquarryError):
     """The warehouse lacks something that a release has."""
 
 
 def recorded_versions(database: Database) -> set[str]:
+    """Return the releases that the warehouse has published, or is known to be as new as."""
     return {version for (version,) in database.execute("FROM store.releases").fetchall()}
 
 
 def record_version(database: Database, home: Path, version: str) -> None:
-    """Note that the warehouse is as new as this release."""
+    """Record that the warehouse is as new as this release."""
     spool.put(home, releases=[version])
     load_waiting(database, home)
 
@@ -52,7 +53,7 @@ def register_release(database: Database, folder: Path | None) -> None:
 
 
 def check_not_behind(database: Database, home: Path) -> None:
-    """Raise `Behind` unless the warehouse is as new as the home's newest release.
+    """Raise `StaleWarehouse` unless the warehouse is as new as the home's newest release.
 
     Earlier versions kept no record of their releases. So a release that is not on record is
     compared with the warehouse, and put on record if it holds nothing that would be lost.
@@ -62,50 +63,51 @@ def check_not_behind(database: Database, home: Path) -> None:
     for folder in reversed(folders):
         if folder.name in recorded:
             break
-        lost = _lost_from(database, folder)
+        lost = _tasks_that_would_be_lost(database, folder)
         if lost is None:
             _check_against_manifest(database, folder)
         elif lost:
-            raise behind(home, folder.name, lost)
+            raise stale_warehouse_error(home, folder.name, lost)
         else:
             break
     if folders and folders[-1].name not in recorded:
         record_version(database, home, folders[-1].name)
 
 
-def behind(home: Path, version: str, lost: list[str]) -> Behind:
-    return Behind(
+def stale_warehouse_error(home: Path, version: str, lost: list[str]) -> StaleWarehouse:
+    """Return the error for a warehouse that would lose these tasks of a release by publishing."""
+    return StaleWarehouse(
         f"Nothing is published, as the warehouse in {home} is lost or older than release "
         f"{version}: they differ with no recorded reason in {counted(len(lost), 'task')}, such as "
         f"{lost[0]}. Put the right warehouse.duckdb back, or run `bugquarry restore`."
     )
 
 
-def _lost_from(database: Database, folder: Path) -> list[str] | None:
+def _tasks_that_would_be_lost(database: Database, folder: Path) -> list[str] | None:
     """Return the tasks that publishing would undo, or None where the release cannot be read."""
     manifest = read_manifest(folder)
     if manifest:
         if not is_intact(folder):
             return None
         register_release(database, folder)
-        return unexplained(database, manifest.created_at)
+        return unexplained_differences(database, manifest.created_at)
     try:
         register_release(database, folder)
         written_at = datetime.fromtimestamp((folder / DATA_FILE).stat().st_mtime, UTC)
-        return unexplained(database, written_at)
+        return unexplained_differences(database, written_at)
     except UNREADABLE:
         return None
 
 
 def _check_against_manifest(database: Database, folder: Path) -> None:
-    """Only the warehouse that made a damaged release may replace it."""
+    """Raise unless this warehouse can have made the damaged release, and so may replace it."""
     manifest = read_manifest(folder)
     if not manifest:
         return
     query = "SELECT count(*) FROM store.candidates WHERE outcome = 'verified' OR stored_at > ?"
     ((accounted_for,),) = database.execute(query, [manifest.created_at]).fetchall()
     if accounted_for < manifest.tasks or not may_have_published(database, manifest.created_at):
-        raise Behind(
+        raise StaleWarehouse(
             f"Nothing is published, as {folder} is damaged and the warehouse is lost or older "
             "than it. Put the right warehouse.duckdb back, or name a sound copy of the release in "
             "`bugquarry restore --release`. To give up its tasks, delete the folder."

@@ -1,4 +1,4 @@
-"""Copying releases to an S3-compatible store. A reader never meets half of one."""
+"""Copying releases to an S3-compatible store. A reader never sees a partial release."""
 
 import os
 import re
@@ -9,9 +9,9 @@ from pyarrow import fs
 from bugquarry.errors import BugquarryError
 from bugquarry.secrets import SecretUrl, redact
 from bugquarry.text import shorten
-from warehouse.releases.release_store import MANIFEST_FILE, versions
+from warehouse.releases.files import MANIFEST_FILE, versions
 
-_ELSEWHERE = re.compile(r"the bucket is located in '([\w-]+)'")
+_OTHER_REGION = re.compile(r"the bucket is located in '([\w-]+)'")
 """How pyarrow reports the header `x-amz-bucket-region`. It does not follow the redirect."""
 
 
@@ -26,14 +26,14 @@ def connect(url: str, endpoint: SecretUrl | None) -> fs.FileSystem:
         store.get_file_info(bucket)
     except OSError as error:
         # Other refusals are passed over, as keys may reach their objects and not the bucket.
-        elsewhere = _ELSEWHERE.search(str(error))
-        if elsewhere:
-            return _client(endpoint, elsewhere[1])
+        other_region = _OTHER_REGION.search(str(error))
+        if other_region:
+            return _client(endpoint, other_region[1])
     return store
 
 
 def _client(endpoint: SecretUrl | None, region: str | None) -> fs.FileSystem:
-    """With no region, the AWS profile's is used."""
+    """Return an S3 client. With no region, that of the AWS profile is used."""
     return fs.S3FileSystem(
         endpoint_override=endpoint.get_secret_value() if endpoint else None,
         region=region,
@@ -50,12 +50,15 @@ def upload(home: Path, url: str, endpoint: SecretUrl | None) -> list[str]:
     """
     prefix = url.removeprefix("s3://").rstrip("/")
     folders = [folder for folder in versions(home) if (folder / MANIFEST_FILE).is_file()]
+    sent = []
     try:
         store = connect(url, endpoint)
-        sent = [folder.name for folder in folders if _send(store, folder, prefix)]
-        if folders and _read(store, f"{prefix}/latest") != f"{folders[-1].name}\n".encode():
-            with store.open_output_stream(f"{prefix}/latest") as pointer:
-                pointer.write(f"{folders[-1].name}\n".encode())
+        for folder in folders:
+            if not _is_uploaded(store, folder, prefix):
+                _upload_release(store, folder, prefix)
+                sent.append(folder.name)
+        if folders:
+            _write_latest(store, prefix, folders[-1].name)
     except OSError as error:
         cause = shorten(redact(str(error)), 300)
         raise BugquarryError(
@@ -65,18 +68,30 @@ def upload(home: Path, url: str, endpoint: SecretUrl | None) -> list[str]:
     return sent
 
 
-def _send(store: fs.FileSystem, folder: Path, prefix: str) -> bool:
-    there = _read(store, f"{prefix}/{folder.name}/{MANIFEST_FILE}")
-    if there is None:
-        for file in sorted(folder.iterdir(), key=lambda file: file.name == MANIFEST_FILE):
-            target = f"{prefix}/{folder.name}/{file.name}"
-            fs.copy_files(str(file), target, fs.LocalFileSystem(), store)
-    elif there != (folder / MANIFEST_FILE).read_bytes():
+def _is_uploaded(store: fs.FileSystem, folder: Path, prefix: str) -> bool:
+    """Return whether the store has this release. Raises if it has another of the same version."""
+    manifest = _read(store, f"{prefix}/{folder.name}/{MANIFEST_FILE}")
+    if manifest is None:
+        return False
+    if manifest != (folder / MANIFEST_FILE).read_bytes():
         raise BugquarryError(
             f"s3://{prefix} holds a different release {folder.name}, from another home. "
             "Releases never change: give this home a release_url of its own."
         )
-    return there is None
+    return True
+
+
+def _upload_release(store: fs.FileSystem, folder: Path, prefix: str) -> None:
+    manifest_last = sorted(folder.iterdir(), key=lambda file: file.name == MANIFEST_FILE)
+    for file in manifest_last:
+        fs.copy_files(str(file), f"{prefix}/{folder.name}/{file.name}", fs.LocalFileSystem(), store)
+
+
+def _write_latest(store: fs.FileSystem, prefix: str, version: str) -> None:
+    content = f"{version}\n".encode()
+    if _read(store, f"{prefix}/latest") != content:
+        with store.open_output_stream(f"{prefix}/latest") as pointer:
+            pointer.write(content)
 
 
 def _read(store: fs.FileSystem, path: str) -> bytes | None:

@@ -1,6 +1,6 @@
-"""The tasks as one Parquet file, sorted by id, with only their ids in memory all at once.
+"""Writing the tasks to one Parquet file, sorted by id, with only their ids in memory.
 
-DuckDB's own sort needs gigabytes for rows this wide. So each row is set aside in a scratch file,
+DuckDB's own sort needs gigabytes for rows this wide. So each row is written to a scratch file,
 and read back in its turn.
 """
 
@@ -18,28 +18,29 @@ GROUP_ROWS = 500
 
 
 def write_tasks(database: Database, file: Path) -> None:
+    """Write the `tasks` view to a Parquet file, sorted by id."""
     tasks = database.sql("FROM tasks").to_arrow_reader(GROUP_ROWS)
     options = {"compression": "zstd", "store_schema": False, "write_batch_size": 32}
     with (
         TemporaryFile(dir=file.parent) as scratch,
         pyarrow.parquet.ParquetWriter(file, tasks.schema, **options) as writer,
     ):
-        places = sorted(
-            (row["instance_id"], _set_aside(row, scratch))
+        offsets = sorted(
+            (row["instance_id"], _write_row(row, scratch))
             for batch in tasks
             for row in batch.to_pylist()
         )
-        for start in range(0, len(places), GROUP_ROWS):
-            rows = [_read_back(at, scratch) for _, at in places[start : start + GROUP_ROWS]]
+        for start in range(0, len(offsets), GROUP_ROWS):
+            rows = [_read_row(offset, scratch) for _, offset in offsets[start : start + GROUP_ROWS]]
             writer.write_table(pyarrow.Table.from_pylist(rows, tasks.schema))
 
 
-def _set_aside(row: dict[str, Any], scratch: IO[bytes]) -> int:
-    at = scratch.tell()
+def _write_row(row: dict[str, Any], scratch: IO[bytes]) -> int:
+    offset = scratch.tell()
     pickle.dump(row, scratch)
-    return at
+    return offset
 
 
-def _read_back(at: int, scratch: IO[bytes]) -> Any:
-    scratch.seek(at)
+def _read_row(offset: int, scratch: IO[bytes]) -> Any:
+    scratch.seek(offset)
     return pickle.load(scratch)

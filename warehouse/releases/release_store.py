@@ -1,4 +1,4 @@
-"""Releases: immutable folders of Parquet, built aside and renamed into place."""
+"""Publishing releases. Each is built in a staging folder, and then renamed into place."""
 
 import shutil
 from datetime import UTC, datetime
@@ -14,10 +14,8 @@ from warehouse.releases.differences import differences, withdrawal_reasons
 from warehouse.releases.files import (
     DATA_FILE,
     MANIFEST_FILE,
-    VERSION,
     Manifest,
     is_intact,
-    open_release,
     read_manifest,
     sha256,
     version_order,
@@ -25,26 +23,15 @@ from warehouse.releases.files import (
 )
 from warehouse.upgrading import Upgrade, upgrade_tasks
 
-__all__ = [
-    "DATA_FILE",
-    "MANIFEST_FILE",
-    "VERSION",
-    "Manifest",
-    "Release",
-    "check_not_behind",
-    "latest",
-    "open_release",
-    "publish",
-    "read_manifest",
-    "sha256",
-    "versions",
-]
+__all__ = ["Release", "check_not_behind", "latest", "publish", "read_manifest", "versions"]
 
-_FRUGAL = "SET threads = 1; SET memory_limit = '400MB'"
-"""DuckDB would keep every block that it reads."""
+_LOW_MEMORY = "SET threads = 1; SET memory_limit = '400MB'"
+"""Without a limit, DuckDB would keep every block that it reads."""
 
 
 class Release(Record):
+    """A release in the home. `new` says whether the call that returned it has just made it."""
+
     path: Path
     version: str
     tasks: int
@@ -52,8 +39,10 @@ class Release(Record):
 
 
 def latest(home: Path) -> Release | None:
+    """Return the newest release that has a manifest."""
     for folder in reversed(versions(home)):
-        if manifest := read_manifest(folder):
+        manifest = read_manifest(folder)
+        if manifest:
             return Release(path=folder, version=manifest.version, tasks=manifest.tasks)
     return None
 
@@ -70,7 +59,7 @@ def publish(home: Path, keep: int | None = None, upgrade: Upgrade | None = None)
     Stored tasks get the `upgrade` first. Only the newest `keep` releases stay.
     """
     try:
-        return _publish(home, keep, upgrade, _FRUGAL)
+        return _publish(home, keep, upgrade, _LOW_MEMORY)
     except (duckdb.OutOfMemoryException, MemoryError, OSError) as error:
         if "memory" not in f"{type(error)} {error}".lower():
             raise
@@ -86,33 +75,37 @@ def _publish(home: Path, keep: int | None, upgrade: Upgrade | None, options: str
         previous = next(filter(is_intact, reversed(versions(home))), None)
         lineage.register_release(database, previous)
         changes = differences(database)
-        newest_is_lost = previous and previous.name != lineage.last_version(database, home)
+        last_version = lineage.last_version(database, home)
+        newest_is_lost = previous is not None and previous.name != last_version
         if changes or newest_is_lost:
-            release: Release | None = _write(database, home, previous, changes)
+            release: Release | None = _write_release(database, home, previous, changes)
         else:
             release = latest(home)
         if release:
-            _point_at(release.path)
-            for old in versions(home)[:-keep] if keep else []:
-                shutil.rmtree(old.rename(old.with_name(".old")))
+            _link_latest_to(release.path)
+            if keep:
+                for old in versions(home)[:-keep]:
+                    shutil.rmtree(old.rename(old.with_name(".old")))
     return release
 
 
-def _write(
+def _write_release(
     database: Database, home: Path, previous: Path | None, changes: dict[str, list[str]]
 ) -> Release:
-    from bugquarry.templates import render  # `status` has no time for these.
+    # These are slow to load, and `status` imports this module.
+    from bugquarry.templates import render
     from warehouse.releases.parquet import write_tasks
 
     withdrawn = changes.get("withdrawn", [])
     reasons = withdrawal_reasons(database, withdrawn)
-    if previous and len(reasons) < len(withdrawn):
-        raise lineage.behind(home, previous.name, sorted(set(withdrawn) - reasons.keys()))
-    aside = home / "releases/.building"
-    for leftover in (aside, aside.with_name(".old")):
+    unexplained = sorted(set(withdrawn) - reasons.keys())
+    if previous and unexplained:
+        raise lineage.stale_warehouse_error(home, previous.name, unexplained)
+    staging = home / "releases/.building"
+    for leftover in (staging, staging.with_name(".old")):
         shutil.rmtree(leftover, ignore_errors=True)
-    aside.mkdir(parents=True)
-    write_tasks(database, aside / DATA_FILE)
+    staging.mkdir(parents=True)
+    write_tasks(database, staging / DATA_FILE)
     repos = rows(
         database,
         "SELECT repo, count(*) AS tasks, max(license) AS license FROM tasks GROUP BY 1 ORDER BY 1",
@@ -126,36 +119,43 @@ def _write(
         {
             "version": _next_version(lineage.last_version(database, home), now),
             "created_at": now,
-            "previous": previous and previous.name,
+            "previous": previous.name if previous else None,
             "tasks": sum(repo["tasks"] for repo in repos),
             "reasons": reasons,
             **changes,
         }
     )
     card = render(
-        "warehouse.releases", "card.md.j2", it=manifest, repos=repos, local=unpublished["n"]
+        "warehouse.releases",
+        "card.md.j2",
+        manifest=manifest,
+        repos=repos,
+        unpublished=unpublished["n"],
     )
-    atomic_write(aside / "README.md", card)
-    manifest = manifest.but(sha256={file.name: sha256(file) for file in sorted(aside.iterdir())})
-    atomic_write(aside / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
+    atomic_write(staging / "README.md", card)
+    manifest = manifest.but(sha256={file.name: sha256(file) for file in sorted(staging.iterdir())})
+    atomic_write(staging / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
     # The record comes first. A kill in between skips a version, and never repeats one.
     lineage.record_version(database, home, manifest.version)
-    folder = aside.rename(aside.with_name(manifest.version))
+    folder = staging.rename(staging.with_name(manifest.version))
     return Release(path=folder, version=manifest.version, tasks=manifest.tasks, new=True)
 
 
 def _next_version(last: str | None, now: datetime) -> str:
-    first_of_today = (f"{now:%Y-%m-%d}", 0)
-    day, serial = max(first_of_today, version_order(last)) if last else first_of_today
+    """Return today's next version. It is above `last`, even if the clock was set back."""
+    highest = (f"{now:%Y-%m-%d}", 0)
+    if last:
+        highest = max(highest, version_order(last))
+    day, serial = highest
     return f"{day}.{serial + 1}"
 
 
-def _point_at(folder: Path) -> None:
+def _link_latest_to(folder: Path) -> None:
     link = folder.with_name("latest")
-    aside = folder.with_name(".latest")
+    staging = folder.with_name(".latest")
     if link.resolve() != folder.resolve():
-        aside.unlink(missing_ok=True)
-        aside.symlink_to(folder.name)
+        staging.unlink(missing_ok=True)
+        staging.symlink_to(folder.name)
         if link.is_dir() and not link.is_symlink():  # A copy of the home followed the link.
             shutil.rmtree(link)
-        aside.replace(link)
+        staging.replace(link)

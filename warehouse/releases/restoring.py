@@ -1,4 +1,4 @@
-"""What to record, so that a warehouse holds a release's tasks again."""
+"""Restoring a lost or outdated warehouse from a release."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,14 +20,16 @@ from warehouse.releases.files import (
     versions,
 )
 
-_BATCH_ROWS = 500
+_BATCH_SIZE = 500
 
 
 class Restoration(Record):
+    """What `restore` has changed in the warehouse."""
+
     restored: list[str] = []
     """The tasks that the warehouse lacked, or had in another form."""
     withdrawn: list[str] = []
-    """Those that a release has withdrawn, and that the warehouse did not know to be."""
+    """The tasks that a release has withdrawn, and that the warehouse had not."""
 
 
 def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Restoration:
@@ -45,15 +47,15 @@ def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Res
         withdrawals = _withdrawals(home, manifest, ids)
         if manifest and _is_older(database, home, manifest):
             settled = _withdrawn_since(database, manifest.created_at)
-            withdrawals = _left_out(database, home, manifest, ids) | withdrawals
+            withdrawals = _dropped_by_removed_releases(database, home, manifest, ids) | withdrawals
         else:
             settled = _with_an_outcome(database)
         due = [name for name in ids if name not in settled and name not in withdrawals]
         restored = []
-        for start in range(0, len(due), _BATCH_ROWS):
-            tasks = list(dataset.tasks(due[start : start + _BATCH_ROWS]))
+        for start in range(0, len(due), _BATCH_SIZE):
+            tasks = list(dataset.tasks(due[start : start + _BATCH_SIZE]))
             restored += _restore_tasks(database, home, tasks, local_name)
-        unsettled = {name: why for name, why in withdrawals.items() if name not in settled}
+        unsettled = {name: reason for name, reason in withdrawals.items() if name not in settled}
         withdrawn = _withdraw(database, home, unsettled, dataset)
         if manifest:
             lineage.record_version(database, home, manifest.version)
@@ -62,7 +64,7 @@ def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Res
 
 def _is_older(database: Database, home: Path, manifest: Manifest) -> bool:
     """Return whether the warehouse is older than the release."""
-    with suppress(lineage.Behind):  # If it is not, this puts the newest release on record.
+    with suppress(lineage.StaleWarehouse):  # If it is not, this puts the newest release on record.
         lineage.check_not_behind(database, home)
     released = version_order(manifest.version)
     return all(version_order(each) < released for each in lineage.recorded_versions(database))
@@ -86,14 +88,17 @@ def _withdrawals(home: Path, manifest: Manifest | None, ids: list[str]) -> dict[
     manifests = filter(None, [manifest, *map(read_manifest, versions(home))])
     reasons: dict[str, str] = {}
     for each in sorted(manifests, key=lambda each: version_order(each.version)):
-        for name in ids if each == manifest else each.added:
+        present = ids if each == manifest else each.added
+        for name in present:
             reasons.pop(name, None)
         for name in each.withdrawn:
             reasons[name] = each.reasons.get(name) or f"release {each.version} withdrew it"
     return reasons
 
 
-def _left_out(database: Database, home: Path, manifest: Manifest, ids: list[str]) -> dict[str, str]:
+def _dropped_by_removed_releases(
+    database: Database, home: Path, manifest: Manifest, ids: list[str]
+) -> dict[str, str]:
     """Return the tasks that were stored before a release of this home's, and are not in it.
 
     They were withdrawn by a release that `keep_releases` has since removed.
@@ -135,17 +140,20 @@ def _withdraw(
     due = [candidate for candidate in found.values() if candidate.outcome in unfinished]
     missing = reasons.keys() - found.keys()
     for source in [dataset, *(Dataset(home, folder) for folder in reversed(versions(home)))]:
-        if missing and source.release and (source is dataset or is_intact(source.release)):
+        if not missing or not source.release:
+            continue
+        if source is dataset or is_intact(source.release):
             for task in source.tasks(sorted(missing)):
                 missing.remove(task.instance_id)
                 due.append(_candidate_of(task, None))
-    spool.put(home, [Result(candidate=_ended(each, reasons[each.instance_id])) for each in due])
+    withdrawn = [_as_withdrawn(candidate, reasons[candidate.instance_id]) for candidate in due]
+    spool.put(home, [Result(candidate=candidate) for candidate in withdrawn])
     load_waiting(database, home)
     return sorted(candidate.instance_id for candidate in due)
 
 
-def _ended(candidate: Candidate, reason: str) -> Candidate:
-    """A manifest gives a reason as `outcome: text`."""
+def _as_withdrawn(candidate: Candidate, reason: str) -> Candidate:
+    """Return the candidate with the outcome in a manifest's reason, which reads `outcome: text`."""
     outcome, _, text = reason.partition(": ")
     if outcome in set(Outcome) - {Outcome.VERIFIED, Outcome.PENDING, Outcome.ERROR}:
         return candidate.ended(Outcome(outcome), text)
@@ -159,7 +167,9 @@ def _candidate_of(task: Task, known: Candidate | None) -> Candidate:
         "reason": "restored from a release",
         "env_built": True,
     }
-    return known.but(**facts) if known else Candidate(**facts)
+    if known:
+        return known.but(**facts)
+    return Candidate(**facts)
 
 
 def _candidates(database: Database, ids: list[str]) -> dict[str, Candidate]:

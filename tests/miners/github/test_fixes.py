@@ -86,7 +86,7 @@ def test_a_release_does_not_take_the_issue_of_a_fix_that_it_carries(hosted, repo
 
 
 def test_only_a_confirmed_one_to_one_pair_goes_on(github, hosted, repository, settings):
-    merge = repository.commit("Mend", {"b.py": "y = 1\n"})
+    merge = repository.commit("Fix", {"b.py": "y = 1\n"})
     issue = {n: hosted.open_issue(n, "Title", "Body") for n in range(101, 110)}
     foreign = github.host("other/project").open_issue(101, "Title", "Body")
     close(issue[101], hosted.add_pull(1, merge, [issue[101]]))
@@ -101,7 +101,7 @@ def test_only_a_confirmed_one_to_one_pair_goes_on(github, hosted, repository, se
     close(issue[106], hosted.add_pull(7, merge, [issue[106]]))
     hosted.add_pull(8, merge, baseRefName="v1")
     hosted.fix(10, merge, " ")
-    by_keyword = repository.commit("Mend. Fixes #107, #999", {"c.py": "z = 1\n"})
+    by_keyword = repository.commit("Fix. Fixes #107, #999", {"c.py": "z = 1\n"})
     rebased = hosted.commit(merge) | {"oid": "e" * 40}
     rebased["associatedPullRequests"] = connection([hosted.add_pull(11, by_keyword)])
     close(issue[107], rebased)
@@ -137,7 +137,7 @@ def test_the_statement_is_as_it_stood_when_the_pull_request_opened(
     renames = [(ago(days=19), "Typo"), (ago(days=5), "Crash"), (ago(days=4), "Crash [fixed]")]
     edits = [(ago(days=days), text) for days, text in edits]
     issue = hosted.open_issue(1, "Needs a None check", "Now", edits, renames)
-    close(issue, hosted.add_pull(2, repository.commit("Mend", {"b.py": ""}), [issue]))
+    close(issue, hosted.add_pull(2, repository.commit("Fix", {"b.py": ""}), [issue]))
     candidate = mined(settings)[2]
     assert candidate.problem_statement == f"Crash\n\n{body}"
     assert candidate.issue_opened_at < candidate.merged_at
@@ -147,12 +147,12 @@ def test_the_statement_is_as_it_stood_when_the_pull_request_opened(
 def test_an_issue_whose_only_earlier_revision_is_deleted_is_refused(hosted, repository, settings):
     edits = [(ago(days=20), None), (ago(days=5), "Add a None check")]
     issue = hosted.open_issue(1, "Crash", "Add a None check", edits)
-    close(issue, hosted.add_pull(2, repository.commit("Mend", {"b.py": ""}), [issue]))
+    close(issue, hosted.add_pull(2, repository.commit("Fix", {"b.py": ""}), [issue]))
     assert mined(settings)[2].reason == "issue #1 has no text from before the fix"
 
 
 def test_limit_and_since_go_by_the_merge_across_pages(github, hosted, repository, settings):
-    merge = repository.commit("Mend", {"b.py": ""})
+    merge = repository.commit("Fix", {"b.py": ""})
     for number in range(1, 111):
         hosted.add_pull(number, merge, at=ago(hours=150 - number))
     hosted.pulls[1]["updatedAt"] = ago(minutes=1)
@@ -163,14 +163,14 @@ def test_limit_and_since_go_by_the_merge_across_pages(github, hosted, repository
 
 
 def test_what_cannot_be_mined_is_named(hosted, repository, settings):
-    hosted.add_pull(1, repository.commit("Mend", {"b.py": ""}), mergedAt=None)
+    hosted.add_pull(1, repository.commit("Fix", {"b.py": ""}), mergedAt=None)
     findings = find(["acme/project", "acme/gone"], None, Scope(pulls=[1, 2]), settings)
     causes = ["no merged pull request 1", "no merged pull request 2", "Could not resolve"]
-    assert all(cause in said for cause, said in zip(causes, findings.problems, strict=True))
+    assert all(cause in text for cause, text in zip(causes, findings.problems, strict=True))
 
 
 def test_a_sweep_leaves_a_fresh_merge_for_the_next(github, hosted, repository, settings):
-    merge = repository.commit("Mend", {"b.py": ""})
+    merge = repository.commit("Fix", {"b.py": ""})
     for number, age in ((2, {"days": 40}), (4, {"days": 2}), (6, {"seconds": 5})):
         hosted.fix(number, merge, at=ago(**age))
     repo, known = Repo(repo="acme/project", discovered_by="list", github_id="R_0"), set()

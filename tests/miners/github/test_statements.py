@@ -29,14 +29,14 @@ def hosted(github, repository):
 
     repository.commit("Start", {"main.py": ""})
     hosted = github.host("acme/project", repository)
-    hosted.fix(2, commit("Mend a (#2)", "a"), "A breaks")
-    hosted.add_pull(3, commit("Mend b (#3)", "b"), body="B broke")
-    hosted.fix(5, commit("Mend c", "c"), "C breaks")
-    commit("Mend d (#2)", "d")
+    hosted.fix(2, commit("Fix a (#2)", "a"), "A breaks")
+    hosted.add_pull(3, commit("Fix b (#3)", "b"), body="B broke")
+    hosted.fix(5, commit("Fix c", "c"), "C breaks")
+    commit("Fix d (#2)", "d")
     return hosted
 
 
-STATEMENTS = ["Mend d (#2)", "Issue 4\n\nC breaks", "Change 3\n\nB broke", "Issue 1\n\nA breaks"]
+STATEMENTS = ["Fix d (#2)", "Issue 4\n\nC breaks", "Change 3\n\nB broke", "Issue 1\n\nA breaks"]
 
 
 def mined(repository, settings, to_look_up=list):
@@ -83,12 +83,12 @@ def test_only_the_statements_change(github, hosted, repository, settings, with_t
         repository.git("remote", "add", remote, f"git@github.com:{name}.git")
     before = contents(repository.path)
     plain = mined(repository, settings).candidates
-    told = mined(repository, with_token)
-    assert [each.problem_statement for each in told.candidates] == STATEMENTS
+    improved = mined(repository, with_token)
+    assert [each.problem_statement for each in improved.candidates] == STATEMENTS
     same = {"instance_id", "repo", "base_commit", "fix_commit", "clone", "outcome"}
-    for one, other in zip(plain, told.candidates, strict=True):
+    for one, other in zip(plain, improved.candidates, strict=True):
         assert one.model_dump(include=same) == other.model_dump(include=same)
-    assert (told.problems, contents(repository.path)) == ([], before)
+    assert (improved.problems, contents(repository.path)) == ([], before)
 
 
 def test_a_part_of_a_pull_request_does_not_get_its_issue(hosted, repository, with_token):
@@ -112,7 +112,7 @@ def test_a_squash_that_renames_a_file_is_known_by_its_size(hosted, repository, w
 
 @pytest.mark.parametrize("broken", ["issue", "pull request"])
 def test_one_that_cannot_be_read_is_named_and_costs_no_other(
-    hosted, repository, with_token, monkeypatch, said, broken
+    hosted, repository, with_token, monkeypatch, messages, broken
 ):
     monkeypatch.setattr("miners.sources.GitHub", partial(GitHub, sleep=lambda _: None))
     repository.git("remote", "add", "origin", "https://github.com/acme/project")
@@ -121,8 +121,8 @@ def test_one_that_cannot_be_read_is_named_and_costs_no_other(
     else:
         hosted.pulls[2]["closingIssuesReferences"] = failing
     found = mined(repository, with_token).candidates
-    assert [each.problem_statement for each in found] == [*STATEMENTS[:-1], "Mend a (#2)"]
-    assert any("request 2 cannot be read" in message for message in said)
+    assert [each.problem_statement for each in found] == [*STATEMENTS[:-1], "Fix a (#2)"]
+    assert any("request 2 cannot be read" in message for message in messages)
 
 
 def test_a_refused_token_is_named_and_the_clone_is_still_mined(hosted, repository, github):
@@ -141,7 +141,7 @@ def test_a_home_gains_statements_once(github, hosted, repository, settings, with
         github.requests.clear()
         taken = taken_in(repository, with_token)
         assert [c.instance_id for c in taken] == [c.instance_id for c in first]
-        assert [c.problem_statement for c in taken] == [*STATEMENTS[:-1], "Mend a (#2)"]
+        assert [c.problem_statement for c in taken] == [*STATEMENTS[:-1], "Fix a (#2)"]
         assert bool(github.requests) == asks
     assert queries.ask(settings.home, "SELECT count(*) FROM candidates").rows == [(4,)]
     retried = taken_in(repository, with_token, [Outcome.VERIFIED])

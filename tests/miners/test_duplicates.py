@@ -17,7 +17,7 @@ from miners.reverts.flagging import with_reverts
 from miners.sources import Scope, find
 from tests.support import Repository, manifest, verified
 from verifier.queue.intake import take_in
-from verifier.queue.sweeping import sweep_repo
+from verifier.queue.tracked_repos import enqueue_new_fixes
 from warehouse import discovery, queries, spool
 from warehouse.database import FILE_NAME, load_spool
 
@@ -70,7 +70,7 @@ def mine(settings, *sources, pairs=None, **scope):
 def sweep(settings, hosted):
     name = hosted["nameWithOwner"]
     repo = Repo(repo=name, discovered_by="list", status="tracked", github_id=hosted["id"])
-    return list(sweep_repo(GitHub(settings), repo, [], settings))
+    return list(enqueue_new_fixes(GitHub(settings), repo, [], settings))
 
 
 def fates(settings):
@@ -100,7 +100,7 @@ def flags(settings):
 def test_a_fork_an_amended_commit_and_a_backport_repeat_the_fix(tmp_path, settings, fork):
     amended = started(tmp_path / "mirror/amended/calc", "2025-04-01")
     commented = FIX["calc.py"].replace("a + b\n", "a + b\n    # Mended.\n")
-    amended.commit("Mend (#9)", {"calc.py": commented, "tests/test_b.py": TEST.format("add")})
+    amended.commit("Fix (#9)", {"calc.py": commented, "tests/test_b.py": TEST.format("add")})
     older = "import os\n\n\ndef add(a, b=0):\n    return a {} b\n"
     stable = started(
         tmp_path / "mirror/stable/calc", "2025-05-01", **{"calc.py": older.format("-")}
@@ -160,7 +160,7 @@ def test_a_verified_merge_stays_when_its_own_fixes_arrive(settings, branch_merge
 @pytest.mark.parametrize("clone_is_gone", [False, True])
 def test_a_task_stored_with_no_patch_id_is_kept(tmp_path, settings, upstream, clone_is_gone):
     later = started(tmp_path / "mirror/later/calc", "2025-06-01")
-    later.commit("Mend (#1)", FIX)
+    later.commit("Fix (#1)", FIX)
     mine(settings, "later/calc")
     end(settings, "later__calc-1")
     load_spool(settings.home)
@@ -313,9 +313,9 @@ def test_mine_builds_the_copy_where_the_original_cannot_be_built(
 ):
     files = {"pyproject.toml": manifest("calc"), "NOTE": str(tmp_path)}
     original = started(tmp_path / "original", **files)
-    original.commit("Mend (#4)", FIX | {"tests/test_add.py": TEST.format("add") + "    assert 0\n"})
+    original.commit("Fix (#4)", FIX | {"tests/test_add.py": TEST.format("add") + "    assert 0\n"})
     relanded = started(tmp_path / "relanded", "2025-03-04", **files)
-    relanded.commit("Mend (#4)", FIX)
+    relanded.commit("Fix (#4)", FIX)
     shutil.copytree(relanded.path, tmp_path / "third")
     relanded.commit("Go back", UNDO)
     sources = [original.path, relanded.path, tmp_path / "third"]

@@ -1,8 +1,8 @@
-"""What a second `mine` does to the candidates that are stored."""
+"""What `mine` stores of the fixes that it finds, the first time and the next."""
 
 import shutil
+from datetime import UTC, datetime
 
-import duckdb
 import pytest
 
 from bugquarry.records import LogEntry, Outcome, Result
@@ -13,13 +13,12 @@ from miners.sources import Findings, Scope, find
 from tests.support import verified
 from verifier.queue import intake
 from warehouse import queries, spool
-from warehouse.database import FILE_NAME, load_spool
 
 
 @pytest.fixture
 def found(repository, settings):
     repository.commit("Start", {"a.py": "x = 0\n"})
-    repository.commit("Mend (#1)", {"a.py": "x = 1\n", "tests/test_a.py": "def test_a(): ...\n"})
+    repository.commit("Fix (#1)", {"a.py": "x = 1\n", "tests/test_a.py": "def test_a(): ...\n"})
     return find([str(repository.path)], None, Scope(), settings).candidates
 
 
@@ -30,12 +29,12 @@ def test_a_retry_that_cannot_read_its_clone_keeps_the_outcome_and_logs(repositor
     shutil.rmtree(repository.path)
     (retried,) = intake.take_in(Findings(candidates=found), [Outcome.ENV_FAILED], settings)
     assert retried.outcome == Outcome.ERROR
-    story = queries.result_of(settings.home, failed.instance_id)
-    assert (story.candidate, story.logs[:1]) == (failed, earlier.logs)
+    result = queries.result_of(settings.home, failed.instance_id)
+    assert (result.candidate, result.logs[:1]) == (failed, earlier.logs)
 
 
 def test_a_long_list_that_has_not_changed_is_not_stored_again(settings, found, monkeypatch):
-    monkeypatch.setattr(intake, "_SORTED_AT_ONCE", 0)
+    monkeypatch.setattr(intake, "_MAX_FULL_TRIAGE", 0)
     stored = []
     for _ in range(2):
         intake.take_in(Findings(candidates=found), [], settings)
@@ -44,15 +43,28 @@ def test_a_long_list_that_has_not_changed_is_not_stored_again(settings, found, m
     assert stored[0][0] == "pending"
 
 
-def test_a_stored_year_1_is_cleared(settings):
-    spool.put(settings.home, [verified(1)])
-    load_spool(settings.home)
-    with duckdb.connect(settings.home / FILE_NAME) as database:
-        for table in ("candidates", "tasks"):
-            database.execute(f"UPDATE store.{table} SET issue_opened_at = '0001-01-01 00:00:00+02'")
-        database.execute("DELETE FROM store.migrations WHERE name LIKE '008%'")
-    story = queries.result_of(settings.home, "acme__agent-1")
-    assert (story.candidate.issue_opened_at, story.task.issue_opened_at) == (None, None)
+@pytest.mark.parametrize("max_full_triage", [200, 0])
+def test_a_candidate_that_triage_rejects_has_a_triage_row(
+    repository, settings, found, monkeypatch, max_full_triage
+):
+    monkeypatch.setattr(intake, "_MAX_FULL_TRIAGE", max_full_triage)
+    repository.commit("Explain (#2)", {"README.md": "Hello\n"})
+    repository.commit("Fix with no test (#3)", {"a.py": "x = 2\n"})
+    before = datetime.now(UTC)
+    intake.take_in(find([str(repository.path)], None, Scope(), settings), [], settings)
+    elapsed = (datetime.now(UTC) - before).total_seconds()
+
+    pending, docs, untested = (queries.result_of(settings.home, number) for number in "123")
+    assert (pending.candidate.outcome, pending.stages) == ("pending", [])
+    assert (docs.candidate.outcome, untested.candidate.outcome) == ("filtered", "needs_test")
+    for result in (docs, untested):
+        (row,) = result.stages
+        assert row.stage == "triage"
+        assert row.started_at >= before
+        assert 0 < row.seconds < elapsed
+        assert row.cpu_seconds > 0
+    is_one_batch = max_full_triage == 0
+    assert (docs.stages == untested.stages) == is_one_batch
 
 
 @pytest.fixture
@@ -76,6 +88,6 @@ def test_a_retry_finds_a_restored_tasks_clone_or_says_why_not(repository, settin
     findings = _unfinished([Outcome.VERIFIED], False, None, settings)
     assert findings.incomplete
     assert "--clone-url" in findings.problems[0]
-    told = Settings(home=settings.home, clone_url=str(repository.path))
-    (candidate,) = _unfinished([Outcome.VERIFIED], False, None, told).candidates
+    with_clone_url = Settings(home=settings.home, clone_url=str(repository.path))
+    (candidate,) = _unfinished([Outcome.VERIFIED], False, None, with_clone_url).candidates
     assert candidate.clone == str(repository.path)
