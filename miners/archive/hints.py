@@ -8,7 +8,8 @@ from datetime import datetime
 from bugquarry.records import Hint
 from miners.archive.events import Event, activity_in
 from miners.clones.opening import REPO_NAME
-from miners.topics import suggests_agents_or_rust
+from miners.discovery import languages
+from miners.topics import TopicMatcher
 
 HINTS_PER_HOUR = 1000
 WEIGHTS = {
@@ -33,6 +34,9 @@ class RepoRanking:
 
     def __init__(self) -> None:
         self.merges = 0
+        self._supported_languages = languages.github_languages()
+        self._languages_with_a_track = languages.languages_with_a_track()
+        self._topics = TopicMatcher(languages.topic_words())
         self._person_weights: dict[int, float] = {}
         """By the hash of a repository and a person, which takes less memory than their names."""
         self._repo_weights: defaultdict[str, float] = defaultdict(float)
@@ -60,9 +64,10 @@ class RepoRanking:
             self._person_weights[person] = weight
             self._repo_weights[name] += gain
 
-        if activity.language not in (None, "Python", "Rust", "Jupyter Notebook"):
+        language = activity.language
+        if language is not None and language not in self._supported_languages:
             self._in_other_languages.add(name)
-        elif activity.language == "Rust" or suggests_agents_or_rust(activity.text):
+        elif language in self._languages_with_a_track or self._topics.matches(activity.text):
             self._on_topic.add(name)
 
     def best(self, hour: datetime) -> list[Hint]:

@@ -2,6 +2,7 @@
 
 It is a hash of the added and removed lines. Context, tests, docs and comments are left out, since
 they differ between copies. Ids are stored, so a change here needs a migration that clears them.
+For that reason the patterns below are fixed heuristics, which apply to every language alike.
 """
 
 import hashlib
@@ -11,13 +12,12 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from bugquarry.git import git, posix_pattern
+from envbuilder.languages.registry import languages
 from miners.commits import resolve
 
 _BATCH_SIZE = 250
 _FEW_LINES = 6
 """A change this small may recur in another function as another fix, so its id covers the place."""
-_ATTRIBUTES = "*.py diff=python\n*.rs diff=rust\n"
-"""With these, git heads each hunk with the function that holds it."""
 _DEFINITION = r"(pub[^ ]* )?(unsafe |async |const )*(class|def|fn|impl|trait|mod|struct|enum)[ <]"
 _ENCLOSING_HEADINGS = (
     rf"^({_DEFINITION}.*)",
@@ -124,17 +124,28 @@ def _digest(texts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\n".join(sorted(texts))).hexdigest()[:24]
 
 
+def _diff_drivers() -> dict[str, str]:
+    """Return git's diff driver by file suffix. It heads each hunk with the enclosing function."""
+    drivers: dict[str, str] = {}
+    for language in languages():
+        if language.git_diff_driver:
+            drivers |= dict.fromkeys(language.suffixes, language.git_diff_driver)
+    return drivers
+
+
 def _patches(clone: Path, trees: list[tuple[str, str]], heading: str = "") -> list[bytes]:
     """Return each change's patch. `heading` matches the lines that are to head its hunks."""
+    drivers = _diff_drivers()
     headings = []
     if heading:
-        for language in ("python", "rust"):
-            headings += ["-c", f"diff.{language}.xfuncname={posix_pattern(heading)}"]
+        for driver in dict.fromkeys(drivers.values()):
+            headings += ["-c", f"diff.{driver}.xfuncname={posix_pattern(heading)}"]
     # As a bare repository, so that a work tree's .gitattributes has no say.
     folder = clone / ".git" if (clone / ".git").is_dir() else clone
     tree_pairs = "".join(f"{before} {after}\n" for before, after in trees).encode()
     with NamedTemporaryFile("w") as attributes:
-        attributes.write(_ATTRIBUTES)
+        for suffix, driver in drivers.items():
+            attributes.write(f"*{suffix} diff={driver}\n")
         attributes.flush()
         output = git(
             folder,

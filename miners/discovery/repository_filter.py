@@ -9,7 +9,7 @@ from bugquarry.records import Judgement, Profile, Repo
 from bugquarry.settings import Settings
 from judges.judge import RULES, Judge
 from judges.repository import REPOSITORY
-from miners.discovery import gates
+from miners.discovery import gates, languages
 from miners.discovery.inputs import waiting
 from miners.github import repos
 from miners.github.client import GitHub
@@ -31,7 +31,7 @@ def search(github: GitHub, settings: Settings) -> None:
     today = datetime.now(UTC).date()
     yesterday = today - timedelta(days=1)
     for query in settings.searches:
-        stars = settings.rust_stars if "language:rust" in query.lower() else settings.agent_stars
+        stars = languages.min_stars_of_search(query, settings)
         narrowed = f"{query} stars:>={stars} pushed:>={yesterday} archived:false"
         names = repos.search(github, narrowed, today)
         spool.put(settings.home, repos=[waiting(name, "search") for name in names])

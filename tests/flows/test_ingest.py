@@ -1,6 +1,8 @@
 """`discover` and `ingest` as an operator runs them, against stand-ins."""
 
 import gzip
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import duckdb
@@ -206,6 +208,23 @@ def test_a_failing_hour_or_repository_holds_up_no_other(bugquarry, archive, host
     done = bugquarry.json(*backfill, status=1, **variables(archive_url=archive.url, **common))
     assert (len(done["problems"]), done["swept"], done["candidates"]) == (2, 1, 1)
     assert [each.status for each in discovery.hours(bugquarry.home)] == ["late", "read"]
+
+
+def test_a_paused_step_is_grey_and_a_failed_one_is_red(bugquarry, host, common, model):
+    host("a/agent", AGENT)
+    spool.put(bugquarry.home, repos=[waiting("a/agent", "list")])
+    given = variables(archive_url=NOWHERE, daily_cap=0, **common | model.settings)
+    outage, pause = bugquarry.json("ingest", status=1, **given)["problems"]
+    assert "archive_url" in outage
+    assert "daily_cap" in pause
+    (history,) = bugquarry.home.rglob("prefect.db")
+    with closing(sqlite3.connect(history)) as database:
+        runs = database.execute("SELECT name, state_type, state_name FROM task_run").fetchall()
+    assert {(name.split()[0], kind, state) for name, kind, state in runs} == {
+        ("hour", "FAILED", "Failed"),
+        ("search", "COMPLETED", "Completed"),
+        ("look", "CANCELLED", "Waiting"),
+    }
 
 
 def test_mine_says_what_it_does_without_a_token(bugquarry, host, common):

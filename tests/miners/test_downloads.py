@@ -15,7 +15,7 @@ from miners.clones.remote import Throttled, _github_origin
 from miners.sources import Scope, find
 from tests.stand_ins.github import TOKEN
 from tests.stand_ins.github_git import GitHost
-from verifier.queue.intake import sorted_by_rules
+from verifier.queue.triaging import triage_with_time
 
 LOGIN = f"x-access-token:{TOKEN}"
 
@@ -178,7 +178,7 @@ def test_throttling_blames_no_repository_and_passes(host, settings, repository, 
     host.throttling = throttling
     with pytest.raises(Throttled, match="Set GITHUB_TOKEN, or try again later"):
         open_repo("acme/project", settings)
-    assert sorted_by_rules(fix, settings).outcome == Outcome.PENDING
+    assert triage_with_time(fix, settings).candidate.outcome == Outcome.PENDING
     findings = find(["acme/project"], None, Scope(), settings)
     assert (findings.incomplete, findings.candidates) == (True, [])
     host.throttling = None

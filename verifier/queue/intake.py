@@ -1,26 +1,17 @@
 """Putting the fixes that a run has found into the queue, with the outcomes that triage gives."""
 
-import time
-from collections.abc import Callable
-from datetime import UTC, datetime
 from pathlib import Path
 
-from bugquarry.cpu_time import measuring_cpu
-from bugquarry.errors import explained, is_full_disk
-from bugquarry.progress import reporter
-from bugquarry.records import Candidate, Outcome, Result, StageTime
-from bugquarry.secrets import redact
+from bugquarry.records import Candidate, Outcome
 from bugquarry.settings import Settings
-from miners.clones.finding import clone_for, commits_of, holds
-from miners.clones.remote import Throttled
+from miners.clones.finding import commits_of, holds
 from miners.dedup.duplicates import set_aside_copies
 from miners.dedup.identity import KnownFixes
 from miners.progress import ProgressCounter
 from miners.reverts.flagging import flag_reverted_tasks
 from miners.sources import Findings
 from verifier.queue import merging
-from verifier.triage.prefilter import prefilter
-from verifier.triage.rules import triage
+from verifier.queue.triaging import prefilter_with_time, triage_with_time
 from warehouse import discovery, spool
 
 UNFINISHED = merging.UNFINISHED
@@ -60,33 +51,6 @@ def open_to_statements(found: list[Candidate], retry: list[Outcome], home: Path)
     """Return the fixes whose issues are worth looking up on GitHub."""
     known = KnownFixes(discovery.related_candidates(home, found))
     return [each for each in found if merging.may_gain_statement(known.match(each), retry)]
-
-
-def triage_with_time(candidate: Candidate, settings: Settings) -> Result:
-    """Triage a candidate, and return the result to store. A rejected one has its stage time."""
-    (result,) = _timed([candidate], lambda: [sorted_by_rules(candidate, settings)])
-    return result
-
-
-def sorted_by_rules(candidate: Candidate, settings: Settings) -> Candidate:
-    """Return the candidate, still pending or with the outcome that triage gives it.
-
-    One that cannot be read gets the outcome `error`, so that it stops no other.
-    """
-    if candidate.outcome != Outcome.PENDING:
-        return candidate
-    try:
-        clone = clone_for(candidate, settings)
-        triaged = triage(candidate.but(clone=str(clone)), settings)
-        return triaged.but(clone=candidate.clone)
-    except Throttled:
-        return candidate  # It is triaged when its turn comes to be built.
-    except Exception as error:
-        if is_full_disk(error):
-            raise
-        reason = redact(explained(error))
-        reporter.get().say(f"{candidate.instance_id} cannot be read: {reason}")
-        return candidate.ended(Outcome.ERROR, reason)
 
 
 def _assign_ids(findings: Findings, known: KnownFixes) -> dict[str, Candidate]:
@@ -143,7 +107,7 @@ def _triage_and_store(
     for start in range(0, len(candidates), _BATCH_SIZE):
         batch = candidates[start : start + _BATCH_SIZE]
         if only_prefilter:
-            results = _prefilter_with_time(batch, settings)
+            results = prefilter_with_time(batch, settings)
         else:
             results = [triage_with_time(candidate, settings) for candidate in batch]
         spool.put(settings.home, results)
@@ -151,35 +115,6 @@ def _triage_and_store(
             triaged[result.candidate.instance_id] = result.candidate
             counter.add()
     return triaged
-
-
-def _prefilter_with_time(batch: list[Candidate], settings: Settings) -> list[Result]:
-    return _timed(batch, lambda: list(prefilter(batch, settings)))
-
-
-def _timed(batch: list[Candidate], run_triage: Callable[[], list[Candidate]]) -> list[Result]:
-    """Run triage on a batch, and give each candidate that it rejects an equal share of the time.
-
-    One that stays pending gets no stage time yet, as its attempt begins with triage of its own.
-    """
-    started_at = datetime.now(UTC)
-    started = time.monotonic()
-    with measuring_cpu() as cpu:
-        triaged = run_triage()
-    shares = max(1, sum(candidate.outcome == Outcome.PENDING for candidate in batch))
-    share = StageTime(
-        stage="triage",
-        started_at=started_at,
-        seconds=(time.monotonic() - started) / shares,
-        cpu_seconds=cpu.seconds / shares,
-    )
-    results = []
-    for before, after in zip(batch, triaged, strict=True):
-        stages = []
-        if before.outcome == Outcome.PENDING and after.outcome != Outcome.PENDING:
-            stages.append(share)
-        results.append(Result(candidate=after, stages=stages))
-    return results
 
 
 def _version_to_build(

@@ -16,7 +16,7 @@ from miners.github.pulls import PullSummary
 from miners.github.responses import Unavailable
 from miners.github.sweep import sweep
 from miners.reverts.flagging import follow_reverts
-from verifier.queue.intake import triage_with_time
+from verifier.queue.triaging import triage_with_time
 from warehouse import discovery, spool
 
 
