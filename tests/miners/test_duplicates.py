@@ -286,7 +286,7 @@ def test_a_tracked_name_that_is_made_again_is_looked_up_at_once(online, github, 
     new = github.host("acme/calc", upstream)
     sweep(online, old)
     (repo,) = repository_filter.admit_due(GitHub(online), judge_for(online), online)
-    assert discovery.with_id(online.home, new["id"]).repo == repo.repo == "acme/calc"
+    assert discovery.repo_with_id(online.home, new["id"]).repo == repo.repo == "acme/calc"
 
 
 def test_a_row_corrects_a_candidate_and_rows_that_name_one_number_stay_apart(

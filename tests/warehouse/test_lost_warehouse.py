@@ -12,6 +12,7 @@ from warehouse import queries, spool
 from warehouse.database import FILE_NAME, load_spool
 from warehouse.dataset import Dataset
 from warehouse.releases import release_store
+from warehouse.releases.files import versions
 from warehouse.releases.restoring import restore
 
 LOCAL = verified(1).task.image
@@ -31,7 +32,7 @@ def go_back(home):
 
 
 def ended(number, outcome=Outcome.FLAKY):
-    return Result(candidate=verified(number).candidate.ended(outcome, "wavers"))
+    return Result(candidate=verified(number).candidate.ended(outcome, "it is flaky"))
 
 
 def restore_from(home, release):
@@ -39,10 +40,10 @@ def restore_from(home, release):
 
 
 def assert_refused(home):
-    before = release_store.versions(home)
+    before = versions(home)
     with pytest.raises(BugquarryError, match="bugquarry restore"):
         release_store.publish(home, keep=1)
-    assert release_store.versions(home) == before
+    assert versions(home) == before
 
 
 @pytest.mark.parametrize("mined", [[], [verified(3)], [ended(1), ended(2, Outcome.ENV_FAILED)]])
@@ -99,7 +100,7 @@ def test_an_earlier_release_brings_back_no_withdrawn_task(home):
     for release in (first, second):
         (home / FILE_NAME).unlink()
         restore_from(home, release)
-        assert queries.result_of(home, "2").candidate.reason == "wavers"
+        assert queries.result_of(home, "2").candidate.reason == "it is flaky"
         assert release_store.publish(home) == second.but(new=False)
 
 

@@ -7,11 +7,11 @@ import pytest
 
 from bugquarry.records import LogEntry, Outcome, Result
 from bugquarry.settings import Settings
-from flows.mine import _unfinished
 from miners.clones.finding import clone_for
 from miners.sources import Findings, Scope, find
 from tests.support import verified
 from verifier.queue import intake
+from verifier.queue.due import unfinished
 from warehouse import queries, spool
 
 
@@ -81,13 +81,13 @@ def test_mining_gives_a_restored_task_its_clone(repository, settings, found, res
     intake.take_in(Findings(candidates=found), [], settings)
     assert clone_for(restored, settings) == repository.path
     assert queries.result_of(settings.home, restored.instance_id).task == restored
-    assert len(_unfinished([Outcome.VERIFIED], False, None, settings).candidates) == 1
+    assert len(unfinished([Outcome.VERIFIED], False, None, settings).candidates) == 1
 
 
 def test_a_retry_finds_a_restored_tasks_clone_or_says_why_not(repository, settings, restored):
-    findings = _unfinished([Outcome.VERIFIED], False, None, settings)
+    findings = unfinished([Outcome.VERIFIED], False, None, settings)
     assert findings.incomplete
     assert "--clone-url" in findings.problems[0]
     with_clone_url = Settings(home=settings.home, clone_url=str(repository.path))
-    (candidate,) = _unfinished([Outcome.VERIFIED], False, None, with_clone_url).candidates
+    (candidate,) = unfinished([Outcome.VERIFIED], False, None, with_clone_url).candidates
     assert candidate.clone == str(repository.path)
