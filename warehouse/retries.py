@@ -9,6 +9,8 @@ from warehouse.writing import delete, insert
 
 
 class ResultChanges(NamedTuple):
+    """What to write to the warehouse for some arriving results."""
+
     results: list[Result]
     """These replace all that is stored of their candidates."""
     candidates: list[Candidate]

@@ -15,6 +15,8 @@ _STORED = """
 
 
 class TaskSource(NamedTuple):
+    """The commit and the image of one task."""
+
     repo: str
     base_commit: str
     image: str

@@ -32,6 +32,8 @@ _ABSENT_STATUSES = (403, 404, 410)
 
 
 class HourReading(NamedTuple):
+    """An hour's counts, and the repositories that its events suggest."""
+
     hour: ArchiveHour
     hints: list[Hint]
 

@@ -39,6 +39,8 @@ _LOCK = "bugquarry.lock"
 
 
 class Clone(NamedTuple):
+    """A repository's name, and where its git data is on this machine."""
+
     repo: str
     path: Path
     pull_number: int | None = None

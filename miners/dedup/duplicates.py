@@ -16,6 +16,8 @@ from warehouse import duplicates, queries, spool
 
 
 class Deduplication(NamedTuple):
+    """What de-duplication has decided for some candidates."""
+
     to_build: list[Candidate]
     """One candidate for each fix. It may be a stored candidate that was not among those given."""
     copies: list[Candidate]

@@ -33,6 +33,8 @@ _GITHUBS_OWN_PAGES = {
 
 
 class RepoList(NamedTuple):
+    """The repositories that a list names."""
+
     repos: list[str]
     unread_lines: list[int]
     """The numbers of the lines that name no repository. In Markdown, only those with a bad byte."""

@@ -18,6 +18,8 @@ from miners.github.responses import QueryTooLarge
 
 
 class PairedPull(NamedTuple):
+    """A pull request, with the candidate that was made from it and its issues."""
+
     pull: PullRequest
     candidate: Candidate
     """It has its statement, but its base commit is not checked against a clone yet."""
