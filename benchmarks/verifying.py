@@ -32,7 +32,7 @@ from verifier.triage.rules import Rejected, read_fix
 from warehouse import spool
 from warehouse.releases import release_store
 
-_TOOLS = "(base|python|cargo|rust)"
+_TOOLS = r"(base|python|cargo|rust|\w+[-_]tools)"
 """Other pipelines pull an image with these, so they count on neither side."""
 
 

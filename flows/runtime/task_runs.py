@@ -11,7 +11,6 @@ from prefect.states import Cancelled, Completed, Failed
 
 from bugquarry import records
 from bugquarry.errors import Paused, TransientError, explained
-from bugquarry.last_used import holding
 from bugquarry.secrets import redact
 
 T = TypeVar("T")
@@ -94,19 +93,6 @@ def titled_task(
         return _state(status_of(value), _Box(value))
 
     return run
-
-
-@task(
-    task_run_name="{title}",
-    cache_policy=NO_CACHE,
-    retries=1,
-    retry_delay_seconds=RETRY_DELAY_SECONDS,
-    retry_condition_fn=lambda *given: _is_transient(*given),
-)
-def titled(title: str, work: Callable[[], T]) -> T:
-    """Do work that belongs to no candidate, as a task run with this title."""
-    with holding():
-        return work()
 
 
 def result_of(state: State[object]) -> object:

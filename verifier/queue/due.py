@@ -7,7 +7,7 @@ from miners.clones.finding import clone_for
 from miners.clones.remote import Throttled
 from miners.dedup.duplicates import waiting_originals
 from miners.sources import Findings
-from verifier.queue.intake import UNFINISHED
+from verifier.queue.merging import UNFINISHED
 from warehouse import queries
 
 
