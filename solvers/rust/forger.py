@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from importlib.resources import files
+from importlib import resources
 
 from pydantic import BaseModel, Field
 
@@ -13,19 +13,17 @@ from bugquarry.text import printable, resource, shorten
 from envbuilder.docker.recipe import TESTBED
 from envbuilder.docker.sandbox import SCRATCH
 from envbuilder.runner.agent_shell import MAX_OUTPUT_CHARACTERS
-from solvers.rust.repro_project import project_files, targets_in
+from solvers.rust.repro_project import built_packages, project_files
+from solvers.rust.trace.request import TraceRequest
 from solvers.workspace import REPRO, Workspace, fetch
 
 _MAX_CALLS = 60
-_OLDEST_TRACED = 31
-_TRACER = f"{SCRATCH}/tracer"
-_NEEDED = {
-    "bugquarry": ["errors.py"],
-    "envbuilder.languages.rust.in_image": ["outline.py", "cfg.py"],
-    "solvers.rust.trace": [
-        each.name for each in files("solvers.rust.trace").iterdir() if each.is_file()
-    ],
-}
+_OLDEST_TRACEABLE_MINOR = 31
+_TRACER_PACKAGE = "solvers.rust.trace"
+_TRACER_IMPORTS = [("bugquarry", "errors.py"), ("envbuilder.languages.rust.in_image", "syntax.py")]
+"""Our other modules that the tracer imports. Their packages' `__init__.py` stay behind."""
+_SHARE_OF_TIMEOUT = 0.8
+"""The traced command stops early, which leaves time to print its calls."""
 
 
 class Trace(BaseModel):
@@ -38,49 +36,65 @@ class Trace(BaseModel):
 
 
 class Forger:
-    def __init__(self, desk: Workspace, base: Tree) -> None:
-        self.desk, self.base = desk, base
-        built = desk.execute('echo "$BUGQUARRY_FEATURES"').output.strip()
-        self.targets = targets_in(base, json.loads(built or "{}"))
-        self.root = join(TESTBED, self.targets.root).rstrip("/")
+    """Sets up the reproduction project and runs the tracer, in an agent's workspace."""
+
+    def __init__(self, workspace: Workspace, base: Tree) -> None:
+        self._workspace = workspace
+        self._base = base
+        features = workspace.execute('echo "$BUGQUARRY_FEATURES"').output.strip()
+        self._built = built_packages(base, json.loads(features or "{}"))
+        self._cargo_root = join(TESTBED, self._built.root).rstrip("/")
 
     def set_up_project(self) -> dict[str, str]:
-        """Returns its files."""
-        project = project_files(self.base, self.targets)
-        self.desk.box().put({f"project/{name}": text.encode() for name, text in project.items()})
-        lock = shlex.quote(f"{self.root}/Cargo.lock")
-        self.desk.execute(f"cp -r {SCRATCH}/project/. {lock} {REPRO}; mkdir {REPRO}/tests")
-        self.desk.save()
+        """Create the reproduction project in the sandbox, and return its files."""
+        project = project_files(self._base, self._built)
+        files = {f"project/{name}": text.encode() for name, text in project.items()}
+        self._workspace.box().put(files)
+        lock = shlex.quote(f"{self._cargo_root}/Cargo.lock")
+        self._workspace.execute(f"cp -r {SCRATCH}/project/. {lock} {REPRO}; mkdir {REPRO}/tests")
+        self._workspace.save()
         return project
 
     def can_trace(self) -> bool:
-        version = re.search(r"rustc 1\.(\d+)", self.desk.execute("rustc -V").output)
-        return not version or int(version[1]) >= _OLDEST_TRACED
+        """Return False if the task's Rust is known to be too old for the tracer."""
+        version = re.search(r"rustc 1\.(\d+)", self._workspace.execute("rustc -V").output)
+        return not version or int(version[1]) >= _OLDEST_TRACEABLE_MINOR
 
-    def trace(self, form: Trace) -> str:
-        order = {
-            "folder": self.root,
-            "functions": [f"{TESTBED}/{f}" if _is_relative(f) else f for f in form.functions],
-            "command": form.command,
-            "cwd": TESTBED,
-            "max_calls": _MAX_CALLS,
-            "timeout": self.desk.seconds * 0.8,
-        }
-        sent = {
-            f"tracer/{package.replace('.', '/')}/{name}": resource(package, name).encode()
-            for package, names in _NEEDED.items()
-            for name in names
-        }
-        self.desk.box().put(sent | {"tracer/order.json": json.dumps(order).encode()})
-        done = self.desk.execute(
-            f"cd {_TRACER}; /usr/bin/python3 -Es -m solvers.rust.trace order.json >{SCRATCH}/tree"
+    def trace(self, arguments: Trace) -> str:
+        """Run the trace tool, and return the command's output followed by the call tree."""
+        request = TraceRequest(
+            folder=self._cargo_root,
+            functions=[_with_absolute_path(function) for function in arguments.functions],
+            command=arguments.command,
+            cwd=TESTBED,
+            max_calls=_MAX_CALLS,
+            timeout=self._workspace.seconds * _SHARE_OF_TIMEOUT,
         )
-        if done.status != 0:
-            return f"The trace broke off.\n{done.output}"
-        tree = printable(fetch(self.desk.box(), "tree").decode(errors="replace"))
-        said = shorten(done.output, MAX_OUTPUT_CHARACTERS // 2)
-        return f"{said}\n{shorten(tree, 2 * MAX_OUTPUT_CHARACTERS)}".strip()
+        files = tracer_files() | {"request.json": json.dumps(request).encode()}
+        self._workspace.box().put({f"tracer/{path}": data for path, data in files.items()})
+        tracer = f"/usr/bin/python3 -Es -m {_TRACER_PACKAGE} request.json"
+        process = self._workspace.execute(f"cd {SCRATCH}/tracer; {tracer} >{SCRATCH}/tree")
+        if process.status != 0:
+            return f"The trace broke off.\n{process.output}"
+        tree = printable(fetch(self._workspace.box(), "tree").decode(errors="replace"))
+        output = shorten(process.output, MAX_OUTPUT_CHARACTERS // 2)
+        return f"{output}\n{shorten(tree, 2 * MAX_OUTPUT_CHARACTERS)}".strip()
 
 
-def _is_relative(wish: str) -> bool:
-    return ".rs" in wish and not wish.startswith("/")
+def tracer_files() -> dict[str, bytes]:
+    """Return, by path, every file of ours that the tracer needs in a sandbox."""
+    sources = list(_TRACER_IMPORTS)
+    for file in resources.files(_TRACER_PACKAGE).iterdir():
+        if file.is_file():
+            sources.append((_TRACER_PACKAGE, file.name))
+    return {
+        f"{package.replace('.', '/')}/{name}": resource(package, name).encode()
+        for package, name in sources
+    }
+
+
+def _with_absolute_path(selector: str) -> str:
+    """The agent names files from the checkout's top, which may not be the workspace's root."""
+    if ".rs" in selector and not selector.startswith("/"):
+        return f"{TESTBED}/{selector}"
+    return selector

@@ -4,17 +4,20 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import tree_sitter
+import tree_sitter_rust
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solvers.rust.trace.calls import Call, as_text, read_trace
+from solvers.rust.forger import tracer_files
+from solvers.rust.trace.calls import TracedCall, as_text, read_trace
 from solvers.rust.trace.functions import functions_in, instrumented
 from tests.support import ROOT
-
-pytestmark = pytest.mark.system
 
 SAMPLE = Path(__file__).with_name("traced")
 needs_rust = pytest.mark.skipif(not shutil.which("cargo"), reason="it needs cargo")
@@ -38,6 +41,7 @@ def arguments(folder, names, *words, options=()):
     return "trace", folder, *chosen, *options, "--", "cargo", "test", "--offline", *words
 
 
+@pytest.mark.system
 @needs_rust
 def test_it_shows_real_values_of_every_kind_of_function(bugquarry, project):
     names = "app/src/lib.rs:Stack::top Iterator::next same sum parse evens trimmer line divide"
@@ -65,9 +69,11 @@ def test_it_shows_real_values_of_every_kind_of_function(bugquarry, project):
     assert "Calls: 3." in again.stdout
 
 
+@pytest.mark.system
 @pytest.mark.slow
 def test_it_works_on_the_oldest_rust_that_it_supports(bugquarry, tmp_path, monkeypatch):
-    if not (programs := ROOT / ".tools/old/rust/bin").exists():
+    programs = ROOT / ".tools/old/rust/bin"
+    if not programs.exists():
         pytest.skip("it needs Rust 1.31: see docs/development.md")
     monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -76,6 +82,7 @@ def test_it_works_on_the_oldest_rust_that_it_supports(bugquarry, tmp_path, monke
     assert "  fact(n: 2) -> 2\n    fact(n: 1) -> 1\n" in done.stdout
 
 
+@pytest.mark.system
 @needs_rust
 def test_a_panic_is_marked_at_its_frame_however_late_it_comes(bugquarry, project):
     words = arguments(project, "count_down divide", "late", "--", "--ignored", options=["--json"])
@@ -89,19 +96,23 @@ def test_a_panic_is_marked_at_its_frame_however_late_it_comes(bugquarry, project
     assert last["panic"] == f"attempt to divide by zero at app/src/lib.rs:{last['line'] + 1}"
 
 
+@pytest.mark.system
 @needs_rust
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
-def test_a_signal_leaves_the_project_as_it_was(bugquarry, project, blow):
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])
+def test_a_signal_leaves_the_project_as_it_was(bugquarry, project, signal_number):
     words = arguments(project, "wait", "hangs", "--", "--ignored", "--nocapture")
     with bugquarry.start(*words) as process:
         assert any("waiting" in line for line in process.stderr)
-        process.send_signal(blow)
-        assert ("wait() [never returned]" in process.stdout.read()) == (blow == signal.SIGINT)
+        process.send_signal(signal_number)
+        assert ("wait() [never returned]" in process.stdout.read()) == (
+            signal_number == signal.SIGINT
+        )
         assert "test result" not in process.stderr.read()
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
-    ("wish", "suggestion"),
+    ("selector", "suggestion"),
     [
         ("app/src/lib.rs:prase", "Did you mean app/src/lib.rs:parse"),
         ("app/src/lib.rs:fact", "Did you mean core/src/lib.rs:fact"),
@@ -109,8 +120,8 @@ def test_a_signal_leaves_the_project_as_it_was(bugquarry, project, blow):
         ("divid", "Did you mean app/src/lib.rs:divide"),
     ],
 )
-def test_a_wrong_name_gets_suggestions(bugquarry, project, wish, suggestion):
-    assert suggestion in bugquarry(*arguments(project, wish), status=2).stderr
+def test_a_wrong_name_gets_suggestions(bugquarry, project, selector, suggestion):
+    assert suggestion in bugquarry(*arguments(project, selector), status=2).stderr
 
 
 PIECES = [b"fn f(a: u8) -> u8 { a }", b"impl T for S {", b"}", b"const ", b"m! {", b"\r\n", b"\xff"]
@@ -131,6 +142,20 @@ def test_endless_recursion_gives_a_bounded_tree_that_ends_where_it_did():
         for n in range(1, 5001)
     ]
     lines = [*(json.dumps(entry).encode() for entry in entries), b'{"process": 1, "ca']
-    text = as_text(read_trace(lines, [Call("f", "a.rs", 1)], 101, 200))
+    text = as_text(read_trace(lines, [TracedCall("f", "a.rs", 1)], 101, 200))
     assert "f(n: 5000) [never returned]" in text
     assert len(text.splitlines()) < 100
+
+
+def test_the_files_sent_to_a_sandbox_are_all_that_the_tracer_imports(tmp_path):
+    for path, data in tracer_files().items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_bytes(data)
+    for library in (tree_sitter, tree_sitter_rust):
+        (tmp_path / library.__name__).symlink_to(Path(library.__file__).parent)
+    # With -E and -S, Python sees only the standard library and this folder.
+    command = [sys.executable, "-ES", "-c", "import solvers.rust.trace.__main__"]
+    process = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (process.returncode, process.stderr) == (0, "")
+    tools = {"macro.rs", "runtime.rs", "wrapper.sh"}
+    assert tools <= {file.name for file in (tmp_path / "solvers/rust/trace").iterdir()}

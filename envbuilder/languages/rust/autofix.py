@@ -1,4 +1,4 @@
-"""Changes to a plan whose build or tests failed: by rule, or by a model's amendment."""
+"""Changing an environment spec whose build or tests failed: by rule, or by a model's patch."""
 
 import re
 import tomllib
@@ -10,39 +10,52 @@ from envbuilder.languages.rust.spec import RustSpec
 from envbuilder.languages.rust.toolchains import minor_of
 
 Autofix = tuple[RustSpec, str]
-MAX_UPGRADES = 2
-UPGRADE_BY = 6
+"""The changed spec, and a sentence that says what changed."""
 
-_SIGNS = tomllib.loads(resource("envbuilder.languages.rust", "knowledge.toml"))["system_packages"]
+MAX_UPGRADES = 2
+RELEASES_PER_UPGRADE = 6
+
+_KNOWLEDGE = tomllib.loads(resource("envbuilder.languages.rust", "knowledge.toml"))
 _NEEDS_NIGHTLY = re.compile(r"E0554|may not be used on the stable|only accepted on the nightly")
 _NEEDS_VERSION = re.compile(r"requires rustc 1\.(\d+)")
 _NEEDS_NEWER = re.compile(
     r"E0658|feature `[\w-]+` is required|failed to parse (manifest|lock file|the `edition`)"
     r"|lock file version|incompatible with the edition|requires rustc"
 )
+_MAY_NEED_OTHER_FEATURES = re.compile(
+    r"(?i)could not compile|with these features|requires the features"
+)
 _DOES_NOT_BUILD = re.compile(r"(?im)could not compile|custom build command|^error(\[E\d+\])?: ")
 
 
 def autofix(spec: RustSpec, log: str) -> Autofix | None:
-    if packages := system_packages.autofix(spec.system_packages, _SIGNS, log):
-        return spec.but(system_packages=packages[0]), packages[1]
-    if _NEEDS_NIGHTLY.search(log) and not spec.wish.nightly:
-        return spec.but(wish=spec.wish._replace(nightly=True)), "Allowed nightly features."
-    if _NEEDS_NEWER.search(log) and (upgraded := _upgrade(spec, log)):
-        return upgraded
-    building = log.startswith("The dependencies layer failed")
-    if spec.other_features and (building or _about_features(log)):
-        features, *others = spec.other_features
-        told = "; ".join(f"{name}: {', '.join(each) or 'none'}" for name, each in features.items())
-        return spec.but(features=features, other_features=others), f"Changed features to {told}."
-    return _upgrade(spec, log) if building and _DOES_NOT_BUILD.search(log) else None
+    """Return a spec that may avoid the failure in a log, or `None` if no rule applies."""
+    package_fix = system_packages.autofix(spec.system_packages, _KNOWLEDGE["system_packages"], log)
+    if package_fix:
+        packages, note = package_fix
+        return spec.but(system_packages=packages), note
+    if _NEEDS_NIGHTLY.search(log) and not spec.toolchain_request.nightly:
+        request = spec.toolchain_request._replace(nightly=True)
+        return spec.but(toolchain_request=request), "Allowed nightly features."
+    can_upgrade = bool(spec.toolchain) and spec.upgrades < MAX_UPGRADES
+    if can_upgrade and _NEEDS_NEWER.search(log):
+        return _upgrade_toolchain(spec, log)
+    dependencies_failed = log.startswith("The dependencies layer failed")
+    if spec.fallback_features and (dependencies_failed or _MAY_NEED_OTHER_FEATURES.search(log)):
+        return _try_next_features(spec)
+    if can_upgrade and dependencies_failed and _DOES_NOT_BUILD.search(log):
+        return _upgrade_toolchain(spec, log)
+    return None
 
 
 def apply_patch(spec: RustSpec, environment_patch: EnvironmentPatch) -> RustSpec:
+    """Return a spec with a model's changes. A `ValueError` says what is wrong with them."""
+    request = spec.toolchain_request
     if environment_patch.version:
-        if not (number := re.fullmatch(r"1\.(\d{1,3})(\.\d+)?", environment_patch.version)):
+        version = re.fullmatch(r"1\.(\d{1,3})(\.\d+)?", environment_patch.version)
+        if not version:
             raise ValueError("version must be a stable release, such as 1.70")
-        spec = spec.but(wish=spec.wish._replace(minor=int(number[1]), patch=None, pinned=True))
+        request = request._replace(minor=int(version[1]), patch=None, pinned=True)
     if not all(re.fullmatch(r"\w[\w+.-]*", name) for name in environment_patch.packages):
         raise ValueError("packages must be names of the project's Cargo features")
     features = {
@@ -50,21 +63,25 @@ def apply_patch(spec: RustSpec, environment_patch: EnvironmentPatch) -> RustSpec
         for package, names in spec.features.items()
     }
     return spec.but(
+        toolchain_request=request,
         features=features,
-        other_features=[],
+        fallback_features=[],
         system_packages=sorted({*spec.system_packages, *environment_patch.system_packages}),
         variables=spec.variables | environment_patch.variables,
     )
 
 
-def _about_features(log: str) -> bool:
-    return bool(re.search(r"(?i)could not compile|with these features|requires the features", log))
+def _try_next_features(spec: RustSpec) -> Autofix:
+    features, *remaining = spec.fallback_features
+    lists = [f"{package}: {', '.join(names) or 'none'}" for package, names in features.items()]
+    note = f"Changed features to {'; '.join(lists)}."
+    return spec.but(features=features, fallback_features=remaining), note
 
 
-def _upgrade(spec: RustSpec, log: str) -> Autofix | None:
-    if spec.upgrades >= MAX_UPGRADES or not spec.toolchain:
-        return None
-    asked = [int(minor) for minor in _NEEDS_VERSION.findall(log)]
-    minor = max(asked, default=minor_of(spec.toolchain) + UPGRADE_BY)
-    wish = spec.wish._replace(minor=minor, patch=None)
-    return spec.but(wish=wish, upgrades=spec.upgrades + 1), f"Moved to Rust 1.{minor}."
+def _upgrade_toolchain(spec: RustSpec, log: str) -> Autofix:
+    """Move to the newest version that the log asks for, or else some releases on."""
+    required = [int(minor) for minor in _NEEDS_VERSION.findall(log)]
+    minor = max(required, default=minor_of(spec.toolchain) + RELEASES_PER_UPGRADE)
+    request = spec.toolchain_request._replace(minor=minor, patch=None)
+    upgraded = spec.but(toolchain_request=request, upgrades=spec.upgrades + 1)
+    return upgraded, f"Moved to Rust 1.{minor}."

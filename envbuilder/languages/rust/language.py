@@ -14,11 +14,14 @@ from envbuilder.languages.rust import (
     autofix,
     compile_errors,
     layers,
+    lint,
+    placement,
+    reachability,
     reading,
     selection,
-    shipping,
+    shipped,
+    snippets,
     splitting,
-    writing,
 )
 from envbuilder.languages.rust.in_image.restoring import STEERING
 from envbuilder.languages.rust.resolve import resolve
@@ -47,7 +50,7 @@ class Rust(Language):
 
     reuse = staticmethod(reuse)
     apply_patch = staticmethod(autofix.apply_patch)
-    is_test = staticmethod(shipping.is_test)
+    is_test = staticmethod(shipped.is_test)
     select_tests = staticmethod(selection.select_tests)
     smoke_tests = staticmethod(selection.smoke_tests)
     divide = staticmethod(splitting.divide)
@@ -58,10 +61,10 @@ class Rust(Language):
     literals = staticmethod(reading.literals)
 
     # WritesTests
-    extract_snippets = staticmethod(writing.extract_snippets)
-    place_test = staticmethod(writing.place_test)
-    lint_test = staticmethod(writing.lint_test)
-    reachability_probes = staticmethod(writing.reachability_probes)
+    extract_snippets = staticmethod(snippets.extract_snippets)
+    place_test = staticmethod(placement.place_test)
+    lint_test = staticmethod(lint.lint_test)
+    reachability_probes = staticmethod(reachability.reachability_probes)
 
     # ReadsCompileErrors
     compile_error_codes = staticmethod(compile_errors.codes_in)
@@ -79,9 +82,12 @@ class Rust(Language):
 
     def declared_licenses(self, tree: Tree) -> dict[str, str]:
         manifest = read_toml(tree, "Cargo.toml")
-        own = string(manifest, "package", "license")
-        expression = own or string(manifest, "workspace", "package", "license")
-        return {"Cargo.toml": expression} if expression else {}
+        expression = string(manifest, "package", "license")
+        if not expression:
+            expression = string(manifest, "workspace", "package", "license")
+        if not expression:
+            return {}
+        return {"Cargo.toml": expression}
 
     def make_spec(self, split: Split, platform: str) -> RustSpec:
         return make_spec(split)

@@ -1,4 +1,4 @@
-"""A plan's layers. All but the last hold third-party code alone, and are shared."""
+"""The image layers of a Rust environment. All but the last hold only third-party code."""
 
 import json
 from importlib.metadata import version
@@ -9,7 +9,7 @@ from bugquarry.templates import render
 from envbuilder.docker.checkout import KEEP_WHAT_WAS_MADE, checkout_script
 from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.docker.system_packages import system_layer
-from envbuilder.languages.rust.skeleton import built_on, files_of
+from envbuilder.languages.rust.lock_files import crates_built_on
 from envbuilder.languages.rust.spec import RustSpec
 
 FETCHING_CARGO = "1.95.0"
@@ -20,25 +20,34 @@ _BUILD_FOLDERS = ("/opt/cargo", "/opt/vendor", "/opt/target")
 
 
 def shared(spec: RustSpec) -> list[Layer]:
-    system = [system_layer(tuple(spec.system_packages))] if spec.system_packages else []
-    return [tools(), toolchain(spec.toolchain), *system, *spec.beneath, dependencies(spec)]
+    """Return the layers between the base and the task's own, which other tasks can share."""
+    layers = [tools(), toolchain(spec.toolchain)]
+    if spec.system_packages:
+        layers.append(system_layer(tuple(spec.system_packages)))
+    return [*layers, *spec.reused_layers, dependencies(spec)]
 
 
 def tools() -> Layer:
+    """Return the layer with the recent Cargo, the toolchain installer and tree-sitter."""
     script = _script("tools.sh.j2", version=FETCHING_CARGO, grammar=version("tree-sitter-rust"))
     return Layer(name="cargo", script=script, folders=("/opt/tools", "/usr/local/lib"))
 
 
-def toolchain(number: str) -> Layer:
+def toolchain(rust_version: str) -> Layer:
+    """Return the layer with one version of Rust."""
     return Layer(
         name="rust",
-        script=_script("toolchain.sh.j2", version=number),
+        script=_script("toolchain.sh.j2", version=rust_version),
         folders=("/opt/rust",),
         variables={"PATH": _PATH, "LANG": "C.UTF-8"},
     )
 
 
 def dependencies(spec: RustSpec) -> Layer:
+    """Return the layer with the vendored and compiled crates.
+
+    It holds no published release of the project, and nothing that was compiled against one.
+    """
     flags = " ".join(f"--cfg {cfg}" for cfg in spec.cfgs)
     variables = {
         "CARGO_HOME": "/opt/cargo",
@@ -51,52 +60,68 @@ def dependencies(spec: RustSpec) -> Layer:
         "BUGQUARRY_FEATURES": json.dumps(spec.features),
         "USER": "root",
     }
-    withheld = {name for side in spec.sides for name in built_on(side.lock, spec.own)}
+    if spec.toolchain_request.nightly:
+        variables["RUSTC_BOOTSTRAP"] = "1"
     return Layer(
         name="dependencies",
-        script=_crates(spec, withheld=sorted(withheld)),
+        script=_crates_script(spec, withheld=_crates_built_on_project(spec)),
         folders=_BUILD_FOLDERS,
-        variables=variables
-        | ({"RUSTC_BOOTSTRAP": "1"} if spec.wish.nightly else {})
-        | spec.variables,
+        variables=variables | spec.variables,
     )
 
 
 def task(spec: RustSpec, base: Tree, fix: Tree, environment_patches: str) -> Layer:
-    lock = join(spec.workspace, "Cargo.lock")
-    script = _script("task.sh.j2", lock=None if lock in base or lock in fix else lock)
-    return Layer(
-        name="task",
-        script=(_crates(spec, withheld=[]) if spec.has_copies else "")
-        + checkout_script(base.commit)
-        + script
-        + environment_patches
-        + KEEP_WHAT_WAS_MADE,
-        folders=()
-        if environment_patches
-        else (TESTBED, *(_BUILD_FOLDERS if spec.has_copies else ())),
-        needs_checkout=True,
-    )
+    """Return the last layer: the base commit, and the crates that the shared layers withheld."""
+    script = ""
+    folders: tuple[str, ...] = (TESTBED,)
+    if spec.vendors_own_release:
+        script = _crates_script(spec, withheld=[])
+        folders += _BUILD_FOLDERS
+    if environment_patches:
+        folders = ()  # A model's script may write anywhere.
+    lock_path = join(spec.workspace, "Cargo.lock")
+    has_lock = lock_path in base or lock_path in fix
+    script += checkout_script(base.commit)
+    script += _script("task.sh.j2", lock_path=lock_path, has_lock=has_lock)
+    script += environment_patches
+    script += KEEP_WHAT_WAS_MADE
+    return Layer(name="task", script=script, folders=folders, needs_checkout=True)
 
 
-def _crates(spec: RustSpec, withheld: list[str]) -> str:
-    def flags(features: list[str]) -> list[str]:
-        named = " ".join(feature for feature in features if feature != "default")
-        return ["--features", named] + ([] if "default" in features else ["--no-default-features"])
+def _crates_built_on_project(spec: RustSpec) -> list[str]:
+    names = set()
+    for skeleton in spec.skeletons:
+        names |= crates_built_on(skeleton.lock, spec.workspace_crates)
+    return sorted(names)
 
+
+def _crates_script(spec: RustSpec, withheld: list[str]) -> str:
+    """Return a script that vendors and compiles the dependencies, and then removes the withheld."""
+    builds = [
+        (spec.package_folders[package], _feature_flags(features))
+        for package, features in spec.features.items()
+    ]
+    # Where `[patch]` points a dependency at the project, it cannot compile against a skeleton.
+    manifests = spec.skeletons[0].manifests.values()
+    has_patches = any("[patch" in manifest or "[replace" in manifest for manifest in manifests)
     return _script(
         "crates.sh.j2",
-        sides=list(map(files_of, spec.sides)),
+        skeletons=[skeleton.files() for skeleton in spec.skeletons],
         workspace=spec.workspace,
-        builds=[(spec.folders[name], flags(features)) for name, features in spec.features.items()],
-        own=spec.own,
-        stacked=bool(spec.beneath),
+        builds=builds,
+        workspace_crates=spec.workspace_crates,
+        has_reused_layers=bool(spec.reused_layers),
         withheld=withheld,
-        # Where `[patch]` points a dependency at the project, it cannot compile against a skeleton.
-        patched=any("[patch" in m or "[replace" in m for m in spec.sides[0].manifests.values())
-        and any(built_on(side.lock, spec.own) for side in spec.sides),
+        may_fail=has_patches and bool(_crates_built_on_project(spec)),
     )
 
 
-def _script(name: str, **values: object) -> str:
-    return render("envbuilder.languages.rust", name, **values)
+def _feature_flags(features: list[str]) -> list[str]:
+    flags = ["--features", " ".join(feature for feature in features if feature != "default")]
+    if "default" not in features:
+        flags.append("--no-default-features")
+    return flags
+
+
+def _script(template: str, **values: object) -> str:
+    return render("envbuilder.languages.rust", template, **values)

@@ -1,4 +1,4 @@
-"""What a Rust file defines, and the strings in it."""
+"""Reading the symbols that a Rust file defines, and its string literals."""
 
 import re
 from collections.abc import Iterator
@@ -8,58 +8,90 @@ from tree_sitter import Node
 
 from bugquarry.git import Tree
 from envbuilder.languages.protocols import Definition
-from envbuilder.languages.rust.in_image.outline import syntax_tree
+from envbuilder.languages.rust.in_image.syntax import ancestors, field_text, syntax_tree, text_of
 
-_KINDS: dict[str, Literal["function", "type", "value"]] = {
-    **dict.fromkeys(("function_item", "function_signature_item"), "function"),
-    **dict.fromkeys(("struct_item", "enum_item", "union_item", "trait_item", "type_item"), "type"),
-    **dict.fromkeys(("const_item", "static_item", "enum_variant", "field_declaration"), "value"),
-    **dict.fromkeys(("mod_item", "macro_definition"), "value"),
+above = ancestors
+__all__ = ["above", "definitions", "line_range", "literals", "nodes_of", "text_of"]
+
+_SymbolKind = Literal["function", "type", "value"]
+_KINDS: dict[str, _SymbolKind] = {
+    "function_item": "function",
+    "function_signature_item": "function",
+    "struct_item": "type",
+    "enum_item": "type",
+    "union_item": "type",
+    "trait_item": "type",
+    "type_item": "type",
+    "const_item": "value",
+    "static_item": "value",
+    "enum_variant": "value",
+    "field_declaration": "value",
+    "mod_item": "value",
+    "macro_definition": "value",
 }
+_ESCAPE_OR_PLACEHOLDER = re.compile(r"\\.|\{[^{}]*\}")
 
 
 def nodes_of(text: str) -> Iterator[Node]:
-    waiting = [syntax_tree(text.encode(errors="surrogateescape"))]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += reversed(node.named_children)
+    """Yield the named nodes of Rust source in order, starting with the root."""
+    pending = [syntax_tree(text.encode(errors="surrogateescape"))]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += reversed(node.named_children)
 
 
-def above(node: Node) -> Iterator[Node]:
-    while node.parent:
-        yield (node := node.parent)
-
-
-def span(node: Node) -> range:
+def line_range(node: Node) -> range:
+    """Return a node's lines, counted from 0."""
     return range(node.start_point[0], node.end_point[0] + 1)
 
 
-def text_of(node: Node | None) -> str:
-    return " ".join((node.text or b"").decode(errors="replace").split()) if node else ""
-
-
 def definitions(tree: Tree, path: str, text: str) -> list[Definition]:
+    """Return the functions, types and values that a file defines, at any depth."""
     found = []
     for node in nodes_of(text):
-        if (kind := _KINDS.get(node.type)) and (name := text_of(node.child_by_field_name("name"))):
-            owner = next(filter(None, map(_as_owner, above(node))), "")
-            shown = f"{owner}::{name}" if owner else name
-            given = node.child_by_field_name("parameters")
-            names = (each.child_by_field_name("pattern") for each in getattr(given, "children", ()))
-            returns = text_of(node.child_by_field_name("return_type"))
-            shown += text_of(given) + (f" -> {returns}" if returns else "")
-            parameters = tuple(text_of(each) for each in names if each)
-            found.append(Definition(name, owner, kind, shown, span(node), parameters))
+        if node.type in _KINDS and field_text(node, "name"):
+            found.append(_definition(node, _KINDS[node.type]))
     return found
 
 
-def _as_owner(node: Node) -> str:
-    if node.type == "impl_item":
-        return re.sub(r"<.*", "", text_of(node.child_by_field_name("type")))
-    return text_of(node.child_by_field_name("name")) if _KINDS.get(node.type) == "type" else ""
-
-
 def literals(text: str) -> list[tuple[range, str]]:
-    strings = (node for node in nodes_of(text) if node.type.endswith("string_literal"))
-    inside = ((span(node), text_of(node).partition('"')[2].rpartition('"')[0]) for node in strings)
-    return [(lines, re.sub(r"\\.|\{[^{}]*\}", " ", words)) for lines, words in inside]
+    """Return each string's lines and text, with a space for each escape and `{placeholder}`."""
+    found = []
+    for node in nodes_of(text):
+        if node.type.endswith("string_literal"):
+            content = text_of(node).partition('"')[2].rpartition('"')[0]
+            found.append((line_range(node), _ESCAPE_OR_PLACEHOLDER.sub(" ", content)))
+    return found
+
+
+def _definition(node: Node, kind: _SymbolKind) -> Definition:
+    name = field_text(node, "name")
+    owner = _owning_type(node)
+    signature = f"{owner}::{name}" if owner else name
+    signature += field_text(node, "parameters")
+    return_type = field_text(node, "return_type")
+    if return_type:
+        signature += f" -> {return_type}"
+    return Definition(name, owner, kind, signature, line_range(node), _parameter_names(node))
+
+
+def _parameter_names(function: Node) -> tuple[str, ...]:
+    parameters = function.child_by_field_name("parameters")
+    if not parameters:
+        return ()
+    patterns = [parameter.child_by_field_name("pattern") for parameter in parameters.children]
+    return tuple(text_of(pattern) for pattern in patterns if pattern)
+
+
+def _owning_type(node: Node) -> str:
+    """Return the name of the nearest type or `impl` around a node, or an empty string."""
+    for ancestor in ancestors(node):
+        name = ""
+        if ancestor.type == "impl_item":
+            name = re.sub(r"<.*", "", field_text(ancestor, "type"))
+        elif _KINDS.get(ancestor.type) == "type":
+            name = field_text(ancestor, "name")
+        if name:
+            return name
+    return ""

@@ -1,4 +1,4 @@
-"""Pinning a plan's toolchain and crates, in a sandbox."""
+"""Pinning a spec's toolchain and crates, in a sandbox."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -15,95 +15,120 @@ from envbuilder.docker.images import ImageBuilder, StepFailed
 from envbuilder.docker.network.control import Step, run_step
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.rust import layers, toolchains
-from envbuilder.languages.rust.skeleton import Skeleton, files_of, skeleton_of
+from envbuilder.languages.rust.in_image.resolver import REQUEST_FILE, RESULT_MARKER, ResolveRequest
+from envbuilder.languages.rust.skeleton import Skeleton, skeleton_of
 from envbuilder.languages.rust.spec import RustSpec, can_build_on
 
-MAX_LAYERS_BENEATH = 3
-_RESULT = "=== result ==="
-_offers: dict[tuple[str, date], list[str]] = {}
+MAX_REUSED_LAYERS = 3
+_versions_by_channel_and_day: dict[tuple[str, date], list[str]] = {}
 
 
 def resolve(
-    spec: RustSpec, split: Split, images: ImageBuilder, known: Sequence[RustSpec]
+    spec: RustSpec, split: Split, images: ImageBuilder, cached_specs: Sequence[RustSpec]
 ) -> RustSpec:
-    if not spec.folders:
+    """Return a spec with its toolchain chosen and its dependencies locked.
+
+    If one of `cached_specs` has most of those dependencies, the result builds on its layers.
+    """
+    if not spec.package_folders:
         raise StepFailed(
             "Finding the crate", "error: no Cargo.toml with a package is above the fix"
         )
     recipe = base_recipe(images.docker).adding(layers.tools())
-    toolchain = toolchains.choose(spec.wish, _offered(images, images.build(recipe)))
-    images.attempt_log.record(
-        "toolchain", f"Rust {toolchain}, where 1.{spec.wish.minor} is wanted."
-    )
+    request = spec.toolchain_request
+    toolchain = toolchains.choose(request, _available_versions(images, images.build(recipe)))
+    images.attempt_log.record("toolchain", f"Rust {toolchain}, where 1.{request.minor} is wanted.")
     image = images.build(recipe.adding(layers.toolchain(toolchain)))
-    fix, base = (
-        skeleton_of(t, spec.workspace, toolchain) for t in (split.change.fix, split.change.base)
-    )
-    sides = [fix] if base == fix or spec.workspace not in base.manifests else [fix, base]
-    locks = _locks(spec, sides, images, image)
-    sides = [side.but(lock=lock) for side, lock in zip(sides, locks, strict=True)]
-    return _stacked(spec.but(toolchain=toolchain, sides=sides, beneath=[]), known, images)
+
+    fix = skeleton_of(split.change.fix, spec.workspace, toolchain)
+    base = skeleton_of(split.change.base, spec.workspace, toolchain)
+    skeletons = [fix]
+    if base != fix and spec.workspace in base.manifests:
+        skeletons.append(base)
+    locks = _lock_dependencies(spec, skeletons, images, image)
+    skeletons = [skeleton.but(lock=lock) for skeleton, lock in zip(skeletons, locks, strict=True)]
+    resolved = spec.but(toolchain=toolchain, skeletons=skeletons, reused_layers=[])
+    return _with_reused_layers(resolved, cached_specs, images)
 
 
-def _stacked(spec: RustSpec, known: Sequence[RustSpec], images: ImageBuilder) -> RustSpec:
-    """On the nearest dependencies that are of use and still built, if there are any."""
+def _with_reused_layers(
+    spec: RustSpec, cached_specs: Sequence[RustSpec], images: ImageBuilder
+) -> RustSpec:
+    """Put a spec on top of the first cached dependencies that suit it and are still built."""
     base = base_recipe(images.docker)
-    for cached in known:
-        built = base.adding(*(stack := layers.shared(cached))).tag()
-        if can_build_on(spec, cached) and images.docker.has_image(built):
-            if layers.shared(same := spec.but(beneath=cached.beneath)) == stack:
-                return same
-            return spec.but(beneath=[*cached.beneath, stack[-1]][:MAX_LAYERS_BENEATH])
+    for cached in cached_specs:
+        if not can_build_on(spec, cached):
+            continue
+        cached_layers = layers.shared(cached)
+        if not images.docker.has_image(base.adding(*cached_layers).tag()):
+            continue
+        on_same_layers = spec.but(reused_layers=cached.reused_layers)
+        if layers.shared(on_same_layers) == cached_layers:
+            return on_same_layers  # It needs no new layer at all.
+        reused_layers = [*cached.reused_layers, cached_layers[-1]]
+        return spec.but(reused_layers=reused_layers[:MAX_REUSED_LAYERS])
     return spec
 
 
-def _offered(images: ImageBuilder, image: str) -> list[str]:
-    """The versions of Rust in the conda channel, asked for once a day."""
-    key = str(images.docker.settings.conda_channel), datetime.now(UTC).date()
+def _available_versions(images: ImageBuilder, image: str) -> list[str]:
+    """Return the versions of Rust in the conda channel, which is asked once a day."""
+    key = (str(images.docker.settings.conda_channel), datetime.now(UTC).date())
     with images.docker.lock("rust versions"):
-        if key not in _offers:
-            images.attempt_log.begin("looking for a toolchain")
-            script = render("envbuilder.languages.rust", "versions.sh.j2", result=_RESULT)
-            with sandbox.installer(images.docker, image) as box:
-                done = box.run(script, images.docker.settings.install_timeout)
-            if not (versions := done.output.partition(_RESULT)[2].split()):
-                raise TransientError(f"conda_channel lists no Rust toolchain: {done.output[-300:]}")
-            _offers[key] = versions
-    return _offers[key]
+        if key not in _versions_by_channel_and_day:
+            _versions_by_channel_and_day[key] = _list_versions(images, image)
+    return _versions_by_channel_and_day[key]
 
 
-def _locks(spec: RustSpec, sides: list[Skeleton], images: ImageBuilder, image: str) -> list[str]:
+def _list_versions(images: ImageBuilder, image: str) -> list[str]:
+    images.attempt_log.begin("looking for a toolchain")
+    script = render("envbuilder.languages.rust", "versions.sh.j2", marker=RESULT_MARKER)
+    with sandbox.installer(images.docker, image) as container:
+        output = container.run(script, images.docker.settings.install_timeout).output
+    versions = output.partition(RESULT_MARKER)[2].split()
+    if not versions:
+        raise TransientError(f"conda_channel lists no Rust toolchain: {output[-300:]}")
+    return versions
+
+
+def _lock_dependencies(
+    spec: RustSpec, skeletons: list[Skeleton], images: ImageBuilder, image: str
+) -> list[str]:
+    """Run the resolver in a sandbox, and return a lock file for each skeleton."""
     images.attempt_log.begin("resolving dependencies")
-    files = {
-        f"{number}/{path}": text
-        for number, side in enumerate(sides)
-        for path, text in files_of(side).items()
-    }
-    order = {
-        "folders": [join(str(number), spec.workspace) for number in range(len(sides))],
-        "day": spec.day.isoformat(),
-        "base_time": f"{spec.base_time:%Y-%m-%dT%H:%M:%S}",
-        "own": spec.own,
-        "result": _RESULT,
-    }
-    files["order.json"] = json.dumps(order)
-    files["resolver.py"] = resource("envbuilder.languages.rust.in_image", "resolver.py")
+    files = _resolver_files(spec, skeletons)
     variables = {
         "CARGO_HOME": f"{sandbox.SCRATCH}/cargo",
         "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "fallback",
     }
 
     @contextmanager
-    def start() -> Iterator[sandbox.Sandbox]:
-        with sandbox.installer(images.docker, image) as box:
-            box.put({name: text.encode() for name, text in files.items()})
-            yield box
+    def start_sandbox() -> Iterator[sandbox.Sandbox]:
+        with sandbox.installer(images.docker, image) as container:
+            container.put({name: text.encode() for name, text in files.items()})
+            yield container
 
     script = f"cd {sandbox.SCRATCH}\n/usr/bin/python3 -I resolver.py"
-    step = Step("Resolving dependencies", script, start, variables, services=("cargo",))
-    with run_step(step, images.attempt_log) as (_, done):
-        log, _marker, result = done.output.partition(_RESULT)
+    step = Step("Resolving dependencies", script, start_sandbox, variables, services=("cargo",))
+    with run_step(step, images.attempt_log) as (_, process):
+        log, _marker, result = process.output.partition(RESULT_MARKER)
     images.attempt_log.record("resolve", log or "Resolved.")
-    if done.status != 0:
+    if process.status != 0:
         raise StepFailed(step.name, log)
     return list(json.loads(result))
+
+
+def _resolver_files(spec: RustSpec, skeletons: list[Skeleton]) -> dict[str, str]:
+    """Return the resolver, its request, and each skeleton in a numbered folder."""
+    files = {}
+    for number, skeleton in enumerate(skeletons):
+        for path, text in skeleton.files().items():
+            files[f"{number}/{path}"] = text
+    request = ResolveRequest(
+        folders=[join(str(number), spec.workspace) for number in range(len(skeletons))],
+        day=spec.day.isoformat(),
+        base_time=f"{spec.base_time:%Y-%m-%dT%H:%M:%S}",
+        workspace_crates=spec.workspace_crates,
+    )
+    files[REQUEST_FILE] = json.dumps(request)
+    files["resolver.py"] = resource("envbuilder.languages.rust.in_image", "resolver.py")
+    return files

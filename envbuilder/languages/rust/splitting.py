@@ -1,114 +1,153 @@
-"""Parting the fix from the tests where one file holds both."""
+"""Separating the fix from the tests where one file holds both."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from tree_sitter import Node
-
-from bugquarry import config_files
+from bugquarry.config_files import Table, read_toml, table
 from bugquarry.git import Tree
 from bugquarry.patches import Change
 from envbuilder.languages.protocols import Halves, Split
 from envbuilder.languages.rust import cargo
+from envbuilder.languages.rust.cargo import DEV_DEPENDENCY_TABLES, SHIPPED_DEPENDENCY_TABLES
 from envbuilder.languages.rust.in_image import restoring
-from envbuilder.languages.rust.in_image.outline import parse, syntax_tree
-from envbuilder.languages.rust.in_image.transplant import ended, graft_of, transplant
+from envbuilder.languages.rust.in_image.inline_tests import (
+    extract_inline_tests,
+    replace_inline_tests,
+    with_final_newline,
+)
+from envbuilder.languages.rust.in_image.outline import parse
+from envbuilder.languages.rust.in_image.syntax import bytes_of, syntax_tree
 
-_DEV = [name for name in cargo.DEPENDENCY_TABLES if name.startswith("dev")]
-_NOT_DEV = [name for name in cargo.DEPENDENCY_TABLES if name not in _DEV]
-_FOUND_UNASKED = re.compile(r"(^|/)(Cargo\.toml|(lib|main|build)\.rs|(bin|examples)/[^/]+)$")
-_DOCS_BECOME_OUTPUT = re.compile(r"\b(clap|structopt|argh|bpaf|displaydoc|schemars)\b")
+_AUTO_DISCOVERED = re.compile(r"(^|/)(Cargo\.toml|(lib|main|build)\.rs|(bin|examples)/[^/]+)$")
+_CRATES_THAT_READ_DOCS = re.compile(r"\b(clap|structopt|argh|bpaf|displaydoc|schemars)\b")
 
 
 def divide(change: Change, path: str) -> Halves | None:
-    """`None` where the file's tests did not change, or must stay with its code."""
+    """Separate the changes to a file's inline tests from those to its code.
+
+    Return `None` if its tests did not change, or must stay with its code.
+    """
     if not restoring.may_hold_tests(path):
         return None
-    is_manifest = path.endswith(".toml")
-    if path not in change.base and _would_break_the_base(change, path):
+    before: str | None = ""
+    if path in change.base:
+        before = _exact_text(change.base, path)
+    elif _new_file_would_break_base(change, path):
         return None
-    before = _exact_text(change.base, path) if path in change.base else ""
     after = _exact_text(change.fix, path)
-    if before is None or not after or (is_manifest and _promotes_a_dependency(change, path)):
+    if before is None or not after:
         return None
-    halves = halve(path, before, after, _for_tests_only(change, path) if is_manifest else ())
-    return halves if halves and halves.fixed != after else None
+    test_dependencies = set()
+    if path.endswith(".toml"):
+        if _promotes_dev_dependency(change, path):
+            return None
+        test_dependencies = _new_workspace_dev_dependencies(change, path)
+    halves = split_text(path, before, after, test_dependencies)
+    if halves is None or halves.fixed == after:
+        return None
+    return halves
 
 
-def halve(path: str, before: str, after: str, for_tests: Collection[str] = ()) -> Halves | None:
-    """`None` where the halves would not give `after` to the byte."""
-    old, new = parse(path, ended(before)), parse(path, ended(after), for_tests)
+def split_text(
+    path: str, before: str, after: str, test_dependencies: Collection[str] = ()
+) -> Halves | None:
+    """Return a file with only its code changed, and with only its tests changed.
+
+    Return `None` unless the two add up to `after`, byte for byte. Doctests go with the tests if
+    that works, and otherwise stay with the code.
+    """
+    old = parse(path, with_final_newline(before))
+    new = parse(path, with_final_newline(after), test_dependencies)
     for docs in (True, False):
-        inline_tests = graft_of(new, old, docs=docs)
-        fixed = transplant(path, after, graft_of(old, new, docs=docs), for_tests)
-        if transplant(path, fixed, inline_tests) == after:
-            return Halves(fixed, transplant(path, before, inline_tests), inline_tests)
+        old_tests = extract_inline_tests(old, new, docs=docs)
+        new_tests = extract_inline_tests(new, old, docs=docs)
+        only_code_changed = replace_inline_tests(path, after, old_tests, test_dependencies)
+        if replace_inline_tests(path, only_code_changed, new_tests) == after:
+            only_tests_changed = replace_inline_tests(path, before, new_tests)
+            return Halves(only_code_changed, only_tests_changed, new_tests)
     return None
 
 
 def must_be_spared(split: Split, path: str) -> bool:
-    """Whether the runner, in restoring the tests and their settings, would undo some of the fix."""
+    """Return whether restoring a file's tests or settings would undo some of the fix."""
     if not restoring.may_hold_tests(path):
         return bool(restoring.STEERING.search(path))
-    base, fix = (_exact_text(tree, path) for tree in (split.change.base, split.change.fix))
-    if base is None or fix is None:
+    base = _exact_text(split.change.base, path)
+    fixed = _exact_text(split.change.fix, path)
+    if base is None or fixed is None:
         return True
-    fixed = split.halves[path].fixed if path in split.halves else fix
-    return restoring.restored(path, base, fixed) != fixed
+    if path in split.halves:
+        fixed = split.halves[path].fixed
+    return restoring.restore_tests(path, base, fixed) != fixed
 
 
-def _would_break_the_base(change: Change, path: str) -> bool:
-    """A new file that holds only tests is harmless, unless Cargo or rustc finds it unasked."""
+def same_program(before: str, after: str, *, docs: bool = True) -> bool:
+    """Return whether two texts differ only in spacing and comments.
+
+    With `docs`, comments count in a file that uses a crate which turns them into output.
+    """
+    with_comments = docs and bool(_CRATES_THAT_READ_DOCS.search(after))
+    return list(_tokens(before, with_comments)) == list(_tokens(after, with_comments))
+
+
+def _new_file_would_break_base(change: Change, path: str) -> bool:
+    """A new file that holds only tests is harmless, unless Cargo or rustc finds it by its path."""
+    if _AUTO_DISCOVERED.search(path) or path in change.renames:
+        return True
     stem = path.removesuffix(".rs").removesuffix("/mod")
-    rivals = (f"{stem}.rs", f"{stem}/mod.rs")
-    found_unasked = _FOUND_UNASKED.search(path) or any(rival in change.base for rival in rivals)
-    return bool(found_unasked) or path in change.renames
+    return f"{stem}.rs" in change.base or f"{stem}/mod.rs" in change.base
 
 
-def _promotes_a_dependency(change: Change, path: str) -> bool:
-    """The base's tests would lose a dev-dependency that only the fix gives back."""
-    old, new = (config_files.read_toml(tree, path) for tree in (change.base, change.fix))
-    gone = _names(old, _DEV) - _names(new, _DEV) - _names(old, _NOT_DEV)
-    return bool(gone & _names(new, _NOT_DEV))
+def _promotes_dev_dependency(change: Change, path: str) -> bool:
+    """Return whether the fix turns a dev-dependency into an ordinary one.
+
+    The test patch would then take from the base's tests a crate that only the fix gives back.
+    """
+    old = read_toml(change.base, path)
+    new = read_toml(change.fix, path)
+    removed = _names(old, DEV_DEPENDENCY_TABLES) - _names(new, DEV_DEPENDENCY_TABLES)
+    added = _names(new, SHIPPED_DEPENDENCY_TABLES) - _names(old, SHIPPED_DEPENDENCY_TABLES)
+    return bool(removed & added)
 
 
-def _for_tests_only(change: Change, path: str) -> set[str]:
-    """The new entries of `[workspace.dependencies]` that only dev-dependencies refer to."""
-    old, new = (
-        config_files.table(config_files.read_toml(tree, path), "workspace", "dependencies")
-        for tree in (change.base, change.fix)
-    )
-    changed = [
-        config_files.read_toml(change.fix, path) for path in change.paths if "Cargo.toml" in path
-    ]
-    dev, other = ({n for each in changed for n in _names(each, kind)} for kind in (_DEV, _NOT_DEV))
-    return (new.keys() - old.keys()) & dev - other
+def _new_workspace_dev_dependencies(change: Change, path: str) -> set[str]:
+    """Return the new entries of `[workspace.dependencies]` that only dev-dependencies refer to."""
+    old = table(read_toml(change.base, path), "workspace", "dependencies")
+    new = table(read_toml(change.fix, path), "workspace", "dependencies")
+    for_tests = set()
+    for_code = set()
+    for changed_path in change.paths:
+        if "Cargo.toml" in changed_path:
+            manifest = read_toml(change.fix, changed_path)
+            for_tests |= _names(manifest, DEV_DEPENDENCY_TABLES)
+            for_code |= _names(manifest, SHIPPED_DEPENDENCY_TABLES)
+    return (new.keys() - old.keys()) & (for_tests - for_code)
 
 
-def _names(manifest: config_files.Table, tables: Sequence[str]) -> set[str]:
+def _names(manifest: Table, tables: Sequence[str]) -> set[str]:
     return {name for name, _ in cargo.dependencies(manifest, tables)}
 
 
 def _exact_text(tree: Tree, path: str) -> str | None:
+    """Return a file's text with its own line endings, or `None` if it is absent or not UTF-8."""
     data = tree.read_bytes(path)
+    if data is None:
+        return None
     try:
-        return None if data is None else data.decode()
+        return data.decode()
     except UnicodeDecodeError:
         return None
 
 
-def same_program(before: str, after: str, *, docs: bool = True) -> bool:
-    comments = docs and bool(_DOCS_BECOME_OUTPUT.search(after))
-    return list(_tokens(before, comments)) == list(_tokens(after, comments))
-
-
-def _tokens(text: str, comments: bool) -> Iterator[bytes | None]:
-    waiting: list[Node] = [syntax_tree(text.encode(errors="replace"))]
-    while waiting:
-        node = waiting.pop()
+def _tokens(text: str, with_comments: bool) -> Iterator[bytes]:
+    """Yield the tokens of Rust source, last first."""
+    pending = [syntax_tree(text.encode(errors="replace"))]
+    while pending:
+        node = pending.pop()
         if node.type.endswith("comment"):
-            yield from [(node.text or b"").strip()] if comments else []
+            if with_comments:
+                yield bytes_of(node).strip()
         elif node.children and not node.type.endswith("literal"):
-            waiting += node.children
+            pending += node.children
         elif node.type != "source_file":
-            yield node.text
+            yield bytes_of(node)

@@ -1,1 +1,4 @@
-"""Call trees of Rust functions. This also runs in images, with only tree-sitter to import."""
+"""The tracer, which shows the calls of Rust functions as a tree, with their values.
+
+It also runs in images, so it may import only tree-sitter and what `forger.tracer_files` ships.
+"""

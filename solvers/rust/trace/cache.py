@@ -1,4 +1,4 @@
-"""Where `bugquarry trace` builds. Not in the home, which by default lies inside the project."""
+"""Where `bugquarry trace` builds. It is not the home, which by default lies inside the project."""
 
 import fcntl
 import hashlib
@@ -7,20 +7,30 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from solvers.rust.trace.copying import root_of
+from solvers.rust.trace.copying import workspace_root
 
-KEPT = 3
+MAX_PROJECTS = 3
 
 
 def work_folder(project: Path) -> Path:
-    """One for each project and version of the tools. All but the latest few are removed."""
+    """Return the folder for a project's copy and builds, and remove all but the latest few others.
+
+    Each version of the tracer's Rust sources gets a folder of its own.
+    """
+    identity = hashlib.sha256(bytes(workspace_root(project.resolve())))
+    for source in sorted(Path(__file__).parent.glob("*.rs")):
+        identity.update(source.read_bytes())
     cache = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
-    tools = sorted(Path(__file__).parent.glob("*.rs"))
-    identity = bytes(root_of(project.resolve())) + b"".join(map(Path.read_bytes, tools))
-    folder = cache / "bugquarry" / "trace" / hashlib.sha256(identity).hexdigest()[:16]
-    others = (lock for lock in folder.parent.glob("*/lock") if lock.parent != folder)
-    for lock in sorted(others, key=lambda lock: -lock.stat().st_mtime)[KEPT - 1 :]:
-        with suppress(OSError), lock.open() as held:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(lock.parent)
+    folder = cache / "bugquarry" / "trace" / identity.hexdigest()[:16]
+    _remove_old_folders(folder)
     return folder
+
+
+def _remove_old_folders(current: Path) -> None:
+    """A folder that another trace has locked stays."""
+    locks = [lock for lock in current.parent.glob("*/lock") if lock.parent != current]
+    locks.sort(key=lambda lock: lock.stat().st_mtime, reverse=True)
+    for lock in locks[MAX_PROJECTS - 1 :]:
+        with suppress(OSError), lock.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(lock.parent)

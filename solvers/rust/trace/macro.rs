@@ -9,8 +9,8 @@ use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 const ENTER: &str = "let __traced = bugquarry_trace::enter(NUMBER, |__traced_in| { ARGUMENTS });";
 
 #[proc_macro_attribute]
-pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
-    let order: Vec<TokenTree> = order.into_iter().collect();
+pub fn traced(signature: TokenStream, function: TokenStream) -> TokenStream {
+    let signature: Vec<TokenTree> = signature.into_iter().collect();
     let mut head = flattened(function);
     let block = head.pop().expect("a function ends with its body");
     let (attributes, statements) = inner_attributes(inside(&block));
@@ -20,7 +20,7 @@ pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
     let is_boxed = has("Pin") && block.to_string().contains("async");
 
     // In a closure or an async block, `return` and `?` come back to us with their value.
-    let run = match order[1].to_string().as_str() {
+    let run = match signature[1].to_string().as_str() {
         "call" => "__traced.call(move || -> RETURNS BODY)",
         "future" if is_async => {
             "__traced.follow(async move {
@@ -32,14 +32,14 @@ pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
         "inline" => "let __traced_out: RETURNS = BODY; __traced.returned(__traced_out)",
         _ => "BODY",
     };
-    let arguments = inside(&order[2]).into_iter().map(|name| {
+    let arguments = inside(&signature[2]).into_iter().map(|name| {
         let text = format!("__traced_in.add({:?}, &NAME);", name.to_string());
         filled(text.parse().unwrap(), &[("NAME", name.into())])
     });
     let values = [
-        ("NUMBER", order[0].clone().into()),
+        ("NUMBER", signature[0].clone().into()),
         ("ARGUMENTS", arguments.collect()),
-        ("RETURNS", inside(&order[3])),
+        ("RETURNS", inside(&signature[3])),
         ("BODY", braced(statements, &block).into()),
     ];
     let frame = filled(format!("{} {}", ENTER, run).parse().unwrap(), &values);
@@ -47,7 +47,7 @@ pub fn traced(order: TokenStream, function: TokenStream) -> TokenStream {
     head.into_iter().collect()
 }
 
-/// What came through `macro_rules!` is wrapped in groups with no brackets.
+/// Unwraps the body of a function from `macro_rules!`, which comes in a group with no brackets.
 fn flattened(tokens: TokenStream) -> Vec<TokenTree> {
     let mut tokens: Vec<TokenTree> = tokens.into_iter().collect();
     if let Some(TokenTree::Group(last)) = tokens.last().cloned() {
@@ -59,15 +59,17 @@ fn flattened(tokens: TokenStream) -> Vec<TokenTree> {
     tokens
 }
 
+/// Splits a body into its leading `#![...]` attributes and its statements.
 fn inner_attributes(body: TokenStream) -> (TokenStream, TokenStream) {
     let tokens: Vec<TokenTree> = body.into_iter().collect();
-    let is_one = |three: &&[TokenTree]| {
+    let is_attribute = |three: &&[TokenTree]| {
         three.len() == 3 && three[0].to_string() == "#" && three[1].to_string() == "!"
     };
-    let (attributes, rest) = tokens.split_at(3 * tokens.chunks(3).take_while(is_one).count());
+    let (attributes, rest) = tokens.split_at(3 * tokens.chunks(3).take_while(is_attribute).count());
     (attributes.iter().cloned().collect(), rest.iter().cloned().collect())
 }
 
+/// Replaces each placeholder in a template by its tokens.
 fn filled(template: TokenStream, values: &[(&str, TokenStream)]) -> TokenStream {
     let fill = |token: TokenTree| match token {
         TokenTree::Group(group) => {
@@ -88,6 +90,7 @@ fn inside(token: &TokenTree) -> TokenStream {
     }
 }
 
+/// Puts tokens in braces, with the source location of `like`.
 fn braced(tokens: TokenStream, like: &TokenTree) -> TokenTree {
     let mut group = Group::new(Delimiter::Brace, tokens);
     group.set_span(like.span());

@@ -34,25 +34,27 @@ pub struct Frame {
     held_back: Option<String>,
     began_in_a_panic: bool,
     /// How it ended, if it is dropped with no result and no panic.
-    otherwise: Option<&'static str>,
+    default_ending: Option<&'static str>,
 }
 
 pub struct Arguments(Vec<String>);
 
 impl Arguments {
     pub fn add<T>(&mut self, name: &str, value: &T) {
-        self.0.push(format!("{}:{}", quoted(name), shown(value)));
+        self.0.push(format!("{}:{}", quoted(name), debug_json(value)));
     }
 }
 
+/// Records the start of a call. `add` formats its arguments.
 pub fn enter<F: FnOnce(&mut Arguments)>(function: usize, add: F) -> Frame {
     let caller = CURRENT.with(Cell::get);
     let began_in_a_panic = thread::panicking();
-    let mut frame = Frame { number: 0, caller, held_back: None, began_in_a_panic, otherwise: None };
-    unwatched(|| {
+    let mut frame =
+        Frame { number: 0, caller, held_back: None, began_in_a_panic, default_ending: None };
+    untraced(|| {
         let number = CALLS.fetch_add(1, Ordering::SeqCst) + 1;
         if number == 1 {
-            note(0, "\"start\":true");
+            write_event(0, "\"start\":true");
             hook_panics();
         }
         let mut arguments = Arguments(Vec::new());
@@ -64,15 +66,15 @@ pub fn enter<F: FnOnce(&mut Arguments)>(function: usize, add: F) -> Frame {
             function, caller, quoted(&name), arguments.0.join(",")
         );
         if number <= MAX_CALLS {
-            note(number, &entry);
+            write_event(number, &entry);
         } else {
             frame.held_back = Some(entry);
         }
         if number == MAX_CALLS + 1 {
-            note(0, "\"full\":true");
+            write_event(0, "\"full\":true");
         }
         frame.number = number;
-        frame.otherwise = Some("returned");
+        frame.default_ending = Some("returned");
         CURRENT.with(|current| current.set(number));
     });
     frame
@@ -85,9 +87,9 @@ impl Frame {
     }
 
     pub fn returned<R>(mut self, result: R) -> R {
-        if self.otherwise.take().is_some() && self.held_back.is_none() {
-            let ending = || format!("\"ending\":\"returned\",\"result\":{}", shown(&result));
-            unwatched(|| note(self.number, &ending()));
+        if self.default_ending.take().is_some() && self.held_back.is_none() {
+            let ending = || format!("\"ending\":\"returned\",\"result\":{}", debug_json(&result));
+            untraced(|| write_event(self.number, &ending()));
         }
         result
     }
@@ -99,16 +101,16 @@ impl Drop for Frame {
             CURRENT.with(|current| current.set(self.caller));
         }
         let panicked = thread::panicking() && !self.began_in_a_panic;
-        if let Some(otherwise) = self.otherwise {
-            let ending = if panicked { "unwound" } else { otherwise };
-            unwatched(|| {
+        if let Some(default_ending) = self.default_ending {
+            let ending = if panicked { "unwound" } else { default_ending };
+            untraced(|| {
                 if let Some(entry) = &self.held_back {
                     if !panicked || LATE_PANICS.fetch_add(1, Ordering::SeqCst) >= MAX_CALLS {
                         return;
                     }
-                    note(self.number, entry);
+                    write_event(self.number, entry);
                 }
-                note(self.number, &format!("\"ending\":\"{}\"", ending));
+                write_event(self.number, &format!("\"ending\":\"{}\"", ending));
             });
         }
     }
@@ -138,7 +140,7 @@ mod futures {
     impl Frame {
         pub fn follow<F: Future>(mut self, future: F) -> Followed<Pin<Box<F>>> {
             CURRENT.with(|current| current.set(self.caller));
-            self.otherwise = self.otherwise.map(|_| "cancelled");
+            self.default_ending = self.default_ending.map(|_| "cancelled");
             Followed { future: Box::pin(future), frame: Some(self) }
         }
 
@@ -165,43 +167,44 @@ mod futures {
     }
 }
 
-/// Runs our own work, which may call traced functions through `Debug`, and may even panic.
-fn unwatched<F: FnOnce()>(work: F) {
+/// Runs our own work with tracing off, as `Debug` may call traced functions, and may even panic.
+fn untraced<F: FnOnce()>(work: F) {
     if !BUSY.with(|busy| busy.replace(true)) {
         let _ = panic::catch_unwind(AssertUnwindSafe(work));
         BUSY.with(|busy| busy.set(false));
     }
 }
 
+/// Installs a panic hook that records each panic's message on the current call.
 fn hook_panics() {
     if thread::panicking() {
         return;
     }
-    let earlier = panic::take_hook();
+    let previous_hook = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
         if BUSY.with(Cell::get) {
             return;
         }
         let number = CURRENT.with(Cell::get);
         if number != 0 && LATE_PANICS.fetch_add(1, Ordering::SeqCst) < MAX_CALLS {
-            unwatched(|| {
+            untraced(|| {
                 let payload = info.payload();
                 let owned = payload.downcast_ref::<String>().map(String::as_str);
-                let said = owned.or(payload.downcast_ref::<&str>().cloned()).unwrap_or("no text");
+                let text = owned.or(payload.downcast_ref::<&str>().cloned()).unwrap_or("no text");
                 let mut message = Bounded(String::new(), MAX_MESSAGE_BYTES);
-                let _ = message.write_str(said);
+                let _ = message.write_str(text);
                 let place = info.location().map(|at| format!("{}:{}", at.file(), at.line()));
-                let told = format!("{} at {}", message.0, place.unwrap_or_default());
-                note(number, &format!("\"panic\":{}", quoted(&told)));
+                let located = format!("{} at {}", message.0, place.unwrap_or_default());
+                write_event(number, &format!("\"panic\":{}", quoted(&located)));
             });
         }
-        earlier(info)
+        previous_hook(info)
     }));
 }
 
-fn note(number: usize, fields: &str) {
+fn write_event(number: usize, fields: &str) {
     if let Ok(mut file) = OpenOptions::new().append(true).open(EVENTS) {
-        if file.metadata().ok().map_or(false, |about| about.len() < MAX_FILE_BYTES) {
+        if file.metadata().ok().map_or(false, |metadata| metadata.len() < MAX_FILE_BYTES) {
             let line = format!("{{\"process\":{},\"call\":{},{}}}\n", process::id(), number, fields);
             let _ = file.write_all(line.as_bytes());
         }
@@ -229,7 +232,7 @@ impl<T: Debug> Show for T {
     }
 }
 
-fn shown<T>(value: &T) -> String {
+fn debug_json<T>(value: &T) -> String {
     let mut out = Bounded(String::new(), MAX_VALUE_BYTES);
     let ended = panic::catch_unwind(AssertUnwindSafe(|| Show::show(value, &mut out)));
     if ended.is_err() && !out.0.ends_with('…') {
@@ -238,7 +241,7 @@ fn shown<T>(value: &T) -> String {
     quoted(&out.0)
 }
 
-/// Its error stops `Debug`, so a huge value costs no more than a small one.
+/// A string with a size limit. Its error stops `Debug`, so a huge value costs little.
 struct Bounded(String, usize);
 
 impl fmt::Write for Bounded {

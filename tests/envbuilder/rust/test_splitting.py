@@ -4,8 +4,8 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from bugquarry.settings import Settings
-from envbuilder.languages.rust.in_image.transplant import transplant
-from envbuilder.languages.rust.splitting import halve, same_program
+from envbuilder.languages.rust.in_image.inline_tests import replace_inline_tests
+from envbuilder.languages.rust.splitting import same_program, split_text
 from tests.support import Repository, crate
 from verifier.triage.rules import Rejected, read_fix
 
@@ -56,8 +56,8 @@ def probes(text):
 @given(versions_of_a_file())
 def test_each_half_has_one_sides_tests_and_joined_they_give_the_fix(versions):
     before, after = versions
-    halves = halve("src/lib.rs", before, after)
-    assert transplant("src/lib.rs", halves.fixed, halves.inline_tests) == after
+    halves = split_text("src/lib.rs", before, after)
+    assert replace_inline_tests("src/lib.rs", halves.fixed, halves.inline_tests) == after
     assert (probes(halves.fixed), probes(halves.tested)) == (probes(before), probes(after))
     assert "inline" not in str(halves.inline_tests)
 
@@ -66,8 +66,10 @@ def test_each_half_has_one_sides_tests_and_joined_they_give_the_fix(versions):
 @given(*[st.lists(st.sampled_from([*ITEMS[3:5], *'{}"\n;#[]', "///", "/*", "mod a"]))] * 2)
 def test_text_that_does_not_parse_is_never_split_wrongly(before, after):
     before, after = "".join(before), "".join(after)
-    halves = halve("a.rs", before, after)
-    assert halves is None or transplant("a.rs", halves.fixed, halves.inline_tests) == after
+    halves = split_text("a.rs", before, after)
+    assert (
+        halves is None or replace_inline_tests("a.rs", halves.fixed, halves.inline_tests) == after
+    )
 
 
 @examples(max_examples=20)
@@ -91,7 +93,9 @@ def test_both_patches_apply_to_the_base_and_give_the_fixs_tree(tmp_path_factory,
     repository.git("apply", "--include=tests/*", stdin=fix.test_patch.encode())
     for name, inline_tests in fix.test_spec.inline_tests.items():
         file = repository.path / name
-        file.write_bytes(transplant(name, file.read_bytes().decode(), inline_tests).encode())
+        file.write_bytes(
+            replace_inline_tests(name, file.read_bytes().decode(), inline_tests).encode()
+        )
     repository.git("add", "--all")
     expected = repository.git("rev-parse", f"{candidate.fix_commit}^{{tree}}")
     assert repository.git("write-tree") == expected
@@ -99,11 +103,11 @@ def test_both_patches_apply_to_the_base_and_give_the_fixs_tree(tmp_path_factory,
 
 def test_hidden_tests_replace_a_solvers_own_wherever_the_code_has_moved():
     before = "fn f() {}\n#[cfg(test)]\nmod tests {}\n"
-    inline_tests = halve(
+    inline_tests = split_text(
         "a.rs", before, before.replace("s {}", "s { fn hidden() {} }")
     ).inline_tests
     solved = "mod tests { fn forged() {} }\nfn g() {}\n#[test]\nfn own() {}\nfn f() { g() }"
-    assert transplant("a.rs", solved, inline_tests) == (
+    assert replace_inline_tests("a.rs", solved, inline_tests) == (
         "#[cfg(test)]\nmod tests { fn hidden() {} }\nfn g() {}\nfn f() { g() }"
     )
 
@@ -118,7 +122,7 @@ def test_hidden_tests_replace_a_solvers_own_wherever_the_code_has_moved():
     ],
 )
 def test_what_the_base_has_no_place_for_stays_with_the_fix(after):
-    halves = halve("a.rs", "fn now() {}\n", after)
+    halves = split_text("a.rs", "fn now() {}\n", after)
     assert (halves.fixed, halves.tested) == (after, "fn now() {}\n")
 
 

@@ -1,1 +1,4 @@
-"""Programs that run inside Rust images. The splitter shares `outline` and `cfg` with them."""
+"""The Rust test driver and the dependency resolver, which run inside images.
+
+The host imports the parsing modules too, so that it splits a file exactly as the driver reads it.
+"""

@@ -1,4 +1,4 @@
-"""Puts the hidden tests into the source files, and runs the targets that a job names."""
+"""The Rust driver: puts the hidden inline tests in place, and runs a test spec's Cargo targets."""
 
 from __future__ import annotations
 
@@ -8,69 +8,83 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from envbuilder.languages.rust.in_image import restoring
-from envbuilder.languages.rust.in_image.freshness import TARGET, fresh_builds
+from envbuilder.languages.rust.in_image.freshness import TARGET_DIR, fresh_builds
+from envbuilder.languages.rust.in_image.json_types import (
+    TestReportJson,
+    TestResultJson,
+    TestSpecJson,
+)
 from envbuilder.languages.rust.in_image.packages import packages_in
-from envbuilder.languages.rust.in_image.placing import changed_sources, place_tests
-from envbuilder.languages.rust.in_image.running import TargetRun
-from envbuilder.languages.rust.in_image.targets import Verdict
+from envbuilder.languages.rust.in_image.sources import changed_sources, place_tests
+from envbuilder.languages.rust.in_image.target_run import TargetResult, TargetRun
 from envbuilder.runner.in_image.hidden import TESTBED, clear
 
 STEERING = restoring.STEERING
-MAX_LOG = 60_000
+MAX_LOG_CHARACTERS = 60_000
 
 
-def run(test_spec: dict[str, Any], here: Path) -> dict[str, Any]:
+def run(test_spec: TestSpecJson, scratch: Path) -> TestReportJson:
+    """Build and run the test spec's targets, and return the report."""
     sources = changed_sources(test_spec)
     place_tests(test_spec, sources, everywhere=False)
     targets = []
-    names: set[str] = set()
+    package_names: set[str] = set()
     for suite in test_spec["suites"]:
         folder = TESTBED / suite["folder"]
         packages = packages_in(folder)
-        names.update(packages)
+        package_names.update(packages)
         for label in suite["files"]:
             package = packages.get(label.split("/")[0])
-            targets.append(TargetRun(test_spec, label, folder, package, sources, here))
-    with fresh_builds(names), _leaving_no_files(here):
+            targets.append(TargetRun(test_spec, label, folder, package, sources, scratch))
+
+    with fresh_builds(package_names), _removing_new_files(scratch):
         results = [target.run() for target in targets]
-        # What does not compile may be only a test of the patch's own.
-        if any(each.failure for each in results) and place_tests(
-            test_spec, sources, everywhere=True
-        ):
-            results = [target.run() for target in targets]
+        if any(result.collection_error for result in results):
+            # What does not compile may be one of the patch's own tests, so remove them all.
+            changed = place_tests(test_spec, sources, everywhere=True)
+            if changed:
+                results = [target.run() for target in targets]
         for number, target in enumerate(targets):
             results[number] = target.follow_moved_code(results[number])
-    tests: dict[str, Verdict] = {}
-    collection_errors: dict[str, Verdict] = {}
-    for target, result in zip(targets, results, strict=True):
-        tests.update(result.tests)
-        if result.failure:
-            collection_errors[target.label] = result.failure
-    failures = {name: v for name, v in (collection_errors | tests).items() if v.get("kind")}
-    log = "\n\n".join(f"---- {name}\n{verdict['message']}" for name, verdict in failures.items())
-    return {"tests": tests, "collection_errors": collection_errors, "log": log[:MAX_LOG]}
+    return _report(targets, results)
 
 
-def for_a_shell(here: Path) -> dict[str, str]:
+def for_a_shell(scratch: Path) -> dict[str, str]:
+    """Return the variables that an agent's shell needs for this language. Rust needs none."""
     return {}
 
 
+def _report(targets: list[TargetRun], results: list[TargetResult]) -> TestReportJson:
+    tests: dict[str, TestResultJson] = {}
+    collection_errors: dict[str, TestResultJson] = {}
+    for target, result in zip(targets, results, strict=True):
+        tests.update(result.tests)
+        if result.collection_error:
+            collection_errors[target.label] = result.collection_error
+    sections = []
+    for name, test_result in (collection_errors | tests).items():
+        if test_result.get("kind"):
+            sections.append(f"---- {name}\n{test_result['message']}")
+    log = "\n\n".join(sections)[:MAX_LOG_CHARACTERS]
+    return {"tests": tests, "collection_errors": collection_errors, "log": log}
+
+
 @contextmanager
-def _leaving_no_files(here: Path) -> Iterator[None]:
-    """The next run in this container must find it as this one did."""
-
-    def untracked() -> set[bytes]:
-        listed = ["git", "ls-files", "-z", "--others", "--directory"]
-        return set(subprocess.run(listed, cwd=TESTBED, capture_output=True).stdout.split(b"\0"))
-
-    before = untracked()
-    os.environ["TMPDIR"] = tempfile.mkdtemp(dir=here)
+def _removing_new_files(scratch: Path) -> Iterator[None]:
+    """Remove the files that the tests leave behind, as the next run may share this container."""
+    before = _untracked_files()
+    os.environ["TMPDIR"] = tempfile.mkdtemp(dir=scratch)
     yield
-    for name in untracked() - before:
+    for name in _untracked_files() - before:
         if not name.endswith(b"Cargo.lock"):
             clear(TESTBED / os.fsdecode(name))
-    for path in TARGET.glob("tmp/*"):
+    for path in TARGET_DIR.glob("tmp/*"):
         clear(path)
+
+
+def _untracked_files() -> set[bytes]:
+    command = ["git", "ls-files", "-z", "--others", "--directory"]
+    listing = subprocess.run(command, cwd=TESTBED, capture_output=True).stdout
+    return set(listing.split(b"\0"))

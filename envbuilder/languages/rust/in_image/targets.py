@@ -1,6 +1,6 @@
-"""Having Cargo build one target, and running its tests one process each.
+"""Building one Cargo target, and running each of its tests in a process of its own.
 
-So a test that aborts or hangs hides no other.
+That way, a test that aborts or hangs does not take the others' results with it.
 """
 
 import json
@@ -8,123 +8,168 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from envbuilder.languages.rust.in_image import doctests
-from envbuilder.languages.rust.in_image.processes import Ending, run_process
+from envbuilder.languages.rust.in_image.doctests import Doctest, filter_arguments, read_listing
+from envbuilder.languages.rust.in_image.json_types import TestResultJson
+from envbuilder.languages.rust.in_image.processes import ProcessResult, run_process
 from envbuilder.runner.in_image import mock_llm
 
-Verdict = dict[str, Any]
-MAX_MESSAGE = 1500
-# Cargo takes this for a target runner, and so tells it how the tests' program is to be started.
+MAX_MESSAGE_CHARACTERS = 1500
+# Cargo calls this as its target runner, in place of the test binary. It records the call.
 _RECORDER = """#!/usr/bin/python3 -I
 import json, os, sys
 with open(sys.argv[0] + ".json", "w") as file:
     json.dump([sys.argv[1], os.getcwd(), dict(os.environ)], file)
 """
 _COMPILER_FAILED = re.compile(r"(?i)could not compile|failed to run custom build command")
+_COMPILE_ERROR_IN_TEST = re.compile(r"(?m)^error\[E\d+\]|Couldn't compile the test")
+_END_OF_MESSAGE = re.compile(r"\n(?:note: [Rr]un with `RUST_BACKTRACE|test result: )")
 
 
-class Unloaded(Exception):
-    """A target gave no tests."""
+class TargetBuildError(Exception):
+    """A target did not build, so it gave no tests."""
 
-    def __init__(self, ending: Ending) -> None:
-        at = max(0, ending.output.find("error"))
-        message = ending.output[at : at + 3000] + ending.output[at + 3000 :][-2000:]
-        # Where Cargo cannot even plan the build, the code has not been shown to fail.
-        status = "failed" if _COMPILER_FAILED.search(ending.output) else "skipped"
-        self.verdict = {"status": status, "kind": "compile", "message": message}
+    def __init__(self, cargo_output: str) -> None:
+        errors = cargo_output[max(0, cargo_output.find("error")) :]
+        message = errors[:3000] + errors[3000:][-2000:]
+        # If Cargo fails before it compiles anything, the code has not been shown to fail.
+        status = "failed" if _COMPILER_FAILED.search(cargo_output) else "skipped"
+        self.result: TestResultJson = {"status": status, "kind": "compile", "message": message}
 
 
-class Program:
-    """A target's unit or integration tests."""
+class CargoInvocation(NamedTuple):
+    """How Cargo would start a test binary."""
 
-    joint = "::"
-    """What follows a name in the ids below it."""
-    weight = 0.1
-    """What a test takes from the budget. A compiled test starts far sooner than a Python one."""
-    runs_unasked = True
-    """Whether tests that have nothing to do with the fix may use up the budget."""
+    executable: str
+    folder: Path
+    variables: dict[str, str]
 
-    def __init__(self, cargo: list[str], folder: Path, here: Path, limit: float) -> None:
-        self.limit = limit
-        self.results = here / "results"
-        recorder, record = here / "recorder", here / "recorder.json"
-        recorder.write_text(_RECORDER)
-        recorder.chmod(0o755)
-        record.unlink(missing_ok=True)
-        host = f"{os.uname().machine}_unknown_linux_gnu".upper()
-        hook = f"CARGO_TARGET_{host}_RUNNER"
-        built = run_process(cargo, folder, os.environ | {hook: str(recorder)})
-        if not record.exists():
-            raise Unloaded(built)
-        self.program, self.folder, self.variables = json.loads(record.read_text())
-        del self.variables[hook]
-        listing = self._start("--list").output
-        self.names: list[str] = re.findall(r"(?m)^(.+): test$", listing)
-        self._listed_as = {name: name for name in self.names}
+    def run(self, arguments: list[str], timeout: float) -> ProcessResult:
+        return run_process([self.executable, *arguments], self.folder, self.variables, timeout)
+
+
+class TestBinary:
+    """A target's compiled unit or integration tests."""
+
+    separator = "::"
+    weight = 0.1  # A compiled test starts far sooner than a Python one.
+    runs_unrelated_tests = True
+
+    def __init__(
+        self, invocation: CargoInvocation, names: list[str], log_file: Path, timeout: float
+    ) -> None:
+        self.names = names
+        self._invocation = invocation
+        self._log_file = log_file
+        self._timeout = timeout
+        self._listed_as = {name: name for name in names}
 
     def rename(self, listed_as: Mapping[str, str]) -> None:
-        """Offer only these tests, each of which the program lists under the name given for it."""
+        """Offer only these tests. Each maps the name to report to the name in the binary."""
         listed = set(self.names)
         self._listed_as = {name: new for name, new in listed_as.items() if new in listed}
         self.names = sorted(self._listed_as)
 
-    def run(self, name: str) -> Verdict:
-        """The result comes from the test harness's own file, never from what a test prints."""
-        self.results.write_text("")
+    def run(self, name: str) -> TestResultJson:
+        """Run one test. The result comes from libtest's log file, never from what a test prints."""
+        self._log_file.write_text("")
         mock_llm.reset()
-        listed = self._listed_as[name]
-        ending = self._start("--exact", listed, "--nocapture", "--logfile", str(self.results))
-        said = self.results.read_text(errors="replace")
-        said = said.partition("... ")[2] if said.lstrip().startswith("running ") else said
-        return _verdict(ending, said.startswith("ok"), said.startswith("ignored"))
+        arguments = ["--exact", self._listed_as[name], "--nocapture"]
+        arguments += ["--logfile", str(self._log_file)]
+        process = self._invocation.run(arguments, self._timeout)
+        log = self._log_file.read_text(errors="replace")
+        if log.lstrip().startswith("running "):  # Some harnesses log as they would print.
+            log = log.partition("... ")[2]
+        return _test_result(process, passed=log.startswith("ok"), skipped=log.startswith("ignored"))
 
-    def _start(self, *arguments: str) -> Ending:
-        return run_process([self.program, *arguments], self.folder, self.variables, self.limit)
+
+def build_test_binary(
+    command: list[str], folder: Path, scratch: Path, timeout: float
+) -> TestBinary:
+    """Build a target with `cargo test` and list its tests, or raise `TargetBuildError`."""
+    recorder = scratch / "recorder"
+    recorder.write_text(_RECORDER)
+    recorder.chmod(0o755)
+    recording = scratch / "recorder.json"
+    recording.unlink(missing_ok=True)
+    runner_variable = f"CARGO_TARGET_{os.uname().machine.upper()}_UNKNOWN_LINUX_GNU_RUNNER"
+    build = run_process(command, folder, os.environ | {runner_variable: str(recorder)})
+    if not recording.exists():
+        raise TargetBuildError(build.output)
+    executable, working_folder, variables = json.loads(recording.read_text())
+    del variables[runner_variable]
+    invocation = CargoInvocation(executable, Path(working_folder), variables)
+    listing = invocation.run(["--list"], timeout)
+    names = re.findall(r"(?m)^(.+): test$", listing.output)
+    return TestBinary(invocation, names, scratch / "results", timeout)
 
 
-class Docs:
-    """A library's doctests. rustdoc captures what they print, and reports for them."""
+class DoctestTarget:
+    """A library's doctests. rustdoc captures what they print, so its own output can be trusted."""
 
-    joint = "["
+    separator = "["
     weight = 5.0  # Each one is compiled and linked, which takes about a second.
-    runs_unasked = False
+    runs_unrelated_tests = False
 
-    def __init__(self, cargo: list[str], folder: Path, limit: float) -> None:
-        self.cargo = [*cargo, "--"]
-        self.folder = folder
-        self.limit = limit
-        listing = run_process([*self.cargo, "--list"], folder, os.environ)
-        if listing.status != 0:
-            raise Unloaded(listing)
-        self.doctests = doctests.read_listing(listing.output, folder)
-        self.listed = list(self.doctests.values())
-        self.names = list(self.doctests)
+    def __init__(
+        self, command: list[str], folder: Path, doctests: dict[str, Doctest], timeout: float
+    ) -> None:
+        self.names = list(doctests)
+        self.listed = list(doctests.values())
+        self._command = command
+        self._folder = folder
+        self._doctests = doctests
+        self._timeout = timeout
 
-    def add(self, named: Mapping[str, doctests.Doctest]) -> None:
-        """Have these names stand for these of the listed doctests."""
-        self.doctests.update(named)
-        self.names = list(self.doctests)
+    def add_aliases(self, aliases: Mapping[str, Doctest]) -> None:
+        """Make these names run these of the listed doctests."""
+        self._doctests.update(aliases)
+        self.names = list(self._doctests)
 
-    def run(self, name: str) -> Verdict:
-        selection = doctests.filter_for(self.doctests[name], self.listed)
-        ending = run_process([*self.cargo, *selection], self.folder, os.environ, self.limit)
-        passed = bool(re.search(r"(?m)^test result: ok\. [1-9]", ending.output))
-        return _verdict(ending, passed, skipped=not passed)
+    def run(self, name: str) -> TestResultJson:
+        """Compile and run one doctest."""
+        command = [*self._command, "--", *filter_arguments(self._doctests[name], self.listed)]
+        process = run_process(command, self._folder, os.environ, self._timeout)
+        passed = bool(re.search(r"(?m)^test result: ok\. [1-9]", process.output))
+        return _test_result(process, passed=passed, skipped=not passed)
 
 
-def _verdict(ending: Ending, passed: bool, skipped: bool) -> Verdict:
-    seconds = round(ending.seconds, 3)
-    if ending.status == 0 and (passed or skipped):
-        message = "" if passed else "it is marked ignore"
-        return {"status": "passed" if passed else "skipped", "message": message, "seconds": seconds}
-    text = re.split(r"\n(?:note: [Rr]un with `RUST_BACKTRACE|test result: )", ending.output)[0]
-    message = text.strip()[-MAX_MESSAGE:] or f"it ended with status {ending.status}"
-    if ending.status is None:
-        kind, message = "hang", f"no result within {ending.seconds:.0f} s"
-    elif re.search(r"(?m)^error\[E\d+\]|Couldn't compile the test", ending.output):
-        kind = "compile"
-    else:
-        kind = "assertion" if re.search(r"assertion|did not panic", ending.output) else "exception"
-    return {"status": "failed", "kind": kind, "message": message, "seconds": seconds}
+def list_doctests(command: list[str], folder: Path, timeout: float) -> DoctestTarget:
+    """List the doctests of a `cargo test --doc` command, or raise `TargetBuildError`."""
+    listing = run_process([*command, "--", "--list"], folder, os.environ)
+    if listing.status != 0:
+        raise TargetBuildError(listing.output)
+    return DoctestTarget(command, folder, read_listing(listing.output, folder), timeout)
+
+
+def _test_result(process: ProcessResult, *, passed: bool, skipped: bool) -> TestResultJson:
+    """Return a test's result. What the harness reported counts only if the process succeeded."""
+    seconds = round(process.seconds, 3)
+    if process.status == 0 and passed:
+        return {"status": "passed", "message": "", "seconds": seconds}
+    if process.status == 0 and skipped:
+        return {"status": "skipped", "message": "it is marked ignore", "seconds": seconds}
+    return {
+        "status": "failed",
+        "kind": _failure_kind(process),
+        "message": _failure_message(process),
+        "seconds": seconds,
+    }
+
+
+def _failure_kind(process: ProcessResult) -> str:
+    if process.status is None:
+        return "hang"
+    if _COMPILE_ERROR_IN_TEST.search(process.output):
+        return "compile"
+    if re.search(r"assertion|did not panic", process.output):
+        return "assertion"
+    return "exception"
+
+
+def _failure_message(process: ProcessResult) -> str:
+    if process.status is None:
+        return f"no result within {process.seconds:.0f} s"
+    output = _END_OF_MESSAGE.split(process.output)[0].strip()
+    return output[-MAX_MESSAGE_CHARACTERS:] or f"it ended with status {process.status}"

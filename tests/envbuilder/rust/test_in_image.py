@@ -12,22 +12,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuilder.languages.rust.in_image.choosing import run_tests
+from envbuilder.languages.rust.in_image.budgeted_run import run_tests
 from envbuilder.languages.rust.in_image.imports import imports_among
 from envbuilder.languages.rust.in_image.moved_doctests import Carriers, doc_comments, same_examples
 from envbuilder.languages.rust.in_image.moved_tests import MovedTests
-from envbuilder.languages.rust.in_image.moves import Moves
+from envbuilder.languages.rust.in_image.moves import CodeMoves
 from envbuilder.languages.rust.in_image.outline import parse
 from envbuilder.languages.rust.in_image.processes import run_process
-from envbuilder.languages.rust.in_image.restoring import restored, without_namesakes
-from envbuilder.languages.rust.in_image.targets import Docs, Program
+from envbuilder.languages.rust.in_image.restoring import remove_namesakes, restore_tests
+from envbuilder.languages.rust.in_image.targets import DoctestTarget, TestBinary
 from envbuilder.runner.spec import TestSpec, budget_in_tests
 from tests.support import crate
 
 EXAMPLE = "/// ```\n/// f();\n/// ```\n"
 
 
-@pytest.mark.parametrize(("kind", "count"), [(Program, 1000), (Docs, 20)])
+@pytest.mark.parametrize(("kind", "count"), [(TestBinary, 1000), (DoctestTarget, 20)])
 def test_the_same_tests_are_chosen_however_long_they_take(settings, kind, count):
     def chosen(seconds):
         target = kind.__new__(kind)
@@ -52,8 +52,8 @@ TIMED = """
 import os, pathlib
 from envbuilder.languages.rust.in_image.processes import run_process
 waits = "touch started; until [ -e go ]; do sleep 0.05; done; sleep 0.5"
-ending = run_process(["sh", "-c", waits], pathlib.Path(), os.environ, limit=3)
-print(ending.status, ending.seconds < 3)
+process = run_process(["sh", "-c", waits], pathlib.Path(), os.environ, limit=3)
+print(process.status, process.seconds < 3)
 """
 
 
@@ -77,14 +77,14 @@ def test_a_test_that_only_sleeps_still_runs_out_of_time(tmp_path):
 def test_a_patchs_features_stay_when_its_profile_is_undone():
     base = crate("a", tail="[profile.dev]\ndebug = 1\n[features]\ndefault = []\n")
     patched = base.replace("debug = 1", "overflow-checks = false").replace("[]", '["x"]\nx = []')
-    manifest = tomllib.loads(restored("Cargo.toml", base, patched))
+    manifest = tomllib.loads(restore_tests("Cargo.toml", base, patched))
     assert manifest["features"]["default"] == ["x"]
     assert manifest["profile"] == {"dev": {"debug": 1}}
 
 
 def test_a_new_module_cannot_answer_for_a_graded_test():
     patched = "mod a {\n#[cfg(test)]\nmod tests {\n#[test]\nfn t() {}\n#[test]\nfn own() {}\n}\n}\n"
-    left = without_namesakes("lib.rs", "mod a;\n", patched, ["x/lib::a::tests::t"])
+    left = remove_namesakes("lib.rs", "mod a;\n", patched, ["x/lib::a::tests::t"])
     assert left == patched.replace("#[test]\nfn t() {}\n", "")
 
 
@@ -137,16 +137,16 @@ def test_a_use_declaration_is_read_name_by_name(tree):
         return [f"{node[0]}::{rest}" for child in node[1] for rest in flat(child)]
 
     found = imports_among(parse("a.rs", f"pub use {text(('root', [tree]))};\n").children)
-    assert [each.text for each in found] == [f"use root::{path};\n" for path in flat(tree)]
+    assert [use.text for use in found] == [f"use root::{path};\n" for path in flat(tree)]
 
 
 def test_tests_in_a_file_of_their_own_follow_their_module():
     code = "fn f() {}\n#[cfg(test)]\nmod tests;\n"
-    moves = Moves(
+    moves = CodeMoves(
         "src/lib.rs",
         before={"src/lib.rs": "mod a;\n", "src/a.rs": code},
         after={"src/lib.rs": "mod b;\n", "src/b.rs": code, "src/b/tests.rs": "fn f() {}\n"},
     )
     moved = MovedTests(moves, ["a::tests::t"], Path("/checkout"))
-    assert '#[path = "/checkout/src/a/tests.rs"]' in moved.texts()["src/b.rs"]
+    assert '#[path = "/checkout/src/a/tests.rs"]' in moved.relocate()["src/b.rs"]
     assert moved.new_name("a::tests::t", ["b::tests::t"]) == "b::tests::t"

@@ -1,0 +1,75 @@
+"""Which of a target's tests run, and in what order. Neither depends on the machine."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from envbuilder.languages.rust.in_image.json_types import TestResultJson, TestSpecJson
+from envbuilder.runner.in_image.budget import cost
+from envbuilder.runner.in_image.runner import encode_id
+
+
+class BuiltTarget(Protocol):
+    """A Cargo target whose tests have been listed, and can be run one by one."""
+
+    names: list[str]
+    separator: str
+    """What follows a name in the ids below it."""
+    weight: float
+    """What a passing test takes from the budget."""
+    runs_unrelated_tests: bool
+    """Whether tests that have nothing to do with the fix may use up the budget."""
+
+    def run(self, name: str) -> TestResultJson: ...
+
+
+def run_tests(
+    test_spec: TestSpecJson, label: str, target: BuiltTarget
+) -> dict[str, TestResultJson]:
+    """Run the required tests, and then others while the budget lasts. Return results by name."""
+    ids = {}
+    for name in target.names:
+        test_id = encode_id(f"{label}::{name}")
+        if not _is_covered(test_id, test_spec["excluded"], "::"):
+            ids[name] = test_id
+    required, optional = _prioritize(test_spec, ids, target)
+    order = list(dict.fromkeys(required + optional))[: test_spec["per_file"]]
+
+    budget = test_spec["budgets"].get(label, float("inf"))
+    results = {}
+    for number, name in enumerate(order):
+        if number >= len(required) and budget <= 0:
+            break
+        result = target.run(name)
+        results[f"{label}::{name}"] = result
+        budget -= cost(result, target.weight)
+
+    touched = [name for name in test_spec["touched"] if name.startswith(f"{encode_id(label)}::")]
+    if touched and not required and test_spec["only"] is None:
+        message = "no such test is compiled with these features"
+        results[touched[0]] = {"status": "skipped", "kind": "compile", "message": message}
+    if test_spec["per_file"] and not ids:  # A smoke test of a target that has no tests.
+        results[f"{label}::(compiles)"] = {"status": "passed"}
+    return results
+
+
+def _prioritize(
+    test_spec: TestSpecJson, ids: dict[str, str], target: BuiltTarget
+) -> tuple[list[str], list[str]]:
+    """Return the names of the tests that must run, and of those that may, best first."""
+    if test_spec["only"] is not None:
+        only = set(test_spec["only"])
+        return [name for name in ids if ids[name] in only], []
+
+    def covered_by(prefixes: list[str]) -> list[str]:
+        return [name for name in ids if _is_covered(ids[name], prefixes, target.separator)]
+
+    optional = covered_by(test_spec["related"])
+    if target.runs_unrelated_tests:
+        optional.extend(ids)
+    return covered_by(test_spec["touched"]), optional
+
+
+def _is_covered(test_id: str, prefixes: list[str], separator: str) -> bool:
+    """Return whether an id is one of these, or lies below one."""
+    return any(test_id == prefix or test_id.startswith(prefix + separator) for prefix in prefixes)

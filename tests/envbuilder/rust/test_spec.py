@@ -1,0 +1,71 @@
+from envbuilder.docker.recipe import Layer
+from envbuilder.languages.rust.skeleton import Skeleton
+from envbuilder.languages.rust.spec import RustSpec, make_spec, reuse
+
+TEST = "#[test]\nfn t() {}\n"
+LOCK_WITH_OWN_RELEASE = '[[package]]\nname = "core"\nversion = "1.0.0"\nsource = "registry"\n'
+
+
+def test_features_and_flags_come_from_the_tests_and_from_ci(fix_with):
+    gated = '#[cfg(all(extra_checks, not(feature = "std")))]\n' + TEST
+    workflow = (
+        "jobs:\n  test:\n    env: {RUSTFLAGS: '-Dwarnings --cfg from_ci --cfg loom'}\n"
+        "    steps:\n    - run: sudo apt-get install libssl-dev gcc-arm-none-eabi\n"
+        "    - {uses: some/cargo@v1, with: {command: test, args: --all-features}}\n"
+    )
+    files = {"crates/core/src/json.rs": "fn f() { 1 }\n" + gated}
+    spec = make_spec(fix_with(files | {".github/workflows/ci.yml": workflow}).split)
+    assert (spec.features, spec.fallback_features) == (
+        {"core": ["json", "zip"]},
+        [{"core": ["json"]}],
+    )
+    assert (spec.cfgs, spec.system_packages) == (["extra_checks", "from_ci"], ["libssl-dev"])
+    assert (spec.workspace, spec.workspace_crates, spec.toolchain_request.minor) == (
+        "",
+        ["core"],
+        85,
+    )
+
+
+def test_an_environment_is_reused_only_where_it_fits(fix_with):
+    spec = make_spec(fix_with({"crates/core/src/probes.rs": TEST}).split)
+    cached = spec.but(
+        toolchain="1.84.0", toolchain_request=spec.toolchain_request._replace(minor=84)
+    )
+    with_own_release = cached.but(
+        skeletons=[Skeleton(root="", manifests={}, lock=LOCK_WITH_OWN_RELEASE)]
+    )
+    assert reuse(spec, cached) and reuse(spec, with_own_release)
+    assert not reuse(spec, cached.but(toolchain="1.70.0"))
+    assert not reuse(spec.but(locked=[("libc", "1.0.0")]), cached)
+    assert not reuse(spec.but(features={"core": ["default", "zip"]}), cached)
+    assert reuse(spec.but(features={"core": ["default", "std"]}), cached)
+    assert not reuse(spec, with_own_release.but(base_time=spec.base_time.replace(year=2026)))
+
+
+def test_a_spec_keeps_the_field_names_that_cached_environments_have():
+    layer = Layer(name="dependencies", script="true")
+    stored = {
+        "day": "2021-05-06",
+        "base_time": "2021-05-05T00:00:00Z",
+        "wish": [52, None, False, True],
+        "workspace": "",
+        "own": ["core"],
+        "folders": {"core": "crates/core"},
+        "features": {"core": ["default"]},
+        "implied": {"core": {"default": ["default", "std"]}},
+        "other_features": [{"core": []}],
+        "cfgs": ["checks"],
+        "system_packages": ["cmake"],
+        "variables": {"A": "1"},
+        "locked": [["libc", "1.0.0"]],
+        "upgrades": 1,
+        "toolchain": "1.53.0",
+        "sides": [{"root": "", "manifests": {"": ""}, "lock": LOCK_WITH_OWN_RELEASE}],
+        "beneath": [layer.model_dump(mode="json")],
+    }
+    spec = RustSpec.model_validate(stored)
+    assert spec.toolchain_request.nightly
+    assert spec.vendors_own_release
+    assert spec.reused_layers == [layer]
+    assert spec.model_dump(mode="json") == stored
