@@ -20,7 +20,11 @@ from solvers.workspace import REPRO, Workspace, fetch
 _MAX_CALLS = 60
 _OLDEST_TRACEABLE_MINOR = 31
 _TRACER_PACKAGE = "solvers.rust.trace"
-_TRACER_IMPORTS = [("bugquarry", "errors.py"), ("envbuilder.languages.rust.in_image", "syntax.py")]
+_TRACER_IMPORTS = [
+    ("bugquarry", "errors.py"),
+    ("bugquarry", "known_secrets.py"),
+    ("envbuilder.languages.rust.in_image", "syntax.py"),
+]
 """Our other modules that the tracer imports. Their packages' `__init__.py` stay behind."""
 _SHARE_OF_TIMEOUT = 0.8
 """The traced command stops early, which leaves time to print its calls."""

@@ -32,7 +32,7 @@ def main() -> None:
             cwd=Path(request["cwd"]),
         )
     except UsageError as error:
-        print(error.args[0])  # `str` would look for secrets, with a module that images lack.
+        print(error)
     else:
         print(as_text(tree))
 
