@@ -28,7 +28,7 @@ from judges.repository import REPOSITORY
 from judges.stability import stability
 from judges.statement import STATEMENT
 from miners.clones.opening import glimpse, open_repo
-from miners.discovery.gates import profile_of
+from miners.discovery.languages import profile_of
 from miners.pairs import Pair, candidate_from
 from verifier.labels import case_of
 from verifier.triage.rules import Rejected, read_fix

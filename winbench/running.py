@@ -14,7 +14,8 @@ from bugquarry.templates import render
 from bugquarry.text import printable, shorten
 from envbuilder.docker import sandbox
 from envbuilder.docker.client import DockerClient
-from envbuilder.languages.rust.reading import above, nodes_of, text_of
+from envbuilder.languages.rust.in_image.syntax import ancestors, text_of
+from envbuilder.languages.rust.reading import nodes_of
 from winbench.answers import without_tests_and_allows
 from winbench.image import FOLDER, TARGET, ensure_image
 from winbench.tasks import WinTask
@@ -176,7 +177,7 @@ def _unused_calls(task: WinTask, code: str) -> list[str]:
     for node in nodes_of(code):
         if node.type != "identifier" or text_of(node) not in task.calls:
             continue
-        if all(parent.type != "use_declaration" for parent in above(node)):
+        if all(parent.type != "use_declaration" for parent in ancestors(node)):
             used.add(text_of(node))
     return [name for name in task.calls if name not in used]
 

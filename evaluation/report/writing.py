@@ -10,7 +10,7 @@ from evaluation.report.page import render_page
 from evaluation.run_store import TaskReader, current_results
 from warehouse import queries
 from warehouse.dataset import Dataset
-from warehouse.releases import release_store
+from warehouse.releases.files import read_manifest, versions
 
 
 def write_report(
@@ -25,11 +25,11 @@ def write_report(
     if dataset.release:
         folders = [dataset.release]
     else:
-        folders = release_store.versions(dataset.home)
+        folders = versions(dataset.home)
         funnel = queries.funnel(dataset.home)
         outcomes = funnel.outcomes
         env_built = funnel.env_built
-    manifests = [release_store.read_manifest(folder) for folder in folders]
+    manifests = [read_manifest(folder) for folder in folders]
     page = render_page(
         facts,
         current_results(dataset, [task.instance_id for task in facts], read_tasks),
