@@ -90,7 +90,7 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
     assert "has a fit worker" in miner("doctor", **cluster.variables).stdout
     done = miner("grade", "--gold", **cluster.variables)
     assert "2 resolved" in done.stdout and "building the task layer" in done.stderr
-    assert not (newcomer / "clones").exists()
+    assert (newcomer / "clones").exists(), "a worker that has joined takes a share"
 
 
 def test_a_missing_scheduler_is_named(bugquarry, undisturbed):
