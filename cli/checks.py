@@ -15,7 +15,7 @@ from bugquarry.text import counted
 from envbuilder.docker.base import DEFAULT_BASE, bootstrapped_tag
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.mirrors import ca_bundle
-from miners.github.client import GitHub, needed
+from miners.github.client import GitHub
 from warehouse import spool
 from warehouse.queries import funnel
 
@@ -136,7 +136,7 @@ def _warehouse(settings: Settings) -> str:
 def _token(settings: Settings) -> str:
     if not settings.github_token:
         return "none: `mine` reads git history, and `ingest` finds no fixes. Set GITHUB_TOKEN."
-    limit = needed(GitHub(settings, patience=0).query("limit", {}), "rateLimit")
+    limit = GitHub(settings, patience=0).query("limit", {}).require("rateLimit")
     return f"GitHub takes it, and {limit['remaining']:,} of {limit['limit']:,} points are left"
 
 

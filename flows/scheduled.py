@@ -22,7 +22,7 @@ from bugquarry.text import counted, printable
 from disk.budget import keep_budget
 from flows.candidates import attempt_all
 from flows.images import push_missing
-from flows.ingest import Ingester
+from flows.ingest import run_ingestion
 from flows.rechecking import recheck_sample
 from flows.runtime import artifacts
 from miners.dedup import duplicates
@@ -79,14 +79,15 @@ def release() -> State[object]:
 
 
 def _ingest(since: datetime | None, until: datetime | None, settings: Settings) -> State[object]:
-    ingester = Ingester(settings)
-    result = ingester.run(since, until)
+    run = run_ingestion(since, until, settings)
+    result = run.summary()
     artifacts.show_funnel(settings.home)
     artifacts.show_spend(settings)
-    errors = ingester.troubles
-    if errors:
-        failures = [error for error in errors if not isinstance(error, Paused)]
-        raise (failures or errors)[0]  # A failure needs the operator, and a pause does not.
+    for error in run.errors:
+        if not isinstance(error, Paused):  # A failure needs the operator, so it comes first.
+            raise error
+    if run.errors:
+        raise run.errors[0]
     hours = counted(len(result.hours), "hour")
     candidates = counted(result.candidates, "new candidate")
     return Completed(message=f"{hours}, {candidates}, {result.pending} to build")

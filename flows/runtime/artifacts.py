@@ -9,6 +9,7 @@ from bugquarry.templates import render
 from judges.stability import stability
 from warehouse import discovery, queries
 from warehouse.releases import release_store
+from warehouse.releases.files import read_manifest
 
 
 def show_funnel(home: Path) -> None:
@@ -31,7 +32,7 @@ def show_spend(settings: Settings) -> None:
 
 def show_release(release: release_store.Release, settings: Settings) -> None:
     """Add the tasks that a release adds, changes and withdraws to the current run."""
-    manifest = release_store.read_manifest(release.path)
+    manifest = read_manifest(release.path)
     title = f"Release {release.version}"
     _show("release", title, manifest=manifest, path=release.path, settings=settings)
 

@@ -14,10 +14,11 @@ from bugquarry.git import Tree, git, init_bare, posix_pattern, resolve_commit
 from bugquarry.patches import Change
 from bugquarry.settings import Settings
 from envbuilder.docker.checkout import write_checkout
+from envbuilder.languages.rust.language import _TEST_ATTRIBUTE
 from miners.clones.opening import glimpse, open_repo, open_source
 from miners.clones.saved_bases import keep_base, kept_base
 from miners.dedup.patch_ids import patch_ids
-from miners.discovery.gates import _RUST_TEST, profile_of
+from miners.discovery.languages import profile_of
 from miners.history import find_fixes
 from miners.samples import unpack_samples
 from tests.stand_ins.github_git import GitHost
@@ -128,7 +129,7 @@ def test_the_gates_find_whole_words(repository):
     rust = {"a.rs": "#[tokio::test]\n", "b.rs": "#[testing]\n", "c.rs": "#[test_case(1)]\n"}
     tree = repository.tree({"a.py": code} | rust)
     assert profile_of("acme/project", "", tree).providers == ["dspy", "langchain_core", "openai"]
-    assert [path for path, _ in tree.grep(_RUST_TEST, "*.rs")] == ["a.rs", "c.rs"]
+    assert [path for path, _ in tree.grep(_TEST_ATTRIBUTE, "*.rs")] == ["a.rs", "c.rs"]
 
 
 def running_readers(folder):
