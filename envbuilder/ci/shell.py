@@ -1,4 +1,9 @@
-"""The commands that a shell script would run, followed into make and into other scripts."""
+"""The commands that a shell script would run, followed into make and into other scripts.
+
+Scripts are read line by line with `shlex`, so that a line which is not shell costs only itself.
+They come from mined repositories and are read on the host, which rules out tree-sitter-bash:
+its version 0.25.1 crashes on some characters, and needs gigabytes for some short scripts.
+"""
 
 import posixpath
 import re
@@ -9,28 +14,40 @@ from typing import NamedTuple
 from bugquarry.git import Tree
 
 MAX_COMMANDS = 2000
+_MAX_FOLLOWED = 200
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _PREFIXES = {"sudo", "env", "export", "time", "then", "else", "do", "exec", "{"}
+"""Words that stand before a command and do not change what it is."""
+_SEPARATOR = re.compile(r"[;&|()]+")
+_REDIRECTION = re.compile(r"[<>&]+")
+_MAKE_VARIABLE = re.compile(r"(?m)^(\w+) *[:?]?= *(.*)$")
+_MAKE_REFERENCE = re.compile(r"\$[({](\w+)[)}]")
 
 
 class Command(NamedTuple):
+    """A simple command, and the folder of the repository in which it runs."""
+
     folder: str
     words: list[str]
 
     def after(self, *names: str) -> list[str] | None:
-        """The words that follow these, where they all occur in this order."""
-        words = iter(self.words)
-        if all(any(posixpath.basename(word) == name for word in words) for name in names):
-            return list(words)
-        return None
+        """Return the words that follow these names, or None unless all occur in this order."""
+        rest = self.words
+        for name in names:
+            basenames = [posixpath.basename(word) for word in rest]
+            if name not in basenames:
+                return None
+            rest = rest[basenames.index(name) + 1 :]
+        return rest
 
     def path(self, word: str) -> str:
-        """A word as a path from the top of the repository, which is the empty path."""
-        path = posixpath.normpath(posixpath.join(self.folder, word))
-        return "" if path == "." else path
+        """Return a word as a path from the top of the repository, which is the empty path."""
+        return _path_from_top(self.folder, word)
 
 
 class ShellReader:
+    """Collects the commands and the variables of the scripts that it is given."""
+
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.commands: list[Command] = []
@@ -38,60 +55,90 @@ class ShellReader:
         self._followed: set[tuple[str, str]] = set()
 
     def read(self, script: str, folder: str = "") -> None:
-        folder = Command("", []).path(folder)
-        for words in split_commands(script):
-            while words and (words[0] in _PREFIXES or _ASSIGNMENT.fullmatch(words[0])):
-                if assigned := _ASSIGNMENT.fullmatch(words.pop(0)):
-                    self.variables[assigned[1]] = assigned[2]
+        """Add what a script runs, with the make targets and the `.sh` files that it calls."""
+        folder = _path_from_top("", folder)
+        for all_words in split_commands(script):
+            words = self._take_prefixes(all_words)
             if not words or len(self.commands) >= MAX_COMMANDS:
                 continue
             command = Command(folder, words)
             self.commands.append(command)
-            if words[0] == "cd" and words[1:]:
+            if words[0] == "cd" and len(words) > 1:
                 folder = command.path(words[1])
-            elif (targets := command.after("make")) is not None:
-                for target in targets:
-                    self._follow_make(command.path("Makefile"), target, folder)
             else:
-                for path in map(command.path, words[:2]):
-                    if path.endswith(".sh") and self._first_visit(path):
-                        self.read(self.tree.read(path), folder)
+                self._follow(command)
 
-    def _follow_make(self, path: str, target: str, folder: str) -> None:
-        if not self._first_visit(path, target):
+    def _take_prefixes(self, words: list[str]) -> list[str]:
+        """Record the variables that stand before a command, and return the command itself."""
+        for index, word in enumerate(words):
+            assignment = _ASSIGNMENT.fullmatch(word)
+            if assignment:
+                self.variables[assignment[1]] = assignment[2]
+            elif word not in _PREFIXES:
+                return words[index:]
+        return []
+
+    def _follow(self, command: Command) -> None:
+        targets = command.after("make")
+        if targets is not None:
+            for target in targets:
+                self._follow_make(command.path("Makefile"), target, command.folder)
             return
-        text = self.tree.read(path).replace("\\\n", " ")
-        values = dict(re.findall(r"(?m)^(\w+) *[:?]?= *(.*)$", text))
-        text = re.sub(r"\$[({](\w+)[)}]", lambda name: values.get(name[1], name[0]), text)
-        rule = rf"(?m)^{re.escape(target)} *:(?!=)([^#\n]*).*\n((?:(?:\t.*)?\n)*)"
-        if found := re.search(rule, text + "\n"):
-            for prerequisite in found[1].split():
-                self._follow_make(path, prerequisite, folder)
-            for line in found[2].replace("$(MAKE)", "make").splitlines():
-                self.read(line.lstrip("\t@-+"), folder)
+        for word in command.words[:2]:  # As in `./test.sh` or `bash test.sh`.
+            path = command.path(word)
+            if path.endswith(".sh") and self._first_visit(path):
+                self.read(self.tree.read(path), command.folder)
 
-    def _first_visit(self, path: str, part: str = "") -> bool:
-        new = path in self.tree and (path, part) not in self._followed
-        self._followed.add((path, part))
-        return new and len(self._followed) < 200
+    def _follow_make(self, makefile: str, target: str, folder: str) -> None:
+        if not self._first_visit(makefile, target):
+            return
+        text = _with_variables_filled(self.tree.read(makefile))
+        pattern = rf"(?m)^{re.escape(target)} *:(?!=)([^#\n]*).*\n((?:(?:\t.*)?\n)*)"
+        rule = re.search(pattern, text + "\n")
+        if not rule:
+            return
+        prerequisites, recipe = rule.groups()
+        for prerequisite in prerequisites.split():
+            self._follow_make(makefile, prerequisite, folder)
+        for line in recipe.replace("$(MAKE)", "make").splitlines():
+            self.read(line.lstrip("\t@-+"), folder)
+
+    def _first_visit(self, path: str, target: str = "") -> bool:
+        """Mark a script or a make target as followed, and return whether to read it now."""
+        is_new = path in self.tree and (path, target) not in self._followed
+        self._followed.add((path, target))
+        return is_new and len(self._followed) < _MAX_FOLLOWED
 
 
 def split_commands(script: str) -> Iterator[list[str]]:
-    """Each simple command's words, without redirections. Unreadable lines are passed over."""
+    """Yield each simple command's words, up to its first redirection."""
     for line in script.replace("\\\n", " ").splitlines():
         lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
         lexer.whitespace_split = True
         try:
             tokens = list(lexer)
-        except ValueError:
+        except ValueError:  # A quote is not closed on this line.
             continue
         words: list[str] = []
         redirected = False
-        for token in [*tokens, ";"]:
-            if re.fullmatch(r"[;&|()]+", token):
+        for token in tokens:
+            if _SEPARATOR.fullmatch(token):
                 yield words
-                words, redirected = [], False
-            elif re.fullmatch(r"[<>&]+", token):
+                words = []
+                redirected = False
+            elif _REDIRECTION.fullmatch(token):
                 redirected = True
             elif not redirected:
                 words.append(token)
+        yield words
+
+
+def _with_variables_filled(makefile: str) -> str:
+    text = makefile.replace("\\\n", " ")
+    values = dict(_MAKE_VARIABLE.findall(text))
+    return _MAKE_REFERENCE.sub(lambda reference: values.get(reference[1], reference[0]), text)
+
+
+def _path_from_top(folder: str, word: str) -> str:
+    path = posixpath.normpath(posixpath.join(folder, word))
+    return "" if path == "." else path
