@@ -5,27 +5,26 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from bugquarry.errors import InputError, UsageError
-from bugquarry.progress import AttemptLog, reporter
-from bugquarry.records import Outcome, Published, Record, Task
+from bugquarry.progress import reporter
+from bugquarry.records import Record, Task
 from bugquarry.secrets import explain
 from bugquarry.settings import Settings, load_settings
-from envbuilder.docker import registry
 from flows.runtime import task_runner
 from flows.runtime.decorator import flow
 from flows.runtime.executor import Executor
 from flows.runtime.limits import BUILDS
 from flows.runtime.task_runs import Status, TaskOptions
 from verifier.context import WorkerContext
-from verifier.tasks.images import ensure_image, local_name
-from verifier.tasks.platforms import mismatch
+from verifier.tasks.images import ensure_image
+from verifier.tasks.platforms import why_it_fails_in
 from verifier.tasks.publishing import as_released
-from verifier.tasks.recheck import one_round
-from warehouse import spool
+from verifier.tasks.pushing import push_image, record_push, tasks_to_push
 from warehouse.dataset import dataset_for
 
 
 class Restored(Record):
+    """What became of one task's image."""
+
     instance_id: str
     state: Literal["present", "pulled", "built", "verified", "pushed", "failed"] = "failed"
     image: str | None = None
@@ -40,48 +39,46 @@ def build_images(
     verify: bool = False,
     settings: Settings | None = None,
 ) -> list[Restored]:
+    """Pull or build a release's images. With `verify`, run each task on both sides of its fix."""
     settings = settings or load_settings()
     tasks = list(dataset_for(release, settings).tasks(ids or None))
-    return _for_each(
-        tasks,
-        ids,
-        lambda row, executor: executor.run(row, partial(_restore, row, verify)),
-        settings,
-    )
+    return _for_each(tasks, ids, partial(_build, verify=verify), settings)
 
 
 @flow(name="push-images")
 def push_images(
     ids: list[str] | None = None, *, settings: Settings | None = None
 ) -> list[Restored]:
-    """To `settings.registry`. The next release names what arrived there."""
+    """Push the images named, or else all that are missing, to `settings.registry`.
+
+    The next release names those that arrived there.
+    """
     return push_missing(ids, settings or load_settings())
 
 
 def push_missing(ids: list[str] | None, settings: Settings) -> list[Restored]:
-    """Those named, or else all that the registry has not had."""
-    if not settings.registry:
-        raise UsageError("No registry is set. Add --registry, as in registry.example/team/tasks.")
-    tasks = dataset_for(None, settings).tasks(ids or None)
-    due = [row for row in tasks if ids or row.image.rpartition(":")[0] != settings.registry]
-    return _for_each(due, ids, partial(_publish, home=settings.home), settings)
+    """Do the work of `push_images` inside a flow that is already running."""
+    tasks = tasks_to_push(ids, settings)
+    return _for_each(tasks, ids, partial(_push, home=settings.home), settings)
 
 
 def _for_each(
     tasks: list[Task],
     named: list[str] | None,
-    step: Callable[[Task, Executor], Restored],
+    work: Callable[[Task, Executor], Restored],
     settings: Settings,
 ) -> list[Restored]:
-    unknown = sorted(set(named or []) - {row.instance_id for row in tasks})
+    """Do the work for each task. An id that was named and is no task's gets a failed result."""
+    unknown = sorted(set(named or []) - {task.instance_id for task in tasks})
     results = [Restored(instance_id=name, problem="there is no such task") for name in unknown]
-    for row, ending in task_runner.for_each(
-        tasks, step, _status, TaskOptions("image", limit=BUILDS), settings
-    ):
-        if isinstance(ending, BaseException):
-            ending = Restored(instance_id=row.instance_id, problem=explain(ending))
-        reporter.get().finished(row.instance_id, ending.state, ending.problem or "")
-        results.append(ending)
+    options = TaskOptions("image", limit=BUILDS)
+    for task, result in task_runner.for_each(tasks, work, _status, options, settings):
+        if isinstance(result, BaseException):
+            restored = Restored(instance_id=task.instance_id, problem=explain(result))
+        else:
+            restored = result
+        reporter.get().finished(task.instance_id, restored.state, restored.problem or "")
+        results.append(restored)
     return results
 
 
@@ -91,37 +88,20 @@ def _status(restored: Restored) -> Status:
     return Status("passed", restored.state, outcome=restored.state)
 
 
-def _restore(row: Task, verify: bool, context: WorkerContext) -> Restored:
-    image = ensure_image(context.docker, row, context.clone)
-    restored = Restored(instance_id=row.instance_id, image=image.name, state=image.state)
+def _build(task: Task, executor: Executor, verify: bool) -> Restored:
+    return executor.run(task, partial(_build_on_worker, task, verify))
+
+
+def _build_on_worker(task: Task, verify: bool, context: WorkerContext) -> Restored:
+    image = ensure_image(context.docker, task, context.clone)
+    restored = Restored(instance_id=task.instance_id, image=image.name, state=image.state)
     if not verify:
         return restored
-    found = one_round(context.docker, as_released(row), image.name, AttemptLog(row.instance_id))
-    if found.outcome == Outcome.VERIFIED:
-        return restored.but(state="verified")
-    problem = found.reason
-    if image.name != row.image:
-        problem = f"{mismatch(image.task_platform, context.docker.platform)}, where {problem}"
-    return restored.but(state="failed", problem=problem)
+    problem = why_it_fails_in(context.docker, as_released(task), image)
+    return restored.but(state="failed" if problem else "verified", problem=problem)
 
 
-def _publish(row: Task, executor: Executor, home: Path) -> Restored:
-    name = executor.run(row, partial(_push, row))
-    spool.put(home, published=[Published(local_image=local_name(row), image=name)])
-    return Restored(instance_id=row.instance_id, image=name, state="pushed")
-
-
-def _push(row: Task, context: WorkerContext) -> str:
-    """Push the row's own image, and return its published name. A port of it is never pushed."""
-    docker = context.docker
-    platform = row.platform
-    if platform in (None, docker.platform):
-        platform = ensure_image(docker, row, context.clone).task_platform
-    if platform not in (None, docker.platform):
-        raise InputError(
-            f"{mismatch(platform, docker.platform)}. Push it from a {platform} engine."
-        )
-    name = registry.published_name(docker.settings.registry or "", local_name(row), docker.platform)
-    AttemptLog(row.instance_id).begin("pushing its image")
-    registry.push(docker, row.image, name)
-    return name
+def _push(task: Task, executor: Executor, home: Path) -> Restored:
+    name = executor.run(task, partial(push_image, task))
+    record_push(home, task, name)
+    return Restored(instance_id=task.instance_id, image=name, state="pushed")

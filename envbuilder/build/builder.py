@@ -10,7 +10,8 @@ from envbuilder.build.cache import CachedEnvironment, EnvironmentCache
 from envbuilder.build.environment import BuildFailure, BuildState, Environment
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.images import ImageBuilder, StepFailed
-from envbuilder.languages.environment_patch import EnvironmentPatch, guarded
+from envbuilder.languages.environment_patch import EnvironmentPatch
+from envbuilder.languages.patch_script import patch_script
 from envbuilder.languages.protocols import EnvironmentSpec, Language, Split
 from envbuilder.runner.host import TestRunner
 from envbuilder.runner.report import TestReport
@@ -214,7 +215,7 @@ class EnvironmentBuilder:
     def _build(
         self, spec: EnvironmentSpec, setup_commit: str, patches: list[EnvironmentPatch]
     ) -> Environment:
-        layers = self.language.layers(spec, self.split, guarded(patches))
+        layers = self.language.layers(spec, self.split, patch_script(patches))
         recipe = base_recipe(self.docker).adding(*layers)
         image = self.images.build(recipe, self.candidate.instance_id)
         self.task_images.add(image)

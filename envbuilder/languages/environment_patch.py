@@ -1,18 +1,20 @@
-"""What a model may change in an environment. It serves as a tool's form, and is stored."""
+"""What a model may change in an environment.
+
+`EnvironmentPatch` is stored, and is also the schema of a tool: its docstring and its descriptions
+are written for the model.
+"""
 
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from bugquarry.records import Record
-from bugquarry.templates import render
-from envbuilder.docker.recipe import TESTBED
 
 _MAX_VARIABLE_CHARACTERS = 16_000
 """A variable is one line of a Dockerfile, and such a line holds 64 KiB."""
 
 
-def _settable(variables: dict[str, str]) -> dict[str, str]:
+def _check_variables(variables: dict[str, str]) -> dict[str, str]:
     for name, value in variables.items():
         if not (name.isidentifier() and name.isascii() and value.isprintable()):
             raise ValueError(f"{name} must be a plain name, with a value of one line")
@@ -27,24 +29,14 @@ class EnvironmentPatch(Record):
     """Build the environment from clean with these changes. They replace your earlier ones."""
 
     version: str = Field("", description="Of the language, such as 3.10 or 1.70")
-    packages: list[str] = Field([], description="Python requirements or Cargo features to add")
+    packages: list[str] = Field([], description="Packages or features to add")
     without: list[str] = Field([], description="Names of those to leave out")
     system_packages: list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.-]+$")]] = Field(
         [], description="Debian packages"
     )
-    variables: Annotated[dict[str, str], AfterValidator(_settable)] = Field(
+    variables: Annotated[dict[str, str], AfterValidator(_check_variables)] = Field(
         {}, description="Environment variables"
     )
     script: str = Field(
         "", description="Bash to run last, as root in /testbed", pattern=r"^[^\x00]*$"
-    )
-
-
-def guarded(environment_patches: list[EnvironmentPatch]) -> str:
-    """Their scripts, in one that fails if they change the project. Empty if they have none."""
-    scripts = [each.script for each in environment_patches if each.script.strip()]
-    if not scripts:
-        return ""
-    return render(
-        "envbuilder.languages", "environment_patch.sh.j2", scripts=scripts, testbed=TESTBED
     )

@@ -17,13 +17,15 @@ from envbuilder.docker import recipe, registry
 from envbuilder.docker.sandbox import add_file
 from evaluation.harbor import export
 from evaluation.runs import ungraded
-from flows import images, rechecking
+from flows import rechecking
 from flows.grading import grade_at
-from flows.runtime.executor import WorkerContext
 from tests.support import Repository, attempt, manifest, verified
+from verifier.context import WorkerContext
 from verifier.queue.results import store_result
+from verifier.tasks import examination
 from verifier.tasks.images import ensure_image, local_name
-from verifier.tasks.recheck import HOLDS, Finding
+from verifier.tasks.pushing import push_image
+from verifier.tasks.recheck import HOLDS, CheckResult
 from warehouse import spool
 from warehouse.dataset import Dataset
 
@@ -31,7 +33,7 @@ AMD = "linux/amd64"
 ARM = "linux/arm64"
 FOREIGN = "linux/s390x"
 RECIPE = recipe.Recipe(base="debian", layers=[recipe.Layer(name="task", script="true\n")])
-BROKEN = Finding(Outcome.REGRESSION, "a test fails")
+BROKEN = CheckResult(Outcome.REGRESSION, "a test fails")
 
 
 def with_recipe(task, made):
@@ -79,21 +81,22 @@ def test_only_a_recheck_on_a_tasks_own_platform_changes_it(
 ):
     task = with_recipe(verified(1).task, RECIPE.but(platform=row))
     spool.put(tmp_path, [verified(1).but(task=task)])
-    monkeypatch.setattr(rechecking, "from_its_recipe", lambda *_: found)
+    monkeypatch.setattr(examination, "check_rebuilt", lambda *_: found)
     docker = SimpleNamespace(platform=here, take_image=lambda _: image, platform_of=lambda _: image)
-    seat = SimpleNamespace(run=lambda work: work(WorkerContext(docker, None, lambda: tmp_path)))
-    assert rechecking._recheck(task, seat, tmp_path).outcome == outcome
+    context = WorkerContext(None, None, lambda: tmp_path, docker)
+    executor = SimpleNamespace(run=lambda item, work: work(context))
+    assert rechecking._recheck(task, executor, tmp_path).outcome == outcome
     assert [each.platform for each in Dataset(tmp_path).tasks()] == afterwards
 
 
 @pytest.fixture(scope="module")
 def mined(docker, tmp_path_factory):
-    """A real task, and the site that mined it."""
+    """A real task, and the context in which it was mined."""
     repository = Repository(tmp_path_factory.mktemp("platforms") / "porting")
     repository.commit("Start", {"pyproject.toml": manifest("calc"), "calc.py": "SIZE = 0\n"})
     test = "import calc\ndef test_it(): assert calc.SIZE == 1\n"
     task = attempt(repository.fix({"calc.py": "SIZE = 1\n", "test_a.py": test}), docker).task
-    return task, WorkerContext(docker, None, lambda: repository.path)
+    return task, WorkerContext(docker.settings, None, lambda: repository.path, docker)
 
 
 @pytest.fixture
@@ -142,7 +145,7 @@ def test_another_platforms_task_is_graded_in_a_native_image_only_if_it_holds_the
     with pytest.raises(InputError, match=f"is for {FOREIGN}.*does not pass after the fix"):
         grade(task.but(patch=""), context)
     with pytest.raises(InputError, match=f"Push it from a {FOREIGN} engine"):
-        images._push(task, context)
+        push_image(task, context)
 
 
 @pytest.mark.docker

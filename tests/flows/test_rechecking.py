@@ -11,18 +11,19 @@ from bugquarry.settings import Settings
 from envbuilder.docker import recipe, registry
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import collect_garbage
-from flows.rechecking import DAYS_TO_FAIL, Examination, conclude
 from tests.stand_ins.files import FileServer
 from tests.support import Command, Repository, free_port, manifest, verified
+from verifier.tasks.examination import Examination
 from verifier.tasks.images import local_name
-from verifier.tasks.recheck import HOLDS, Finding
+from verifier.tasks.recheck import HOLDS, CheckResult
+from verifier.tasks.upkeep import DAYS_TO_FAIL, record_recheck
 from warehouse import queries, spool
 from warehouse.dataset import Dataset
 from warehouse.releases import release_store
 
-UNBUILT = Finding(Outcome.ENV_FAILED, "no such package")
-BROKEN = Finding(Outcome.REGRESSION, "a test fails")
-OUTAGE = Finding(Outcome.ERROR, "the index is down")
+UNBUILT = CheckResult(Outcome.ENV_FAILED, "no such package")
+BROKEN = CheckResult(Outcome.REGRESSION, "a test fails")
+OUTAGE = CheckResult(Outcome.ERROR, "the index is down")
 RECIPE = recipe.Recipe(base="debian", layers=[recipe.Layer(name="task", script="true\n")])
 
 
@@ -37,7 +38,7 @@ def task(tmp_path):
 def on_day(day, home, task, *findings):
     """Record a recheck some days after a day last month, and return whether it withdrew."""
     moment = datetime.now(UTC) + timedelta(days=day - 30)
-    record = conclude(home, task, Examination(*findings), moment)
+    record = record_recheck(home, task, Examination(*findings), moment)
     assert record.withdrawn != (task.instance_id in Dataset(home).ids())
     return record.withdrawn
 
@@ -56,12 +57,12 @@ def test_a_task_stays_for_as_long_as_its_published_image_works(tmp_path, task, r
     assert on_day(4, tmp_path, task, rebuilt, BROKEN)
 
 
-def test_a_mended_task_replaces_the_old_one_and_keeps_its_published_name(tmp_path, task):
+def test_a_changed_task_replaces_the_old_one_and_keeps_its_published_name(tmp_path, task):
     name = registry.published_name("registry.example/tasks", task.image)
     spool.put(tmp_path, published=[Published(local_image=task.image, image=name)])
-    mended = queries.result_of(tmp_path, "1").task.but(PASS_TO_PASS=["steady"])
-    on_day(0, tmp_path, task, Finding(Outcome.VERIFIED, "it holds", mended))
-    assert queries.result_of(tmp_path, "1").task == mended
+    changed = queries.result_of(tmp_path, "1").task.but(PASS_TO_PASS=["steady"])
+    on_day(0, tmp_path, task, CheckResult(Outcome.VERIFIED, "it holds", changed))
+    assert queries.result_of(tmp_path, "1").task == changed
     spool.put(tmp_path, published=[Published(local_image=task.image, image=None)])
     assert queries.result_of(tmp_path, "1").task.image == task.image
 
@@ -93,7 +94,7 @@ def mined(shared_layers, tmp_path_factory):
 
 
 @pytest.fixture
-def story(mined, bugquarry, clean_up):
+def stored(mined, bugquarry, clean_up):
     """That task, in a home of the test's own."""
     shutil.copytree(mined, bugquarry.home, symlinks=True)
     return queries.result_of(bugquarry.home, "1")
@@ -101,17 +102,17 @@ def story(mined, bugquarry, clean_up):
 
 @pytest.mark.docker
 @pytest.mark.system
-def test_a_rotted_recipe_withdraws_a_task_only_with_no_working_image(bugquarry, story):
+def test_a_rotted_recipe_withdraws_a_task_only_with_no_working_image(bugquarry, stored):
     home = bugquarry.home
-    rotted = story.task.but(dockerfile=story.task.dockerfile.replace("pytest==", "pytest==0.0."))
+    rotted = stored.task.but(dockerfile=stored.task.dockerfile.replace("pytest==", "pytest==0.0."))
     local = local_name(rotted)
     rotted = rotted.but(image=local, image_name=local)
     name = registry.published_name(f"127.0.0.1:{free_port()}/tasks", local)
-    spool.put(home, [story.but(task=rotted)], published=[Published(local_image=local, image=name)])
+    spool.put(home, [stored.but(task=rotted)], published=[Published(local_image=local, image=name)])
     for day in (0, 1):
         on_day(day, home, rotted, UNBUILT)
     docker = DockerClient(Settings(home=home))
-    registry.add_name(docker, story.task.image, name)
+    registry.add_name(docker, stored.task.image, name)
     try:
         (found,) = bugquarry.json("recheck")
     finally:
@@ -129,15 +130,15 @@ def test_a_rotted_recipe_withdraws_a_task_only_with_no_working_image(bugquarry, 
 
 @pytest.mark.docker
 @pytest.mark.system
-def test_a_broken_index_costs_no_task_and_no_outcome(bugquarry, story, tmp_path):
+def test_a_broken_index_costs_no_task_and_no_outcome(bugquarry, stored, tmp_path):
     home = bugquarry.home
     with FileServer(tmp_path) as server:  # It answers 404 for every package.
         index = {"BUGQUARRY_PYTHON_INDEX": f"{server.url}/simple"}
         assert bugquarry.json("recheck", status=1, **index)[0]["outcome"] == "error"
-        assert queries.result_of(home, "1").candidate == story.candidate
-        assert queries.days_of_failed_builds(home, story.task.instance_id) == set()
+        assert queries.result_of(home, "1").candidate == stored.candidate
+        assert queries.days_of_failed_builds(home, stored.task.instance_id) == set()
 
-        failed = story.but(candidate=story.candidate.ended(Outcome.ENV_FAILED, "no"), task=None)
+        failed = stored.but(candidate=stored.candidate.ended(Outcome.ENV_FAILED, "no"), task=None)
         spool.put(home, [failed])
         shutil.rmtree(home / "environments")
         assert bugquarry.json("mine", "--retry", "env_failed", **index)["outcomes"] == {"error": 1}
@@ -146,8 +147,8 @@ def test_a_broken_index_costs_no_task_and_no_outcome(bugquarry, story, tmp_path)
 
 @pytest.mark.docker
 @pytest.mark.system
-def test_a_fix_that_no_longer_passes_is_withdrawn_using_the_recorded_clone(bugquarry, story):
-    spool.put(bugquarry.home, [story.but(task=story.task.but(patch=""))])
+def test_a_fix_that_no_longer_passes_is_withdrawn_using_the_recorded_clone(bugquarry, stored):
+    spool.put(bugquarry.home, [stored.but(task=stored.task.but(patch=""))])
     (found,) = bugquarry.json("recheck", "--clone-url", "/nowhere")
     assert (found["outcome"], found["withdrawn"]) == ("no_fail_to_pass", True)
     assert "does not pass after the fix" in bugquarry("show", "1").stdout
@@ -156,9 +157,9 @@ def test_a_fix_that_no_longer_passes_is_withdrawn_using_the_recorded_clone(bugqu
 @pytest.mark.docker
 @pytest.mark.slow
 def test_a_release_names_the_images_that_a_registry_holds(
-    bugquarry, story, registry_address, tmp_path
+    bugquarry, stored, registry_address, tmp_path
 ):
-    task = story.task
+    task = stored.task
     latest = bugquarry.home / "releases/latest"
     spool.put(bugquarry.home, [verified(2)])
     push = ("images", "push", task.instance_id, "--registry")

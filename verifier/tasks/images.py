@@ -26,19 +26,20 @@ class TaskImage(NamedTuple):
 def ensure_image(docker: DockerClient, task: Task, clone: Callable[[], Path]) -> TaskImage:
     """Find, pull or build a task's image. One for another platform's task gets its own tag."""
     if task.platform not in (None, docker.platform):
-        return _ported(docker, task, clone)
+        return _image_for_this_platform(docker, task, clone)
     try:
         state = fetch_image(docker, task)
     except registry.NotPulled as error:
         reporter.get().say(f"{task.image} cannot be pulled ({error}), so it is built.")
         state = None
     if state:
-        found = docker.platform_of(task.image)
-        if found == docker.platform:
+        image_platform = docker.platform_of(task.image)
+        if image_platform == docker.platform:
             return TaskImage(task.image, state, task.platform)
         if task.platform is None:
-            return _ported(docker, task.but(platform=found), clone)
-    registry.add_name(docker, restore_image(docker, task, task.dockerfile, clone), task.image)
+            return _image_for_this_platform(docker, task.but(platform=image_platform), clone)
+    built = restore_image(docker, task, task.dockerfile, clone)
+    registry.add_name(docker, built, task.image)
     return TaskImage(task.image, "built", task.platform)
 
 
@@ -68,7 +69,10 @@ def pull_image(docker: DockerClient, task: Task) -> None:
     docker.use_image(task.image, registry.PULLED)
 
 
-def _ported(docker: DockerClient, task: Task, clone: Callable[[], Path]) -> TaskImage:
+def _image_for_this_platform(
+    docker: DockerClient, task: Task, clone: Callable[[], Path]
+) -> TaskImage:
+    """Find or build an image of another platform's task, under a tag of its own."""
     tag = recipe_for(docker, task, task.dockerfile).tag(task.instance_id)
     if take_native(docker, tag):
         return TaskImage(tag, "present", task.platform)
@@ -76,14 +80,28 @@ def _ported(docker: DockerClient, task: Task, clone: Callable[[], Path]) -> Task
 
 
 def local_name(task: Task) -> str:
+    """Return the tag that a task's image has on the machine that builds it."""
     return recipe.parse(task.dockerfile).tag(task.instance_id)
+
+
+def is_published(task: Task) -> bool:
+    """Return whether a task names an image in a registry, in place of its local tag."""
+    return task.image != local_name(task)
+
+
+def with_local_name(task: Task) -> Task:
+    """Return the task with its local tag as the name of its image."""
+    local = local_name(task)
+    return task.but(image=local, image_name=local)
 
 
 def recipe_for(docker: DockerClient, fix: Candidate | Task, dockerfile: str) -> recipe.Recipe:
     """Return the stored recipe, or the same for this engine if it is another platform's."""
     stored = recipe.parse(dockerfile)
-    named = {stored.platform, fix.platform if isinstance(fix, Task) else None}
-    if named <= {None, docker.platform}:
+    platforms = {stored.platform}
+    if isinstance(fix, Task):
+        platforms.add(fix.platform)
+    if platforms <= {None, docker.platform}:
         return stored
     return stored.but(platform=docker.platform)
 
@@ -102,6 +120,7 @@ def restore_image(
 
 
 def check_commit(tree: Tree) -> None:
+    """Raise `InputError` unless the clone has the commit."""
     if not resolve_commit(tree.clone, tree.commit):
         remedy = "Fetch it, or use --clone-url."
         raise InputError(f"{tree.clone} lacks the commit {tree.commit}. {remedy}")

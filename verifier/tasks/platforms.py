@@ -8,7 +8,7 @@ from bugquarry.progress import AttemptLog
 from bugquarry.records import Outcome, Task
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.recipe import USUAL_PLATFORM
-from verifier.tasks.images import ensure_image
+from verifier.tasks.images import TaskImage, ensure_image
 from verifier.tasks.recheck import one_round
 
 
@@ -23,6 +23,16 @@ def mismatch(platform: str | None, here: str) -> str:
     return f"the task {origin}, and this engine runs {here}"
 
 
+def why_it_fails_in(docker: DockerClient, task: Task, image: TaskImage) -> str | None:
+    """Run a task once on each side of its fix, and return what is wrong, if anything is."""
+    result = one_round(docker, task, image.name, AttemptLog(task.instance_id))
+    if result.outcome == Outcome.VERIFIED:
+        return None
+    if image.name == task.image:
+        return result.reason
+    return f"{mismatch(image.task_platform, docker.platform)}, where {result.reason}"
+
+
 def ready_to_run(docker: DockerClient, task: Task, clone: Callable[[], Path]) -> Task:
     """Return the task with an image in which this engine can solve and grade it.
 
@@ -31,10 +41,10 @@ def ready_to_run(docker: DockerClient, task: Task, clone: Callable[[], Path]) ->
     """
     image = ensure_image(docker, task, clone)
     if may_be_foreign(image.task_platform, docker.platform):
-        found = one_round(docker, task, image.name, AttemptLog(task.instance_id))
-        if found.outcome != Outcome.VERIFIED:
+        result = one_round(docker, task, image.name, AttemptLog(task.instance_id))
+        if result.outcome != Outcome.VERIFIED:
             raise InputError(
-                f"{mismatch(image.task_platform, docker.platform)}, where {found.reason}. "
+                f"{mismatch(image.task_platform, docker.platform)}, where {result.reason}. "
                 "Use an engine of the platform on which it was mined."
             )
     return task.but(image=image.name, image_name=image.name)

@@ -1,4 +1,4 @@
-"""A release in the home, and in the object store if there is one; and restoring from one."""
+"""Publishing a release, in the home and in an object store, and restoring from one."""
 
 from pathlib import Path
 
@@ -38,13 +38,15 @@ def as_released(task: Task) -> Task:
 
 def restore(release: str | Path | None, settings: Settings) -> restoring.Restoration:
     """Put the tasks of a release, by default the home's newest, back into the warehouse."""
-    own = release_store.versions(settings.home)
-    if not release and not own:
-        raise BugquarryError(f"{settings.home} has no release. Name one with --release.")
-    return restoring.restore(settings.home, locate_release(release or own[-1], settings), _tag)
+    if not release:
+        versions = release_store.versions(settings.home)
+        if not versions:
+            raise BugquarryError(f"{settings.home} has no release. Name one with --release.")
+        release = versions[-1]
+    return restoring.restore(settings.home, locate_release(release, settings), _local_tag)
 
 
-def _tag(task: Task) -> str:
+def _local_tag(task: Task) -> str:
     try:
         return local_name(task)
     except InputError:

@@ -24,9 +24,12 @@ def up_to_date(task: Task) -> Task:
 def _code_hunks(patch: str) -> int:
     """Count the hunks outside docs and the like. With only one, no strength was measured."""
     sections = re.split(r"(?m)^(?=diff --git )", patch)
-    files = {section.partition("\n")[0].rpartition(" b/")[2]: section for section in sections}
-    code = [section for path, section in files.items() if is_code(path)]
-    return sum(max(1, measure(section).hunks) for section in code if section)
+    hunks_by_path = {}
+    for section in filter(None, sections):
+        header = section.partition("\n")[0]
+        path = header.rpartition(" b/")[2]
+        hunks_by_path[path] = max(1, measure(section).hunks)
+    return sum(hunks for path, hunks in hunks_by_path.items() if is_code(path))
 
 
 def upgrade_version() -> str:
