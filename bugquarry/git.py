@@ -171,9 +171,9 @@ class Tree:
             return None
         if not blob_id:
             return None
-        reader = BlobReader.for_this_thread()
+        reader = BlobReader.for_this_thread(self.clone)
         _reader_of[self] = reader
-        return reader.read(self.clone, blob_id, MAX_FILE_BYTES)
+        return reader.read(blob_id, MAX_FILE_BYTES)
 
     def grep(
         self, pattern: str, glob: str, *, whole_words: bool = False, any_case: bool = False

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from bugquarry.cpu_time import charge_cpu
+from bugquarry.cpu_time import charge_cpu, close_with_meter
 from bugquarry.errors import BugquarryError
 
 TIMEOUT_SECONDS = 3600
@@ -88,34 +88,38 @@ def _environment(folder: Path, config: Mapping[str, str]) -> dict[str, str]:
 
 
 class BlobReader:
-    """Reads files by their object ids, through one `git cat-file --batch`.
+    """Reads a clone's files by their object ids, through one `git cat-file --batch`.
 
-    Its process ends when the reader is dropped or turns to another clone. If we are killed, git
-    sees the end of its input, and ends too.
+    Its process ends when the reader is dropped, when its thread turns to another clone, or with the
+    stage that started it. If we are killed, git sees the end of its input, and ends too.
     """
 
     _by_thread = threading.local()
 
-    def __init__(self) -> None:
-        self._running: tuple[Path, GitProcess] | None = None
-        self._stop_process: Callable[[], object] = lambda: None
+    def __init__(self, clone: Path) -> None:
+        self._clone = clone
+        self._process: GitProcess | None = None
+        self._kill_process: Callable[[], object] = lambda: None
 
     @classmethod
-    def for_this_thread(cls) -> "BlobReader":
-        """Return the reader that this thread has in use, or a new one. The caller must keep it."""
+    def for_this_thread(cls, clone: Path) -> "BlobReader":
+        """Return this thread's reader for a clone. It lives for as long as the caller keeps it."""
         reference = getattr(cls._by_thread, "reference", None)
         reader: BlobReader | None = reference() if reference else None
-        if reader is None:
-            reader = cls()
-            cls._by_thread.reference = weakref.ref(reader)
+        if reader and reader._clone == clone:
+            return reader
+        if reader:
+            reader._stop()
+        reader = cls(clone)
+        cls._by_thread.reference = weakref.ref(reader)
         return reader
 
-    def read(self, clone: Path, object_id: str, max_bytes: int) -> bytes | None:
+    def read(self, object_id: str, max_bytes: int) -> bytes | None:
         """Return a blob's content, or None if it is too large or the clone does not have it."""
         # A second, new process is asked too: the clone may have been replaced under the first.
         for _ in range(2):
             try:
-                return self._read(self._process_for(clone), object_id, max_bytes)
+                return self._read(self._running_process(), object_id, max_bytes)
             except (BrokenPipeError, LookupError):
                 self._stop()
             except BaseException:  # Half an answer must not pass for the next one.
@@ -142,20 +146,17 @@ class BlobReader:
             raise LookupError(object_id)
         return content
 
-    def _process_for(self, clone: Path) -> GitProcess:
-        if self._running:
-            current_clone, process = self._running
-            if current_clone == clone:
-                return process
-        self._stop()
-        process = GitProcess(clone, ["cat-file", "--batch"], stderr=subprocess.DEVNULL)
-        self._running = (clone, process)
-        self._stop_process = weakref.finalize(self, _kill, process)
-        return process
+    def _running_process(self) -> GitProcess:
+        if self._process is None:
+            arguments = ["cat-file", "--batch"]
+            self._process = GitProcess(self._clone, arguments, stderr=subprocess.DEVNULL)
+            self._kill_process = weakref.finalize(self, _kill, self._process)
+            close_with_meter(self._stop)
+        return self._process
 
     def _stop(self) -> None:
-        self._running = None
-        self._stop_process()
+        self._process = None
+        self._kill_process()
 
 
 def _kill(process: GitProcess) -> None:

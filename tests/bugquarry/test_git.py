@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bugquarry.cpu_time import measuring_cpu
 from bugquarry.git import Tree, git, init_bare, posix_pattern, resolve_commit
 from bugquarry.patches import Change
 from bugquarry.settings import Settings
@@ -151,6 +152,14 @@ def test_one_process_reads_every_file_and_ends_with_the_last_tree(repository, tm
     assert copy.read_bytes("big") == files["big"]
     del first, second, other, copy
     assert running_readers(tmp_path) == []
+
+
+def test_a_reader_ends_with_its_stage_though_a_cache_keeps_the_tree(repository, tmp_path):
+    tree = repository.tree({"a": "a", "b": "b"})
+    with measuring_cpu():
+        assert tree.read("a") == "a"
+    assert running_readers(tmp_path) == []
+    assert tree.read("b") == "b"
 
 
 def test_a_file_that_cannot_be_read_does_not_spoil_the_next(repository, monkeypatch):
