@@ -1,6 +1,6 @@
 """Prefect's history of runs, a day at a time, for the disk budget.
 
-Its own clean-up goes by age alone, and only in a server that runs schedules.
+Prefect's own clean-up goes by age alone, and only in a server that runs schedules.
 """
 
 import sqlite3
@@ -14,10 +14,11 @@ from bugquarry.last_used import Evictable
 
 _TABLES = ("log", "events", "event_resources", "artifact", "task_run", "flow_run")
 _MAY_STILL_RUN = timedelta(days=5)
-"""From a day's start. A daily schedule's runs are made three days ahead."""
+"""Counted from a day's start. The runs of a daily schedule are made three days ahead."""
 
 
 def history_by_day(home: Path) -> list[Evictable]:
+    """Return each day of each of the home's Prefect databases, with its size."""
     days: list[Evictable] = []
     for file in home.glob("prefect/*/prefect.db"):
         with suppress(sqlite3.Error):
@@ -26,7 +27,7 @@ def history_by_day(home: Path) -> list[Evictable]:
 
 
 def homes_in_history(home: Path) -> set[Path]:
-    """Return the paths at which the home lay when its flows ran."""
+    """Return the paths that the home had when its flows ran."""
     query = "SELECT DISTINCT json_extract(parameters, '$.settings.home') FROM flow_run"
     places: set[Path] = set()
     for file in home.glob("prefect/*/prefect.db"):
@@ -36,32 +37,38 @@ def homes_in_history(home: Path) -> set[Path]:
 
 
 def _days_in(file: Path) -> list[Evictable]:
-    """The pages in use are shared out among the days by their rows."""
+    """Return one database's days. Its size is shared out among them by their numbers of rows."""
     with closing(sqlite3.connect(file)) as database:
-        pages, free, page_size = (
-            database.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("page_count", "freelist_count", "page_size")
-        )
+        pages_in_use = _pragma(database, "page_count") - _pragma(database, "freelist_count")
+        bytes_in_use = pages_in_use * _pragma(database, "page_size")
         counts: Counter[str] = Counter()
         for table in _TABLES:
             query = f"SELECT date(created), count(*) FROM {table} GROUP BY 1"
             counts.update(dict(database.execute(query).fetchall()))
-    found = []
+    days = []
     for day, count in counts.items():
         start = datetime.fromisoformat(day).replace(tzinfo=UTC)
-        size = (pages - free) * page_size * count // counts.total()
+        size = bytes_in_use * count // counts.total()
         name = f"{file.parent.name} history of {day}"
-        found.append(Evictable(name, size, start.timestamp(), partial(_forget, file, start)))
-    return found
+        days.append(Evictable(name, size, start.timestamp(), partial(_delete_day, file, start)))
+    return days
 
 
-def _forget(file: Path, day: datetime) -> bool:
-    if datetime.now(UTC) - day > _MAY_STILL_RUN:
-        with suppress(sqlite3.Error), closing(sqlite3.connect(file, timeout=30)) as database:
+def _pragma(database: sqlite3.Connection, name: str) -> int:
+    return int(database.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def _delete_day(file: Path, day: datetime) -> bool:
+    """Delete what was created on a day, unless it may still run, and return whether it is gone."""
+    if datetime.now(UTC) - day <= _MAY_STILL_RUN:
+        return False
+    try:
+        with closing(sqlite3.connect(file, timeout=30)) as database:
             database.execute("PRAGMA foreign_keys = ON")
             for table in _TABLES:
-                gone = f"DELETE FROM {table} WHERE date(created) = ?"
-                database.execute(gone, [f"{day:%Y-%m-%d}"])
+                statement = f"DELETE FROM {table} WHERE date(created) = ?"
+                database.execute(statement, [f"{day:%Y-%m-%d}"])
                 database.commit()
-            return True
-    return False
+    except sqlite3.Error:
+        return False
+    return True

@@ -1,4 +1,4 @@
-"""Whether an image or a clone may be removed: no task may lose its only means of being built."""
+"""Checking that no task loses its only means of being built when an image or a clone is removed."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -20,33 +20,37 @@ _DIGEST_LENGTH = 16
 
 
 class Safekeeping:
-    """Keeps the base commits that tasks need, just before their clone or image is removed."""
+    """Saves the base commits that tasks need, just before their clone or image is removed."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
 
-    def can_spare_clone(self, clone: Path) -> bool:
-        """Keep each task's base commit that this clone holds, and return whether that worked."""
+    def prepare_to_remove_clone(self, clone: Path) -> bool:
+        """Save each task's base commit that this clone holds, and return whether that worked."""
         # A clone's folder is named after its repository, which may have been renamed since.
         repo = clone.name.rpartition("-")[0].replace("__", "/", 1)
         tasks = self._by_origin[str(clone)] + self._by_origin[repo.lower()]
-        return all(
-            self._is_kept(task) or not holds(clone, [task.base_commit]) or self._keep(task, clone)
-            for task in tasks
-        )
-
-    def can_spare_image(self, docker: DockerClient, name: str) -> bool:
-        """Keep the base commit of this image's task, and return whether it can be built again."""
-        for task in self._by_image[name[-_DIGEST_LENGTH:]]:
-            if task.recipe_fails:
-                return False
-            if not (self._is_kept(task) or self._keep_from_anywhere(task, docker, name)):
+        for task in tasks:
+            if self._is_saved(task) or not holds(clone, [task.base_commit]):
+                continue
+            if not self._save(task, clone):
                 return False
         return True
 
-    def _keep_from_anywhere(self, task: TaskSource, docker: DockerClient, image: str) -> bool:
-        """Keep the commit from the recorded clone, or else from the checkout in the image."""
-        if task.clone and self._keep(task, Path(task.clone)):
+    def prepare_to_remove_image(self, docker: DockerClient, name: str) -> bool:
+        """Save the base commit of this image's task, and return whether it can be built again."""
+        for task in self._by_image[name[-_DIGEST_LENGTH:]]:
+            if task.recipe_fails:
+                return False
+            if self._is_saved(task):
+                continue
+            if not self._save_from_anywhere(task, docker, name):
+                return False
+        return True
+
+    def _save_from_anywhere(self, task: TaskSource, docker: DockerClient, image: str) -> bool:
+        """Save the commit from the recorded clone, or else from the checkout in the image."""
+        if task.clone and self._save(task, Path(task.clone)):
             return True
         with (
             suppress(BugquarryError, OSError),
@@ -55,15 +59,15 @@ class Safekeeping:
             sandbox.offline(docker, image) as box,
         ):
             copy_checkout(box, task.base_commit, Path(folder))
-            return self._keep(task, Path(folder))
+            return self._save(task, Path(folder))
         return False
 
-    def _keep(self, task: TaskSource, clone: Path) -> bool:
+    def _save(self, task: TaskSource, clone: Path) -> bool:
         with suppress(BugquarryError, OSError):
             keep_base(self.home, task.repo, Tree(clone, task.base_commit))
-        return self._is_kept(task)
+        return self._is_saved(task)
 
-    def _is_kept(self, task: TaskSource) -> bool:
+    def _is_saved(self, task: TaskSource) -> bool:
         return kept_base(self.home, task.repo, task.base_commit) is not None
 
     @cached_property
@@ -72,6 +76,7 @@ class Safekeeping:
 
     @cached_property
     def _by_image(self) -> dict[str, list[TaskSource]]:
+        """The tasks by the digest that ends their image's name."""
         found = defaultdict(list)
         for task in self._tasks:
             found[task.image[-_DIGEST_LENGTH:]].append(task)

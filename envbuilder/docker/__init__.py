@@ -1,1 +1,1 @@
-"""Images and containers: all that talks to Docker."""
+"""Images and containers: all the code that talks to Docker or Podman."""

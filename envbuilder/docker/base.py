@@ -1,4 +1,4 @@
-"""The image under all others: pulled, or bootstrapped from the host's package mirror.
+"""The base image under all others: pulled, or bootstrapped from the host's package mirror.
 
 A recipe names the base that it was really built on, and is rebuilt on no other.
 """
@@ -24,7 +24,7 @@ from envbuilder.docker.system_packages import system_layer
 
 DEFAULT_BASE = "library/debian:bookworm-slim"
 _AMBIGUOUS_BASE = "debian:bookworm-slim"
-"""Recipes of the first release say this of a bootstrapped base too. Later ones never say it."""
+"""Version 0.1.0 gave this name to a bootstrapped base too. Later recipes never use it."""
 _BOOTSTRAPPED = "bugquarry/bootstrap"
 BASE_PACKAGES = (
     "build-essential",
@@ -36,20 +36,26 @@ BASE_PACKAGES = (
 )
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 """Docker's names, where they are not the kernel's."""
-_MEND = "Load a Debian image with `docker load`, and name it in BUGQUARRY_BASE_IMAGE."
+_REMEDY = "Load a Debian image with `docker load`, and name it in BUGQUARRY_BASE_IMAGE."
 
 _choosing = threading.Lock()
-_default_is_available: list[bool] = []
-"""Asked once in a process, so that a run keeps to one base."""
+_default_is_available: bool | None = None
+"""It is found out once in a process, so that a run keeps to one base."""
+
+
+class _BaseUnavailable(DockerError):
+    """The engine does not have a base image for its platform, and cannot pull it."""
 
 
 def base_recipe(docker: DockerClient) -> Recipe:
-    """Return what every new environment on this engine starts from."""
+    """Return the recipe that every new environment on this engine starts from."""
     layer = system_layer(BASE_PACKAGES, name="base")
     return Recipe(base=_chosen_base(docker), platform=docker.platform, layers=(layer,))
 
 
 def _chosen_base(docker: DockerClient) -> str:
+    """Return the base that the settings name; else the default, or failing that a bootstrap."""
+    global _default_is_available
     settings = docker.settings
     if settings.base_image == BOOTSTRAP:
         return bootstrapped_tag()
@@ -58,17 +64,19 @@ def _chosen_base(docker: DockerClient) -> str:
     if settings.base_image:
         return settings.base_image
     with _choosing:
-        if not _default_is_available:
-            _default_is_available.append(_try_default(docker))
-    return DEFAULT_BASE if _default_is_available[0] else bootstrapped_tag()
+        if _default_is_available is None:
+            _default_is_available = _try_to_pull_default(docker)
+    if _default_is_available:
+        return DEFAULT_BASE
+    return bootstrapped_tag()
 
 
-def _try_default(docker: DockerClient) -> bool:
+def _try_to_pull_default(docker: DockerClient) -> bool:
     try:
         _pull(docker, DEFAULT_BASE)
-    except _NotPulled as error:
+    except _BaseUnavailable as error:
         if not can_bootstrap():
-            raise DockerError(f"{error} {_MEND}") from None
+            raise DockerError(f"{error} {_REMEDY}") from None
         reporter.get().say(f"{error} New environments start from {bootstrapped_tag()} instead.")
         return False
     return True
@@ -82,18 +90,21 @@ def ensure_base(docker: DockerClient, wanted: str) -> str:
         return _ensure_ambiguous(docker)
     try:
         return _pull(docker, wanted)
-    except _NotPulled as error:
+    except _BaseUnavailable as error:
         remedy = "Check its name and `docker login`, or load it with `docker load`."
         raise DockerError(f"{error} {remedy}") from None
 
 
 def _ensure_ambiguous(docker: DockerClient) -> str:
-    """Unasked, only a bootstrap of the very same Debian release may serve."""
+    """Return the base for a recipe of version 0.1.0, which may have been pulled or bootstrapped.
+
+    Unless the settings ask for a bootstrap, only one of the very same Debian release may be used.
+    """
     if docker.settings.base_image == BOOTSTRAP:
         return _ensure_bootstrapped(docker, bootstrapped_tag())
     try:
         return _pull(docker, _AMBIGUOUS_BASE)
-    except _NotPulled as error:
+    except _BaseUnavailable as error:
         same_system = f"{_BOOTSTRAPPED}:debian-bookworm"
         named = docker.settings.base_image in (_AMBIGUOUS_BASE, DEFAULT_BASE)
         if named or not can_bootstrap() or bootstrapped_tag() != same_system:
@@ -103,10 +114,6 @@ def _ensure_ambiguous(docker: DockerClient) -> str:
             f"{error} This older recipe gives that name to {same_system} too, so that is used."
         )
         return _ensure_bootstrapped(docker, same_system)
-
-
-class _NotPulled(DockerError):
-    pass
 
 
 def _pull(docker: DockerClient, name: str) -> str:
@@ -120,9 +127,9 @@ def _pull(docker: DockerClient, name: str) -> str:
     except registry.NotPulled as error:
         failure = f" ({error})"
     if not docker.has_image(name):
-        raise _NotPulled(f"The base image {name} cannot be pulled{failure}.")
+        raise _BaseUnavailable(f"The base image {name} cannot be pulled{failure}.")
     if not _is_native(docker, name):
-        raise _NotPulled(
+        raise _BaseUnavailable(
             f"The base image {name} is for {docker.platform_of(name)}, "
             f"and cannot be pulled for this engine's {docker.platform}{failure}."
         )
@@ -134,17 +141,19 @@ def _is_native(docker: DockerClient, name: str) -> bool:
 
 
 def can_bootstrap() -> bool:
+    """Return whether this host can make a base image from its own package mirror."""
     return shutil.which("apt-get") is not None
 
 
 def bootstrapped_tag() -> str:
     """Return the name of the base that this host bootstraps. It says which system that is."""
     if not can_bootstrap():
-        raise DockerError(f"Bootstrapping a base image needs a Debian or Ubuntu host. {_MEND}")
+        raise DockerError(f"Bootstrapping a base image needs a Debian or Ubuntu host. {_REMEDY}")
     return f"{_BOOTSTRAPPED}:{platform.freedesktop_os_release()['ID']}-{_suite()}"
 
 
 def _suite() -> str:
+    """Return the code name of the host's release, such as `bookworm`."""
     return platform.freedesktop_os_release().get("VERSION_CODENAME", "stable")
 
 
@@ -168,7 +177,7 @@ def _bootstrap(docker: DockerClient, tag: str) -> None:
     if host != architecture_of(docker.platform):
         raise DockerError(
             f"This host can bootstrap a base image only for {host}, "
-            f"and its Docker engine runs {docker.platform}. {_MEND}"
+            f"and its Docker engine runs {docker.platform}. {_REMEDY}"
         )
     reporter.get().say(f"Bootstrapping {tag} from the host's package mirror (once)")
     mirror = docker.settings.debian_mirror
@@ -190,7 +199,7 @@ def _bootstrap(docker: DockerClient, tag: str) -> None:
         )
         if done.returncode:
             cause = redact(" ".join(done.stderr.strip().splitlines()[-3:]))
-            raise DockerError(f"Bootstrapping a base image failed: {cause} {_MEND}")
+            raise DockerError(f"Bootstrapping a base image failed: {cause} {_REMEDY}")
         import_base(docker, Path(folder, "base.tar"), tag)
 
 
@@ -200,4 +209,4 @@ def import_base(docker: DockerClient, archive: Path, tag: str) -> None:
     reply = docker.api.import_image_from_file(str(archive), repository=tag)
     cause = registry.errors_in(json.loads(line) for line in reply.splitlines() if line.strip())
     if cause:
-        raise DockerError(f"Docker did not take the bootstrapped base image ({cause}). {_MEND}")
+        raise DockerError(f"Docker did not take the bootstrapped base image ({cause}). {_REMEDY}")

@@ -1,4 +1,4 @@
-"""One commit, and nothing else of its history, on its way into a container or out of one."""
+"""Copying one commit, with nothing else of its history, into a container or out of one."""
 
 import shlex
 from pathlib import Path
@@ -14,28 +14,31 @@ KEEP_WHAT_WAS_MADE = (
     "git ls-files -z --others --directory | tr '\\0' '\\n'"
     " | sed 's,[[*?\\\\ ],\\\\&,g; s,^,/,' >>.git/info/exclude\n"
 )
-"""So that it survives a harness's `git clean`, and is not taken for part of a patch."""
+"""A script that makes git ignore the files that an install has made in the checkout.
+
+They then survive a harness's `git clean`, and are not taken for part of a patch.
+"""
 
 
 def checkout_script(commit: str) -> str:
-    """Turns what `send_checkout` sent into a repository in /testbed."""
+    """Return the script that turns what `send_checkout` sent into a repository in /testbed."""
     return render(
         "envbuilder.docker", "checkout.sh.j2", commit=commit, sent=CHECKOUT_FOLDER, testbed=TESTBED
     )
 
 
 def send_checkout(sandbox: Sandbox, tree: Tree) -> None:
+    """Copy a commit's objects into a sandbox, for `checkout_script` to unpack."""
     with TemporaryDirectory() as folder:
         write_checkout(tree, Path(folder))
         sandbox.put({f"checkout/{file.name}": file for file in Path(folder).iterdir()})
 
 
 def write_checkout(tree: Tree, folder: Path) -> None:
-    """Write the commit's objects, and the paths of files that a partial clone lacks."""
-    listing = git(tree.clone, "ls-tree", "-rtz", tree.commit).split(b"\0")[:-1]
-    entries = [(line.split()[2], line.split(b"\t", 1)[1]) for line in listing if line[:2] != b"16"]
+    """Write a pack of the commit's objects, and the paths of files that a partial clone lacks."""
+    entries = _entries(tree)
     root = git(tree.clone, "rev-parse", f"{tree.commit}^{{tree}}").strip()
-    objects = {tree.commit.encode(), root, *(name for name, _ in entries)}
+    objects = {tree.commit.encode(), root, *entries.values()}
     missing: set[bytes] = set()
     try:
         _pack(tree.clone, objects, folder)
@@ -43,13 +46,25 @@ def write_checkout(tree: Tree, folder: Path) -> None:
         found = git(tree.clone, "rev-list", "--objects", "--missing=print", root.decode())
         missing = {line[1:] for line in found.splitlines() if line.startswith(b"?")}
         _pack(tree.clone, objects - missing, folder)
-    absent = b"".join(path + b"\0" for name, path in entries if name in missing)
-    (folder / "absent").write_bytes(absent)
+    absent = [path + b"\0" for path, object_id in entries.items() if object_id in missing]
+    (folder / "absent").write_bytes(b"".join(absent))
+
+
+def _entries(tree: Tree) -> dict[bytes, bytes]:
+    """Return the object id of each file and folder of a commit, by path. Submodules have none."""
+    entries = {}
+    for line in git(tree.clone, "ls-tree", "-rtz", tree.commit).split(b"\0")[:-1]:
+        details, _, path = line.partition(b"\t")
+        _, kind, object_id = details.split()
+        if kind != b"commit":
+            entries[path] = object_id
+    return entries
 
 
 def copy_checkout(sandbox: Sandbox, commit: str, folder: Path) -> tuple[Tree, list[str]]:
-    """An image's commit as a bare repository in `folder`, and what its install added to it.
+    """Copy an image's commit to a bare repository in `folder`.
 
+    Returns that commit, and the paths that the image's install added to its checkout.
     Only objects travel, and git checks their hashes: no setting or hook of the image does.
     """
     done = sandbox.run(

@@ -1,4 +1,4 @@
-"""Freeing disk. Only what this home built or pulled, and no other home uses, is ever removed."""
+"""Removing images and caches: only those that this home built or pulled, and no other home uses."""
 
 import re
 from collections.abc import Iterable
@@ -17,12 +17,15 @@ _OUR_NAME = re.compile(r"bugquarry/.*|.*:.*-[0-9a-f]{16}")
 
 
 def is_ours(docker: DockerClient, name: str, labels: dict[str, str]) -> bool:
-    """An image that a user built on one of ours inherits the label, but not the name."""
-    built = labels.get(OWNER_LABEL) in docker.owners() and _OUR_NAME.fullmatch(name)
-    return bool(built) or docker.usage.note(name) == PULLED
+    """Return whether this home built or pulled an image."""
+    # An image that a user built on one of ours inherits the label, but not the name.
+    if labels.get(OWNER_LABEL) in docker.owners() and _OUR_NAME.fullmatch(name):
+        return True
+    return docker.usage.note(name) == PULLED
 
 
 def other_homes(docker: DockerClient) -> OtherHomes:
+    """Announce this home, and return the others that use its engine."""
     docker.announce()
     return OtherHomes(docker.api, docker.settings.home)
 
@@ -38,7 +41,7 @@ def discard(
     for tag in map(docker.short_name, tags):
         with suppress(APIError):
             others = others or other_homes(docker)
-            if is_ours(docker, tag, docker.labels_of(tag)) and not others.use(tag):
+            if is_ours(docker, tag, docker.labels_of(tag)) and not others.any_uses(tag):
                 docker.api.remove_image(tag)
                 removed.append(tag)
             docker.usage.forget(tag)
@@ -46,7 +49,7 @@ def discard(
 
 
 def discard_volume(docker: DockerClient, name: str) -> bool:
-    """False where it is not there, or in use."""
+    """Remove a volume, and return whether that worked: it may be missing, or in use."""
     with suppress(APIError):
         docker.api.remove_volume(name)
         docker.usage.forget(name)
@@ -55,23 +58,28 @@ def discard_volume(docker: DockerClient, name: str) -> bool:
 
 
 def download_caches(docker: DockerClient, others: OtherHomes) -> list[str]:
-    """Return the names of the home's download caches. A copy's are not those of its original."""
+    """Return the names of the home's download caches.
+
+    A home that was moved keeps its caches. One that was copied leaves them to the original.
+    """
     volumes = docker.api.volumes(filters={"label": OWNER_LABEL})["Volumes"] or []
-    inherited = docker.owners() - {docker.owner}
+    former_owners = docker.owners() - {docker.owner}
     names = []
     for volume in volumes:
         owner = volume["Labels"][OWNER_LABEL]
-        if owner == docker.owner or (owner in inherited and not others.use(volume["Name"])):
+        is_inherited = owner in former_owners and not others.any_uses(volume["Name"])
+        if owner == docker.owner or is_inherited:
             names.append(volume["Name"])
     return names
 
 
 def remove_unstarted(docker: DockerClient) -> None:
-    """A run that is killed between creating a container and starting it leaves that behind."""
+    """Remove the containers of runs that were killed between creating and starting them."""
+    unstarted = docker.ours | {"status": "created"}
     with docker.lock(f"starting {docker.owner}"):
-        for each in docker.api.containers(all=True, filters=docker.ours | {"status": "created"}):
+        for container in docker.api.containers(all=True, filters=unstarted):
             with suppress(APIError):
-                docker.api.remove_container(each["Id"], v=True)
+                docker.api.remove_container(container["Id"], v=True)
 
 
 def images_behind(task: Task, platform: str) -> set[str]:
@@ -96,12 +104,15 @@ def collect_garbage(docker: DockerClient, keep: set[str]) -> tuple[list[str], li
     for image in reversed(docker.images()):
         for tag in set(image.names) - keep:
             concerns_us = docker.usage.has_used(tag) or is_ours(docker, tag, image.labels)
-            give_up = partial(_is_discarded, docker, tag, others)
-            if concerns_us and docker.usage.remove(tag, give_up):
+            remove = partial(_discard_one, docker, tag, others)
+            if concerns_us and docker.usage.remove(tag, remove):
                 removed.append(tag)
-    caches = download_caches(docker, others)
-    return removed, [name for name in caches if discard_volume(docker, name)]
+    removed_caches = []
+    for name in download_caches(docker, others):
+        if discard_volume(docker, name):
+            removed_caches.append(name)
+    return removed, removed_caches
 
 
-def _is_discarded(docker: DockerClient, tag: str, others: OtherHomes) -> bool:
+def _discard_one(docker: DockerClient, tag: str, others: OtherHomes) -> bool:
     return bool(discard(docker, [tag], others))

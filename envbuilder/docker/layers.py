@@ -1,4 +1,4 @@
-"""Turning what a script did in a sandbox into an image."""
+"""Turning what a script did in a sandbox into an image, by a commit or by importing a layer."""
 
 import io
 import json
@@ -18,22 +18,27 @@ from envbuilder.docker.registry import errors_in
 from envbuilder.docker.sandbox import SCRATCH, Sandbox, add_file
 
 _FIRST_PODMAN_TO_TAKE_A_CONFIG = (4, 9, 3)
-"""It also reads a commit's instructions as a Dockerfile, and so drops `$NAME` from a value."""
+"""From this version on, Podman also reads a commit's instructions as a Dockerfile.
+
+It would drop `$NAME` from a value, so it must get the configuration alone.
+"""
 
 
 def commit(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
     """Make an image of all that changed in the sandbox, outside its volumes."""
     docker = sandbox.docker
     repository, version = tag.split(":")
-    config = _config(sandbox, docker.api.inspect_image(parent), layer)
-    changes = _podman_changes(config) if _ignores_a_config(docker) else None
+    config = _image_config(docker, docker.api.inspect_image(parent), layer)
+    changes = None
+    if _ignores_commit_config(docker):
+        changes = _podman_changes(config)
     # The script has ended, and a rootless engine may be unable to pause.
     docker.api.commit(
         sandbox.container, repository, version, conf=config, changes=changes, pause=False
     )
 
 
-def _ignores_a_config(docker: DockerClient) -> bool:
+def _ignores_commit_config(docker: DockerClient) -> bool:
     version = tuple(map(int, re.findall(r"\d+", docker.info["ServerVersion"])))
     return docker.is_podman and version < _FIRST_PODMAN_TO_TAKE_A_CONFIG
 
@@ -55,6 +60,7 @@ def _podman_changes(config: dict[str, Any]) -> str:
 
 
 def mark_start(sandbox: Sandbox) -> None:
+    """Record the moment from which `import_layer` takes the files that change."""
     sandbox.run(f"touch {SCRATCH}/started; sleep 0.05", 60)
 
 
@@ -64,7 +70,17 @@ def import_layer(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
     Some storage drivers commit by comparing every file of the image, which takes half a minute
     however small the change. Their engines load an archive without the layers they already have.
     """
-    api = sandbox.docker.api
+    docker = sandbox.docker
+    digest = _pack_changes(sandbox, layer)
+    head = _archive_head(docker, parent, layer, digest, tag)
+    rest, _ = docker.api.get_archive(sandbox.container, f"{SCRATCH}/layer.tar")
+    cause = errors_in(docker.api.load_image(chain([head], rest)) or ())
+    if cause:
+        raise DockerException(f"it refused the {layer.name} layer: {cause}")
+
+
+def _pack_changes(sandbox: Sandbox, layer: Layer) -> str:
+    """Write the changed files to `layer.tar` in the sandbox, and return that file's SHA-256."""
     folders = shlex.join(folder.lstrip("/") for folder in layer.folders)
     packed = sandbox.run(
         f"cd /; find {folders} \\( -type d -o -cnewer {SCRATCH}/started \\) -print0"
@@ -73,35 +89,36 @@ def import_layer(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
     )
     if packed.status != 0:
         raise TransientError(f"Packing the {layer.name} layer failed: {packed.output[-300:]}")
-    digest = packed.output.split()[-2]
-    below = api.inspect_image(parent)
+    return packed.output.split()[-2]
+
+
+def _archive_head(docker: DockerClient, parent: str, layer: Layer, digest: str, tag: str) -> bytes:
+    """Return the start of an archive for `docker load`: all of it but `layer.tar` and its end."""
+    below = docker.api.inspect_image(parent)
     present = below["RootFS"]["Layers"]
     image = {
         "architecture": below["Architecture"],
         "os": below["Os"],
         "created": datetime.now(UTC).isoformat(),
-        "config": _config(sandbox, below, layer),
+        "config": _image_config(docker, below, layer),
         "rootfs": {"type": "layers", "diff_ids": [*present, f"sha256:{digest}"]},
     }
-    names = [*(f"{index}.tar" for index in range(len(present))), "layer.tar"]
-    manifest = [{"Config": "image.json", "RepoTags": [tag], "Layers": names}]
+    left_out = [f"{index}.tar" for index in range(len(present))]
+    manifest = [{"Config": "image.json", "RepoTags": [tag], "Layers": [*left_out, "layer.tar"]}]
     head = io.BytesIO()
     with tarfile.open(fileobj=head, mode="w") as tar:
         add_file(tar, "image.json", json.dumps(image).encode())
         add_file(tar, "manifest.json", json.dumps(manifest).encode())
-        unterminated = head.getvalue()
-    rest, _ = api.get_archive(sandbox.container, f"{SCRATCH}/layer.tar")
-    cause = errors_in(api.load_image(chain([unterminated], rest)) or ())
-    if cause:
-        raise DockerException(f"it refused the {layer.name} layer: {cause}")
+        return head.getvalue()  # Closing the archive would add its end.
 
 
-def _config(sandbox: Sandbox, parent: dict[str, Any], layer: Layer) -> dict[str, Any]:
+def _image_config(docker: DockerClient, parent: dict[str, Any], layer: Layer) -> dict[str, Any]:
+    """Return the configuration of a layer's image, given what the engine tells of its parent."""
     entries = (parent.get("Config") or {}).get("Env") or []
     inherited = dict(entry.split("=", 1) for entry in entries)
     return {
         "Env": [f"{name}={value}" for name, value in (inherited | layer.variables).items()],
         "Cmd": ["bash"],
         "WorkingDir": TESTBED if layer.needs_checkout else "/",
-        "Labels": sandbox.docker.labels,
+        "Labels": docker.labels,
     }

@@ -26,55 +26,63 @@ _VARIABLES = {
 
 
 def ca_bundle(settings: Settings) -> Path | None:
-    """The certificates that the host trusts, which a company's mirror or proxy will need."""
+    """Return the certificates that the host trusts, which a company's mirror or proxy will need."""
     if settings.ca_bundle:
         if not settings.ca_bundle.is_file():
             raise UsageError(f"ca_bundle names {settings.ca_bundle}, which is no file.")
         return settings.ca_bundle
-    usual = [*map(os.environ.get, CA_VARIABLES), ssl.get_default_verify_paths().cafile]
-    return next((Path(path) for path in usual if path and Path(path).is_file()), None)
+    paths = [os.getenv(name) for name in CA_VARIABLES]
+    paths.append(ssl.get_default_verify_paths().cafile)
+    for path in paths:
+        if path and Path(path).is_file():
+            return Path(path)
+    return None
 
 
 def needs_relay(settings: Settings) -> bool:
-    """Whether a mirror or a proxy has a secret that installers must not see."""
+    """Return whether a mirror or a proxy has a secret that installers must not see."""
     urls = [*_mirrors(settings).values(), *proxies().values()]
     return not settings.share_mirror_credentials and any(url.holds_secret for url in urls)
 
 
 def direct_variables(settings: Settings) -> dict[str, str]:
     """Return the variables of an installer that reaches the mirrors itself. They hold secrets."""
-    found = {name: url.get_secret_value() for name, url in proxies().items()}
-    found |= {name: os.environ[name] for name in ("no_proxy", "NO_PROXY") if name in os.environ}
+    variables = {name: url.get_secret_value() for name, url in proxies().items()}
+    variables |= {name: os.environ[name] for name in ("no_proxy", "NO_PROXY") if name in os.environ}
     for mirror, url in _mirrors(settings).items():
-        found |= dict.fromkeys(_VARIABLES[mirror], url.get_secret_value().removeprefix("sparse+"))
-    return found
+        variables |= dict.fromkeys(
+            _VARIABLES[mirror], url.get_secret_value().removeprefix("sparse+")
+        )
+    return variables
 
 
 def relayed_variables(settings: Settings, port: int) -> dict[str, str]:
     """Return the variables of an installer that has a relay on this port. They hold no secret."""
     relay = f"http://127.0.0.1:{port}"
-    found = direct_variables(settings)
-    found |= {name: relay for name, url in proxies().items() if url.holds_secret}
+    variables = direct_variables(settings)
+    variables |= {name: relay for name, url in proxies().items() if url.holds_secret}
     for mirror in _secret_mirrors(settings):
-        found |= dict.fromkeys(_VARIABLES[mirror], f"{relay}/{mirror}")
-    exempt = ",".join(filter(None, ["127.0.0.1", _exempt_hosts()]))
-    return found | {"no_proxy": exempt, "NO_PROXY": exempt}
+        variables |= dict.fromkeys(_VARIABLES[mirror], f"{relay}/{mirror}")
+    exempt = "127.0.0.1"
+    if _exempt_hosts():
+        exempt += f",{_exempt_hosts()}"
+    return variables | {"no_proxy": exempt, "NO_PROXY": exempt}
 
 
 def relay_variables(settings: Settings) -> dict[str, str]:
     """Return the relay's own variables. Raises `UsageError` for what it cannot relay."""
-    given = {name.lower(): url.get_secret_value() for name, url in sorted(proxies().items())}
-    found = {"no_proxy": _exempt_hosts()}
+    proxy_urls = {name.lower(): url.get_secret_value() for name, url in sorted(proxies().items())}
+    variables = {"no_proxy": _exempt_hosts()}
     for name in ("http_proxy", "https_proxy"):
-        used = name if name in given else "all_proxy"
-        found[name] = given.get(used, "")
-        if found[name] and not found[name].startswith("http://"):
+        used = name if name in proxy_urls else "all_proxy"
+        variables[name] = proxy_urls.get(used, "")
+        if variables[name] and not variables[name].startswith("http://"):
             raise _cannot_relay(f"{used} is not an http:// proxy")
     secret = _secret_mirrors(settings)
     for mirror, url in secret.items():
         if not url.removeprefix("sparse+").startswith(("http://", "https://")):
             raise _cannot_relay(f"the {mirror} mirror is not an http:// or https:// URL")
-    return found | {"BUGQUARRY_MIRRORS": json.dumps(secret)}
+    return variables | {"BUGQUARRY_MIRRORS": json.dumps(secret)}
 
 
 def _cannot_relay(why: str) -> UsageError:

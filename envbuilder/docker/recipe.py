@@ -6,6 +6,7 @@ enough to build an image again, in our sandbox or with `docker build`.
 
 import hashlib
 import re
+from contextlib import suppress
 
 from bugquarry.errors import InputError
 from bugquarry.records import Record
@@ -14,22 +15,28 @@ from envbuilder.docker.run_instructions import as_one_argument, script_in, withi
 TESTBED = "/testbed"
 CHECKOUT_FOLDER = "/run/bugquarry/checkout"
 USUAL_PLATFORM = "linux/amd64"
-"""The only platform on which the version that recorded none was tested."""
+"""The platform that is assumed for version 0.1.0, which recorded none and ran on no other."""
 _COPY_CHECKOUT = f"COPY checkout {CHECKOUT_FOLDER}"
 _HEAD = re.compile(r"ARG BASE=(.*)\nFROM (?:--platform=([a-z0-9]+/[a-z0-9]+) )?\$BASE")
 _HEADING = re.compile(r"# Layer (\w+)(?:, which writes to (.+))?")
 
 
 class Layer(Record):
+    """A script that adds one layer to an image."""
+
     name: str
     script: str
     folders: tuple[str, ...] = ()
     """Where the script writes. Empty means anywhere."""
     variables: dict[str, str] = {}
+    """Environment variables for the script, which the image keeps."""
     needs_checkout: bool = False
+    """Whether the script is handed the base commit, in `CHECKOUT_FOLDER`."""
 
 
 class Recipe(Record):
+    """A base image and the layers on it, from the bottom up."""
+
     base: str
     layers: tuple[Layer, ...]
     platform: str | None = None
@@ -42,15 +49,17 @@ class Recipe(Record):
         return self.but(layers=(*self.layers, *layers))
 
     def stages(self) -> list["Recipe"]:
-        """The recipe up to its first layer, up to its second, and so on."""
+        """Return the recipe up to its first layer, up to its second, and so on."""
         return [self.but(layers=self.layers[: end + 1]) for end in range(len(self.layers))]
 
     def tag(self, name: str | None = None) -> str:
         """Return a tag of `name` or the top layer's, the architecture and the Dockerfile's hash."""
-        words = re.findall(r"[a-z0-9]+(?:__[a-z0-9]+)*", (name or self.layers[-1].name).lower())
-        digest = hashlib.sha256(render(self).encode()).hexdigest()
-        architecture = f"{architecture_of(self.platform)}-" if self.platform else ""
-        return f"bugquarry/{'-'.join(words)}:{architecture}{digest[:16]}"
+        name = name or self.layers[-1].name
+        words = re.findall(r"[a-z0-9]+(?:__[a-z0-9]+)*", name.lower())
+        version = hashlib.sha256(render(self).encode()).hexdigest()[:16]
+        if self.platform:
+            version = f"{architecture_of(self.platform)}-{version}"
+        return f"bugquarry/{'-'.join(words)}:{version}"
 
 
 def architecture_of(platform: str) -> str:
@@ -66,46 +75,65 @@ def machine_of(platform: str) -> str:
 
 def render(recipe: Recipe) -> str:
     """Return the Dockerfile. One with no platform keeps the text that its stored tag hashes."""
-    option = f"--platform={recipe.platform} " if recipe.platform else ""
-    run = within_limits if recipe.platform else as_one_argument
-    lines = [f"ARG BASE={recipe.base}", f"FROM {option}$BASE"]
+    lines = [f"ARG BASE={recipe.base}"]
+    if recipe.platform:
+        lines.append(f"FROM --platform={recipe.platform} $BASE")
+        run_instructions = within_limits
+    else:
+        lines.append("FROM $BASE")
+        run_instructions = as_one_argument
     for layer in recipe.layers:
-        writes = f", which writes to {' '.join(layer.folders)}" if layer.folders else ""
-        lines += ["", f"# Layer {layer.name}{writes}"]
+        heading = f"# Layer {layer.name}"
+        if layer.folders:
+            heading += f", which writes to {' '.join(layer.folders)}"
+        lines += ["", heading]
         lines += [f"ENV {name}={_quote(value)}" for name, value in layer.variables.items()]
         if layer.needs_checkout:
             lines.append(_COPY_CHECKOUT)
-        lines += run(layer.script)
+        lines += run_instructions(layer.script)
     return "\n".join([*lines, "", f"WORKDIR {TESTBED}", ""])
 
 
 def parse(dockerfile: str) -> Recipe:
-    try:
-        head, *blocks, _ = dockerfile.split("\n\n")
-        start = _HEAD.fullmatch(head)
-        if not start:
-            raise ValueError(head)
-        recipe = Recipe(base=start[1], platform=start[2], layers=tuple(map(_parse_layer, blocks)))
+    """Return the recipe of a Dockerfile. Raises `InputError` unless `render` wrote that text."""
+    with suppress(ValueError, LookupError, TypeError):
+        recipe = _parse_recipe(dockerfile)
         if recipe.layers and render(recipe) == dockerfile:
             return recipe
-    except (ValueError, LookupError, TypeError):
-        pass
     raise InputError("This Dockerfile is not as Bugquarry wrote it. Use an unchanged release.")
+
+
+def _parse_recipe(dockerfile: str) -> Recipe:
+    head, *blocks, _ = dockerfile.split("\n\n")
+    start = _HEAD.fullmatch(head)
+    if not start:
+        raise ValueError(head)
+    layers = tuple(_parse_layer(block) for block in blocks)
+    return Recipe(base=start[1], platform=start[2], layers=layers)
 
 
 def _parse_layer(block: str) -> Layer:
     preamble, _, command = block.partition("\nRUN ")
-    heading, *instructions = preamble.split("\n")
-    if not (named := _HEADING.fullmatch(heading)):
-        raise ValueError(heading)
-    pairs = (line[4:].split("=", 1) for line in instructions if line.startswith("ENV "))
+    first_line, *instructions = preamble.split("\n")
+    heading = _HEADING.fullmatch(first_line)
+    if not heading:
+        raise ValueError(first_line)
+    variables = {}
+    for line in instructions:
+        if line.startswith("ENV "):
+            name, quoted = line.removeprefix("ENV ").split("=", 1)
+            variables[name] = _unquote(quoted)
     return Layer(
-        name=named[1],
-        folders=tuple((named[2] or "").split()),
-        variables={name: re.sub(r"\\(.)", r"\1", value[1:-1]) for name, value in pairs},
+        name=heading[1],
+        folders=tuple((heading[2] or "").split()),
+        variables=variables,
         needs_checkout=_COPY_CHECKOUT in instructions,
         script=script_in(command),
     )
+
+
+def _unquote(quoted: str) -> str:
+    return re.sub(r"\\(.)", r"\1", quoted[1:-1])
 
 
 def _quote(value: str) -> str:

@@ -1,4 +1,4 @@
-"""Images on their way to a registry and back. Docker's own login is used."""
+"""Pushing images to a registry, and pulling them. Docker's own login is used."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ from envbuilder.docker.client import DockerClient
 from envbuilder.docker.recipe import architecture_of
 
 PULLED = "pulled"
-"""The note that makes an image this home's to remove, though another built it."""
+"""The usage note of an image that this home pulled, and so may remove though another built it."""
 _LONGEST_TAG = 128
 
 
@@ -42,12 +42,13 @@ def is_name_of(name: str, local: str) -> bool:
 
 
 def add_name(docker: DockerClient, image: str, name: str) -> None:
+    """Tag an image with one more name."""
     repository, _, tag = name.rpartition(":")
     docker.api.tag(image, repository, tag)
 
 
 def push(docker: DockerClient, image: str, name: str) -> None:
-    """Returns only once the registry has confirmed the whole image."""
+    """Push an image under a name. Raises `UsageError` unless the registry confirms all of it."""
     add_name(docker, image, name)
     repository, _, tag = name.rpartition(":")
     messages = list(docker.api.push(repository, tag, stream=True, decode=True))
@@ -86,7 +87,10 @@ def errors_in(messages: Iterable[dict[str, Any]]) -> str:
 
 
 def is_gone(docker: DockerClient, name: str) -> bool:
-    """Only the registry's own word counts: an outage or a refused login is no loss."""
+    """Return whether the registry says that it does not have an image.
+
+    An outage or a refused login does not count.
+    """
     try:
         docker.api.inspect_distribution(name)
     except APIError as error:

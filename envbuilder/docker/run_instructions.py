@@ -1,4 +1,4 @@
-"""A script as a Dockerfile's RUN instructions, and back.
+"""Writing a script as a Dockerfile's RUN instructions, and reading it back.
 
 Linux allows 128 KiB in one argument and 2 MiB in all of a command's, and a Dockerfile's line may
 hold 64 KiB. A script with a lock file in it can exceed each of these.
@@ -56,6 +56,7 @@ def _appending(text: str) -> list[str]:
 
 
 def _continued(piece: str) -> str:
+    """Return a piece of a script as a Dockerfile line that goes on in the next."""
     # BuildKit does not take a backslash for a line's continuation where another comes before it.
     return re.sub(r"\\\\$", r"\\u005c", _escape(piece)) + "\\"
 
@@ -65,5 +66,6 @@ def _cut(text: str, size: int) -> list[str]:
 
 
 def _escape(line: str) -> str:
+    """Return a line as the inside of a JSON string."""
     # Docker would drop a line that starts with "#", even in the middle of an instruction.
     return re.sub(r"^( *)#", r"\1\\u0023", json.dumps(line)[1:-1])

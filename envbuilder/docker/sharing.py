@@ -23,7 +23,10 @@ def announce(api: APIClient, owner: str, home: Path) -> None:
 
 
 class OtherHomes:
-    """The homes that have announced themselves, and any that this one is a copy of."""
+    """The homes that have announced themselves, and any that this one is a copy of.
+
+    Making one also removes the announcements of homes that no longer exist.
+    """
 
     def __init__(self, api: APIClient, home: Path) -> None:
         places = set(former_places(home))
@@ -35,8 +38,9 @@ class OtherHomes:
                 with suppress(APIError):
                     api.remove_volume(volume["Name"])
         # After a move, the old path may be a link to the new one.
-        self._usages = [LastUsed(place) for place in places if os.path.realpath(place) != str(home)]
+        others = [place for place in places if os.path.realpath(place) != str(home)]
+        self._usages = [LastUsed(place) for place in others]
 
-    def use(self, name: str) -> bool:
+    def any_uses(self, name: str) -> bool:
         """Return whether one of them uses this image or volume."""
         return any(usage.has_used(name) for usage in self._usages)

@@ -18,7 +18,7 @@ HERE = "linux/amd64"
 @pytest.fixture
 def host(monkeypatch, tmp_path):
     """A Debian 12 host that has bootstrapped its base. No real registry is asked."""
-    host = SimpleNamespace(images={BOOKWORM: HERE}, said=[], system={"ID": "debian"})
+    host = SimpleNamespace(images={BOOKWORM: HERE}, messages=[], system={"ID": "debian"})
     host.system["VERSION_CODENAME"] = "bookworm"
 
     def docker(base_image):
@@ -33,19 +33,19 @@ def host(monkeypatch, tmp_path):
 
     host.ensure = lambda name, chosen: base.ensure_base(docker(chosen), name)
     host.recipe = lambda chosen: base.base_recipe(docker(chosen))
-    monkeypatch.setattr(base, "_default_is_available", [])
+    monkeypatch.setattr(base, "_default_is_available", None)
     monkeypatch.setattr(base, "can_bootstrap", lambda: True)
     monkeypatch.setattr(base.platform, "freedesktop_os_release", lambda: host.system)
     listener = ProgressReporter()
-    listener.say = host.said.append
+    listener.say = host.messages.append
     token = reporter.set(listener)
     yield host
     reporter.reset(token)
 
 
-def test_without_a_registry_the_cause_is_said_and_the_recipe_names_the_bootstrap(host):
+def test_without_a_registry_the_cause_is_reported_and_the_recipe_names_the_bootstrap(host):
     assert host.recipe(None).base == BOOKWORM
-    assert "toomanyrequests" in host.said[-1]
+    assert "toomanyrequests" in host.messages[-1]
 
 
 def test_the_default_is_used_where_it_can_be_had(host):
@@ -81,7 +81,7 @@ def test_another_systems_bootstrap_is_not_replaced_by_this_hosts(host):
 
 def test_a_recipe_of_the_first_release_rebuilds_on_the_same_system_with_no_registry(host):
     assert host.ensure(FIRST_RELEASES, None) == BOOKWORM
-    assert "toomanyrequests" in host.said[-1]
+    assert "toomanyrequests" in host.messages[-1]
     host.system.update(ID="ubuntu", VERSION_CODENAME="noble")
     host.images["bugquarry/bootstrap:ubuntu-noble"] = HERE
     with pytest.raises(DockerError, match="set base_image to bootstrap"):

@@ -145,7 +145,7 @@ def test_an_outage_that_ends_just_before_the_control_costs_nothing(docker, index
 def test_an_index_that_does_not_deliver_in_time_is_our_fault(
     docker, index, tree, monkeypatch, slow
 ):
-    monkeypatch.setattr(control, "_FEWEST_SECONDS", 10)
+    monkeypatch.setattr(control, "_MIN_CONTROL_SECONDS", 10)
     ended = threading.Event()
     index.fault = lambda path, sound: path.startswith(slow) and ended.wait() and None
     images = builder(docker, index, install_timeout=4)

@@ -1,1 +1,1 @@
-"""How installs reach package mirrors: the relay that holds secrets, and the control."""
+"""How installs reach package mirrors: their addresses, the relay, and the probe of an outage."""

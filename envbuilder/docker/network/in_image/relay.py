@@ -1,7 +1,7 @@
 """Serves the operator's mirrors and proxy on loopback, so that an installer needs no secret.
 
-It only reads. It writes index pages anew, with links to itself, and passes on neither an error
-page nor a redirect, as any of them may quote a secret.
+It only reads. It rewrites index pages with links to itself, and passes on neither an error page
+nor a redirect, as any of them may quote a secret.
 """
 
 import json
@@ -32,10 +32,12 @@ _NAME = r"\w[\w.-]*"
 
 
 class Relay(ThreadingHTTPServer):
+    """Serves each mirror under its name: `/python`, `/cargo`, `/conda` and `/debian`."""
+
     request_queue_size = 128
 
     def __init__(self, port: int, mirrors: dict[str, str]) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
+        super().__init__(("127.0.0.1", port), _RelayHandler)
         self.mirrors = {name: web.Mirror(url) for name, url in mirrors.items()}
         self.links: dict[tuple[str, str], str] = {}
         """The real URL of each Python file, by its project and its name."""
@@ -51,7 +53,7 @@ class Relay(ThreadingHTTPServer):
         return shown
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _RelayHandler(BaseHTTPRequestHandler):
     server: Relay
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -63,50 +65,53 @@ class _Handler(BaseHTTPRequestHandler):
         except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
             if self.answered:  # The client must see that the file was cut.
                 self.close_connection = True
+            elif isinstance(error, web.StatusError):
+                self._reply(error.status)
             else:
-                self._reply(error.status if isinstance(error, web.StatusError) else 502)
+                self._reply(502)
 
     do_HEAD = do_GET  # noqa: N815
 
     def _route(self) -> None:
         if self.path.startswith("http://"):
-            self._through_proxy()
+            self._forward_to_proxy()
             return
         _, name, path = self.path.split("/", 2)
         if name not in self.server.mirrors:
             self._reply(404)
         elif name == "python":
-            self._python(path)
+            self._serve_python(path)
         elif name == "cargo":
-            self._cargo(path)
+            self._serve_cargo(path)
         elif re.fullmatch(r"(\w[\w.+~:-]*/)*\w[\w.+~:!=-]*", unquote(path)):
-            self._pass_file(name, f"./{path}")
+            self._forward_file(name, f"./{path}")
         else:
             self._reply(404)
 
-    def _python(self, path: str) -> None:
+    def _serve_python(self, path: str) -> None:
         project, _, filename = unquote(path).partition("/")
         if not re.fullmatch(_NAME, project):
             self._reply(404)
         elif filename:
-            self._python_file(project, filename)
+            self._serve_python_file(project, filename)
         elif web.SIMPLE_JSON in self.headers.get("Accept", ""):
             files = self.server.python_files(project)
             page = {"meta": {"api-version": "1.0"}, "name": project, "files": files}
             self._reply(200, json.dumps(page), web.SIMPLE_JSON)
         else:
-            self._reply(200, "".join(map(_anchor, self.server.python_files(project))), "text/html")
+            links = [_html_link(file) for file in self.server.python_files(project)]
+            self._reply(200, "".join(links), "text/html")
 
-    def _python_file(self, project: str, filename: str) -> None:
+    def _serve_python_file(self, project: str, filename: str) -> None:
         archive = filename.removesuffix(".metadata")
         if (project, archive) not in self.server.links:
             self.server.python_files(project)
         if (project, archive) not in self.server.links:
             raise web.StatusError(404)
         path, mark, query = self.server.links[project, archive].partition("?")
-        self._pass_file("python", path + filename.removeprefix(archive) + mark + query)
+        self._forward_file("python", path + filename.removeprefix(archive) + mark + query)
 
-    def _cargo(self, path: str) -> None:
+    def _serve_cargo(self, path: str) -> None:
         mirror = self.server.mirrors["cargo"]
         download = re.fullmatch(r"-/(\w+)/([\w-]+)/(\d[\w.+-]*)/download", unquote(path))
         entry = re.fullmatch(r"(?:[\w-]{1,2}/){1,2}([\w-]+)", path)
@@ -116,20 +121,21 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(200, json.dumps({"dl": template}))
         elif download:
             checksum, name, version = download.groups()
-            self._pass_file("cargo", mirror.crate_url(name, version, checksum))
+            self._forward_file("cargo", mirror.crate_url(name, version, checksum))
         elif entry:
-            self._reply(200, "\n".join(map(json.dumps, mirror.crate_versions(entry[1]))))
+            lines = [json.dumps(record) for record in mirror.crate_versions(entry[1])]
+            self._reply(200, "\n".join(lines))
         else:
             self._reply(404)
 
-    def _pass_file(self, mirror: str, url: str) -> None:
+    def _forward_file(self, mirror: str, url: str) -> None:
         headers = {name: self.headers[name] for name in _REQUEST_HEADERS if name in self.headers}
         with self.server.mirrors[mirror].open(url, self.command, headers) as response:
             if "html" in response.headers.get("Content-Type", ""):  # A login or maintenance page.
                 raise web.StatusError(502)
-            self._pass_on(response, _RESPONSE_HEADERS)
+            self._forward_response(response, _RESPONSE_HEADERS)
 
-    def _through_proxy(self) -> None:
+    def _forward_to_proxy(self) -> None:
         if "http" not in getproxies():
             raise web.StatusError(403)
         names = (*_REQUEST_HEADERS, "Accept", "User-Agent", "Authorization")
@@ -137,7 +143,7 @@ class _Handler(BaseHTTPRequestHandler):
         with web.open_once(self.path, self.command, headers) as response:
             if response.status >= 400:
                 raise web.StatusError(response.status)
-            self._pass_on(response, (*_RESPONSE_HEADERS, "Location"))
+            self._forward_response(response, (*_RESPONSE_HEADERS, "Location"))
 
     def do_CONNECT(self) -> None:
         """Open a tunnel through the operator's proxy, with its login."""
@@ -152,17 +158,17 @@ class _Handler(BaseHTTPRequestHandler):
         address = (proxy.hostname, proxy.port or 80)
         with (
             suppress(OSError, HTTPException),
-            socket.create_connection(address, web.TIMEOUT) as far,
+            socket.create_connection(address, web.TIMEOUT) as upstream,
         ):
-            far.sendall(f"{request}\r\n".encode())
-            answer = HTTPResponse(far, method="CONNECT")
+            upstream.sendall(f"{request}\r\n".encode())
+            answer = HTTPResponse(upstream, method="CONNECT")
             answer.begin()
             self.send_response(answer.status)
             self.end_headers()
             if answer.status == 200:
-                _join(self.connection, far)
+                _tunnel(self.connection, upstream)
 
-    def _pass_on(self, response: HTTPResponse, headers: tuple[str, ...]) -> None:
+    def _forward_response(self, response: HTTPResponse, headers: tuple[str, ...]) -> None:
         has_body = self.command != "HEAD" and response.status not in (204, 304)
         length = response.headers.get("Content-Length")
         chunked = has_body and length is None
@@ -174,13 +180,19 @@ class _Handler(BaseHTTPRequestHandler):
         if chunked:
             self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        sent = 0
-        while has_body and (chunk := response.read(1 << 16)):
-            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if chunked else chunk)
-            sent += len(chunk)
+        if not has_body:
+            return
+        chunks = iter(lambda: response.read(1 << 16), b"")
         if chunked:
+            for chunk in chunks:
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
             self.wfile.write(b"0\r\n\r\n")
-        elif has_body and str(sent) != length:
+            return
+        sent = 0
+        for chunk in chunks:
+            self.wfile.write(chunk)
+            sent += len(chunk)
+        if str(sent) != length:  # The client must see that the file was cut.
             self.close_connection = True
 
     def _reply(self, status: int, text: str = "", kind: str = "text/plain") -> None:
@@ -196,10 +208,13 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _anchor(file: dict[str, Any]) -> str:
+def _html_link(file: dict[str, Any]) -> str:
+    url = file["url"]
     digest = file["hashes"].get("sha256")
+    if digest:
+        url += f"#sha256={digest}"
     attributes = {
-        "href": file["url"] + (f"#sha256={digest}" if digest else ""),
+        "href": url,
         "data-requires-python": file.get("requires-python"),
         "data-upload-time": file.get("upload-time"),
         "data-yanked": "yanked" if file["yanked"] else None,
@@ -208,17 +223,20 @@ def _anchor(file: dict[str, Any]) -> str:
     return f"<a {written}>{escape(file['filename'])}</a>\n"
 
 
-def _join(near: socket.socket, far: socket.socket) -> None:
+def _tunnel(client: socket.socket, upstream: socket.socket) -> None:
     """Copy bytes both ways until one side closes."""
+    other_side = {client: upstream, upstream: client}
     while True:
-        for source in select.select([near, far], [], [])[0]:
+        readable, _, _ = select.select([client, upstream], [], [])
+        for source in readable:
             data = source.recv(1 << 16)
             if not data:
                 return
-            (far if source is near else near).sendall(data)
+            other_side[source].sendall(data)
 
 
 def listen(mirrors: dict[str, str]) -> Relay:
+    """Return a relay on the first free port from `FIRST_PORT` on, or else on any."""
     for port in range(FIRST_PORT, FIRST_PORT + 64):
         with suppress(OSError):
             return Relay(port, mirrors)

@@ -17,6 +17,8 @@ _MAX_REDIRECTS = 10
 
 
 class StatusError(OSError):
+    """A mirror answered with an HTTP error."""
+
     def __init__(self, status: int) -> None:
         super().__init__(f"it answers {status}")
         self.status = status
@@ -34,6 +36,7 @@ def _opener() -> urllib.request.OpenerDirector:
 
 
 def basic_login(url: SplitResult) -> str:
+    """Return the value of an Authorization header for the login in a URL."""
     login = f"{unquote(url.username or '')}:{unquote(url.password or '')}"
     return f"Basic {base64.b64encode(login.encode()).decode()}"
 
@@ -60,15 +63,17 @@ class Mirror:
     def open(
         self, url: str, method: str = "GET", headers: dict[str, str] | None = None
     ) -> HTTPResponse:
-        """Follow redirects from a URL, or a path below the mirror. Raises `StatusError`."""
+        """Open a URL, or a path below the mirror, following redirects. Raises `StatusError`."""
         url = urljoin(self.root, url)
         for _ in range(_MAX_REDIRECTS):
             parts = urlsplit(url)
             sent = {"User-Agent": "bugquarry", **(headers or {})}
-            own = _origin(parts) == _origin(self.parts)
-            if parts.username or (own and self.parts.username):
-                sent["Authorization"] = basic_login(parts if parts.username else self.parts)
-            if own and not parts.query:
+            is_own_host = _origin(parts) == _origin(self.parts)
+            if parts.username:
+                sent["Authorization"] = basic_login(parts)
+            elif is_own_host and self.parts.username:
+                sent["Authorization"] = basic_login(self.parts)
+            if is_own_host and not parts.query:
                 parts = parts._replace(query=self.parts.query)
             response = open_once(_without_login(parts).geturl(), method, sent)
             if response.status < 300 or response.status == 304:
@@ -81,9 +86,8 @@ class Mirror:
 
     def python_files(self, project: str) -> list[dict[str, Any]]:
         """Return a project's files in the JSON form of the simple API, with absolute URLs."""
-        with self.open(
-            f"{project}/", headers={"Accept": f"{SIMPLE_JSON}, text/html;q=0.1"}
-        ) as page:
+        headers = {"Accept": f"{SIMPLE_JSON}, text/html;q=0.1"}
+        with self.open(f"{project}/", headers=headers) as page:
             body = page.read()
         if "json" in page.headers.get("Content-Type", ""):
             files: list[dict[str, Any]] = json.loads(body)["files"]
@@ -91,13 +95,17 @@ class Mirror:
             parser = _SimplePage()
             parser.feed(body.decode(errors="replace"))
             files = parser.files
-        return [file | {"url": urljoin(page.url, file["url"]).partition("#")[0]} for file in files]
+        for file in files:
+            file["url"] = urljoin(page.url, file["url"]).partition("#")[0]
+        return files
 
     def crate_versions(self, name: str) -> list[dict[str, Any]]:
+        """Return a crate's entry in a sparse index, which has a record for each version."""
         with self.open(f"{crate_prefix(name.lower())}/{name.lower()}") as response:
             return [json.loads(line) for line in response.read().splitlines() if line.strip()]
 
     def crate_url(self, name: str, version: str, checksum: str) -> str:
+        """Return the URL from which Cargo would download a crate."""
         template = self._download_template()
         if "{" not in template:
             folder, mark, query = template.partition("?")
@@ -120,14 +128,17 @@ class Mirror:
 
 
 def crate_prefix(name: str) -> str:
-    """The folder of a crate's entry in Cargo's index."""
+    """Return the folder of a crate's entry in Cargo's index."""
     if len(name) < 3:
         return str(len(name))
-    return f"3/{name[0]}" if len(name) == 3 else f"{name[:2]}/{name[2:4]}"
+    if len(name) == 3:
+        return f"3/{name[0]}"
+    return f"{name[:2]}/{name[2:4]}"
 
 
 def _origin(url: SplitResult) -> tuple[str, str | None, int]:
-    return url.scheme, url.hostname, url.port or (443 if url.scheme == "https" else 80)
+    default_port = 443 if url.scheme == "https" else 80
+    return url.scheme, url.hostname, url.port or default_port
 
 
 def _without_login(url: SplitResult) -> SplitResult:
@@ -142,19 +153,19 @@ class _SimplePage(HTMLParser):
         self.files: list[dict[str, Any]] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = dict(attrs)
-        link = urlsplit(given.get("href") or "")
+        attributes = dict(attrs)
+        link = urlsplit(attributes.get("href") or "")
         if tag != "a" or not link.path.endswith((".whl", ".zip", ".gz", ".tgz", ".bz2", ".xz")):
             return
         algorithm, _, digest = link.fragment.partition("=")
-        metadata = given.get("data-core-metadata") or given.get("data-dist-info-metadata")
+        metadata = attributes.get("data-core-metadata") or attributes.get("data-dist-info-metadata")
         file = {
             "filename": unquote(link.path.rpartition("/")[2]),
             "url": link.geturl(),
             "hashes": {algorithm: digest} if digest else {},
-            "requires-python": given.get("data-requires-python"),
-            "upload-time": given.get("data-upload-time"),
-            "yanked": "data-yanked" in given,
+            "requires-python": attributes.get("data-requires-python"),
+            "upload-time": attributes.get("data-upload-time"),
+            "yanked": "data-yanked" in attributes,
             "core-metadata": metadata not in (None, "false"),
         }
         self.files.append(file)
