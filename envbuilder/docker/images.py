@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from bugquarry.errors import BugquarryError, TransientError
 from bugquarry.git import Tree
@@ -15,16 +16,11 @@ from envbuilder.docker.checkout import send_checkout
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import discard_volume
 from envbuilder.docker.network.control import Step, gist, run_step
-from envbuilder.docker.recipe import Layer, Recipe
-
-__all__ = ["ImageBuilder", "StepFailed", "gist", "take_native"]
-
-_TOOL_LAYERS = ("base", "python", "cargo", "rust")
-"""These fetch only known packages, so each is a control in itself: its failure is ours."""
+from envbuilder.docker.recipe import DEPENDENCIES_LAYER, Layer, Recipe
 
 
 class StepFailed(BugquarryError):
-    """A step failed by the fault of its recipe: its mirrors work. Rules read `log` for a mend."""
+    """A step failed while its mirrors work, so its recipe is at fault. Autofixes read `log`."""
 
     def __init__(self, step: str, log: str) -> None:
         self.step = step
@@ -33,7 +29,7 @@ class StepFailed(BugquarryError):
 
 
 def take_native(docker: DockerClient, tag: str) -> bool:
-    """As `Engine.take_image`, where an image of another platform counts as missing."""
+    """Mark an image as in use, and return whether the engine has it for its own platform."""
     return docker.take_image(tag) and docker.platform_of(tag) == docker.platform
 
 
@@ -48,8 +44,9 @@ class ImageBuilder:
         self.attempt_log = attempt_log
         repository = hashlib.sha256(repo.lower().encode()).hexdigest()[:12]
         self.cache = f"bugquarry-{docker.owner}-{repository}"
+        """The name of the repository's volume for downloads."""
         self.reached = ""
-        """The image that the last build got as far as."""
+        """The tag of the highest layer that the last build reached, whether or not it finished."""
 
     def build(self, recipe: Recipe, name: str | None = None) -> str:
         """Make whichever layers are missing, and return the image's tag."""
@@ -65,49 +62,70 @@ class ImageBuilder:
                 if below:
                     parent = self._build(recipe.but(layers=below))
                 else:
-                    parent = self.reached = ensure_base(self.docker, recipe.base)
+                    parent = ensure_base(self.docker, recipe.base)
+                    self.reached = parent
                 self._add_layer(parent, recipe, tag)
         self.reached = tag
         return tag
 
     def _add_layer(self, parent: str, recipe: Recipe, tag: str) -> None:
+        """Run the recipe's top layer on the image `parent`, and store the result as `tag`."""
         layer = recipe.layers[-1]
         self.attempt_log.begin(f"building the {layer.name} layer")
-        grafted = layer.folders if self.docker.commits_slowly else ()
-        # Only this repository's own layers may touch its cache: the others serve everyone.
-        cache = self.cache if layer.name == "dependencies" else None
-        settings = self.docker.settings
-        trusted = mirrors.needs_relay(settings) and recipe == base_recipe(self.docker)
-
-        @contextmanager
-        def start() -> Iterator[sandbox.Sandbox]:
-            with sandbox.installer(
-                self.docker, parent, cache=cache, volumes=grafted, trusted=trusted
-            ) as box:
-                if grafted:
-                    layers.mark_start(box)
-                if layer.needs_checkout and self.tree:
-                    send_checkout(box, self.tree)
-                yield box
-
-        step = Step(f"The {layer.name} layer", layer.script, start, layer.variables, _uses(layer))
-        run = _run_tools if layer.name in _TOOL_LAYERS else run_step
+        start = partial(self._start_installer, parent, recipe)
+        step = Step(
+            f"The {layer.name} layer", layer.script, start, layer.variables, _services(layer)
+        )
+        run = _run_tools_step if layer.holds_tools else run_step
+        cache_megabytes = 0
         with run(step, self.attempt_log) as (box, done):
             self.attempt_log.record(f"build {layer.name}", done.output)
-            megabytes = box.cache_megabytes() if cache and done.status is not None else 0
-            if megabytes:
-                self.docker.usage.use(cache, str(megabytes))
+            if self._cache_for(layer) and done.status is not None:
+                cache_megabytes = box.cache_megabytes()
+            if cache_megabytes:
+                self.docker.usage.use(self.cache, str(cache_megabytes))
             if done.status != 0:
                 raise StepFailed(step.name, done.output)
-            (layers.import_layer if grafted else layers.commit)(box, parent, layer, tag)
-        if megabytes > settings.cache_mb:
-            discard_volume(self.docker, self.cache)  # Or another worker will, in its turn.
+            if self._is_imported(layer):
+                layers.import_layer(box, parent, layer, tag)
+            else:
+                layers.commit(box, parent, layer, tag)
+        if cache_megabytes > self.docker.settings.cache_mb:
+            discard_volume(self.docker, self.cache)  # If another worker is using it, that one will.
+
+    @contextmanager
+    def _start_installer(self, parent: str, recipe: Recipe) -> Iterator[sandbox.Sandbox]:
+        """Start a sandbox that is ready for the script of the recipe's top layer."""
+        docker = self.docker
+        layer = recipe.layers[-1]
+        volumes = layer.folders if self._is_imported(layer) else ()
+        # The relay runs on the base layer, so that layer is built without it.
+        trusted = mirrors.needs_relay(docker.settings) and recipe == base_recipe(docker)
+        with sandbox.installer(
+            docker, parent, cache=self._cache_for(layer), volumes=volumes, trusted=trusted
+        ) as box:
+            if self._is_imported(layer):
+                layers.mark_start(box)
+            if layer.needs_checkout and self.tree:
+                send_checkout(box, self.tree)
+            yield box
+
+    def _cache_for(self, layer: Layer) -> str | None:
+        """Return the layer's download cache. A layer that other repositories share gets none."""
+        if layer.name == DEPENDENCIES_LAYER:
+            return self.cache
+        return None
+
+    def _is_imported(self, layer: Layer) -> bool:
+        """Return whether the layer is made by `layers.import_layer`, and not by a commit."""
+        return self.docker.commits_slowly and bool(layer.folders)
 
 
 @contextmanager
-def _run_tools(
+def _run_tools_step(
     step: Step, attempt_log: AttemptLog
 ) -> Iterator[tuple[sandbox.Sandbox, sandbox.Exit]]:
+    """Run a step that fetches only well-known tools. It needs no control: a failure is ours."""
     with step.start() as box:
         done = box.run(step.script, box.docker.settings.install_timeout, step.variables)
         if done.status != 0:
@@ -119,9 +137,10 @@ def _run_tools(
         yield box, done
 
 
-def _uses(layer: Layer) -> tuple[str, ...]:
-    """The services that a layer may fetch from."""
+def _services(layer: Layer) -> tuple[str, ...]:
+    """Return the package mirrors that a layer may fetch from."""
     if layer.name == "system":
         return ("apt",)
-    apt = ("apt",) if re.search(r"\bapt(-get)? ", layer.script) else ()
-    return ("python", "cargo", *apt)
+    if re.search(r"\bapt(-get)? ", layer.script):
+        return ("python", "cargo", "apt")
+    return ("python", "cargo")

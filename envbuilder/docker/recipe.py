@@ -16,6 +16,12 @@ TESTBED = "/testbed"
 CHECKOUT_FOLDER = "/run/bugquarry/checkout"
 USUAL_PLATFORM = "linux/amd64"
 """The platform that is assumed for version 0.1.0, which recorded none and ran on no other."""
+DEPENDENCIES_LAYER = "dependencies"
+"""The name of the layer that installs a repository's dependencies, with its download cache."""
+TASK_LAYER = "task"
+"""The name of the top layer, which holds one task's checkout."""
+_STORED_TOOL_LAYERS = ("base", "python", "cargo", "rust")
+"""The names that stored recipes give their layers of tools."""
 _COPY_CHECKOUT = f"COPY checkout {CHECKOUT_FOLDER}"
 _HEAD = re.compile(r"ARG BASE=(.*)\nFROM (?:--platform=([a-z0-9]+/[a-z0-9]+) )?\$BASE")
 _HEADING = re.compile(r"# Layer (\w+)(?:, which writes to (.+))?")
@@ -32,6 +38,14 @@ class Layer(Record):
     """Environment variables for the script, which the image keeps."""
     needs_checkout: bool = False
     """Whether the script is handed the base commit, in `CHECKOUT_FOLDER`."""
+
+    @property
+    def holds_tools(self) -> bool:
+        """Whether it installs only well-known tools, so that its failure is never a candidate's.
+
+        A Dockerfile stores only the layer's name, so a new layer of tools ends in `_tools`.
+        """
+        return self.name.endswith("_tools") or self.name in _STORED_TOOL_LAYERS
 
 
 class Recipe(Record):

@@ -7,7 +7,7 @@ from pydantic import AliasChoices, Field
 
 from bugquarry.records import FailureKind, Record
 
-_NO_PROVIDER = re.compile(
+_NO_MODEL_API = re.compile(
     r"API(Connection|Timeout)Error|litellm\.\S*Error.*(Connection error|name resolution)"
     r"|api\.(openai|anthropic)\.com|generativelanguage\.googleapis\.com"
     r"|(OPENAI|ANTHROPIC|GEMINI)_(BASE_URL|API_BASE|ENDPOINT)|authentication method"
@@ -16,9 +16,11 @@ _NO_PROVIDER = re.compile(
 
 
 class TestResult(Record):
+    """What became of one test, or of a test file that did not load."""
+
     status: Literal["passed", "failed", "skipped"]
     kind: FailureKind | None = None
-    """How it failed; or, of a skipped test, what it lacked that an environment could give."""
+    """How it failed. For a skipped test, what it missed that an environment could provide."""
     message: str = ""
     seconds: float = 0
     read: str | None = None
@@ -26,13 +28,15 @@ class TestResult(Record):
 
 
 class TestReport(Record):
+    """The results of one run of a test spec, as the runner prints them with `--json`."""
+
     tests: dict[str, TestResult] = {}
     collection_errors: dict[str, TestResult] = Field(
         default={}, validation_alias=AliasChoices("collection_errors", "unloaded")
     )
     """Files that failed to load, or skipped themselves. The runner of 0.1.0 says `unloaded`."""
     loaded: list[str] = []
-    """Files that loaded, from a driver whose tests the code under test can generate."""
+    """Files that loaded. Only a driver whose tests the code under test can generate lists them."""
     cut: list[str] = []
     """Files whose budget ran out before their last test."""
     cases: dict[str, list[str]] = {}
@@ -46,43 +50,60 @@ class TestReport(Record):
 
     @property
     def overran(self) -> bool:
-        """Whether the cap that stopped it was the time limit."""
+        """Whether the run was stopped at its time limit."""
         return self.stopped and "the time limit" in self.log.splitlines()[-1]
 
     @property
     def disturbed(self) -> bool:
         """Whether the machine may be why something failed, so that it is worth running again."""
-        verdicts = (self.tests | self.collection_errors).values()
-        return self.overran or (self.stalled and any(v.status == "failed" for v in verdicts))
+        if self.overran:
+            return True
+        results = self._all_results().values()
+        return self.stalled and any(result.status == "failed" for result in results)
 
     def having(self, status: str) -> list[str]:
-        return [name for name, verdict in self.tests.items() if verdict.status == status]
+        """Return the ids of the tests with this status."""
+        return [test for test, result in self.tests.items() if result.status == status]
 
     def verdict(self, test: str) -> TestResult | None:
-        """A test of a file that did not load has its file's verdict."""
-        return self.tests.get(test) or self.collection_errors.get(test.split("::")[0])
+        """Return a test's result. A test of a file that did not load has its file's."""
+        if test in self.tests:
+            return self.tests[test]
+        return self.collection_errors.get(_file_of(test))
 
     def lacks(self, test: str) -> bool:
-        """Whether a test that the job asked for does not exist, though its file has loaded."""
-        return test not in self.tests and test.partition("::")[0] in self.loaded
+        """Return whether a test that the spec asked for does not exist, though its file loaded."""
+        return test not in self.tests and _file_of(test) in self.loaded
 
     def fails(self, test: str) -> bool:
-        return bool((verdict := self.verdict(test)) and verdict.status == "failed")
+        """Return whether a test failed, or its file failed to load."""
+        result = self.verdict(test)
+        return result is not None and result.status == "failed"
 
     def missed_a_provider(self) -> set[str]:
-        """The files with a test that failed for want of a model's API."""
-        failures = (self.tests | self.collection_errors).items()
-        return {name.split("::")[0] for name, v in failures if _NO_PROVIDER.search(v.message)}
+        """Return the files with a test that failed because it could not reach a model's API."""
+        results = self._all_results().items()
+        return {_file_of(test) for test, result in results if _NO_MODEL_API.search(result.message)}
 
     def summary(self) -> str:
-        counts = (f"{len(self.having(s))} {s}" for s in ("passed", "failed", "skipped"))
-        seconds = f"{sum(verdict.seconds for verdict in self.tests.values()):.1f} s in tests"
-        return ", ".join(
-            [*counts, seconds, *(f"{file} did not load" for file in self.collection_errors)]
-        )
+        """Return one line with the counts, the time, and the files that did not load."""
+        parts = []
+        for status in ("passed", "failed", "skipped"):
+            parts.append(f"{len(self.having(status))} {status}")
+        seconds = sum(result.seconds for result in self.tests.values())
+        parts.append(f"{seconds:.1f} s in tests")
+        parts += [f"{file} did not load" for file in self.collection_errors]
+        return ", ".join(parts)
+
+    def _all_results(self) -> dict[str, TestResult]:
+        return self.tests | self.collection_errors
 
 
 def function_of(test: str) -> str:
     """Return a test's id without its parameters."""
-    file, joint, name = test.partition("::")
-    return file + joint + name.partition("[")[0]
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("[")[0]
+
+
+def _file_of(test: str) -> str:
+    return test.partition("::")[0]

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from bugquarry.errors import InputError
 from bugquarry.templates import render
 from bugquarry.text import resource
+from envbuilder.runner.in_image.runner import SPEC_FILE
 from envbuilder.runner.spec import TestSpec
 
-_JOB_OPENING = """cat >"$runner/job" <<'END_OF_FILE'"""
+_RUNNER_PACKAGE = "envbuilder.runner.in_image"
+_SPEC_OPENING = f"""cat >"$runner/{SPEC_FILE}" <<'END_OF_FILE'"""
 
 
 class Driver(NamedTuple):
@@ -20,21 +22,31 @@ class Driver(NamedTuple):
 
 
 def eval_script(test_spec: TestSpec, driver: Driver) -> str:
-    """A script that carries the runner, the language's driver and the hidden tests."""
-    files = {
-        f"{package.replace('.', '/')}/{module}": resource(package, module)
-        for package in ("envbuilder.runner.in_image", driver.package)
-        for module in sorted(file.name for file in resources.files(package).iterdir())
-        if module.endswith(".py")
-    }
-    files["job"] = base64.encodebytes(zlib.compress(test_spec.model_dump_json().encode())).decode()
-    return render("envbuilder.runner", "eval.sh.j2", files=files, driver=driver.package)
+    """Return a bash script that carries the runner, the language's driver and the test spec."""
+    files = _source_files(_RUNNER_PACKAGE) | _source_files(driver.package)
+    folders = sorted({path.rpartition("/")[0] for path in files})
+    packed = zlib.compress(test_spec.model_dump_json().encode())
+    files[SPEC_FILE] = base64.encodebytes(packed).decode()
+    return render(
+        "envbuilder.runner", "eval.sh.j2", files=files, folders=folders, driver=driver.package
+    )
 
 
 def spec_in(script: str) -> TestSpec:
-    """The job that an `eval_script` carries."""
+    """Return the test spec that an `eval_script` of any version carries, or raise `InputError`."""
     try:
-        packed = script.split(_JOB_OPENING)[-1].partition("END_OF_FILE")[0]
+        packed = script.split(_SPEC_OPENING)[-1].partition("END_OF_FILE")[0]
         return TestSpec.model_validate_json(zlib.decompress(base64.b64decode(packed)))
     except (ValueError, zlib.error):
         raise InputError("its eval_script is not as Bugquarry wrote it") from None
+
+
+def _source_files(package: str) -> dict[str, str]:
+    """Return the text of each module of a package and its sub-packages, by its path."""
+    files = {}
+    for entry in sorted(resources.files(package).iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith(".py"):
+            files[f"{package.replace('.', '/')}/{entry.name}"] = resource(package, entry.name)
+        elif entry.joinpath("__init__.py").is_file():
+            files |= _source_files(f"{package}.{entry.name}")
+    return files

@@ -12,7 +12,9 @@ from envbuilder.runner.in_image.budget import TESTS_PER_SECOND
 from envbuilder.runner.in_image.runner import encode_id
 
 SMOKE_TESTS = 20
+"""How many tests a smoke test of a new environment runs."""
 GRADING_SEED = 0
+"""The seed with which a released task runs."""
 CHANGED_FILE_BUDGETS = 3
 """A changed test file may take this many times the budget that the related files share."""
 
@@ -23,11 +25,14 @@ class Suite(Record):
     folder: str
     files: list[str]
     served: bool = False
-    """Whether their model clients go to the stand-in provider."""
+    """Whether their model clients are sent to the mock model server."""
 
 
 class TestSpec(Record):
-    """What the runner is to run. A name is a test's id, or the start of the ids below it."""
+    """What the runner is to run. Each `eval_script` stores one, so its keys must stay readable.
+
+    A "name" is a test's id, or the start of the ids below it, such as a file's.
+    """
 
     base_commit: str
     test_patch: str = ""
@@ -38,13 +43,13 @@ class TestSpec(Record):
     hidden: list[str] = []
     """The tests' files and folders. Whatever a patch did to them is undone."""
     spared: list[str] = []
-    """Files that the driver would restore too, had the real fix no need to change them."""
+    """Files that the driver would normally restore too, but that the real fix has to change."""
     configs: dict[str, str | None] = {}
     """The fix's text of each file that may configure the tests along with the project."""
     suites: list[Suite]
     test_timeout: float
     seed: int = GRADING_SEED
-    """Of string hashes and random numbers, where the language lets a driver set one."""
+    """The seed of string hashes and random numbers, where the language lets a driver set one."""
     clock_shift: int = 0
     """Seconds by which the tests find the clock ahead, where a driver can do that."""
     grouped: dict[str, list[str]] = {}
@@ -60,46 +65,54 @@ class TestSpec(Record):
     renamed: dict[str, str] = {}
     """What each file that the fix moved was called before."""
     only: list[str] | None = None
+    """The ids of the tests to run. `None` means all that the suites hold."""
     budgets: dict[str, float] = {}
     """Tests per file, after which only its touched tests and those in `only` still run."""
     per_file: int | None = None
+    """The most tests to run of each file, for a smoke test."""
     written: list[str] = []
-    """Test files of our own, which a driver keeps clear of the project's fixtures and options."""
+    """Synthesized test files, which a driver keeps clear of the project's fixtures and options."""
     watched: list[str] = []
-    """Source files that a driver, where it can, notices the tests reading."""
+    """Source files. A driver that can do so reports the tests that read one of them."""
 
     def serving(self, names: Collection[str]) -> "TestSpec":
-        """The job with the stand-in provider for the files of these names."""
-        suites = (
-            suite.but(
-                served=suite.served or chosen,
-                files=[file for file in suite.files if (encode_id(file) in names) == chosen],
-            )
-            for suite in self.suites
-            for chosen in (True, False)
-        )
-        return self.but(suites=[suite for suite in suites if suite.files])
+        """Return the spec with the mock model server turned on for the files of these names."""
+        suites = []
+        for suite in self.suites:
+            named = [file for file in suite.files if encode_id(file) in names]
+            others = [file for file in suite.files if encode_id(file) not in names]
+            if named:
+                suites.append(suite.but(files=named, served=True))
+            if others:
+                suites.append(suite.but(files=others))
+        return self.but(suites=suites)
 
     def narrowed(self, names: Iterable[str]) -> "TestSpec":
-        """The job for just these tests, loading no file that has none of them."""
+        """Return the spec for just these tests. It loads no file that has none of them."""
         only = list(names)
-        files = {name.split("::")[0] for name in only}
-        suites = (
-            suite.but(files=[file for file in suite.files if encode_id(file) in files])
-            for suite in self.suites
-        )
-        return self.but(only=only, suites=[suite for suite in suites if suite.files])
+        needed = {name.partition("::")[0] for name in only}
+        suites = []
+        for suite in self.suites:
+            files = [file for file in suite.files if encode_id(file) in needed]
+            if files:
+                suites.append(suite.but(files=files))
+        return self.but(only=only, suites=suites)
 
     def former_id(self, test: str) -> str:
-        file, joint, rest = test.partition("::")
-        return encode_id(self.renamed.get(unquote(file), unquote(file))) + joint + rest
+        """Return the id that a test had before the fix, which may have moved its file."""
+        file, separator, rest = test.partition("::")
+        return encode_id(self._former_path(unquote(file))) + separator + rest
 
     def on_the_base(self, tests: Iterable[str]) -> "TestSpec":
-        """The job for these tests as they were before `test_patch`."""
-        suites = [s.but(files=[self.renamed.get(f, f) for f in s.files]) for s in self.suites]
-        return self.but(test_patch="", inline_tests={}, configs={}, suites=suites).narrowed(
-            map(self.former_id, tests)
-        )
+        """Return the spec for these tests as they were before `test_patch`."""
+        suites = []
+        for suite in self.suites:
+            suites.append(suite.but(files=[self._former_path(file) for file in suite.files]))
+        unpatched = self.but(test_patch="", inline_tests={}, configs={}, suites=suites)
+        return unpatched.narrowed(self.former_id(test) for test in tests)
+
+    def _former_path(self, path: str) -> str:
+        return self.renamed.get(path, path)
 
 
 def budget_in_tests(settings: Settings) -> float:

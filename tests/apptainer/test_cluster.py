@@ -110,7 +110,7 @@ def mined(request, tmp_path_factory):
     repository.commit("Start", project["files"] | {name: text % 4})
     wrong = repository.diff({name: text % 6})
     candidate = repository.fix({name: text % 5} | project["tests"])
-    result = attempt_with(request.getfixturevalue("engine"), None, candidate, test_timeout=30)
+    result = attempt_with(request.getfixturevalue("docker"), None, candidate, test_timeout=30)
     assert result.task, result.reason
     assert len(result.task.PASS_TO_PASS) == project["passing"]
     return result.task, wrong

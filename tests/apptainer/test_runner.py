@@ -25,8 +25,8 @@ export BUGQUARRY_FEATURES="${BUGQUARRY_FEATURES:-"{\\\"clipper\\\": [\\\"default
 """
 HOST = {"CARGO_HOME": "/home/me/.cargo", "PYTHONPATH": "/sw/lib", "http_proxy": "http://proxy"}
 SHOW = """import json, os, pathlib, sys
-from envbuilder.runner.in_image.apptainer import leave_the_host_behind
-leave_the_host_behind(pathlib.Path(sys.argv[1]))
+from envbuilder.runner.in_image.apptainer import drop_host_environment
+drop_host_environment(pathlib.Path(sys.argv[1]))
 print(json.dumps([dict(os.environ), os.umask(0)]))"""
 
 

@@ -127,7 +127,7 @@ def test_one_broken_package_in_a_sound_index_is_not_mended_away(docker, index, t
     images = builder(docker, index)
     with pytest.raises(TransientError, match=r"wanted.* cannot be fetched"):
         resolve(PLAN, tree, images, [])
-    assert "mend" not in [entry.step for entry in images.attempt_log.entries]
+    assert "autofix" not in [entry.step for entry in images.attempt_log.entries]
     with pytest.raises(TransientError, match=r"wanted.* cannot be fetched"):
         build(images, install())
 

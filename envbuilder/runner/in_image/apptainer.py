@@ -20,7 +20,7 @@ _EXPORT = re.compile(r'^export (\w+)=(?:"\$\{\1:-)?"((?:[^"\\]|\\.)*)"', re.MULT
 _ESCAPED_FOR_A_SHELL = re.compile(r'(?:[^\\"`$]|\\[\\"`$])*')
 
 
-def leave_the_host_behind(script: Path = IMAGE_VARIABLES) -> None:
+def drop_host_environment(script: Path = IMAGE_VARIABLES) -> None:
     """Replace this process's variables and umask with the image's. Under Docker, do nothing."""
     if not script.exists():
         return
@@ -36,7 +36,7 @@ def read_variables(script: str) -> dict[str, str]:
 
 
 def _unescape(text: str) -> str:
-    """Apptainer escapes a value for the shell. Before 1.5, it then quoted that as a Go string."""
+    """Undo Apptainer's escapes: those for the shell and, before 1.5, those of a Go string."""
     with contextlib.suppress(ValueError):
         unquoted = json.loads(f'"{text}"')
         if _ESCAPED_FOR_A_SHELL.fullmatch(unquoted):

@@ -1,4 +1,4 @@
-"""What a test takes from its file's budget. Budgets count tests, so all machines run the same."""
+"""What a test costs of its file's budget. Budgets count tests, so all machines run the same."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ from typing import Any
 
 TESTS_PER_SECOND = 5
 """Turns the setting `test_budget` into a number of tests."""
-_FAILURE = 4
-_HANG = 50
+_FAILURE_COST = 4
+_HANG_COST = 50
 
 
-def cost(verdict: dict[str, Any], weight: float = 1) -> float:
+def cost(result: dict[str, Any], weight: float = 1) -> float:
     """Return a finished test's cost. Failures cost more, as most wait for a missing service."""
-    if verdict["status"] == "skipped":
+    if result["status"] == "skipped":
         return 0
-    if verdict.get("kind") == "hang":
-        return _HANG
-    if verdict["status"] == "failed":
-        return weight * _FAILURE
+    if result.get("kind") == "hang":
+        return _HANG_COST
+    if result["status"] == "failed":
+        return weight * _FAILURE_COST
     return weight

@@ -11,31 +11,41 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 TESTBED = Path("/testbed")
+_PLAIN_FILE = "100644"
 
 
 def git(*arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+    """Run git in the checkout, with none of its hooks, and return the output."""
+    variables = dict(os.environ)
+    if index:
+        variables["GIT_INDEX_FILE"] = str(index)
     return subprocess.run(
         ["git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *arguments],
         input=stdin,
         stdout=subprocess.PIPE,
         cwd=TESTBED,
-        env={**os.environ, **({"GIT_INDEX_FILE": str(index)} if index else {})},
+        env=variables,
         check=True,
     ).stdout
 
 
 def patched_paths(base: str) -> list[str]:
-    """All that differs from the base, ignored files included, but for what the install made."""
+    """Return all that differs from the base, even ignored ones, unless the install made them."""
     changed = git("diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", base, "--")
     added = git("ls-files", "-zo", "--exclude-from=.git/info/exclude", "--exclude=!__pycache__/")
     return _names(changed + added)
 
 
 def is_hidden(name: str, test_spec: dict[str, Any], steering: re.Pattern[str]) -> bool:
-    """Whether a file is the tests' or steers them, so that no patch has a say in it."""
-    places = {name, *map(str, PurePosixPath(name).parents)}
-    steers = bool(steering.search(name)) and name not in test_spec["spared"]
-    return steers or not places.isdisjoint(test_spec["hidden"])
+    """Return whether a patch's changes to a file are undone before the tests run.
+
+    That is so for the tests' own files, and for those that `steering` matches: files such as
+    `conftest.py`, which decide how tests run.
+    """
+    if steering.search(name) and name not in test_spec["spared"]:
+        return True
+    file_and_folders = {name, *map(str, PurePosixPath(name).parents)}
+    return not file_and_folders.isdisjoint(test_spec["hidden"])
 
 
 def place_tests(test_spec: dict[str, Any], steering: re.Pattern[str], index: Path) -> None:
@@ -45,31 +55,38 @@ def place_tests(test_spec: dict[str, Any], steering: re.Pattern[str], index: Pat
     """
     base = test_spec["base_commit"]
     git("read-tree", base, index=index)
-    git(
-        "apply",
-        "--cached",
-        "--whitespace=nowarn",
-        stdin=test_spec["test_patch"].encode(),
-        index=index,
-    )
+    test_patch = test_spec["test_patch"].encode()
+    git("apply", "--cached", "--whitespace=nowarn", stdin=test_patch, index=index)
     names = _names(git("diff-index", "--cached", "--name-only", "-z", base, index=index))
     names += [name for name in patched_paths(base) if is_hidden(name, test_spec, steering)]
-    listed = (entry.partition("\t") for entry in _names(git("ls-files", "-sz", index=index)))
-    blobs = {name: entry.split()[:2] for entry, _, name in listed}
-    wanted = b""
+    entries = _index_entries(index)
+    to_check_out = b""
     for name in sorted(set(names) - set(test_spec["inline_tests"])):
-        mode, blob = blobs.get(name, ("", ""))
-        if mode != "100644" or not _holds(TESTBED / name, blob):
-            clear(TESTBED / name)
-            wanted += os.fsencode(name) + b"\0" if mode else b""
-    git("checkout-index", "--force", "-z", "--stdin", stdin=wanted, index=index)
+        mode, blob = entries.get(name, ("", ""))
+        if mode == _PLAIN_FILE and _holds(TESTBED / name, blob):
+            continue
+        clear(TESTBED / name)
+        if name in entries:
+            to_check_out += os.fsencode(name) + b"\0"
+    git("checkout-index", "--force", "-z", "--stdin", stdin=to_check_out, index=index)
 
 
 def clear(path: Path) -> None:
+    """Remove whatever is at a path: a file, a link or a folder."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     elif os.path.lexists(path):
         path.unlink()
+
+
+def _index_entries(index: Path) -> dict[str, tuple[str, str]]:
+    """Return the mode and the blob id of each file in an index."""
+    entries = {}
+    for line in _names(git("ls-files", "-sz", index=index)):
+        details, _, name = line.partition("\t")
+        mode, blob, _ = details.split()
+        entries[name] = (mode, blob)
+    return entries
 
 
 def _names(listing: bytes) -> list[str]:
@@ -77,6 +94,7 @@ def _names(listing: bytes) -> list[str]:
 
 
 def _holds(path: Path, blob: str) -> bool:
+    """Return whether a path is a plain file, reached by no link, with exactly this content."""
     if not path.is_file() or path.resolve() != path or path.stat().st_mode & 0o100:
         return False
     data = path.read_bytes()

@@ -1,6 +1,6 @@
-"""Puts the hidden tests in place, has the language's driver run them, and prints the verdicts.
+"""Puts the hidden tests in place, has the language's driver run them, and prints the results.
 
-What the tests print is captured and indented, so that no line of theirs reads as a verdict.
+What the tests print is captured and indented, so that no line of theirs reads as a result.
 """
 
 from __future__ import annotations
@@ -12,15 +12,17 @@ import re
 import subprocess
 import sys
 import zlib
-from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 from urllib.parse import quote
 
-from envbuilder.runner.in_image import apptainer, hidden, mock_llm
+from envbuilder.runner.in_image import apptainer, hidden
+from envbuilder.runner.in_image.mock_llm import server as mock_server
 from envbuilder.runner.in_image.stopwatch import StallDetector
 
+SPEC_FILE = "job"
+"""The file that holds the test spec. Stored scripts are searched for this name."""
 PREPARE = Path("/opt/project/prepare.sh")
 READ_ONLY = (
     "error: no test ran, because this user cannot write to /testbed. Run as root in a writable"
@@ -29,13 +31,13 @@ READ_ONLY = (
 
 
 def encode_id(name: str) -> str:
-    """A test's id: its name with whitespace, control characters and `%` percent-encoded."""
+    """Return a test's id: its name with whitespace, control characters and `%` percent-encoded."""
     unsafe = r"[\s%\x00-\x1f\x7f-\x9f\ud800-\udfff]"
     return re.sub(unsafe, lambda found: quote(found[0], errors="surrogatepass"), name)
 
 
-def print_verdicts(report: dict[str, Any], expected: list[str]) -> bool:
-    """Print the log, then a line for each expected test. True if they all passed."""
+def print_results(report: dict[str, Any], expected: list[str]) -> bool:
+    """Print the log, then a line for each expected test, and return whether they all passed."""
     for line in report["log"].splitlines():
         print("|", re.sub(r">{5,}", ">>", line))
     passed = {name for name, test in report["tests"].items() if test["status"] == "passed"}
@@ -45,32 +47,55 @@ def print_verdicts(report: dict[str, Any], expected: list[str]) -> bool:
 
 
 def run_suites(driver: ModuleType, test_spec: dict[str, Any], here: Path) -> dict[str, Any]:
-    """Only a suite that asks gets the stand-in: recorded tests expect the real addresses."""
-    report: dict[str, Any] = {"tests": {}, "collection_errors": {}, "cases": {}, "log": ""}
-    for served in (True, False):
-        if suites := [suite for suite in test_spec["suites"] if suite["served"] == served]:
-            with mock_llm.serving() if served else nullcontext():
-                part = driver.run({**test_spec, "suites": suites}, here)
-            report["log"] += part["log"]
-            for section in ("loaded", "cut"):
-                report.setdefault(section, []).extend(map(encode_id, part.get(section, [])))
-            report["cases"].update(part.get("cases", {}))
-            for section in ("tests", "collection_errors"):
-                report[section].update({encode_id(name): v for name, v in part[section].items()})
+    """Have the driver run every suite, and return one report of them all.
+
+    Only a suite that asks gets the mock model server: recorded tests expect the real addresses.
+    """
+    report: dict[str, Any] = {
+        "tests": {},
+        "collection_errors": {},
+        "cases": {},
+        "loaded": [],
+        "cut": [],
+        "log": "",
+    }
+    served = [suite for suite in test_spec["suites"] if suite["served"]]
+    others = [suite for suite in test_spec["suites"] if not suite["served"]]
+    if served:
+        with mock_server.serving():
+            _add_to_report(report, driver.run({**test_spec, "suites": served}, here))
+    if others:
+        _add_to_report(report, driver.run({**test_spec, "suites": others}, here))
     return report
 
 
+def _add_to_report(report: dict[str, Any], part: dict[str, Any]) -> None:
+    """Add what a driver returned to the report, with its names encoded as ids."""
+    report["log"] += part["log"]
+    report["cases"].update(part.get("cases", {}))
+    for section in ("loaded", "cut"):
+        report[section] += [encode_id(name) for name in part.get(section, [])]
+    for section in ("tests", "collection_errors"):
+        for name, result in part[section].items():
+            report[section][encode_id(name)] = result
+
+
 def main(driver: ModuleType) -> int:
+    """Run the tests, and return the exit status.
+
+    `--json` prints the report, and `--provider` only starts the mock model server.
+    """
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     here = Path(sys.argv[0])
     if "--provider" in sys.argv:
-        mock_llm.detach(driver.for_a_shell(here))
+        mock_server.detach(driver.for_a_shell(here))
         return 0
     if not os.access(hidden.TESTBED, os.W_OK):
         print(READ_ONLY)
         return 1
-    apptainer.leave_the_host_behind()
-    test_spec = json.loads(zlib.decompress(base64.b64decode((here / "job").read_bytes())))
+    apptainer.drop_host_environment()
+    packed = (here / SPEC_FILE).read_bytes()
+    test_spec = json.loads(zlib.decompress(base64.b64decode(packed)))
     if test_spec["test_patch"]:
         hidden.place_tests(test_spec, driver.STEERING, here / "index")
     if PREPARE.exists():
@@ -78,8 +103,9 @@ def main(driver: ModuleType) -> int:
     stalls = StallDetector()
     report = run_suites(driver, test_spec, here)
     if "--json" in sys.argv:
-        report["stalled"] = stalls.noticed_one()
+        report["stalled"] = stalls.has_stalled()
         report["cpu_seconds"] = sum(os.times()[:4])
         print(json.dumps(report))
         return 0
-    return 0 if print_verdicts(report, test_spec["only"] or list(report["tests"])) else 1
+    all_passed = print_results(report, test_spec["only"] or list(report["tests"]))
+    return 0 if all_passed else 1

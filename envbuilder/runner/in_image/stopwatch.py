@@ -13,7 +13,7 @@ STALL_SECONDS = 2
 
 
 class Stopwatch:
-    """The time that a session's processes spend computing or sleeping, but not queueing for a CPU.
+    """Counts the time that a session's processes compute or sleep, but not queue for a CPU.
 
     The process must have been started with `start_new_session`.
     """
@@ -51,11 +51,11 @@ class StallDetector:
         self._woke_at = time.monotonic()
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def noticed_one(self) -> bool:
+    def has_stalled(self) -> bool:
         return self._stalled or time.monotonic() - self._woke_at > STALL_SECONDS
 
     def _watch(self) -> None:
-        while not self.noticed_one():
+        while not self.has_stalled():
             self._woke_at = time.monotonic()
             time.sleep(TICK)
         self._stalled = True

@@ -6,6 +6,8 @@ from typing import IO
 
 
 class Tail:
+    """Reads a stream in the background, and keeps its last `keep` bytes."""
+
     def __init__(self, stream: IO[bytes], keep: int = 60_000) -> None:
         self.keep = keep
         self.data = bytearray()
@@ -18,5 +20,6 @@ class Tail:
             del self.data[: -self.keep]
 
     def finish(self) -> str:
+        """Wait for the stream to end, and return the text that was kept."""
         self.reader.join(2)  # A daemon that a test left behind may hold the stream open.
         return self.data.decode(errors="replace")
