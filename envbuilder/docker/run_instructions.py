@@ -5,7 +5,7 @@ hold 64 KiB. A script with a lock file in it can exceed each of these.
 """
 
 import json
-import re
+from functools import lru_cache
 
 _MAX_ARGUMENT_BYTES = (128 << 10) - 1
 _MAX_LINE_BYTES = (64 << 10) - 2
@@ -26,10 +26,10 @@ def as_one_argument(script: str) -> list[str]:
 
 def within_limits(script: str) -> list[str]:
     """Return the lines that run a script. A large one is first written to a file, in pieces."""
-    lines = as_one_argument(script)
-    size = len(script.encode(errors="replace"))
-    if size <= _MAX_ARGUMENT_BYTES and max(map(len, lines)) <= _MAX_LINE_BYTES:
-        return lines
+    if len(script.encode(errors="replace")) <= _MAX_ARGUMENT_BYTES:
+        lines = as_one_argument(script)
+        if max(map(len, lines)) <= _MAX_LINE_BYTES:
+            return lines
     lines = []
     for part in _cut(script, _INSTRUCTION_CHARACTERS):
         lines += _appending(part)
@@ -50,15 +50,22 @@ def _appending(text: str) -> list[str]:
     lines = [_APPEND]
     for argument in _cut(text, _ARGUMENT_CHARACTERS):
         for line in argument.splitlines(keepends=True):
-            lines += map(_continued, _cut(line, _LINE_CHARACTERS))
+            lines += _continued_lines(line)
         lines.append('", "\\')
     return [*lines[:-1], '"]']
 
 
-def _continued(piece: str) -> str:
-    """Return a piece of a script as a Dockerfile line that goes on in the next."""
-    # BuildKit does not take a backslash for a line's continuation where another comes before it.
-    return re.sub(r"\\\\$", r"\\u005c", _escape(piece)) + "\\"
+@lru_cache(maxsize=1024)  # A lock file repeats many of its lines.
+def _continued_lines(line: str) -> tuple[str, ...]:
+    """Return a line of a script as Dockerfile lines, each of which goes on in the next."""
+    lines = []
+    for piece in _cut(line, _LINE_CHARACTERS):
+        escaped = _escape(piece)
+        # BuildKit does not take a backslash for a continuation where another comes before it.
+        if piece.endswith("\\"):
+            escaped = escaped.removesuffix("\\\\") + "\\u005c"
+        lines.append(escaped + "\\")
+    return tuple(lines)
 
 
 def _cut(text: str, size: int) -> list[str]:
@@ -67,5 +74,8 @@ def _cut(text: str, size: int) -> list[str]:
 
 def _escape(line: str) -> str:
     """Return a line as the inside of a JSON string."""
+    escaped = json.dumps(line)[1:-1]
     # Docker would drop a line that starts with "#", even in the middle of an instruction.
-    return re.sub(r"^( *)#", r"\1\\u0023", json.dumps(line)[1:-1])
+    if escaped.lstrip(" ").startswith("#"):
+        return escaped.replace("#", "\\u0023", 1)
+    return escaped

@@ -65,7 +65,7 @@ class TestSpec(Record):
     renamed: dict[str, str] = {}
     """What each file that the fix moved was called before."""
     only: list[str] | None = None
-    """The ids of the tests to run. `None` means all that the suites hold."""
+    """Names of the tests to run. `None` means all that the suites hold."""
     budgets: dict[str, float] = {}
     """Tests per file, after which only its touched tests and those in `only` still run."""
     per_file: int | None = None

@@ -115,7 +115,7 @@ def test_an_evicted_clone_is_fetched_again(repository, tmp_path):
     assert resolve_commit(clone, fix.fix_commit)
 
 
-def test_a_transcript_stays_until_it_is_put_away(tmp_path):
+def test_a_transcript_stays_until_it_is_closed(tmp_path):
     model = ModelClient(Settings(home=tmp_path, model="m"), record=lambda call: None)
     Conversation(model, CallContext("repair", "a-1"), AttemptLog("a-1"))
     (file,) = tmp_path.glob("transcripts/*/*")

@@ -9,7 +9,7 @@ from bugquarry.errors import TransientError
 from bugquarry.git import Tree
 from bugquarry.progress import AttemptLog
 from bugquarry.secrets import MirrorUrl
-from envbuilder.docker import sandbox
+from envbuilder.docker import mirrors, sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.images import ImageBuilder, StepFailed
@@ -25,7 +25,7 @@ from tests.stand_ins.server import Response
 
 pytestmark = pytest.mark.docker
 
-PLAN = PythonSpec(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[""], local={})
+SPEC = PythonSpec(python="3.11", pythons=["3.11"], day="2025-03-03", roots=[""], local={})
 INSTALL = (
     "/opt/tools/bin/uv pip install --quiet --python /opt/python/bin/python --target /opt/x"
     " --exclude-newer 2025-01-01 -r - <<'END'{after}\n{name}==1.0\nEND\n"
@@ -46,9 +46,9 @@ def index():
 
 @pytest.fixture(autouse=True)
 def _no_waiting_between_retries(monkeypatch):
-    direct = sandbox.mirrors.direct_variables
+    direct = mirrors.direct_variables
     quick = {"UV_HTTP_RETRIES": "0", "CARGO_NET_RETRY": "0"}
-    monkeypatch.setattr(sandbox.mirrors, "direct_variables", lambda given: direct(given) | quick)
+    monkeypatch.setattr(mirrors, "direct_variables", lambda given: direct(given) | quick)
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def builder(docker, index, **more):
 
 def build(images, script, tools=None):
     layer = Layer(name="dependencies", script=f"# {uuid.uuid4()}\n{script}", folders=["/opt/x"])
-    return images.build(base_recipe(images.docker).adding(*tools or layers.tools(PLAN), layer))
+    return images.build(base_recipe(images.docker).adding(*tools or layers.tools(SPEC), layer))
 
 
 def install(name="wanted", after=""):
@@ -91,7 +91,7 @@ def test_a_step_that_works_runs_once_with_no_control(docker, index):
     assert (asked_for(index, "simple/wanted"), asked_for(index, "iniconfig")) == (1, 0)
 
 
-def test_a_package_that_a_sound_index_lacks_is_the_recipes_fault(docker, index):
+def test_a_package_that_a_working_index_lacks_is_the_recipes_fault(docker, index):
     with pytest.raises(StepFailed, match="absent"):
         build(builder(docker, index), install("absent"))
     assert asked_for(index, "simple/iniconfig") == 1
@@ -122,11 +122,11 @@ def test_a_broken_index_is_our_fault(docker, index, answer):
     ],
     ids=["cut file", "lost file", "one page"],
 )
-def test_one_broken_package_in_a_sound_index_is_not_mended_away(docker, index, tree, fault):
+def test_one_broken_package_in_a_working_index_is_not_autofixed_away(docker, index, tree, fault):
     index.fault = fault
     images = builder(docker, index)
     with pytest.raises(TransientError, match=r"wanted.* cannot be fetched"):
-        resolve(PLAN, tree, images, [])
+        resolve(SPEC, tree, images, [])
     assert "autofix" not in [entry.step for entry in images.attempt_log.entries]
     with pytest.raises(TransientError, match=r"wanted.* cannot be fetched"):
         build(images, install())
@@ -141,17 +141,22 @@ def test_an_outage_that_ends_just_before_the_control_costs_nothing(docker, index
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("slow", ["/", "/files/wanted", "/simple/wanted"])
+@pytest.mark.parametrize(
+    ("slow", "control_seconds"), [("/", 0), ("/files/wanted", 6), ("/simple/wanted", 6)]
+)
 def test_an_index_that_does_not_deliver_in_time_is_our_fault(
-    docker, index, tree, monkeypatch, slow
+    docker, index, tree, monkeypatch, slow, control_seconds
 ):
-    monkeypatch.setattr(control, "_MIN_CONTROL_SECONDS", 10)
+    monkeypatch.setattr(control, "_MIN_CONTROL_SECONDS", control_seconds)
     ended = threading.Event()
     index.fault = lambda path, sound: path.startswith(slow) and ended.wait() and None
-    images = builder(docker, index, install_timeout=4)
+    images = builder(docker, index, install_timeout=3)
     try:
         with pytest.raises(TransientError, match="too slow"):
-            resolve(PLAN, tree, images, []) if "simple" in slow else build(images, install())
+            if "simple" in slow:
+                resolve(SPEC, tree, images, [])
+            else:
+                build(images, install())
     finally:
         ended.set()
 

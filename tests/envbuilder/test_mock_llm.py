@@ -1,7 +1,10 @@
-"""The real model clients, against the stand-in provider in an offline container."""
+"""The real model clients, against the mock model server in an offline container."""
 
 import pytest
 
+from envbuilder.languages.registry import language_named
+from envbuilder.runner.script import eval_script, spec_in
+from envbuilder.runner.spec import Suite
 from tests.support import Repository, attempt_with, manifest, shell
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]
@@ -23,8 +26,8 @@ def test_chat(model_provider, client):
     call = chat.create(model="m", messages=ASK).choices[0].message.tool_calls[0]
     assert (call.function.name, call.function.arguments) == ("look", '{"at": "sky"}')
     with chat.stream(model="m", messages=ASK) as stream:
-        said = stream.get_final_completion().choices[0].message
-    assert (said.content, said.tool_calls[0].function.name) == ("Let me see.", "look")
+        message = stream.get_final_completion().choices[0].message
+    assert (message.content, message.tool_calls[0].function.name) == ("Let me see.", "look")
     assert chat.create(model="m", messages=ASK).choices[0].message.content == "OK"
     assert [each["body"]["messages"] for each in model_provider.requests] == [ASK] * 4
 
@@ -106,8 +109,8 @@ def test_the_last_test_left_nothing(model_provider):
 @pytest.mark.parametrize("model", ["gpt-4", "gpt-4o"])
 def test_tokenizers(model):
     assert len(tiktoken.encoding_for_model(model).encode("Hello world")) == 2
-
-def test_the_fix():
+"""
+TEST_OF_THE_FIX = """def test_the_fix():
     from bot import greet
     assert greet() == "OK"
 """
@@ -125,28 +128,49 @@ def test_address():
 
 
 @pytest.fixture(scope="module")
-def result(docker, tmp_path_factory):
+def project(tmp_path_factory):
     repository = Repository(tmp_path_factory.mktemp("bot") / "bot", day="2025-11-03")
     clients = manifest("bot", "openai", "anthropic", "litellm", "google-genai")
     files = {"pyproject.toml": clients, "bot/__init__.py": BOT % "", "tests/test_bot.py": RECORDED}
     repository.commit("Start", files)
-    fix = {"bot/__init__.py": BOT % ".content", "tests/test_clients.py": CLIENTS}
-    return attempt_with(docker, None, repository.fix(fix), test_timeout=60)
+    return repository
 
 
-def test_every_client_works_and_other_test_files_keep_the_real_addresses(result):
-    runs = [entry.text for entry in result.logs if entry.step.endswith("with the provider")]
-    assert runs[0].startswith("17 passed, 0 failed"), runs[0]
-    assert result.task.FAIL_TO_PASS == ["tests/test_clients.py::test_the_fix"]
+@pytest.fixture(scope="module")
+def result(docker, project):
+    """A fix with one test that calls a model. Verification runs it often, so it is kept small."""
+    fix = {"bot/__init__.py": BOT % ".content", "tests/test_greet.py": TEST_OF_THE_FIX}
+    return attempt_with(docker, None, project.fix(fix), test_timeout=60)
+
+
+def statuses(docker, task, script):
+    """Return the status of each test that a script prints, with the real fix applied."""
+    command = "git apply /run/bugquarry/fix; bash /run/bugquarry/eval"
+    output = shell(docker, task.image, command, fix=task.patch, eval=script)
+    lines = [line for line in output.splitlines() if "::" in line and not line.startswith("|")]
+    return [line.split()[0] for line in lines]
+
+
+def test_a_test_that_needs_a_model_gets_the_mock_and_other_files_keep_the_real_addresses(result):
+    assert result.task.FAIL_TO_PASS == ["tests/test_greet.py::test_the_fix"]
     assert "tests/test_bot.py::test_address" in result.task.PASS_TO_PASS
 
 
 def test_it_works_the_same_under_the_eval_script(result, docker):
+    assert statuses(docker, result.task, result.task.eval_script) == ["PASSED"] * 2
+
+
+def test_every_client_works(result, docker, project):
     task = result.task
-    script = "git apply /run/bugquarry/fix; bash /run/bugquarry/eval"
-    output = shell(docker, task.image, script, fix=task.patch, eval=task.eval_script)
-    verdicts = [line.split()[0] for line in output.splitlines() if "::" in line and line[0] != "|"]
-    assert verdicts == ["PASSED"] * 17
+    file = "tests/test_clients.py"
+    test_spec = spec_in(task.eval_script).but(
+        test_patch=project.diff({file: CLIENTS}, on=task.base_commit),
+        suites=[Suite(folder="", files=[file], served=True)],
+        only=None,
+        budgets={},
+    )
+    script = eval_script(test_spec, language_named("python").driver)
+    assert statuses(docker, task, script) == ["PASSED"] * 16
 
 
 def test_a_shell_can_start_it_with_its_fixture(result, docker):

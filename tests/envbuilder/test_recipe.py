@@ -35,7 +35,7 @@ def test_a_dockerfile_gives_its_recipe_back(layers, platform):
 @settings(max_examples=15)
 @given(st.text('#\\" \né🦀', min_size=1), st.sampled_from([70_000, 131_072, 500_000]))
 def test_a_large_script_keeps_within_the_limits_of_linux_and_docker(unit, size):
-    recipe = recipe_of((unit * size)[:size], "linux/amd64")
+    recipe = recipe_of((unit * (size // len(unit) + 1))[:size], "linux/amd64")
     dockerfile = render(recipe)
     assert parse(dockerfile) == recipe
     assert max(len(line.encode()) for line in dockerfile.split("\n")) < 65_535

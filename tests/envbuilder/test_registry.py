@@ -57,9 +57,9 @@ def test_a_task_images_late_error_is_told_before_it_is_built_instead(daemon, set
     daemon.messages = [BEGUN, {"errorDetail": {"message": "unexpected EOF"}}]
     image = registry.published_name(REPOSITORY, RECIPE.tag("acme__agent-1"))
     task = verified(1, dockerfile=render(RECIPE), image=image).task
-    said = []
+    messages_shown = []
     listener = ProgressReporter()
-    listener.say = said.append
+    listener.say = messages_shown.append
 
     def no_clone():
         raise InputError("there is no clone to build from")
@@ -68,4 +68,4 @@ def test_a_task_images_late_error_is_told_before_it_is_built_instead(daemon, set
     with pytest.raises(InputError, match="no clone"):
         ensure_image(DockerClient(settings), task, no_clone)
     reporter.reset(token)
-    assert said == [f"{image} cannot be pulled (unexpected EOF), so it is built."]
+    assert messages_shown == [f"{image} cannot be pulled (unexpected EOF), so it is built."]

@@ -55,7 +55,7 @@ def index():
 
 
 @pytest.fixture
-def seen(index, start_relay):
+def installer_variables(index, start_relay):
     """The variables of an installer."""
     addresses = {"python_index": index.address("simple"), "cargo_index": index.address("index")}
     return start_relay(Settings(**addresses))
@@ -68,36 +68,39 @@ def get(url, **headers):
     return response
 
 
-def test_pages_and_files_come_through_with_no_secret(index, seen):
-    assert [secret for secret in SECRETS if secret in json.dumps(seen)] == []
-    page = f"{seen['PIP_INDEX_URL']}/wanted/"
+def test_pages_and_files_come_through_with_no_secret(index, installer_variables):
+    assert [secret for secret in SECRETS if secret in json.dumps(installer_variables)] == []
+    page = f"{installer_variables['PIP_INDEX_URL']}/wanted/"
     (file,) = get(page, Accept=SIMPLE_JSON).json()["files"]
     assert file["upload-time"].startswith("2020")
     assert file["url"] in get(page).text
     assert get(httpx.URL(page).join(file["url"])).content == index.files[WHEEL]
-    assert get(f"{seen['BUGQUARRY_CARGO_INDEX']}/config.json").json()["dl"]
-    assert get(f"{seen['PIP_INDEX_URL']}/absent/").status_code == 404
+    assert get(f"{installer_variables['BUGQUARRY_CARGO_INDEX']}/config.json").json()["dl"]
+    assert get(f"{installer_variables['PIP_INDEX_URL']}/absent/").status_code == 404
 
 
-def test_a_page_in_place_of_a_file_is_not_passed_on(index, seen):
+def test_a_page_in_place_of_a_file_is_not_passed_on(index, installer_variables):
     page = Response(200, f"Log in to {index.root}/".encode(), {"Content-Type": "text/html"})
     index.fault = lambda path, sound: None if path.startswith("/simple") else page
-    assert get(f"{seen['PIP_INDEX_URL']}/wanted/{WHEEL}").status_code == 502
-    assert get(f"{seen['BUGQUARRY_CARGO_INDEX']}/wa/nt/wanted").status_code == 502
+    assert get(f"{installer_variables['PIP_INDEX_URL']}/wanted/{WHEEL}").status_code == 502
+    assert get(f"{installer_variables['BUGQUARRY_CARGO_INDEX']}/wa/nt/wanted").status_code == 502
 
 
-def test_a_cut_download_arrives_as_cut(index, seen):
+def test_a_cut_download_arrives_as_cut(index, installer_variables):
     cut = Response(200, b"PK", {"Content-Length": 500})
     index.fault = lambda path, sound: cut if path.startswith("/files") else None
     with pytest.raises(httpx.RemoteProtocolError):
-        get(f"{seen['PIP_INDEX_URL']}/wanted/{WHEEL}")
+        get(f"{installer_variables['PIP_INDEX_URL']}/wanted/{WHEEL}")
 
 
-def test_the_login_does_not_follow_a_redirect_to_another_host(index, seen):
+def test_the_login_does_not_follow_a_redirect_to_another_host(index, installer_variables):
     with IndexServer() as other:
         moved = Response(302, b"", {"Location": f"{other.url}/files/{WHEEL}"})
         index.fault = lambda path, sound: moved if path.startswith("/moved") else None
-        assert get(f"{seen['PIP_INDEX_URL']}/wanted/{WHEEL}").content == other.files[WHEEL]
+        assert (
+            get(f"{installer_variables['PIP_INDEX_URL']}/wanted/{WHEEL}").content
+            == other.files[WHEEL]
+        )
     (request,) = other.requests
     assert (request.path, request.headers["Authorization"]) == (f"/files/{WHEEL}", None)
 
@@ -106,8 +109,8 @@ def test_the_login_does_not_follow_a_redirect_to_another_host(index, seen):
     ("method", "path"),
     [("PUT", "/python/a/"), ("GET", "/python/../api/"), ("GET", "/cargo/../me"), ("GET", "/me")],
 )
-def test_only_packages_can_be_asked_for(index, seen, method, path):
-    connection = http.client.HTTPConnection(urlsplit(seen["PIP_INDEX_URL"]).netloc)
+def test_only_packages_can_be_asked_for(index, installer_variables, method, path):
+    connection = http.client.HTTPConnection(urlsplit(installer_variables["PIP_INDEX_URL"]).netloc)
     connection.request(method, path)
     assert connection.getresponse().status >= 400
     connection.close()
