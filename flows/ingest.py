@@ -84,13 +84,3 @@ def _run_as_task(title: str, work: Work) -> None:
     if pauses:
         raise pauses[0]
     state.result()
-
-
-class Ingester:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-
-    def run(self, since: datetime | None, until: datetime | None) -> Ingestion:
-        run = run_ingestion(since, until, self.settings)
-        self.troubles = run.errors
-        return run.summary()

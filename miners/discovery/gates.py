@@ -10,9 +10,6 @@ from miners.discovery import languages
 from miners.github.repos import RepoMetadata
 from miners.topics import TopicMatcher
 
-_RUST_TEST = r"#\[([a-z_]+::)?(test|rstest|test_case)([^[:alnum:]_]|$)"
-profile_of = languages.profile_of
-
 
 class GateFailed(Exception):
     """A repository fails a gate. The message says which."""

@@ -223,7 +223,3 @@ def _seconds_before_next_try(state: RetryCallState) -> float:
     if isinstance(error, GitHubRateLimit):
         return error.seconds or float(_SECONDARY_LIMIT_SECONDS * 2 ** (state.attempt_number - 1))
     return state.attempt_number**2
-
-
-def needed(response: GraphQLResponse, field: str) -> Node:
-    return response.require(field)

@@ -14,7 +14,6 @@ from verifier.queue import merging
 from verifier.queue.triaging import prefilter_with_time, triage_with_time
 from warehouse import discovery, spool
 
-UNFINISHED = merging.UNFINISHED
 _MAX_FULL_TRIAGE = 200
 """A longer list is only prefiltered. Each of its candidates gets full triage when it is built."""
 _BATCH_SIZE = 2000
