@@ -10,7 +10,7 @@ from tests.support import Repository, manifest, variables
 from tests.ui import until
 from warehouse import queries
 from warehouse.dataset import Dataset
-from warehouse.releases import release_store
+from warehouse.releases.files import read_manifest, versions
 
 CODE = "def add(a, b):\n    return a {} b\n" + "\n" * 9 + "def times(a, b):\n    return a {} b\n"
 TEST = "import calc\n\ndef test_it():\n    assert calc.{}(2, 3) == {}\n"
@@ -61,8 +61,8 @@ def assert_sound(home, expected):
 
 
 def assert_whole_releases(home):
-    for folder in release_store.versions(home):
-        assert len(Dataset(home, folder).ids()) == release_store.read_manifest(folder).tasks
+    for folder in versions(home):
+        assert len(Dataset(home, folder).ids()) == read_manifest(folder).tasks
 
 
 def assert_no_container(home):
