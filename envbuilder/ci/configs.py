@@ -23,8 +23,8 @@ _NOT_UNIT_TESTS = re.compile(r"windows|macos|integration|e2e|release|publish|dep
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _API_KEY = re.compile(r"\w*(API_?KEY|_SECRET_KEY|_ACCESS_KEY)")
 _SET_BY_THE_SANDBOX = re.compile(
-    r"(?i)PATH|HOME|SHELL|ENV|CI|TMPDIR|VIRTUAL_ENV|\w*_PROXY|\w*_CA_BUNDLE|\w*PYTHON_VERSION"
-    r"|(PYTHON|PYTEST|UV_|PIP_|POETRY_|LD_|BASH|GIT|SSL_|APT_|BUGQUARRY_|COVERAGE|TOX)\w*"
+    r"(?i)PATH|HOME|SHELL|ENV|CI|TMPDIR|\w*_PROXY|\w*_CA_BUNDLE"
+    r"|(LD_|BASH|GIT|SSL_|APT_|BUGQUARRY_)\w*"
 )
 _DEBIAN_PACKAGE = re.compile(r"[a-z0-9][a-z0-9.+-]+")
 _HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})/")
@@ -72,7 +72,7 @@ def read_ci(
     folder: str = "",
     *,
     reserved_variables: re.Pattern[str] | None = None,
-    command_actions: Collection[str] = ("cargo",),
+    command_actions: Collection[str] = (),
 ) -> CiJob:
     """Return the job that most looks like the unit tests of the project in `folder`.
 

@@ -19,7 +19,7 @@ from verifier.tasks.recheck import HOLDS, CheckResult
 from verifier.tasks.upkeep import DAYS_TO_FAIL, record_recheck
 from warehouse import queries, spool
 from warehouse.dataset import Dataset
-from warehouse.releases import release_store
+from warehouse.releases.files import read_manifest
 
 UNBUILT = CheckResult(Outcome.ENV_FAILED, "no such package")
 BROKEN = CheckResult(Outcome.REGRESSION, "a test fails")
@@ -122,7 +122,7 @@ def test_a_rotted_recipe_withdraws_a_task_only_with_no_working_image(bugquarry, 
 
     spool.put(home, published=[Published(local_image=local, image=None)])
     assert bugquarry.json("recheck")[0]["withdrawn"]
-    released = release_store.read_manifest(home / "releases/latest")
+    released = read_manifest(home / "releases/latest")
     assert (released.tasks, released.withdrawn) == (0, [rotted.instance_id])
     assert "pytest" in released.reasons[rotted.instance_id]
     assert collect_garbage(docker, keep=set()) == ([], [])

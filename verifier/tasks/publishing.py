@@ -10,6 +10,7 @@ from verifier.tasks.images import local_name
 from verifier.tasks.upgrade import up_to_date, upgrade_version
 from warehouse.dataset import locate_release
 from warehouse.releases import release_store, restoring
+from warehouse.releases.files import versions
 from warehouse.upgrading import Upgrade
 
 
@@ -39,10 +40,10 @@ def as_released(task: Task) -> Task:
 def restore(release: str | Path | None, settings: Settings) -> restoring.Restoration:
     """Put the tasks of a release, by default the home's newest, back into the warehouse."""
     if not release:
-        versions = release_store.versions(settings.home)
-        if not versions:
+        own = versions(settings.home)
+        if not own:
             raise BugquarryError(f"{settings.home} has no release. Name one with --release.")
-        release = versions[-1]
+        release = own[-1]
     return restoring.restore(settings.home, locate_release(release, settings), _local_tag)
 
 
