@@ -23,8 +23,6 @@ from warehouse.releases.files import (
 )
 from warehouse.upgrading import Upgrade, upgrade_tasks
 
-__all__ = ["Release", "check_not_behind", "latest", "publish", "read_manifest", "versions"]
-
 _LOW_MEMORY = "SET threads = 1; SET memory_limit = '400MB'"
 """Without a limit, DuckDB would keep every block that it reads."""
 
