@@ -11,7 +11,7 @@ from bugquarry.records import Outcome
 from bugquarry.secrets import explain
 from bugquarry.settings import Settings
 from flows.runtime.executor import Executor
-from flows.runtime.limits import BUILDS, TEST_RUNS
+from flows.runtime.limits import BUILDS, TEST_RUNS, tag_if_limited
 from flows.runtime.task_runner import STOPS_THE_RUN
 from flows.runtime.task_runs import Status, TaskOptions, as_task, outcome_status, result_of
 from miners.clones.finding import clone_for
@@ -58,7 +58,8 @@ class StageTasks:
         """Run a stage. If it still fails after its retries, the candidate ends in `error`."""
         policy = _POLICIES[stage]
         work = self._on_a_worker if policy.needs_docker else self._on_the_coordinator
-        options = TaskOptions(stage.__name__, policy.retries, policy.limit)
+        limit = tag_if_limited(policy.limit, self._settings)
+        options = TaskOptions(stage.__name__, policy.retries, limit)
         task = as_task(partial(work, stage, attempt), _status, attempt.candidate, options)
         reporter.get().stage(attempt.candidate.instance_id, stage.__name__)
         state = cast(State[object], task(wait_for=self._upstream, return_state=True))

@@ -164,7 +164,7 @@ def program(name):
     """One that a slow test needs."""
     folders = os.pathsep.join(map(str, ROOT.glob(".tools/*/bin")))
     if not (found := shutil.which(name, path=folders) or shutil.which(name)):
-        pytest.skip(f"it needs {name}: see docs/development.md")
+        pytest.skip(f"it needs {name}: see docs/contributing.md")
     return found
 
 

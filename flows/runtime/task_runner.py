@@ -19,7 +19,7 @@ from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
 from disk.budget import Budget, keep_budget
 from flows.runtime.executor import Executor, executor_for
-from flows.runtime.limits import apply_limits
+from flows.runtime.limits import apply_limits, tag_if_limited
 from flows.runtime.task_runs import Status, TaskOptions, as_task, result_of
 
 Item = TypeVar("Item", Candidate, Task)
@@ -45,6 +45,7 @@ def for_each(
     """
     if not items:
         return
+    options = options._replace(limit=tag_if_limited(options.limit, settings))
     waiting = deque(_repositories_in_turn(items))
     running: dict[PrefectFuture[object], Item] = {}
     finished: SimpleQueue[PrefectFuture[object]] = SimpleQueue()

@@ -74,7 +74,7 @@ def test_it_shows_real_values_of_every_kind_of_function(bugquarry, project):
 def test_it_works_on_the_oldest_rust_that_it_supports(bugquarry, tmp_path, monkeypatch):
     programs = ROOT / ".tools/old/rust/bin"
     if not programs.exists():
-        pytest.skip("it needs Rust 1.31: see docs/development.md")
+        pytest.skip("it needs Rust 1.31: see docs/contributing.md")
     monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     folder = shutil.copytree(SAMPLE / "core", tmp_path / "core")
