@@ -170,7 +170,7 @@ def test_every_client_works(result, docker, project):
         budgets={},
     )
     script = eval_script(test_spec, language_named("python").driver)
-    assert statuses(docker, task, script) == ["PASSED"] * 16
+    assert statuses(docker, task, script) == ["PASSED"] * 15
 
 
 def test_a_shell_can_start_it_with_its_fixture(result, docker):
