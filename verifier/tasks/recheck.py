@@ -10,7 +10,7 @@ from bugquarry.records import Outcome, Task
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import discard, discard_volume
 from envbuilder.docker.images import ImageBuilder, StepFailed
-from envbuilder.docker.recipe import Recipe
+from envbuilder.docker.recipe import DEPENDENCIES_LAYER, Recipe
 from envbuilder.languages.registry import language_named
 from envbuilder.runner.host import TestRunner
 from envbuilder.runner.report import TestReport, function_of
@@ -66,8 +66,8 @@ def check_rebuilt(
 def _count_shared_layers(recipe: Recipe) -> int:
     """Return how many layers lie below the dependencies, or below the project if it has none."""
     names = [layer.name for layer in recipe.layers]
-    if "dependencies" in names:
-        return names.index("dependencies")
+    if DEPENDENCIES_LAYER in names:
+        return names.index(DEPENDENCIES_LAYER)
     return len(names) - 1
 
 
