@@ -9,7 +9,7 @@ from benchmarks.measure import Ratio, best_seconds, run, show
 from bugquarry.git import git
 from bugquarry.settings import Settings
 from miners.sources import Scope, find
-from verifier.queue.intake import take_in
+from verifier.queue.enqueue import enqueue_findings
 from warehouse import queries
 
 
@@ -30,7 +30,7 @@ def main(clone: Path, commits: int = 10_000) -> None:
 
         def ours() -> None:
             settings = Settings(home=Path(mkdtemp(dir=folder)))
-            take_in(find([str(cut)], None, Scope(), settings), [], settings)
+            enqueue_findings(find([str(cut)], None, Scope(), settings), [], settings)
             funnels.append(queries.funnel(settings.home))
 
         def baseline() -> None:

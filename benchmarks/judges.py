@@ -20,20 +20,20 @@ from bugquarry.tables import read_rows
 from cli import output
 from cli.options import AsJson, CloneUrl, Home, Workers, settings_from
 from judges.configured import judge_for
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.harness import HARNESS
 from judges.judge import Judge, Question
 from judges.kind import KIND
 from judges.repository import REPOSITORY
 from judges.stability import stability
 from judges.statement import STATEMENT
-from miners.clones.opening import glimpse, open_repo
-from miners.discovery.languages import profile_of
+from miners.clones.opening import newest_files, open_repo
+from miners.languages import profile_of
 from miners.pairs import Pair, candidate_from
 from verifier.labels import case_of
 from verifier.triage.rules import Rejected, read_fix
 
-_QUESTIONS_ON_A_FIX: list[Question[Case, Any]] = [HARNESS, KIND, STATEMENT]
+_QUESTIONS_ON_A_FIX: list[Question[FixEvidence, Any]] = [HARNESS, KIND, STATEMENT]
 _LABELS = {
     "is_agentic": "agentic",
     "is_harness_bug": "harness",
@@ -95,7 +95,7 @@ def judge_row(row: dict[str, Any], judge: Judge, settings: Settings) -> list[Lab
         }
         judgements = _judgements(row, set(truths), judge, settings)
     except (InputError, Rejected, ValidationError) as error:
-        output.complain(f"{row['repo']} {row.get('fix_commit', '')} is left out: {error}")
+        output.print_message(f"{row['repo']} {row.get('fix_commit', '')} is left out: {error}")
         return []
     return [
         LabelledJudgement(judgements[question], truth)
@@ -108,7 +108,7 @@ def _judgements(
     row: dict[str, Any], wanted: set[str], judge: Judge, settings: Settings
 ) -> dict[str, Judgement]:
     if "fix_commit" not in row:
-        with glimpse(row["repo"], settings) as tree:
+        with newest_files(row["repo"], settings) as tree:
             profile = profile_of(row["repo"], row.get("description", ""), tree)
         return judge.decide(REPOSITORY, profile, row["repo"]).judgements
     pair = Pair.model_validate(row)
@@ -117,7 +117,7 @@ def _judgements(
     case = case_of(candidate, read_fix(candidate, settings))
     judgements: dict[str, Judgement] = {}
     for question in _QUESTIONS_ON_A_FIX:
-        if wanted & set(question.asks):
+        if wanted & set(question.answer_names):
             judgements |= judge.decide(question, case, candidate.instance_id).judgements
     return judgements
 

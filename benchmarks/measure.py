@@ -87,5 +87,5 @@ def run(main: Callable[..., None]) -> None:
     try:
         typer.run(main)
     except (BugquarryError, OSError) as error:
-        output.complain(str(error))
+        output.print_message(str(error))
         sys.exit(getattr(error, "exit_status", 1))

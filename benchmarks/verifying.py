@@ -55,7 +55,7 @@ class StepTimer(ProgressReporter):
         outcome = f"{candidate.instance_id}: {result.candidate.outcome}"
         spent = {step: part - before.get(step, 0) for step, part in self.seconds.items()}
         steps = ", ".join(f"{step} {part:.0f}" for step, part in spent.items() if part >= 1)
-        output.complain(f"{outcome} in {sum(spent.values()):.0f} s: {steps}")
+        output.print_message(f"{outcome} in {sum(spent.values()):.0f} s: {steps}")
 
     def working(self, instance_id: str, activity: str) -> None:
         now = time.monotonic()

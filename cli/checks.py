@@ -14,7 +14,7 @@ from bugquarry.settings import BOOTSTRAP, Settings
 from bugquarry.text import counted
 from envbuilder.docker.base import DEFAULT_BASE, bootstrapped_tag
 from envbuilder.docker.client import DockerClient
-from envbuilder.docker.mirrors import ca_bundle
+from envbuilder.docker.network.mirrors import ca_bundle
 from miners.github.client import GitHub
 from warehouse import spool
 from warehouse.queries import funnel
@@ -51,7 +51,7 @@ def model_checks(settings: Settings, *, call: bool = False) -> list[Check]:
         from bugquarry.llm import self_test
 
         checks.append(_run_paid("model tool call", self_test.call_a_tool, settings))
-        checks.append(_run_paid("model structured reply", self_test.fill_a_form, settings))
+        checks.append(_run_paid("model structured reply", self_test.ask_for_an_object, settings))
     return checks
 
 
@@ -93,7 +93,7 @@ def _git(settings: Settings) -> str:
 
 
 def _cluster(settings: Settings) -> str:
-    from flows.runtime.executor import executor_for
+    from flows.runtime.choose_executor import executor_for
 
     with executor_for(settings) as executor:
         return f"{settings.dask_scheduler} has a fit worker, and {executor.slots()} slots in all"

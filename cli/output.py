@@ -33,7 +33,7 @@ def say(text: str = "") -> None:
     print(printable(text))
 
 
-def complain(message: str) -> None:
+def print_message(message: str) -> None:
     """Print a message on stderr, with no secret in it."""
     from bugquarry.secrets import redact
 
@@ -47,7 +47,7 @@ def exit_with(success: bool) -> NoReturn:
 
 def exit_with_error(error: BugquarryError | OSError) -> NoReturn:
     """Print an error's cause and remedy, and end the process with the error's status."""
-    complain(explained(error))
+    print_message(explained(error))
     if isinstance(error, BugquarryError):
         sys.exit(error.exit_status)
     sys.exit(1)

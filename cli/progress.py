@@ -19,7 +19,7 @@ from rich.text import Text
 from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.secrets import redact
 from bugquarry.text import printable
-from cli.output import COLOURS, complain
+from cli.output import COLOURS, print_message
 
 _SHOW_CURSOR = b"\x1b[?25h"
 
@@ -35,7 +35,7 @@ class PlainReporter(ProgressReporter):
         self.costs: list[float] = []
 
     def say(self, message: str) -> None:
-        complain(message)
+        print_message(message)
 
     def queued(self, count: int) -> None:
         self.total += count

@@ -7,7 +7,7 @@ from bugquarry.errors import BugquarryError
 from bugquarry.home import lock_home
 from bugquarry.settings import load_settings
 from cli import output
-from flows.runtime.serving import serve_for_own_server
+from flows.serving import serve_for_own_server
 
 
 def main() -> None:

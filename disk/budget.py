@@ -124,7 +124,7 @@ def _guarded(image: Evictable, docker: DockerClient, safekeeping: Safekeeping) -
     return image._replace(remove=remove)
 
 
-class Budget:
+class DiskBudget:
     """Keeps the disk budget during a long run, in at most a twentieth of the run's time."""
 
     def __init__(self, settings: Settings) -> None:

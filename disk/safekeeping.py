@@ -11,8 +11,8 @@ from bugquarry.git import Tree
 from envbuilder.docker import sandbox
 from envbuilder.docker.checkout import copy_checkout
 from envbuilder.docker.client import DockerClient
-from miners.clones.finding import holds
-from miners.clones.saved_bases import keep_base, kept_base
+from miners.clones.finding import has_commits
+from miners.clones.saved_bases import find_saved_base, save_base
 from warehouse.sources import TaskSource, task_sources
 
 _DIGEST_LENGTH = 16
@@ -31,7 +31,7 @@ class Safekeeping:
         repo = clone.name.rpartition("-")[0].replace("__", "/", 1)
         tasks = self._by_origin[str(clone)] + self._by_origin[repo.lower()]
         for task in tasks:
-            if self._is_saved(task) or not holds(clone, [task.base_commit]):
+            if self._is_saved(task) or not has_commits(clone, [task.base_commit]):
                 continue
             if not self._save(task, clone):
                 return False
@@ -64,11 +64,11 @@ class Safekeeping:
 
     def _save(self, task: TaskSource, clone: Path) -> bool:
         with suppress(BugquarryError, OSError):
-            keep_base(self.home, task.repo, Tree(clone, task.base_commit))
+            save_base(self.home, task.repo, Tree(clone, task.base_commit))
         return self._is_saved(task)
 
     def _is_saved(self, task: TaskSource) -> bool:
-        return kept_base(self.home, task.repo, task.base_commit) is not None
+        return find_saved_base(self.home, task.repo, task.base_commit) is not None
 
     @cached_property
     def _tasks(self) -> list[TaskSource]:

@@ -157,7 +157,7 @@ def _reason(task: Task, report: TestReport, failed: list[str], compile_errors: l
         return f"it passes the task's {total}"
     if compile_errors:
         return f"it does not compile: {', '.join(compile_errors)}"
-    result = report.verdict(failed[0])
+    result = report.result_of(failed[0])
     how = "missing"
     if result:
         how = result.kind or result.status

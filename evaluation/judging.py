@@ -1,8 +1,8 @@
 """Deciding whether a patch that passes the tests is also equivalent to the real fix."""
 
 from bugquarry.records import Grade, Task
-from judges.equivalent import EQUIVALENT, Rivals
-from judges.evidence import Case
+from judges.equivalent import EQUIVALENT, PatchPair
+from judges.evidence import FixEvidence
 from judges.judge import RULES, Judge
 
 _ANSWERS = {"yes": True, "no": False}
@@ -18,8 +18,8 @@ def judge_equivalence(grade: Grade, task: Task, judge: Judge) -> Grade:
     if grade.broken_tests:
         return grade.but(equivalent=False, judged_by=RULES, judge_reason="it breaks other tests")
 
-    real = Case(task.repo, task.problem_statement, task.patch, [])
-    patches = Rivals(real, real._replace(patch=grade.patch))
+    real = FixEvidence(task.repo, task.problem_statement, task.patch, [])
+    patches = PatchPair(real, real._replace(patch=grade.patch))
     subject = f"grade {grade.digest[:16]}"
     rules = Judge()
     judgement = rules.decide(EQUIVALENT, patches, subject).judgements["equivalent"]

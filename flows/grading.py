@@ -15,8 +15,9 @@ from evaluation.grading_run import Graded, GradingRun, PatchToTest
 from evaluation.prediction_set import load_predictions
 from evaluation.run_store import current_results
 from flows.runtime import task_runner
+from flows.runtime.choose_executor import executor_for
 from flows.runtime.decorator import flow
-from flows.runtime.executor import Executor, executor_for
+from flows.runtime.executor import Executor
 from flows.runtime.limits import TEST_RUNS
 from flows.runtime.task_runs import Status, TaskOptions, outcome_status
 from judges.configured import judge_for

@@ -16,7 +16,7 @@ from flows.runtime.decorator import flow
 from miners.sources import Findings, Scope, find
 from verifier.queue.batches import Progress
 from verifier.queue.due import due_among, unfinished
-from verifier.queue.intake import open_to_statements, take_in
+from verifier.queue.enqueue import enqueue_findings, needing_statements
 from verifier.tasks.publishing import publish
 from warehouse.releases import release_store
 
@@ -57,18 +57,18 @@ def mine(
     if sources or pairs:
         start = aware(since) if since else None
         scope = Scope(pulls=pulls or [], since=start, limit=limit)
-        to_look_up = partial(open_to_statements, retry=retry, home=settings.home)
+        to_look_up = partial(needing_statements, retry=retry, home=settings.home)
         findings = find(sources or [], pairs, scope, settings, to_look_up)
     else:
         findings = unfinished(retry, build_all, limit, settings)
-    candidates = {c.instance_id: c for c in take_in(findings, retry, settings)}
+    candidates = {c.instance_id: c for c in enqueue_findings(findings, retry, settings)}
     progress = Progress()
     if build:
         due = due_among(list(candidates.values()), retry, build_all, settings)
         progress = attempt_all(due, settings, build_all=build_all)
         problem = progress.problem(due)
         if problem:
-            findings.complain(problem, whole_source=True)
+            findings.report_problem(problem, whole_source=True)
     candidates |= progress.done
     counts = Counter(candidate.outcome for candidate in candidates.values())
     outcomes = {outcome: counts[outcome] for outcome in Outcome if counts[outcome]}
@@ -88,5 +88,5 @@ def _published(settings: Settings, findings: Findings) -> release_store.Release 
     try:
         return publish(settings)
     except BugquarryError as error:
-        findings.complain(str(error), whole_source=True)
+        findings.report_problem(str(error), whole_source=True)
         return release_store.latest(settings.home)

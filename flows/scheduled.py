@@ -95,7 +95,7 @@ def _ingest(since: datetime | None, until: datetime | None, settings: Settings) 
 
 def _reproduce(settings: Settings) -> State[object]:
     limit = CANDIDATES_PER_CLUSTER_RUN if settings.dask_scheduler else CANDIDATES_PER_RUN
-    duplicates.set_aside_copies([], settings)  # A copy is due again if the kept fix has failed.
+    duplicates.deduplicate([], settings)  # A copy is due again if the kept fix has failed.
     due = queries.queue(settings.home, limit, has_agent=settings.has_agent)
     if not due:
         keep_budget(settings)

@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.judge import Question, Verdict, yes_or_no
 
 
-class Rivals(NamedTuple):
+class PatchPair(NamedTuple):
     """The real fix, and a patch that was given for the same issue."""
 
-    real: Case
-    given: Case
+    real: FixEvidence
+    given: FixEvidence
 
 
 class Equivalent(Verdict):
@@ -22,7 +22,7 @@ class Equivalent(Verdict):
         return {"equivalent": yes_or_no(self.is_equivalent)}
 
 
-def _rule(evidence: Rivals) -> Equivalent:
+def _rule(evidence: PatchPair) -> Equivalent:
     """Say yes only to the real fix itself. A no means no more than that the two differ."""
     if evidence.real.patch == evidence.given.patch:
         return Equivalent(reason="it is the real fix", is_equivalent=True)

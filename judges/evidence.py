@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Case(NamedTuple):
+class FixEvidence(NamedTuple):
     """An issue and its fix."""
 
     repo: str

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from bugquarry.records import FailureKind
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.judge import Question, Verdict, yes_or_no
 
 _RAISED = re.compile(r"(?m)^E {1,4}(?:\w+\.)*([A-Z]\w+)(?:: (.*)|$)")
@@ -14,10 +14,10 @@ _CRASH = "segmentation fault|segfault|core dump|stack overflow|overflowed its"
 _MIN_WORDS = 3
 
 
-class Reproduction(NamedTuple):
+class FailingTest(NamedTuple):
     """A test that was written for an issue, and how it fails."""
 
-    case: Case
+    case: FixEvidence
     test: str
     failure: str
     """The output of the failing tests before the fix."""
@@ -31,7 +31,7 @@ class Faithful(Verdict):
         return {"faithful": yes_or_no(self.shows_the_issue)}
 
 
-def _rule(evidence: Reproduction) -> Faithful:
+def _rule(evidence: FailingTest) -> Faithful:
     """Judge a test that was extracted from the issue, by whether the issue reports its failure."""
     reason = _reported_symptom(evidence)
     if reason:
@@ -39,7 +39,7 @@ def _rule(evidence: Reproduction) -> Faithful:
     return Faithful(reason="the issue does not report that failure", shows_the_issue=False)
 
 
-def _reported_symptom(evidence: Reproduction) -> str | None:
+def _reported_symptom(evidence: FailingTest) -> str | None:
     """Return what the test's failure has in common with the issue, if anything."""
     statement = evidence.case.statement
     failure = evidence.failure

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, TypeVar
 
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.judge import Question, Verdict, yes_or_no
 
 Category = Literal["provider", "tools", "memory", "model_operation", "workflow", "utility"]
@@ -41,7 +41,7 @@ class Harness(Verdict):
         return {"harness": yes_or_no(self.is_harness_bug and self.category != "utility")}
 
 
-def _rule(case: Case) -> Harness:
+def _rule(case: FixEvidence) -> Harness:
     """Label the fix by the keywords in its title, its paths, its issue and its changed lines."""
     paths = [path for path in case.paths if not _UTILITY_PATH.search(path)]
     changed = "\n".join(case.changed_lines("+") + case.changed_lines("-"))

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
-from bugquarry.llm.replies import CallContext, Model, Unusable
+from bugquarry.llm.replies import CallContext, Model, UnusableReply
 from bugquarry.records import Judgement
 from bugquarry.templates import render
 
@@ -38,7 +38,7 @@ class Question(Generic[Evidence, V]):
     name: str
     """Also the name of its prompt's template."""
     reply_type: type[V]
-    asks: tuple[str, ...]
+    answer_names: tuple[str, ...]
     """The names of the verdict's answers."""
     rule: Callable[[Evidence], V]
     """Gives the verdict where there is no model."""
@@ -73,7 +73,7 @@ class Judge:
         instance_id: str | None = None,
     ) -> Votes[V]:
         """Return the votes on a question, counted for each of its answers."""
-        votes: list[V | Unusable]
+        votes: list[V | UnusableReply]
         if self.model:
             settings = self.model.settings
             template = f"{question.name}.md.j2"
@@ -86,26 +86,28 @@ class Judge:
             ]
         else:
             votes = [question.rule(evidence)]
-        counts = [self._count(subject, name, votes) for name in question.asks]
+        counts = [self._count(subject, name, votes) for name in question.answer_names]
         judgements = {judgement.question: judgement for judgement, _ in counts}
         _, verdict = counts[0]
         return Votes(judgements, verdict)
 
     def _count(
-        self, subject: str, name: str, votes: list[V | Unusable]
+        self, subject: str, name: str, votes: list[V | UnusableReply]
     ) -> tuple[Judgement, V | None]:
         """Return the judgement on one answer, and a vote that sides with it.
 
         An answer needs a majority of all the votes, so an unusable reply never makes a "no".
         """
-        answers = [None if isinstance(vote, Unusable) else vote.answers()[name] for vote in votes]
+        answers = [
+            None if isinstance(vote, UnusableReply) else vote.answers()[name] for vote in votes
+        ]
         leader, count = Counter(answers).most_common(1)[0]
         answer = leader if count * 2 > len(votes) else None
         verdict = None
         reason = "the votes are split"
         if answer in answers:
             vote = votes[answers.index(answer)]
-            if isinstance(vote, Unusable):
+            if isinstance(vote, UnusableReply):
                 reason = str(vote)
             else:
                 verdict = vote
@@ -127,9 +129,9 @@ def yes_or_no(answer: bool) -> str:
 
 def _vote(
     model: Model, call_context: CallContext, prompt: str, reply_type: type[V], sample: int
-) -> V | Unusable:
+) -> V | UnusableReply:
     """Return the model's verdict, or the error that says why it gave none."""
     try:
         return model.ask(call_context, prompt, reply_type, sample)
-    except Unusable as error:
+    except UnusableReply as error:
         return error

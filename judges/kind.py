@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.judge import Question, Verdict
 
 Kind = Literal["bug", "feature", "other"]
@@ -23,7 +23,7 @@ class KindOfChange(Verdict):
         return {"kind": self.kind}
 
 
-def _rule(case: Case) -> KindOfChange:
+def _rule(case: FixEvidence) -> KindOfChange:
     """Decide by the first keyword in the title, or else in the whole statement."""
     for text in (case.title, case.statement):
         matches = []

@@ -3,7 +3,7 @@
 import re
 
 from bugquarry.edits import quoted_lines
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.judge import Question, Verdict, yes_or_no
 
 _MIN_WORDS = 15
@@ -18,7 +18,7 @@ class Statement(Verdict):
         return {"clear": yes_or_no(self.is_clear), "leaks": yes_or_no(self.leaks_fix)}
 
 
-def _rule(case: Case) -> Statement:
+def _rule(case: FixEvidence) -> Statement:
     """Count the statement's words, and the lines of the fix that it quotes."""
     prose = re.sub(r"(?m)<!--[^>]*-->|https?://\S+|^#+ .*", "", case.statement)
     words = len(re.findall(r"[\u3040-\u9fff]|[^\W\d]\w+", prose))

@@ -51,7 +51,7 @@ class Findings:
     incomplete: bool = False
     """Whether a whole source was unusable."""
 
-    def complain(self, problem: str, *, whole_source: bool = False) -> None:
+    def report_problem(self, problem: str, *, whole_source: bool = False) -> None:
         """Tell the user of a problem, and keep it for the run's result."""
         problem = redact(problem)
         reporter.get().say(problem)
@@ -82,12 +82,12 @@ def find(
                 reporter.get().say(_NO_TOKEN.format(github_source.repo))
             _add_from_history(source, scope, settings, findings, to_look_up)
         except (InputError, Paused, TransientError) as error:
-            findings.complain(str(error), whole_source=True)
+            findings.report_problem(str(error), whole_source=True)
     if pairs:
         try:
             _add_from_file(pairs, scope, settings, findings)
         except InputError as error:
-            findings.complain(str(error), whole_source=True)
+            findings.report_problem(str(error), whole_source=True)
     return findings
 
 
@@ -111,9 +111,9 @@ def _add_from_github(
     found = fixes.candidates(github, repo, numbers, settings, chosen=bool(chosen))
     for number in sorted(set(chosen) - {fix.pull_number for fix in found}):
         problem = f"{repo.repo} has no merged pull request {number}. Check the number."
-        findings.complain(problem, whole_source=not found)
+        findings.report_problem(problem, whole_source=not found)
     for reason in {fix.reason for fix in found if fix.outcome == Outcome.ERROR}:
-        findings.complain(reason, whole_source=not any(fix.clone for fix in found))
+        findings.report_problem(reason, whole_source=not any(fix.clone for fix in found))
     # Only the repository filter stores an id, which marks the row as looked up.
     findings.repos.append(repo.but(github_id=None))
     findings.clones.append((repo.repo, None))
@@ -139,7 +139,7 @@ def _add_from_history(
     findings.clones.append((clone.repo, clone.path))
     findings.candidates += found
     for number in sorted(absent):
-        findings.complain(
+        findings.report_problem(
             f"No commit of {clone.repo} in this range names pull request {number}. "
             "List its commits in a --pairs file.",
             whole_source=not found,
@@ -157,14 +157,14 @@ def _look_up_statements(
             findings.from_history[fix.instance_id, fix.clone] = by_id[fix.instance_id]
             improved[fix.instance_id] = fix
     except BugquarryError as error:
-        findings.complain(f"Commit messages stand in for the issues of {remotes[0]}. {error}")
+        findings.report_problem(f"Commit messages stand in for the issues of {remotes[0]}. {error}")
     return improved
 
 
 def _add_from_file(path: Path, scope: Scope, settings: Settings, findings: Findings) -> None:
     pairs, problems = read_pairs(path)
     for problem in problems:
-        findings.complain(problem)
+        findings.report_problem(problem)
     if not pairs:
         raise InputError(
             f"{path} lists no usable fix. Each row needs repo, base_commit, fix_commit."
@@ -194,14 +194,14 @@ def _read_from_clone(
         clone = open_repo(repo, settings, commits_in(pairs))
         found = candidates_from(pairs, clone)
     except Throttled as throttled:
-        findings.complain(str(throttled), whole_source=True)
+        findings.report_problem(str(throttled), whole_source=True)
         return []
     except InputError as error:
-        findings.complain(f"{repo}: {error}", whole_source=True)
+        findings.report_problem(f"{repo}: {error}", whole_source=True)
         return [error_candidate(pair, error) for pair in pairs]
     findings.repos.append(Repo(repo=repo, discovered_by="pairs"))
     findings.clones.append((repo, clone.path))
     for fix in found:
         if fix.outcome == Outcome.ERROR:
-            findings.complain(fix.reason)
+            findings.report_problem(fix.reason)
     return found

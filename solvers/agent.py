@@ -27,7 +27,7 @@ from evaluation.runs import task_digest
 from solvers import editing
 from solvers.records import Problem, Strategy, Trajectory, statement_digest
 from solvers.reproduction import check_reproduction
-from solvers.rust.forger import Forger, Trace
+from solvers.rust.forger import RustForger, Trace
 from solvers.workspace import REPRO, Workspace
 
 REPORTED = "it reported"
@@ -112,7 +112,7 @@ def _converse(
     ]
     project = None
     if workspace.problem.language == "rust":  # RustForger is a strategy for this language alone.
-        forger = Forger(workspace, base)
+        forger = RustForger(workspace, base)
         if strategy.trace and forger.can_trace():
             tools.append(Tool("trace", Trace, _then_save(workspace, forger.trace)))
         if strategy.workspace:

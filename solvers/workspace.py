@@ -10,7 +10,7 @@ from bugquarry.templates import render
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.sandbox import SCRATCH, Sandbox
 from envbuilder.languages.registry import language_named
-from envbuilder.runner.agent_shell import AgentShell, checkout
+from envbuilder.runner.agent_shell import AgentShell, task_sandbox
 from solvers.records import Problem
 
 REPRO = "/repro"
@@ -62,7 +62,9 @@ class Workspace(AgentShell):
     def _start_with_saved_work(self) -> Iterator[Sandbox]:
         image = self.problem.image
         driver = language_named(self.problem.language).driver
-        with checkout(self.docker, image, driver, self.problem.base_commit, self.work.patch) as box:
+        with task_sandbox(
+            self.docker, image, driver, self.problem.base_commit, self.work.patch
+        ) as box:
             box.put({"repro.tar": self.work.repro})
             script = render("solvers", "lay_out.sh.j2", scratch=SCRATCH, repro=REPRO)
             box.run(script, _SCRIPT_SECONDS)

@@ -4,7 +4,7 @@ import re
 
 from bugquarry.records import Candidate, Judgement, Record, Track
 from bugquarry.text import shorten
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.harness import HARNESS
 from judges.judge import Judge
 from judges.kind import KIND
@@ -55,7 +55,7 @@ def label(candidate: Candidate, fix: Fix, judge: Judge) -> Labels:
     return labels.but(kind=kind.answer("kind"), flags=flags, judgements=judgements)
 
 
-def case_of(candidate: Candidate, fix: Fix) -> Case:
+def case_of(candidate: Candidate, fix: Fix) -> FixEvidence:
     """Return what the judges see of a fix.
 
     Code comes first, as a prompt may have no room for a changed notebook or lock file.
@@ -69,10 +69,12 @@ def case_of(candidate: Candidate, fix: Fix) -> Case:
         else:
             others.append(shorten(file, _CHARACTERS_OF_OTHER_FILES))
     patch = "".join(code + others)
-    return Case(candidate.repo, candidate.problem_statement, patch, fix.split.source_paths)
+    return FixEvidence(candidate.repo, candidate.problem_statement, patch, fix.split.source_paths)
 
 
-def _with_harness_labels(labels: Labels, candidate: Candidate, case: Case, judge: Judge) -> Labels:
+def _with_harness_labels(
+    labels: Labels, candidate: Candidate, case: FixEvidence, judge: Judge
+) -> Labels:
     votes = judge.decide(HARNESS, case, candidate.instance_id, candidate.instance_id)
     labels = labels.but(judgements=list(votes.judgements.values()))
     answer = votes.answer("harness")

@@ -77,7 +77,7 @@ def open_warehouse(home: Path, *, slow_reader: bool = False) -> Iterator[Databas
 
 
 @contextmanager
-def kept_open(home: Path) -> Iterator[None]:
+def one_connection(home: Path) -> Iterator[None]:
     """Open the warehouse once for all the queries in the block, so that they see one state."""
     with open_warehouse(home) as database:
         token = _shared_connection.set(_OpenWarehouse(home, database))

@@ -104,7 +104,7 @@ def spending(home: Path) -> list[dict[str, Any]]:
         return rows(database, query)
 
 
-def voted(home: Path) -> list[Judgement]:
+def judgements_with_votes(home: Path) -> list[Judgement]:
     """Return the judgements that had more than one vote."""
     with open_warehouse(home) as database:
         return [Judgement(**row) for row in rows(database, "FROM judgements WHERE len(votes) > 1")]
@@ -119,7 +119,7 @@ def _candidates(home: Path, column: str, values: Iterable[str]) -> list[Candidat
         return [Candidate(**row) for row in rows(database, query, list(values))]
 
 
-def least_lately_rechecked(home: Path, ids: list[str], limit: int, days_to_fail: int) -> list[str]:
+def due_for_recheck(home: Path, ids: list[str], limit: int, days_to_fail: int) -> list[str]:
     """Return up to `limit` of these tasks: those that were verified longest ago.
 
     A task whose recipe has begun to fail comes first, once a day, up to `days_to_fail` days.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bugquarry.errors import Paused, UsageError
 from bugquarry.llm.cache import server_key
-from bugquarry.llm.replies import CallContext, Unusable
+from bugquarry.llm.replies import CallContext, UnusableReply
 from bugquarry.records import Record, WinSample
 from bugquarry.settings import Settings
 from bugquarry.text import storable
@@ -156,7 +156,7 @@ class Evaluator:
         temperature = self._sampling.effective_temperature
         try:
             message = self._served.write(context, request.prompt, temperature)
-        except Unusable as refusal:
+        except UnusableReply as refusal:
             return SavedReply(text="", whole=False, refusal=str(refusal))
         return SavedReply(text=storable(message.text), whole=not message.problem)
 

@@ -15,7 +15,7 @@ from bugquarry.text import printable, shorten
 from envbuilder.docker import sandbox
 from envbuilder.docker.client import DockerClient
 from envbuilder.languages.rust.in_image.syntax import ancestors, text_of
-from envbuilder.languages.rust.reading import nodes_of
+from envbuilder.languages.rust.symbols import nodes_of
 from winbench.answers import without_tests_and_allows
 from winbench.image import FOLDER, TARGET, ensure_image
 from winbench.tasks import WinTask

@@ -11,7 +11,7 @@ from bugquarry.llm import truncation
 from bugquarry.llm.billing import CONTROL, MeteredEndpoint
 from bugquarry.llm.failures import CallFailed
 from bugquarry.llm.messages import Completion, Expected, Message, Usage, as_turn
-from bugquarry.llm.replies import CallContext, RateLimited, Unusable
+from bugquarry.llm.replies import CallContext, RateLimited, UnusableReply
 from bugquarry.records import LlmCall
 from bugquarry.settings import Settings
 from bugquarry.templates import render
@@ -48,8 +48,8 @@ class RetryingCaller:
         After a failure, a trivial prompt of the same form is the control. If that fails too, the
         run pauses or stops. If it works, an outage may just have ended, so the prompt gets another
         round. Only a prompt that fails between two working controls is blamed: it raises
-        `Unusable`, or `RateLimited` where the server asks for it to be sent later. A server that
-        has too small a context for any real prompt pauses the run instead.
+        `UnusableReply`, or `RateLimited` where the server asks for it to be sent later. A server
+        that has too small a context for any real prompt pauses the run instead.
         """
         for _ in range(_ROUNDS):
             failures: list[CallFailed] = []
@@ -69,7 +69,7 @@ class RetryingCaller:
         if last.status == HTTPStatus.TOO_MANY_REQUESTS or (last.wait and last.is_temporary):
             raise RateLimited(f"The server has no room for its prompt now ({last}).")
         self._check_context(call_context, expected, failures)
-        raise Unusable(f"the server refused the prompt, though not a trivial one ({last})")
+        raise UnusableReply(f"the server refused the prompt, though not a trivial one ({last})")
 
     def check_ability(self, call_context: CallContext, expected: Expected) -> None:
         """Pause unless the model has enough context, finishes a trivial reply and calls tools."""

@@ -1,7 +1,7 @@
 """Asking a model a question, or for its next step.
 
-Each method raises `Unusable` where the prompt is at fault, and `Paused` or `UsageError` where no
-other prompt would fare better.
+Each method raises `UnusableReply` where the prompt is at fault, and `Paused` or `UsageError` where
+no other prompt would fare better.
 """
 
 import time
@@ -21,7 +21,7 @@ from bugquarry.llm.replies import (
     CallContext,
     CallSlot,
     Reply,
-    Unusable,
+    UnusableReply,
     parse_reply,
     schema_of,
 )
@@ -87,7 +87,7 @@ class ModelClient:
             messages = _question(prompt + again, reply_type)
         if completion.problem:
             self._caller.check_ability(call_context, expected)
-        raise Unusable(f"{REPLY_TRIES} replies were unusable; the last because {problem}")
+        raise UnusableReply(f"{REPLY_TRIES} replies were unusable; the last because {problem}")
 
     def act(
         self, call_context: CallContext, messages: list[Message], tools: list[dict[str, Any]]

@@ -15,7 +15,7 @@ from bugquarry.llm.replies import (
     CallContext,
     Model,
     RateLimited,
-    Unusable,
+    UnusableReply,
     parse_reply,
 )
 from bugquarry.progress import AttemptLog
@@ -127,7 +127,7 @@ class Conversation:
             raise Stopped(
                 f"it reached {self.role.cap} (${self.settings.candidate_cap:g})"
             ) from None
-        except Unusable as error:
+        except UnusableReply as error:
             self._save(ended=True)
             raise PromptRefused(str(error)) from None
         except Stalled:

@@ -20,7 +20,7 @@ MAX_IDLE_REPLIES = 3
 _MAX_JSON_STARTS = 200
 
 
-class Unusable(BugquarryError):
+class UnusableReply(BugquarryError):
     """This prompt gets no reply in the form that was asked for, though the model works."""
 
 

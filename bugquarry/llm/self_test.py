@@ -47,7 +47,7 @@ def call_a_tool(model: ModelClient) -> str:
     return f"it called a tool and took its result, through {model.api_name('tools')}"
 
 
-def fill_a_form(model: ModelClient) -> str:
+def ask_for_an_object(model: ModelClient) -> str:
     """Have the model send an object that fits a schema, and return a line that says so."""
     model.ask_uncached(_new_call_context(), 'Send the word "ready".', Ping)
     return f"it sent an object that fits a schema, through {model.api_name('schema')}"

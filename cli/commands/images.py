@@ -70,7 +70,7 @@ def push(
 
         results = push_images(ids, settings=settings)
         interrupted = progress.draining.is_set()
-        output.complain(output.describe_release(publish(settings)))
+        output.print_message(output.describe_release(publish(settings)))
     _print_and_exit(results, as_json=as_json, interrupted=interrupted)
 
 

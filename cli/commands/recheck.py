@@ -28,7 +28,7 @@ def recheck(
 
         results = recheck_tasks(ids, settings=settings)
         interrupted = progress.draining.is_set()
-        output.complain(output.describe_release(publish(settings)))
+        output.print_message(output.describe_release(publish(settings)))
     if as_json:
         output.print_json(results)
     elif results:

@@ -18,7 +18,7 @@ def serve(
 ) -> None:
     """Run the Prefect server, its UI and the schedules, until Ctrl-C."""
     from bugquarry.home import lock_home
-    from flows.runtime import serving
+    from flows import serving
     from miners.discovery.inputs import NO_TOKEN
 
     settings = settings_from(home=home, workers=workers, clone_url=clone_url, port=port)
@@ -29,7 +29,7 @@ def serve(
     if clone_url:
         os.environ["BUGQUARRY_CLONE_URL"] = clone_url
     if not settings.github_token:
-        output.complain(NO_TOKEN)
+        output.print_message(NO_TOKEN)
     with lock_home(settings.home, "serve", wait=False):
         serving.serve(settings, ready=_print_address)
 

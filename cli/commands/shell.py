@@ -50,7 +50,9 @@ def shell(
                 box.put({"fix.patch": task.patch.encode(), "eval.sh": task.eval_script.encode()})
             if task and not command:
                 folder = sandbox.SCRATCH
-                output.complain(f"Test: bash {folder}/eval.sh    Fix: git apply {folder}/fix.patch")
+                output.print_message(
+                    f"Test: bash {folder}/eval.sh    Fix: git apply {folder}/fix.patch"
+                )
             status = _run_bash(box.container, command)
     raise typer.Exit(status)
 

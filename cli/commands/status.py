@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 def status(home: Home = None, as_json: AsJson = False) -> None:
     """Show the funnel: how many candidates ended where."""
     from warehouse import discovery, queries
-    from warehouse.database import kept_open
+    from warehouse.database import one_connection
     from warehouse.releases import release_store
 
     home = settings_from(home=home).home
-    with kept_open(home):
+    with one_connection(home):
         funnel = queries.funnel(home)
         release = release_store.latest(home)
         pool = discovery.pool_sizes(home)

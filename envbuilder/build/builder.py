@@ -157,7 +157,7 @@ class EnvironmentBuilder:
         errors: list[str] = []
         for test_spec in self.language.smoke_tests(self.split, self.settings):
             report = self.run_tests(environment, test_spec, "smoke test")
-            need_a_model = report.missed_a_provider()
+            need_a_model = report.files_needing_a_model()
             if need_a_model and not report.having("passed"):
                 step = "smoke test, with the mock model server"
                 report = self.run_tests(environment, test_spec.serving(need_a_model), step)

@@ -17,7 +17,7 @@ from envbuilder.docker import sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.checkout import checkout_script, send_checkout
 from envbuilder.docker.images import StepFailed
-from envbuilder.docker.network.control import gist
+from envbuilder.docker.install_steps import error_summary
 from envbuilder.docker.recipe import TESTBED
 from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.languages.protocols import EnvironmentSpec
@@ -47,7 +47,7 @@ def repair_with_model(
     builder: EnvironmentBuilder, model: Model, failure_log: str, check: Check
 ) -> Environment:
     """Return an environment that builds from clean and passes `check`, or raise `Stalled`."""
-    key = error_key(model.name, gist(failure_log))
+    key = error_key(model.name, error_summary(failure_log))
     commit = builder.candidate.fix_commit
     failed_for = {each.commit for each in builder.cache.failed_repairs if each.error_key == key}
     if len(failed_for - {commit}) >= MAX_FAILED_REPAIRS:

@@ -9,7 +9,7 @@ import yaml
 
 from bugquarry.config_files import Table, strings, table
 from bugquarry.git import Tree
-from envbuilder.ci.shell import Command, ShellReader
+from envbuilder.ci.shell import ShellCommand, ShellReader
 
 PLACEHOLDER_KEY = "sk-placeholder"
 _MAX_YAML_CHARACTERS = 300_000
@@ -36,7 +36,7 @@ class CiJob:
     """One job of a project's CI."""
 
     title: str = ""
-    commands: list[Command] = field(default_factory=list)
+    commands: list[ShellCommand] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     inputs: dict[str, list[str]] = field(default_factory=dict)
     """Every value given to an action's input, such as `python-version`."""

@@ -24,7 +24,7 @@ _MAKE_VARIABLE = re.compile(r"(?m)^(\w+) *[:?]?= *(.*)$")
 _MAKE_REFERENCE = re.compile(r"\$[({](\w+)[)}]")
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     """A simple command, and the folder of the repository in which it runs."""
 
     folder: str
@@ -50,7 +50,7 @@ class ShellReader:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.commands: list[Command] = []
+        self.commands: list[ShellCommand] = []
         self.variables: dict[str, str] = {}
         self._followed: set[tuple[str, str]] = set()
 
@@ -61,7 +61,7 @@ class ShellReader:
             words = self._take_prefixes(all_words)
             if not words or len(self.commands) >= MAX_COMMANDS:
                 continue
-            command = Command(folder, words)
+            command = ShellCommand(folder, words)
             self.commands.append(command)
             if words[0] == "cd" and len(words) > 1:
                 folder = command.path(words[1])
@@ -78,7 +78,7 @@ class ShellReader:
                 return words[index:]
         return []
 
-    def _follow(self, command: Command) -> None:
+    def _follow(self, command: ShellCommand) -> None:
         targets = command.after("make")
         if targets is not None:
             for target in targets:

@@ -10,7 +10,7 @@ from bugquarry.templates import render
 from envbuilder.docker.recipe import CHECKOUT_FOLDER, TESTBED
 from envbuilder.docker.sandbox import SCRATCH, Sandbox
 
-KEEP_WHAT_WAS_MADE = (
+IGNORE_INSTALLED_FILES = (
     "git ls-files -z --others --directory | tr '\\0' '\\n'"
     " | sed 's,[[*?\\\\ ],\\\\&,g; s,^,/,' >>.git/info/exclude\n"
 )

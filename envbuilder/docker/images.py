@@ -10,12 +10,13 @@ from bugquarry.errors import BugquarryError, TransientError
 from bugquarry.git import Tree
 from bugquarry.progress import AttemptLog
 from bugquarry.secrets import without_secrets
-from envbuilder.docker import layers, mirrors, sandbox
+from envbuilder.docker import layers, sandbox
 from envbuilder.docker.base import base_recipe, ensure_base
 from envbuilder.docker.checkout import send_checkout
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import discard_volume
-from envbuilder.docker.network.control import Step, gist, run_step
+from envbuilder.docker.install_steps import InstallStep, error_summary, run_step
+from envbuilder.docker.network import mirrors
 from envbuilder.docker.recipe import DEPENDENCIES_LAYER, Layer, Recipe
 
 
@@ -25,7 +26,7 @@ class StepFailed(BugquarryError):
     def __init__(self, step: str, log: str) -> None:
         self.step = step
         self.log = without_secrets(log)
-        super().__init__(f"{step} failed: {gist(self.log)}")
+        super().__init__(f"{step} failed: {error_summary(self.log)}")
 
 
 def take_native(docker: DockerClient, tag: str) -> bool:
@@ -73,7 +74,7 @@ class ImageBuilder:
         layer = recipe.layers[-1]
         self.attempt_log.begin(f"building the {layer.name} layer")
         start = partial(self._start_installer, parent, recipe)
-        step = Step(
+        step = InstallStep(
             f"The {layer.name} layer", layer.script, start, layer.variables, _services(layer)
         )
         run = _run_tools_step if layer.holds_tools else run_step
@@ -123,7 +124,7 @@ class ImageBuilder:
 
 @contextmanager
 def _run_tools_step(
-    step: Step, attempt_log: AttemptLog
+    step: InstallStep, attempt_log: AttemptLog
 ) -> Iterator[tuple[sandbox.Sandbox, sandbox.Exit]]:
     """Run a step that fetches only well-known tools. It needs no control: a failure is ours."""
     with step.start() as box:
@@ -131,7 +132,7 @@ def _run_tools_step(
         if done.status != 0:
             attempt_log.record("build tools", done.output)
             raise TransientError(
-                f"{step.name}, which holds only our tools, failed: {gist(done.output)}. "
+                f"{step.name}, which holds only our tools, failed: {error_summary(done.output)}. "
                 "Check the mirrors' settings, their tokens and the network."
             )
         yield box, done

@@ -19,11 +19,10 @@ from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
 from bugquarry.errors import FULL_DISK, DockerError, TransientError, is_about_space
 from bugquarry.text import resource
-from envbuilder.docker import mirrors
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.containers import Container, start_container
-from envbuilder.docker.network import programs
+from envbuilder.docker.network import mirrors, programs
 
 SCRATCH = "/run/bugquarry"
 """The folder for the files that we hand in. It is a volume, so it never enters an image."""

@@ -30,7 +30,7 @@ class Command(BaseModel):
 
 
 @contextmanager
-def checkout(
+def task_sandbox(
     docker: DockerClient, image: str, driver: Driver, base_commit: str, patch: str = ""
 ) -> Iterator[Sandbox]:
     """Start an offline sandbox with `patch` applied, set up as for a test run.

@@ -65,22 +65,22 @@ class TestReport(Record):
         """Return the ids of the tests with this status."""
         return [test for test, result in self.tests.items() if result.status == status]
 
-    def verdict(self, test: str) -> TestResult | None:
+    def result_of(self, test: str) -> TestResult | None:
         """Return a test's result. A test of a file that did not load has its file's."""
         if test in self.tests:
             return self.tests[test]
         return self.collection_errors.get(_file_of(test))
 
-    def lacks(self, test: str) -> bool:
+    def is_missing(self, test: str) -> bool:
         """Return whether a test that the spec asked for does not exist, though its file loaded."""
         return test not in self.tests and _file_of(test) in self.loaded
 
     def fails(self, test: str) -> bool:
         """Return whether a test failed, or its file failed to load."""
-        result = self.verdict(test)
+        result = self.result_of(test)
         return result is not None and result.status == "failed"
 
-    def missed_a_provider(self) -> set[str]:
+    def files_needing_a_model(self) -> set[str]:
         """Return the files with a test that failed because it could not reach a model's API."""
         results = self._all_results().items()
         return {_file_of(test) for test, result in results if _NO_MODEL_API.search(result.message)}

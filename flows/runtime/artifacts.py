@@ -26,7 +26,7 @@ def show_funnel(home: Path) -> None:
 def show_spend(settings: Settings) -> None:
     """Add the model's cost by day, and how well its votes agree, to the current run."""
     days = queries.spending(settings.home)
-    scores = stability(queries.voted(settings.home))
+    scores = stability(queries.judgements_with_votes(settings.home))
     _show("spend", "Model calls and their cost", days=days, scores=scores, settings=settings)
 
 

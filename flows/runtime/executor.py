@@ -1,11 +1,9 @@
 """Where the work that needs Docker runs: on this machine, or on a cluster."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Protocol, TypeVar
 
-from bugquarry.errors import UsageError
 from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
 from envbuilder.docker.client import DockerClient
@@ -51,17 +49,3 @@ class LocalExecutor:
         clone = partial(clone_for, item, self.settings)
         with self.docker.translating_errors():
             return work(WorkerContext(self.settings, self.judge, clone, self.docker))
-
-
-@contextmanager
-def executor_for(settings: Settings) -> Iterator[Executor]:
-    """Give the cluster that the settings name, or else this machine."""
-    if not settings.dask_scheduler:
-        yield LocalExecutor(settings)
-        return
-    try:
-        from flows.runtime.cluster.coordinator import connected
-    except ModuleNotFoundError:
-        raise UsageError("dask_scheduler needs Dask. Install bugquarry[cluster].") from None
-    with connected(settings) as cluster:
-        yield cluster

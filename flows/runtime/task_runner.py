@@ -17,8 +17,9 @@ from bugquarry.last_used import holding
 from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
-from disk.budget import Budget, keep_budget
-from flows.runtime.executor import Executor, executor_for
+from disk.budget import DiskBudget, keep_budget
+from flows.runtime.choose_executor import executor_for
+from flows.runtime.executor import Executor
 from flows.runtime.limits import apply_limits, tag_if_limited
 from flows.runtime.task_runs import Status, TaskOptions, as_task, result_of
 
@@ -50,7 +51,7 @@ def for_each(
     running: dict[PrefectFuture[object], Item] = {}
     finished: SimpleQueue[PrefectFuture[object]] = SimpleQueue()
     blockers: list[BaseException] = []
-    budget = Budget(settings)
+    budget = DiskBudget(settings)
     threads = ThreadPoolTaskRunner[Any](max_workers=_MAX_THREADS)
     with executor_for(settings) as executor, threads:
         apply_limits(settings)

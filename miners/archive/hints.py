@@ -6,9 +6,9 @@ from collections import defaultdict
 from datetime import datetime
 
 from bugquarry.records import Hint
+from miners import languages
 from miners.archive.events import Event, activity_in
 from miners.clones.opening import REPO_NAME
-from miners.discovery import languages
 from miners.topics import TopicMatcher
 
 HINTS_PER_HOUR = 1000

@@ -11,7 +11,7 @@ from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
 from miners.clones.opening import REPO_NAME, open_repo
 from miners.clones.remote import Throttled
-from miners.clones.saved_bases import kept_base
+from miners.clones.saved_bases import find_saved_base
 from warehouse import queries
 
 
@@ -34,19 +34,19 @@ def clone_for(item: Candidate | Task, settings: Settings) -> Path:
         raise InputError(f"{item.repo} is no repository's name: the row was edited")
     saved_base = None
     if isinstance(item, Task):
-        saved_base = kept_base(settings.home, item.repo, item.base_commit)
+        saved_base = find_saved_base(settings.home, item.repo, item.base_commit)
     if not saved_base:
         return _fetched_clone(item, settings)
     if settings.dask_scheduler:
         # A worker adds what it is sent to its clone, in which candidates need the whole history.
         with suppress(InputError, Throttled):
             clone = _fetched_clone(item, settings)
-            if holds(clone, commits_of(item)):
+            if has_commits(clone, commits_of(item)):
                 return clone
     return saved_base
 
 
-def holds(clone: Path, commits: list[str]) -> bool:
+def has_commits(clone: Path, commits: list[str]) -> bool:
     """Return whether a clone exists and has these commits. An evicted one may be half fetched."""
     try:
         return clone.is_dir() and all(resolve_commit(clone, commit) for commit in commits)
@@ -73,4 +73,4 @@ def _mined_clone(item: Candidate | Task, home: Path) -> Path | None:
         LastUsed(home).use(clone)
     elif isinstance(item, Candidate) and clone.is_dir():
         return clone  # If the user's own clone lacks a commit, triage says which.
-    return clone if holds(clone, commits_of(item)) else None
+    return clone if has_commits(clone, commits_of(item)) else None

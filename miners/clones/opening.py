@@ -112,7 +112,7 @@ def fetch_pull(clone: Clone, number: int, settings: Settings) -> None:
 
 
 @contextmanager
-def glimpse(repo: str, settings: Settings) -> Iterator[Tree]:
+def newest_files(repo: str, settings: Settings) -> Iterator[Tree]:
     """Yield the files at a repository's newest commit, without keeping a clone of it."""
     address = _address(repo, settings)
     with TemporaryDirectory() as folder:

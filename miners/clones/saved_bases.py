@@ -13,7 +13,7 @@ from filelock import FileLock
 from bugquarry.git import GitError, Tree, git, init_bare, resolve_commit
 
 
-def kept_base(home: Path, repo: str, commit: str) -> Path | None:
+def find_saved_base(home: Path, repo: str, commit: str) -> Path | None:
     """Return a repository that holds this commit's files, if they were saved."""
     store = _store(home, repo)
     with suppress(GitError):
@@ -22,7 +22,7 @@ def kept_base(home: Path, repo: str, commit: str) -> Path | None:
     return None
 
 
-def keep_base(home: Path, repo: str, tree: Tree) -> None:
+def save_base(home: Path, repo: str, tree: Tree) -> None:
     """Save a commit without its history. Files that are saved already are not stored again."""
     store = _store(home, repo)
     store.mkdir(parents=True, exist_ok=True)

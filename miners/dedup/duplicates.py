@@ -26,7 +26,7 @@ class Deduplication(NamedTuple):
     """The candidates that keep their earlier outcome while another copy of their fix is tried."""
 
 
-def set_aside_copies(wanted: list[Candidate], settings: Settings) -> Deduplication:
+def deduplicate(wanted: list[Candidate], settings: Settings) -> Deduplication:
     """Decide which of these candidates to build, and store each copy as `filtered`.
 
     An earlier copy whose kept candidate has failed takes part too, and may be pending again.

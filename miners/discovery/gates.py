@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from bugquarry.records import Profile, Track
 from bugquarry.settings import Settings
 from bugquarry.text import counted
-from miners.clones.opening import glimpse
-from miners.discovery import languages
+from miners import languages
+from miners.clones.opening import newest_files
 from miners.github.repos import RepoMetadata
 from miners.topics import TopicMatcher
 
@@ -20,7 +20,7 @@ def check_files(metadata: RepoMetadata, track: Track, settings: Settings) -> Pro
 
     Return the profile for the repository judge, or None on a track that has no judge.
     """
-    with glimpse(metadata.repo, settings) as tree:
+    with newest_files(metadata.repo, settings) as tree:
         if track == "harness" and not tree.readme().strip():
             raise GateFailed("it has no README")
         if not languages.has_tests(tree, track):

@@ -14,7 +14,7 @@ from bugquarry.settings import Settings
 from bugquarry.text import decode
 from bugquarry.user_files import PATIENCE, read_bytes
 from bugquarry.web import web_client
-from miners.clones.opening import REPO_NAME, github_name, glimpse
+from miners.clones.opening import REPO_NAME, github_name, newest_files
 
 MAX_MEGABYTES = 16
 _BAD_BYTE = "\ufffd"
@@ -45,7 +45,7 @@ def read_list(source: str, settings: Settings) -> RepoList:
     path = Path(os.path.expanduser(source))  # noqa: PTH111 - it leaves an unknown user alone
     repo = _repository_named(source, path)
     if repo:
-        with glimpse(repo, settings) as tree:
+        with newest_files(repo, settings) as tree:
             data = tree.readme().encode()
     elif re.match(r"[A-Za-z][\w+.-]*://", source):
         data = _download(source)

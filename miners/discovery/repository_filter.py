@@ -9,7 +9,8 @@ from bugquarry.records import Judgement, Profile, Repo
 from bugquarry.settings import Settings
 from judges.judge import RULES, Judge
 from judges.repository import REPOSITORY
-from miners.discovery import gates, languages
+from miners import languages
+from miners.discovery import gates
 from miners.discovery.inputs import waiting
 from miners.github import repos
 from miners.github.client import GitHub
@@ -37,7 +38,7 @@ def search(github: GitHub, settings: Settings) -> None:
         spool.put(settings.home, repos=[waiting(name, "search") for name in names])
 
 
-def admit_due(github: GitHub, judge: Judge, settings: Settings) -> Iterator[Repo]:
+def filter_due_repositories(github: GitHub, judge: Judge, settings: Settings) -> Iterator[Repo]:
     """Decide on the repositories that this hour's budget covers, and yield each once it is stored.
 
     If the judge's model fails, those that need no judge go on, and its error is raised at the end.

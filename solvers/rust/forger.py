@@ -39,7 +39,7 @@ class Trace(BaseModel):
     command: str = Field(description=f"Bash, in {TESTBED}. It must build and run through cargo")
 
 
-class Forger:
+class RustForger:
     """Sets up the reproduction project and runs the tracer, in an agent's workspace."""
 
     def __init__(self, workspace: Workspace, base: Tree) -> None:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from bugquarry.errors import CandidatePaused
-from bugquarry.llm.replies import CallContext, Model, RateLimited, Unusable
+from bugquarry.llm.replies import CallContext, Model, RateLimited, UnusableReply
 from bugquarry.records import Grade, Record, Task
 from bugquarry.templates import render
 from bugquarry.text import printable, shorten, storable
@@ -77,7 +77,7 @@ def learn(
             update = model.ask(call_context, prompt, Update)
         except RateLimited:
             raise
-        except (Unusable, CandidatePaused) as error:
+        except (UnusableReply, CandidatePaused) as error:
             return lesson.but(diagnosis=lesson.diagnosis or str(error))
         lesson = lesson.but(diagnosis=storable(update.diagnosis))
         text = " ".join(printable(storable(update.instruction or "")).split())

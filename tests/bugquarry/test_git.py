@@ -16,11 +16,11 @@ from bugquarry.patches import Change
 from bugquarry.settings import Settings
 from envbuilder.docker.checkout import write_checkout
 from envbuilder.languages.rust.language import _TEST_ATTRIBUTE
-from miners.clones.opening import glimpse, open_repo, open_source
-from miners.clones.saved_bases import keep_base, kept_base
+from miners.clones.opening import newest_files, open_repo, open_source
+from miners.clones.saved_bases import find_saved_base, save_base
 from miners.dedup.patch_ids import patch_ids
-from miners.discovery.languages import profile_of
 from miners.history import find_fixes
+from miners.languages import profile_of
 from miners.samples import unpack_samples
 from tests.stand_ins.github_git import GitHost
 from tests.support import ROOT, Repository
@@ -57,7 +57,7 @@ def test_a_fix_is_fetched_read_and_kept_under_git_3(config, served, repository, 
     repository.git("init", "--initial-branch=main", f"--object-format={hashing}")
     repository.commit("Start", {"a.py": "x = 0\n"})
     fix = repository.commit("Fix", {"a.py": "x = 1\n"})
-    with glimpse("acme/project", served) as tree:
+    with newest_files("acme/project", served) as tree:
         assert tree.read("a.py") == "x = 1\n"
     for source in ("acme/project", "acme/project", str(repository.path)):
         (found,) = find_fixes(open_source(source, served))
@@ -66,8 +66,8 @@ def test_a_fix_is_fetched_read_and_kept_under_git_3(config, served, repository, 
         with change.rewritten(change.base, {"A.py": "x = 2\n"}) as other:
             assert other.paths == ["A.py"]
         write_checkout(change.base, tmp_path)
-        keep_base(served.home, found.repo, change.base)
-        kept = kept_base(served.home, found.repo, found.base_commit)
+        save_base(served.home, found.repo, change.base)
+        kept = find_saved_base(served.home, found.repo, found.base_commit)
         assert Tree(kept, found.base_commit).read("a.py") == "x = 0\n"
 
 
@@ -75,10 +75,10 @@ def test_clones_from_before_git_3_stay_whole(config, served, repository):
     config.write_text("")
     commits = [repository.commit(f"Set {n}", {"a.py": f"x = {n}\n"}) for n in range(2)]
     clone = open_repo("acme/project", served).path
-    keep_base(served.home, "acme/project", Tree(clone, commits[0]))
+    save_base(served.home, "acme/project", Tree(clone, commits[0]))
     config.write_text(GIT_3)
-    keep_base(served.home, "acme/project", Tree(clone, commits[1]))
-    assert all(kept_base(served.home, "acme/project", commit) for commit in commits)
+    save_base(served.home, "acme/project", Tree(clone, commits[1]))
+    assert all(find_saved_base(served.home, "acme/project", commit) for commit in commits)
     newest = repository.commit("More", {})
     assert resolve_commit(open_repo("acme/project", served).path, "HEAD") == newest
 

@@ -10,7 +10,7 @@ from bugquarry.errors import BugquarryError, CandidatePaused, Paused
 from bugquarry.files import atomic_write
 from bugquarry.llm.client import ModelClient
 from bugquarry.llm.failures import CallFailed
-from bugquarry.llm.replies import CallContext, Unusable, parse_reply
+from bugquarry.llm.replies import CallContext, UnusableReply, parse_reply
 from bugquarry.settings import Settings
 from judges.kind import KindOfChange
 from tests.stand_ins.model import USAGE, failure, says
@@ -86,7 +86,7 @@ def test_a_secret_in_the_servers_url_is_neither_shown_nor_stored(
 
 def test_a_bad_reply_is_retried_with_its_fault_and_never_cached(ask, calls, model):
     model.script = [says('{"reason": "", "kind": "insect"}'), says('{"reason": "', "length")]
-    with pytest.raises(Unusable, match="cut off at reply_tokens"):
+    with pytest.raises(UnusableReply, match="cut off at reply_tokens"):
         ask()
     assert "kind: Input should be" in model.requests[1].body["messages"][-1]["content"]
     assert ask() == "bug"

@@ -8,7 +8,7 @@ import pytest
 from bugquarry.errors import CandidatePaused, ModelRefused, Paused
 from bugquarry.llm.client import ModelClient
 from bugquarry.llm.loop import Conversation
-from bugquarry.llm.replies import CallContext, RateLimited, Unusable
+from bugquarry.llm.replies import CallContext, RateLimited, UnusableReply
 from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
 from judges.kind import KindOfChange
@@ -66,7 +66,7 @@ def balances(home, kind):
 def test_a_prompt_that_alone_fails_steps_aside_and_changes_nothing(client, model, response):
     model.poisons = {MINED: response}
     shared = client()
-    with pytest.raises(Unusable, match=MINED):
+    with pytest.raises(UnusableReply, match=MINED):
         ask(shared)
     assert ask(shared, "Another?") == "bug"
     assert model.requests[-1].body.keys() == model.requests[0].body.keys()
@@ -127,7 +127,7 @@ def test_the_control_has_the_prompts_form_and_none_of_its_text(client, model):
         lambda: client().act(CALL_CONTEXT, [{"role": "user", "content": MINED}], TOOLS),
         lambda: client().write(CALL_CONTEXT, MINED, 0.5),
     ):
-        with pytest.raises(Unusable):
+        with pytest.raises(UnusableReply):
             call()
         prompt, control = (request.body for request in model.requests[-2:])
         assert control | {"messages": None} == prompt | {"messages": None}
@@ -142,7 +142,7 @@ def test_the_control_finds_the_dialect_where_the_prompt_holds_the_same_words(cli
 
 def test_controls_are_recorded_and_pass_the_daily_cap(client, model, calls, tmp_path):
     model.poisons = {MINED: failure(400, "No")}
-    with pytest.raises(Unusable):
+    with pytest.raises(UnusableReply):
         ask(client())
     assert [call.purpose for call in calls] == ["control"] * 2
     assert balances(tmp_path, "days") == [pytest.approx(sum(call.cost_usd for call in calls))]
@@ -158,7 +158,7 @@ def test_controls_are_recorded_and_pass_the_daily_cap(client, model, calls, tmp_
 
 def test_a_prompt_that_alone_times_out_steps_aside(client, model, silence):
     model.poisons = {MINED: silence}
-    with pytest.raises(Unusable, match="model_timeout"):
+    with pytest.raises(UnusableReply, match="model_timeout"):
         ask(client(model_timeout=1.5))
 
 

@@ -8,7 +8,7 @@ import pytest
 from bugquarry.settings import Settings
 from envbuilder.docker.base import base_recipe, ensure_base
 from envbuilder.docker.client import DockerClient
-from envbuilder.docker.mirrors import ca_bundle
+from envbuilder.docker.network.mirrors import ca_bundle
 from tests.support import NOWHERE, copy_of_the_project, free_port, variables
 from tests.ui import Ui, until
 

@@ -19,7 +19,7 @@ from envbuilder.docker.gc import collect_garbage
 from envbuilder.docker.images import ImageBuilder
 from miners.clones.finding import clone_for
 from miners.clones.opening import open_repo
-from miners.clones.saved_bases import keep_base, kept_base
+from miners.clones.saved_bases import find_saved_base, save_base
 from tests.stand_ins.files import FileServer
 from tests.support import NO_DOCKER, shell, verified
 from verifier.tasks.images import ensure_image
@@ -67,11 +67,11 @@ def test_kept_commits_share_their_files_and_hold_no_history(repository, tmp_path
     skipped = repository.tree({"a.py": "x = 1\n"})
     last = repository.tree({"a.py": "x = 2\n"})
     for tree in (last, first, first):
-        keep_base(tmp_path, "acme/agent", tree)
-    store = kept_base(tmp_path, "acme/agent", last.commit)
+        save_base(tmp_path, "acme/agent", tree)
+    store = find_saved_base(tmp_path, "acme/agent", last.commit)
     git(store, "fsck", "--full")
     assert Tree(store, first.commit).read_bytes("large") == first.read_bytes("large")
-    assert kept_base(tmp_path, "acme/agent", skipped.commit) is None
+    assert find_saved_base(tmp_path, "acme/agent", skipped.commit) is None
     assert sum(pack.stat().st_size for pack in store.rglob("*.pack")) < 210_000
 
 

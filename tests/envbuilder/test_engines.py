@@ -12,8 +12,8 @@ from envbuilder.docker.client import DockerClient
 from envbuilder.docker.containers import Container
 from envbuilder.docker.gc import collect_garbage
 from envbuilder.docker.registry import PULLED
+from flows.runtime.choose_executor import executor_for
 from flows.runtime.cluster import worker
-from flows.runtime.executor import executor_for
 from tests.stand_ins.image_store import ImageStore
 from tests.support import verified
 from warehouse import spool

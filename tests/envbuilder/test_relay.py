@@ -14,7 +14,7 @@ import pytest
 
 from bugquarry.errors import UsageError
 from bugquarry.settings import Settings
-from envbuilder.docker import mirrors
+from envbuilder.docker.network import mirrors
 from envbuilder.docker.network.in_image import probe
 from envbuilder.docker.network.in_image.web import SIMPLE_JSON
 from tests.stand_ins.index import SECRETS, IndexServer

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugquarry.settings import Settings
-from judges.evidence import Case
-from judges.faithful import FAITHFUL, Reproduction
+from judges.evidence import FixEvidence
+from judges.faithful import FAITHFUL, FailingTest
 from tests.support import Repository, crate, manifest
 from verifier.triage.rules import read_fix
 from verifier.triage.splitting import source_edits
@@ -244,5 +244,5 @@ def test_no_probe_is_inserted_where_it_could_not_tell(tmp_path, python, rust):
     ],
 )
 def test_a_snippet_must_fail_with_the_reported_error(statement, failure, kind, reported):
-    evidence = Reproduction(Case("a/b", statement, "", []), "", failure, kind)
+    evidence = FailingTest(FixEvidence("a/b", statement, "", []), "", failure, kind)
     assert FAITHFUL.rule(evidence).shows_the_issue is reported

@@ -74,7 +74,7 @@ def mine_scripted(folder, model):
     from prefect import get_client
 
     from flows.mine import mine
-    from flows.runtime import executor, task_runs
+    from flows.runtime import choose_executor, executor, task_runs
 
     class ScriptedExecutor(executor.LocalExecutor):
         def __init__(self, settings):
@@ -87,7 +87,7 @@ def mine_scripted(folder, model):
         def run(self, item, work):
             return work(self.docker.context(item, self.judge))
 
-    executor.LocalExecutor = ScriptedExecutor
+    choose_executor.LocalExecutor = ScriptedExecutor
     task_runs.RETRY_DELAY_SECONDS = 0
     script_installs(pytest.MonkeyPatch())
     pairs = folder / "pairs.jsonl"

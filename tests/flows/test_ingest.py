@@ -56,7 +56,9 @@ def admit(common, tmp_path):
     def admit(*names, **changes):
         settings = Settings(home=home, **common | changes)
         spool.put(home, repos=[waiting(name, "list") for name in names])
-        found = repository_filter.admit_due(GitHub(settings), judge_for(settings), settings)
+        found = repository_filter.filter_due_repositories(
+            GitHub(settings), judge_for(settings), settings
+        )
         return {repo.repo: repo.track or f"{repo.status}: {repo.reason}" for repo in found}
 
     def age(days):

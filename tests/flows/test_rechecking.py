@@ -69,7 +69,7 @@ def test_a_changed_task_replaces_the_old_one_and_keeps_its_published_name(tmp_pa
 
 def test_a_failing_recipe_is_tried_first_on_the_next_day(tmp_path, task):
     def first():
-        return queries.least_lately_rechecked(tmp_path, Dataset(tmp_path).ids(), 1, DAYS_TO_FAIL)
+        return queries.due_for_recheck(tmp_path, Dataset(tmp_path).ids(), 1, DAYS_TO_FAIL)
 
     spool.put(tmp_path, [queries.result_of(tmp_path, "1")])
     assert first() == ["acme__agent-2"]

@@ -6,7 +6,7 @@ import pytest
 from bugquarry.llm.client import ModelClient
 from bugquarry.records import Judgement, Profile
 from bugquarry.settings import Settings
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.harness import HARNESS
 from judges.judge import Judge
 from judges.kind import KIND
@@ -22,7 +22,7 @@ PATCH = f"--- a/x.py\n+++ b/x.py\n@@ -1 +1 @@\n-    return messages\n+{LINE}\n"
 
 
 def case(statement, path="kit/core.py", repo="acme/kit"):
-    return Case(repo, statement, PATCH, [path])
+    return FixEvidence(repo, statement, PATCH, [path])
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from bugquarry.llm.client import ModelClient
 from bugquarry.records import Profile
 from bugquarry.settings import Settings
-from judges.evidence import Case
+from judges.evidence import FixEvidence
 from judges.harness import HARNESS
 from judges.judge import Judge
 from judges.kind import KIND
@@ -25,7 +25,9 @@ def test_every_judge_gets_a_typed_verdict_from_a_real_server(server, tmp_path):
     calls = []
     settings = Settings(home=tmp_path, reply_tokens=300, **server)
     judge = Judge(ModelClient(settings, calls.append))
-    case = Case("acme/kit", "The agent forgets its system prompt.", "-a[1:]\n+a\n", ["memory.py"])
+    case = FixEvidence(
+        "acme/kit", "The agent forgets its system prompt.", "-a[1:]\n+a\n", ["memory.py"]
+    )
     texts = {"repo": "acme/kit", "description": "An agent", "readme": "Hi.", "dependencies": ""}
     profile = Profile(**texts, paths=["agent.py"], providers=["openai"])
     asked = [(REPOSITORY, profile), (HARNESS, case), (KIND, case), (STATEMENT, case)]

@@ -5,7 +5,7 @@ from bugquarry.settings import Settings
 from judges.configured import judge_for
 from judges.judge import Judge
 from miners.discovery.inputs import waiting
-from miners.discovery.repository_filter import admit_due
+from miners.discovery.repository_filter import filter_due_repositories
 from miners.github.client import GitHub
 from tests.stand_ins.model import failure
 from tests.support import Repository, verified
@@ -49,7 +49,7 @@ def admitter(github, folder, readmes):
     def admit(**changes):
         clone_url = f"{folder}/mirror/{{owner}}/{{name}}"
         settings = Settings(home=folder / "home", clone_url=clone_url, **github.settings | changes)
-        found = admit_due(GitHub(settings), judge_for(settings), settings)
+        found = filter_due_repositories(GitHub(settings), judge_for(settings), settings)
         return {repo.repo: f"{repo.status}: {repo.reason}" for repo in found}
 
     return admit

@@ -10,7 +10,7 @@ from bugquarry.errors import InputError
 from bugquarry.git import git, resolve_commit
 from bugquarry.records import Outcome
 from bugquarry.settings import Settings
-from miners.clones.opening import fetch_pull, glimpse, open_repo, open_source
+from miners.clones.opening import fetch_pull, newest_files, open_repo, open_source
 from miners.clones.remote import Throttled, _github_origin
 from miners.sources import Scope, find
 from tests.stand_ins.github import TOKEN
@@ -87,7 +87,7 @@ def test_every_download_carries_the_token_and_none_shows_it(host, settings, repo
     repository.git("update-ref", "refs/pull/1/head", "HEAD")
     fetch_pull(clone, 1, settings)
     fetch_pull(clone, 2, settings)
-    with glimpse("acme/project", settings) as tree:
+    with newest_files("acme/project", settings) as tree:
         assert tree.commit == resolve_commit(clone.path, "refs/pull/1/head")
     assert set(host.logins) == {LOGIN}
     assert any("remote-http" in line for line in seen)

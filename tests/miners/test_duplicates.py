@@ -10,13 +10,13 @@ from bugquarry.patches import Change
 from bugquarry.records import Outcome, Repo, Result
 from bugquarry.settings import Settings
 from judges.configured import judge_for
-from miners.dedup.duplicates import set_aside_copies, waiting_originals
+from miners.dedup.duplicates import deduplicate, waiting_originals
 from miners.discovery import repository_filter
 from miners.github.client import GitHub
 from miners.reverts.flagging import with_reverts
 from miners.sources import Scope, find
 from tests.support import Repository, manifest, verified
-from verifier.queue.intake import take_in
+from verifier.queue.enqueue import enqueue_findings
 from verifier.queue.tracked_repos import enqueue_new_fixes
 from warehouse import discovery, queries, spool
 from warehouse.database import FILE_NAME, load_spool
@@ -64,7 +64,7 @@ def online(settings, github):
 def mine(settings, *sources, pairs=None, **scope):
     findings = find(list(sources), pairs, Scope(**scope), settings)
     assert findings.problems == []
-    return take_in(findings, [], settings)
+    return enqueue_findings(findings, [], settings)
 
 
 def sweep(settings, hosted):
@@ -180,14 +180,12 @@ def test_a_copy_takes_over_when_the_kept_one_fails(tmp_path, settings, upstream,
     copies = mine(settings, "fork/calc", "third/calc")
     assert [each.instance_id for each in waiting_originals(copies, settings)] == ["acme__calc-4"]
     end(settings, "acme__calc-4", failure)
-    assert [each.instance_id for each in set_aside_copies([], settings).to_build] == [
-        "fork__calc-4"
-    ]
+    assert [each.instance_id for each in deduplicate([], settings).to_build] == ["fork__calc-4"]
     expected = {"acme__calc-4": failure, "fork__calc-4": "pending", "third__calc-4": "fork__calc-4"}
     assert fates(settings) == expected
 
     failed = queries.result_of(settings.home, "acme__calc-4").candidate
-    assert [each.instance_id for each in set_aside_copies([failed], settings).held_back] == [
+    assert [each.instance_id for each in deduplicate([failed], settings).held_back] == [
         "acme__calc-4"
     ]
     assert fates(settings) == expected
@@ -198,7 +196,7 @@ def test_a_copy_that_errs_gives_way_to_the_next(tmp_path, settings, upstream, fo
     mine(settings, "acme/calc", "fork/calc", "third/calc")
     for name in ("acme__calc-4", "fork__calc-4"):
         end(settings, name, Outcome.ERROR)
-        choice = set_aside_copies([], settings)
+        choice = deduplicate([], settings)
     assert [each.instance_id for each in choice.to_build] == ["third__calc-4"]
 
 
@@ -285,7 +283,7 @@ def test_a_tracked_name_that_is_made_again_is_looked_up_at_once(online, github, 
     old = github.host("acme/calc", upstream)
     new = github.host("acme/calc", upstream)
     sweep(online, old)
-    (repo,) = repository_filter.admit_due(GitHub(online), judge_for(online), online)
+    (repo,) = repository_filter.filter_due_repositories(GitHub(online), judge_for(online), online)
     assert discovery.repo_with_id(online.home, new["id"]).repo == repo.repo == "acme/calc"
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from bugquarry.errors import Paused, UsageError
-from bugquarry.llm.replies import Unusable
+from bugquarry.llm.replies import UnusableReply
 from tests.providers.user import prose
 from tests.stand_ins.providers.anthropic import Anthropic
 from tests.stand_ins.providers.gemini import Gemini
@@ -39,7 +39,7 @@ def test_a_call_whose_answer_is_lost_is_booked_and_not_sent_again_at_once(connec
     provider, user = connect(OpenAi)
     provider.thinking = 20_000
     provider.answer = lose_the_prompts_answer
-    with pytest.raises(Unusable):
+    with pytest.raises(UnusableReply):
         user.judge(prose(100))
     assert user.booked() >= provider.billed
     assert ["oldest" in prompt.text for prompt in provider.prompts] == [True, False] * 2

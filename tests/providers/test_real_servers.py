@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from bugquarry.errors import Paused
 from bugquarry.llm.loop import Done, Tool
-from bugquarry.llm.replies import Unusable
+from bugquarry.llm.replies import UnusableReply
 from tests.providers import real_servers
 from tests.providers.user import CALL_CONTEXT, User, Word, prose
 
@@ -86,7 +86,7 @@ def test_a_prompt_is_blamed_only_if_llama_cpp_has_room_for_ordinary_ones(llama_c
     with pytest.raises(Paused, match="longer context"):
         User(tmp_path, llama_cpp).model.ask(CALL_CONTEXT, prose(4000), Answer)
     user = User(tmp_path, llama_cpp | {"prompt_characters": 1000})
-    with pytest.raises(Unusable, match="context size"):
+    with pytest.raises(UnusableReply, match="context size"):
         user.model.ask(CALL_CONTEXT, prose(4000), Answer)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from bugquarry.errors import BugquarryError, CandidatePaused, Paused
 from bugquarry.llm.loop import Stopped
-from bugquarry.llm.replies import Unusable
+from bugquarry.llm.replies import UnusableReply
 from tests.judges.test_rules_only_label import admitter
 from tests.providers.user import TRAIL, prose
 from tests.stand_ins.providers.anthropic import Anthropic
@@ -25,7 +25,7 @@ def assert_stops_the_run(work, words):
     """The errors that are ruled out here are those that end or skip one candidate."""
     with pytest.raises(BugquarryError, match=words) as raised:
         work()
-    assert not isinstance(raised.value, Unusable | CandidatePaused)
+    assert not isinstance(raised.value, UnusableReply | CandidatePaused)
     assert raised.value.exit_status == 1
 
 
@@ -120,7 +120,7 @@ def test_a_prompt_that_is_at_fault_steps_aside(connect, profile, state, api, wor
     vars(provider).update(state)
     # Mined text is often about these very APIs.
     prompt = "It posts max_tokens to /v1/responses. " + prose(31_000)
-    with pytest.raises(Unusable, match=words):
+    with pytest.raises(UnusableReply, match=words):
         user.judge(prompt)
     with pytest.raises(Stopped, match=words):
         user.hunt(prompt)
@@ -146,7 +146,7 @@ def test_a_server_with_no_room_for_ordinary_prompts_stops_the_run(connect, profi
 def test_a_long_control_that_works_is_not_sent_again(connect):
     provider, user = connect(Vllm)
     for tokens in (20_000, 21_000):
-        with pytest.raises(Unusable):
+        with pytest.raises(UnusableReply):
             user.judge(prose(tokens))
     assert sum(prompt.tokens > 12_000 for prompt in provider.prompts) == 1
 

@@ -13,7 +13,7 @@ from envbuilder.languages.python.language import Python
 from envbuilder.runner.host import TestRunner, run_tests
 from envbuilder.runner.script import eval_script, spec_in
 from tests.support import Repository, attempt_with, grade_of, manifest
-from verifier.tasks.recheck import in_image
+from verifier.tasks.recheck import check_in_image
 
 pytestmark = pytest.mark.docker
 
@@ -175,7 +175,7 @@ def test_a_recheck_mends_a_task_that_an_older_proof_let_through(task, docker):
     stored = task.but(
         FAIL_TO_PASS=old[0], PASS_TO_PASS=old[1], eval_script=eval_script(test_spec, Python.driver)
     )
-    mended = in_image(docker, stored, task.image, AttemptLog("")).task
+    mended = check_in_image(docker, stored, task.image, AttemptLog("")).task
     assert mended.FAIL_TO_PASS == task.FAIL_TO_PASS
     assert names(mended.PASS_TO_PASS) == [
         "test_weight[kg]",
@@ -183,4 +183,8 @@ def test_a_recheck_mends_a_task_that_an_older_proof_let_through(task, docker):
         "test_dated[1999-12-31]",
         "test_dated[*]",
     ]
-    assert in_image(docker, mended, task.image, AttemptLog("")) == ("verified", "it holds", None)
+    assert check_in_image(docker, mended, task.image, AttemptLog("")) == (
+        "verified",
+        "it holds",
+        None,
+    )

@@ -7,7 +7,7 @@ from envbuilder.docker.gc import discard
 from tests.stand_ins.model import calls
 from tests.support import attempt_with, manifest, variables
 from verifier.tasks.images import restore_image
-from verifier.tasks.recheck import HOLDS, one_round
+from verifier.tasks.recheck import HOLDS, check_one_round
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]
 
@@ -43,7 +43,7 @@ def test_a_repair_builds_from_clean_spares_the_source_and_serves_other_fixes(doc
 
     assert discard(docker, [task.image])
     restore_image(docker, task, task.dockerfile, lambda: kit.path)
-    assert one_round(docker, task, task.image, AttemptLog("")) == HOLDS
+    assert check_one_round(docker, task, task.image, AttemptLog("")) == HOLDS
 
     second = kit.fix({"kit/__init__.py": CODE % (1, 1), "tests/test_b.py": TEST % "B"})
     assert attempt_with(docker, None, second).task.environment_setup_commit == first.fix_commit

@@ -13,7 +13,7 @@ from warehouse.database import FILE_NAME, load_spool
 from warehouse.dataset import Dataset
 from warehouse.releases import release_store
 from warehouse.releases.files import versions
-from warehouse.releases.restoring import restore
+from warehouse.restoring import restore
 
 LOCAL = verified(1).task.image
 

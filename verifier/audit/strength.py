@@ -6,7 +6,7 @@ from bugquarry.edits import Edit, Hunk
 from envbuilder.build.builder import EnvironmentBuilder
 from envbuilder.build.environment import Environment
 from verifier.triage.rules import Fix, code_paths
-from verifier.triage.splitting import source_edits, variant
+from verifier.triage.splitting import source_edits, variant_patch
 from verifier.validation.validate import Validation
 
 
@@ -24,7 +24,7 @@ def measure_strength(
     graded = {*validation.proof.fail_to_pass, *validation.proof.pass_to_pass}
     noticed = []
     for edit, hunk in hunks:
-        patch = variant(fix.split, {edit.path: edit.undoing(hunk)})
+        patch = variant_patch(fix.split, {edit.path: edit.undoing(hunk)})
         step = f"without the hunk at {edit.path}:{hunk.new.start + 1}"
         report = builder.run_tests(environment, validation.graded_spec, step, patch, fresh=True)
         noticed.append(not graded.issubset(report.having("passed")))

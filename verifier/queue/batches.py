@@ -12,7 +12,7 @@ from bugquarry.settings import Settings
 from bugquarry.text import counted
 from miners.clones.finding import clone_for
 from miners.clones.remote import Throttled
-from miners.dedup.duplicates import set_aside_copies
+from miners.dedup.duplicates import deduplicate
 from miners.reverts.flagging import with_reverts
 
 
@@ -48,7 +48,7 @@ def batches_of_distinct_fixes(
     _fetch_evicted_clones(due, settings)
     tried: set[str] = set()
     while not (progress.blocker or reporter.get().draining.is_set()):
-        choice = set_aside_copies(due, settings)
+        choice = deduplicate(due, settings)
         progress.done |= {copy.instance_id: copy for copy in choice.copies}
         batch = [each for each in choice.to_build if each.instance_id not in tried]
         if not batch:

@@ -41,7 +41,9 @@ def unfinished(
             clone = each.clone or str(clone_for(each, settings))  # A restored task has none.
         except (InputError, Throttled) as error:
             unreachable.add(each.repo)
-            findings.complain(f"{each.repo} cannot be tried again: {error}", whole_source=True)
+            findings.report_problem(
+                f"{each.repo} cannot be tried again: {error}", whole_source=True
+            )
             continue
         fresh = each.ended(Outcome.PENDING, "waiting to be built")
         findings.candidates.append(fresh.but(tried_by=None, clone=clone))

@@ -70,7 +70,9 @@ class IngestionRun:
 
     def look_up_repositories(self, github: GitHub) -> None:
         """Decide, for each repository that is due, whether to track it."""
-        for repo in repository_filter.admit_due(github, judge_for(self.settings), self.settings):
+        for repo in repository_filter.filter_due_repositories(
+            github, judge_for(self.settings), self.settings
+        ):
             self._counts["looked_up"] += 1
             if repo.status == "tracked":
                 self._counts["admitted"] += 1

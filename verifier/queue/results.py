@@ -5,7 +5,7 @@ from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.settings import Settings
 from envbuilder.docker import recipe
-from verifier.tasks.platforms import may_be_foreign, mismatch
+from verifier.tasks.platforms import may_be_of_another_platform, platform_mismatch
 from warehouse import queries, spool
 
 _RAN_NO_PROOF = (Outcome.ERROR, Outcome.ENV_FAILED, Outcome.NEEDS_TEST)
@@ -41,6 +41,6 @@ def _other_platform(retried: Candidate, settings: Settings) -> str | None:
         return None
     here = recipe.parse(retried.dockerfile).platform
     task = queries.result_of(settings.home, retried.instance_id).task
-    if here and task and may_be_foreign(task.platform, here):
-        return mismatch(task.platform, here)
+    if here and task and may_be_of_another_platform(task.platform, here):
+        return platform_mismatch(task.platform, here)
     return None

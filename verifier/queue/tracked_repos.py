@@ -8,7 +8,7 @@ from bugquarry.errors import Paused
 from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome, Repo, Result, instance_id
 from bugquarry.settings import Settings
-from miners.dedup.duplicates import set_aside_copies
+from miners.dedup.duplicates import deduplicate
 from miners.dedup.identity import KnownFixes
 from miners.github import repos
 from miners.github.client import GitHub, GitHubOutage
@@ -112,5 +112,5 @@ def _mark_duplicates(found: list[Candidate], settings: Settings) -> list[Candida
     pending = [candidate for candidate in found if candidate.outcome == Outcome.PENDING]
     if not pending:
         return found
-    copies = {copy.instance_id: copy for copy in set_aside_copies(pending, settings).copies}
+    copies = {copy.instance_id: copy for copy in deduplicate(pending, settings).copies}
     return [copies.get(candidate.instance_id, candidate) for candidate in found]

@@ -10,7 +10,7 @@ from bugquarry.llm.replies import CallContext, Model
 from bugquarry.templates import render
 from envbuilder.build.repair import try_patch
 from envbuilder.languages.environment_patch import EnvironmentPatch
-from envbuilder.runner.agent_shell import AgentShell, Command, checkout
+from envbuilder.runner.agent_shell import AgentShell, Command, task_sandbox
 from judges.judge import Judge
 from verifier.labels import case_of
 from verifier.synthesis.validation import NoTestHolds, ProvedTest, TestChecker, TestRefused
@@ -149,7 +149,7 @@ def _shell(checker: TestChecker, patch: str) -> AgentShell:
     driver = checker.fix.language.driver
     base = checker.fix.split.change.base.commit
     return AgentShell(
-        lambda: checkout(
+        lambda: task_sandbox(
             builder.docker, builder.image_of(checker.environment), driver, base, patch
         ),
         builder.settings,

@@ -10,11 +10,11 @@ from envbuilder.build.environment import Environment
 from envbuilder.languages.protocols import PlacedTest, WritesTests
 from envbuilder.runner.report import TestReport, TestResult
 from envbuilder.runner.spec import TestSpec
-from judges.faithful import FAITHFUL, Reproduction
+from judges.faithful import FAITHFUL, FailingTest
 from judges.judge import Judge
 from verifier.labels import case_of
 from verifier.triage.rules import Fix, Rejected, code_paths, fix_of
-from verifier.triage.splitting import source_edits, variant
+from verifier.triage.splitting import source_edits, variant_patch
 from verifier.validation.environments import Validator
 from verifier.validation.validate import Validation
 
@@ -87,7 +87,7 @@ class TestChecker(ExitStack):
         self._check_reachability(alone.narrowed(failures), failure_log)
         kind = next(iter(failures.values())).kind or "exception"
         case = case_of(self.builder.candidate, self.fix)
-        judgement = self._ask_if_faithful(Reproduction(case, text, failure_log, kind), judges)
+        judgement = self._ask_if_faithful(FailingTest(case, text, failure_log, kind), judges)
 
         validation = Validator(self.builder, test_spec, fix.patch).validate(self.environment)
         proof = validation.proof
@@ -121,7 +121,7 @@ class TestChecker(ExitStack):
         probed = self.writer.reachability_probes(self.code_edits, failure_log)
         if not probed:
             return
-        patch = variant(self.fix.split, probed)
+        patch = variant_patch(self.fix.split, probed)
         step = "with reachability probes in the fix"
         report = self.builder.run_tests(self.environment, failing, step, patch, fresh=True)
         passed = report.having("passed")
@@ -129,7 +129,7 @@ class TestChecker(ExitStack):
             why = f"{passed[0]} never executes a line that the fix changes"
             raise TestRefused(why, unfaithful=True)
 
-    def _ask_if_faithful(self, evidence: Reproduction, judges: list[Judge]) -> Judgement | None:
+    def _ask_if_faithful(self, evidence: FailingTest, judges: list[Judge]) -> Judgement | None:
         name = self.builder.candidate.instance_id
         judgement = None
         for judge in judges:
@@ -168,7 +168,7 @@ def _failures_before_fix(before: TestReport, after: TestReport) -> dict[str, Tes
         raise TestRefused("it does not pass after the fix", *reports)
     failures = {}
     for test in after.tests:
-        earlier = before.verdict(test)
+        earlier = before.result_of(test)
         if earlier and earlier.status == "failed":
             failures[test] = earlier
     if not failures:

@@ -10,8 +10,8 @@ from envbuilder.docker.client import DockerClient
 from envbuilder.docker.images import take_native
 from verifier.context import WorkerContext
 from verifier.tasks.images import fetch_image, is_published, pull_image
-from verifier.tasks.platforms import may_be_foreign, mismatch
-from verifier.tasks.recheck import HOLDS, CheckResult, check_rebuilt, in_image
+from verifier.tasks.platforms import may_be_of_another_platform, platform_mismatch
+from verifier.tasks.recheck import HOLDS, CheckResult, check_in_image, check_rebuilt
 
 
 class Examination(NamedTuple):
@@ -39,7 +39,7 @@ def examine(task: Task, context: WorkerContext) -> Examination:
         # A task of version 0.1.0 names no platform, until a recheck proves it on one.
         proved = rebuilt.task or task
         rebuilt = rebuilt._replace(task=proved.but(platform=docker.platform))
-    elif may_be_foreign(platform, docker.platform):
+    elif may_be_of_another_platform(platform, docker.platform):
         return Examination(_on_another_platform(rebuilt, platform, docker.platform))
     published = None
     if rebuilt.blames_the_task and is_published(task):
@@ -63,7 +63,7 @@ def _on_another_platform(result: CheckResult, platform: str | None, here: str) -
     """Return what a result counts for on another platform, where it may change nothing."""
     if result == HOLDS:
         return CheckResult(Outcome.VERIFIED, f"it holds on {here} too")
-    reason = f"{mismatch(platform, here)}, so this does not count: {result.reason}"
+    reason = f"{platform_mismatch(platform, here)}, so this does not count: {result.reason}"
     return CheckResult(Outcome.ERROR, reason)
 
 
@@ -76,7 +76,7 @@ def _check_published(docker: DockerClient, task: Task, attempt_log: AttemptLog) 
         raise TransientError(problem) from None
     if docker.platform_of(task.image) != docker.platform:
         raise TransientError(f"its recipe fails, and {task.image} is of another platform")
-    result = in_image(docker, task, task.image, attempt_log)
+    result = check_in_image(docker, task, task.image, attempt_log)
     if result.outcome == Outcome.ERROR:
         raise TransientError(result.reason)
     return result

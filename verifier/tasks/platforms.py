@@ -9,15 +9,15 @@ from bugquarry.records import Outcome, Task
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.recipe import USUAL_PLATFORM
 from verifier.tasks.images import TaskImage, ensure_image
-from verifier.tasks.recheck import one_round
+from verifier.tasks.recheck import check_one_round
 
 
-def may_be_foreign(platform: str | None, here: str) -> bool:
+def may_be_of_another_platform(platform: str | None, here: str) -> bool:
     """Return whether a task of this platform could fail here for the platform alone."""
     return (platform or USUAL_PLATFORM) != here
 
 
-def mismatch(platform: str | None, here: str) -> str:
+def platform_mismatch(platform: str | None, here: str) -> str:
     """Return the words that say why a task may be foreign."""
     origin = f"is for {platform}" if platform else "names no platform"
     return f"the task {origin}, and this engine runs {here}"
@@ -25,12 +25,12 @@ def mismatch(platform: str | None, here: str) -> str:
 
 def why_it_fails_in(docker: DockerClient, task: Task, image: TaskImage) -> str | None:
     """Run a task once on each side of its fix, and return what is wrong, if anything is."""
-    result = one_round(docker, task, image.name, AttemptLog(task.instance_id))
+    result = check_one_round(docker, task, image.name, AttemptLog(task.instance_id))
     if result.outcome == Outcome.VERIFIED:
         return None
     if image.name == task.image:
         return result.reason
-    return f"{mismatch(image.task_platform, docker.platform)}, where {result.reason}"
+    return f"{platform_mismatch(image.task_platform, docker.platform)}, where {result.reason}"
 
 
 def ready_to_run(docker: DockerClient, task: Task, clone: Callable[[], Path]) -> Task:
@@ -40,11 +40,12 @@ def ready_to_run(docker: DockerClient, task: Task, clone: Callable[[], Path]) ->
     So there it must first fail without its fix, and pass with it.
     """
     image = ensure_image(docker, task, clone)
-    if may_be_foreign(image.task_platform, docker.platform):
-        result = one_round(docker, task, image.name, AttemptLog(task.instance_id))
+    if may_be_of_another_platform(image.task_platform, docker.platform):
+        result = check_one_round(docker, task, image.name, AttemptLog(task.instance_id))
         if result.outcome != Outcome.VERIFIED:
+            mismatch = platform_mismatch(image.task_platform, docker.platform)
             raise InputError(
-                f"{mismatch(image.task_platform, docker.platform)}, where {result.reason}. "
+                f"{mismatch}, where {result.reason}. "
                 "Use an engine of the platform on which it was mined."
             )
     return task.but(image=image.name, image_name=image.name)

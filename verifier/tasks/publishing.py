@@ -8,8 +8,9 @@ from bugquarry.records import Task
 from bugquarry.settings import Settings
 from verifier.tasks.images import local_name
 from verifier.tasks.upgrade import up_to_date, upgrade_version
+from warehouse import restoring
 from warehouse.dataset import locate_release
-from warehouse.releases import release_store, restoring
+from warehouse.releases import release_store
 from warehouse.releases.files import versions
 from warehouse.upgrading import Upgrade
 

@@ -9,7 +9,7 @@ from bugquarry.settings import Settings
 from envbuilder.docker import registry
 from verifier.context import WorkerContext
 from verifier.tasks.images import ensure_image, local_name
-from verifier.tasks.platforms import mismatch
+from verifier.tasks.platforms import platform_mismatch
 from warehouse import spool
 from warehouse.dataset import dataset_for
 
@@ -35,7 +35,7 @@ def push_image(task: Task, context: WorkerContext) -> str:
         platform = ensure_image(docker, task, context.clone).task_platform
     if platform not in (None, docker.platform):
         remedy = f"Push it from a {platform} engine."
-        raise InputError(f"{mismatch(platform, docker.platform)}. {remedy}")
+        raise InputError(f"{platform_mismatch(platform, docker.platform)}. {remedy}")
     address = docker.settings.registry or ""
     name = registry.published_name(address, local_name(task), docker.platform)
     AttemptLog(task.instance_id).begin("pushing its image")

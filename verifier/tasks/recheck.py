@@ -55,7 +55,7 @@ def check_rebuilt(
     fresh = released.but(layers=released.layers[:reused]).adding(*salted)
     builder = ImageBuilder(docker, salt, base, attempt_log)
     try:
-        return in_image(docker, task, builder.build(fresh), attempt_log)
+        return check_in_image(docker, task, builder.build(fresh), attempt_log)
     except StepFailed as error:
         return CheckResult(Outcome.ENV_FAILED, str(error))
     finally:
@@ -71,7 +71,9 @@ def _count_shared_layers(recipe: Recipe) -> int:
     return len(names) - 1
 
 
-def in_image(docker: DockerClient, task: Task, image: str, attempt_log: AttemptLog) -> CheckResult:
+def check_in_image(
+    docker: DockerClient, task: Task, image: str, attempt_log: AttemptLog
+) -> CheckResult:
     """Prove a task again, as a new one is proved, with every case of its graded test functions."""
     stored = spec_in(task.eval_script)
     graded = task.FAIL_TO_PASS + task.PASS_TO_PASS
@@ -110,7 +112,9 @@ def in_image(docker: DockerClient, task: Task, image: str, attempt_log: AttemptL
     return CheckResult(Outcome.VERIFIED, f"it holds, now with {proof.reason}", changed)
 
 
-def one_round(docker: DockerClient, task: Task, image: str, attempt_log: AttemptLog) -> CheckResult:
+def check_one_round(
+    docker: DockerClient, task: Task, image: str, attempt_log: AttemptLog
+) -> CheckResult:
     """Run the task's own tests once on each side of its fix, in fresh containers."""
     attempt_log.begin("verifying")
     test_spec = spec_in(task.eval_script)
@@ -124,7 +128,7 @@ def one_round(docker: DockerClient, task: Task, image: str, attempt_log: Attempt
     if before.stopped:
         return CheckResult(Outcome.TIMEOUT, "its tests overrun a cap before the fix")
     for test in task.FAIL_TO_PASS:
-        if not before.fails(test) and not before.lacks(test):
+        if not before.fails(test) and not before.is_missing(test):
             return CheckResult(Outcome.NO_FAIL_TO_PASS, f"{test} does not fail before the fix")
     return HOLDS
 

@@ -29,7 +29,7 @@ def tasks_to_recheck(ids: list[str] | None, settings: Settings) -> list[Task]:
     release_store.check_not_behind(home)
     released = Dataset(home, release.path).chosen(ids) if release else []
     if not ids:
-        ids = queries.least_lately_rechecked(home, released, settings.recheck_sample, DAYS_TO_FAIL)
+        ids = queries.due_for_recheck(home, released, settings.recheck_sample, DAYS_TO_FAIL)
     return [as_released(task) for task in Dataset(home).tasks(ids)]
 
 

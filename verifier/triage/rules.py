@@ -10,7 +10,7 @@ from envbuilder.languages.protocols import Language, Split, WritesTests
 from envbuilder.runner.spec import TestSpec
 from verifier.triage.detection import is_test_file, language_of, why_unsupported
 from verifier.triage.paths import is_code, non_code_kind
-from verifier.triage.splitting import hidden_test_paths, patches, split_inline_tests
+from verifier.triage.splitting import hidden_test_paths, split_inline_tests, split_patches
 
 NO_TEST = "it ships no test"
 _MAX_FILE_TO_PATCH_RATIO = 10
@@ -76,7 +76,7 @@ def fix_of(change: Change, settings: Settings) -> Fix:
     split = split_inline_tests(by_file, language)
     _check_behaviour_changes(split, language)
 
-    patch, test_patch = patches(split)
+    patch, test_patch = split_patches(split)
     if len(patch) + len(test_patch) > max_bytes:
         raise Rejected(Outcome.FILTERED, too_large)
     _check_line_count(patch, settings)

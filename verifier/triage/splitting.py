@@ -57,7 +57,7 @@ def hidden_test_paths(split: Split, language: Language) -> list[str]:
     return sorted(path for path in hidden if hidden.isdisjoint(folders_above(path)))
 
 
-def patches(split: Split) -> tuple[str, str]:
+def split_patches(split: Split) -> tuple[str, str]:
     """Return the fix's `patch` and its `test_patch`. Each applies to the base alone."""
     change = split.change
     mixed_files = list(split.halves)
@@ -65,10 +65,10 @@ def patches(split: Split) -> tuple[str, str]:
     if mixed_files:
         with change.rewritten(change.base, _with_only_tests_changed(split)) as tested:
             test_patch += tested.patch(mixed_files)
-    return variant(split, {}), test_patch
+    return variant_patch(split, {}), test_patch
 
 
-def variant(split: Split, texts: Mapping[str, str]) -> str:
+def variant_patch(split: Split, texts: Mapping[str, str]) -> str:
     """Return the fix's `patch` as it would be if some of its files had these texts."""
     replaced = {**_with_only_code_changed(split), **texts}
     paths = list(dict.fromkeys([*split.source_paths, *split.halves]))

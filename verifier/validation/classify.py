@@ -61,7 +61,7 @@ class TestHistory:
         """Take a round that was to run these tests."""
         for test in tests:
             self._before[test].append(self._before_fix(before, test))
-            self._after[test].append(after.verdict(test))
+            self._after[test].append(after.result_of(test))
 
     def contenders(self) -> list[str]:
         """Return the tests that the next round needs: the graded ones, and the broken ones."""
@@ -120,9 +120,9 @@ class TestHistory:
 
     def _before_fix(self, run: TestReport, test: str) -> TestResult | None:
         """An old test in a file that does not load counts as it did on the untouched base."""
-        if run.lacks(test):
+        if run.is_missing(test):
             return TestResult(status="failed", kind="assertion", message="the test does not exist")
-        result = run.verdict(test)
+        result = run.result_of(test)
         if test not in run.tests and result and not is_touched(test, self._job):
             return self._untouched.tests.get(test, result)
         return result
@@ -149,7 +149,9 @@ def _why_none(before: TestReport, after: TestReport, test_spec: TestSpec) -> str
     for file, result in before.collection_errors.items():
         if result.status == "skipped" and file in test_spec.changed:
             return f"{file} cannot be run before the fix: {_cause(result)}"
-    unmatched = [test for test in own if own[test].status == "passed" and not before.verdict(test)]
+    unmatched = [
+        test for test in own if own[test].status == "passed" and not before.result_of(test)
+    ]
     if unmatched:
         return f"before the fix, no test has the id {_some(unmatched)}"
     passing = after.having("passed")

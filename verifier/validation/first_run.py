@@ -59,7 +59,7 @@ def first_run(run: RunTests, test_spec: TestSpec, patch: str) -> FirstRun:
         report = run(test_spec, f"{step}, of its own tests alone", patch)
     plain = FirstRun(test_spec=test_spec, report=report)
 
-    need_a_model = plain.own_report().missed_a_provider()
+    need_a_model = plain.own_report().files_needing_a_model()
     if not need_a_model:
         return plain
     test_spec = test_spec.serving(need_a_model)

@@ -40,7 +40,7 @@ def named_by_the_fix(test_spec: TestSpec, before: TestReport, tests: Sequence[st
     """
     texts = " ".join([test_spec.test_patch, *before.tests])
     known = set(_words(texts.replace("_", " ")))
-    generated = [test for test in tests if before.lacks(test) and test == function_of(test)]
+    generated = [test for test in tests if before.is_missing(test) and test == function_of(test)]
     return [test for test in generated if not known.issuperset(_words(test.replace("_", " ")))]
 
 

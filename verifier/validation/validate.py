@@ -117,10 +117,12 @@ class _Rounds:
             before = self._run(self._spec.narrowed(ran + broken), "before the fix, run 1", "")
         self._restart_if_changed(ids.across_sides(self._spec, before, after))
 
-        not_collected = [test for test in ran if test not in before.tests and before.verdict(test)]
+        not_collected = [
+            test for test in ran if test not in before.tests and before.result_of(test)
+        ]
         old_tests = [test for test in not_collected if not is_touched(test, self._spec)]
         history = TestHistory(self._spec, before, after, self._run_on_the_base(old_tests))
-        failures = filter(None, map(before.verdict, history.proof().fail_to_pass))
+        failures = filter(None, map(before.result_of, history.proof().fail_to_pass))
         self.failure_before_fix = "\n".join(dict.fromkeys(each.message for each in failures))
         return history
 

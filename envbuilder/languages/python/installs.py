@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from bugquarry.git import Tree
 from envbuilder.ci.configs import CiJob
-from envbuilder.ci.shell import Command
+from envbuilder.ci.shell import ShellCommand
 from envbuilder.languages.python import requirements
 from envbuilder.languages.python.layout import has_manifest
 from envbuilder.languages.python.manifests import read_ini
@@ -93,7 +93,9 @@ def _add_extras_and_groups(words: list[str], found: CiInstalls) -> None:
             found.groups.add(ALL)
 
 
-def _add_pip_arguments(tree: Tree, command: Command, words: list[str], found: CiInstalls) -> None:
+def _add_pip_arguments(
+    tree: Tree, command: ShellCommand, words: list[str], found: CiInstalls
+) -> None:
     for previous, word in pairwise(["", *words]):
         if previous in ("-r", "--requirement"):
             found.packages += requirements.read_file(tree, command.path(word))
@@ -109,7 +111,7 @@ def _add_pip_arguments(tree: Tree, command: Command, words: list[str], found: Ci
 
 
 def _add_project_or_package(
-    tree: Tree, command: Command, word: str, found: CiInstalls, *, is_editable: bool
+    tree: Tree, command: ShellCommand, word: str, found: CiInstalls, *, is_editable: bool
 ) -> None:
     project = _PATH_WITH_EXTRAS.fullmatch(word)
     if project and (is_editable or re.search(r"^\.|/", project["path"])):
@@ -131,7 +133,7 @@ def _add_package(word: str, found: CiInstalls) -> None:
         found.packages.append(word)
 
 
-def _add_tox_environment(tree: Tree, command: Command, found: CiInstalls) -> None:
+def _add_tox_environment(tree: Tree, command: ShellCommand, found: CiInstalls) -> None:
     section = read_ini(tree, command.path("tox.ini")).get("testenv", {})
     found.extras |= _names_in(section.get("extras", ""))
     for line in section.get("deps", "").replace("{toxinidir}", ".").splitlines():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from bugquarry.git import Tree, git
 from bugquarry.patches import Change
 from envbuilder.docker.base import BASE_PACKAGES
-from envbuilder.docker.checkout import KEEP_WHAT_WAS_MADE, checkout_script
+from envbuilder.docker.checkout import IGNORE_INSTALLED_FILES, checkout_script
 from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.docker.system_packages import system_layer
 from envbuilder.languages.protocols import Split
@@ -89,7 +89,7 @@ def task(spec: PythonSpec, split: Split, environment_patches: str) -> Layer:
     """Return the layer with the base commit, installed as editable."""
     script = checkout_script(split.change.base.commit)
     script += _install_script(spec, split, environment_patches)
-    script += KEEP_WHAT_WAS_MADE
+    script += IGNORE_INSTALLED_FILES
     folders: tuple[str, ...] = (TESTBED, "/opt/project", _SHARED_BUILD_TOOLS, "/root")
     if environment_patches:
         folders = ()  # A model's script may write anywhere.

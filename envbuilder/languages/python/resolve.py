@@ -12,7 +12,7 @@ from envbuilder.docker import sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.checkout import checkout_script, send_checkout
 from envbuilder.docker.images import ImageBuilder, StepFailed
-from envbuilder.docker.network.control import Step, run_step
+from envbuilder.docker.install_steps import InstallStep, run_step
 from envbuilder.languages.python import layers, layout, requirements
 from envbuilder.languages.python.dependencies import DeclaredRequirements, collect_requirements
 from envbuilder.languages.python.install_autofix import autofix_install
@@ -100,7 +100,7 @@ def _build_metadata(
             send_checkout(box, tree)
             yield box
 
-    step = Step("Reading the project's requirements", script, start_sandbox)
+    step = InstallStep("Reading the project's requirements", script, start_sandbox)
     with run_step(step, images.attempt_log) as (_, done):
         log, _marker, metadata = done.output.partition(_RESULT_MARKER + "\n")
     images.attempt_log.record("describe", log or "Built the project's metadata.")
@@ -137,7 +137,7 @@ def _run_uv_compile(
             yield box
 
     projects = tuple(sorted(names_of(wanted) - {"", *excluded}))
-    step = Step(_STEP_NAME, script, start_sandbox, projects=projects, repeatable=True)
+    step = InstallStep(_STEP_NAME, script, start_sandbox, projects=projects, repeatable=True)
     with run_step(step, images.attempt_log) as (_, done):
         return done
 

@@ -17,11 +17,11 @@ from envbuilder.languages.rust import (
     lint,
     placement,
     reachability,
-    reading,
     selection,
     shipped,
     snippets,
     splitting,
+    symbols,
 )
 from envbuilder.languages.rust.in_image.restoring import STEERING
 from envbuilder.languages.rust.resolve import resolve
@@ -57,8 +57,8 @@ class Rust(Language):
     same_program = staticmethod(splitting.same_program)
 
     # ReadsSymbols
-    definitions = staticmethod(reading.definitions)
-    literals = staticmethod(reading.literals)
+    definitions = staticmethod(symbols.definitions)
+    literals = staticmethod(symbols.literals)
 
     # WritesTests
     extract_snippets = staticmethod(snippets.extract_snippets)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from bugquarry.git import Tree
 from bugquarry.paths import join
 from bugquarry.templates import render
-from envbuilder.docker.checkout import KEEP_WHAT_WAS_MADE, checkout_script
+from envbuilder.docker.checkout import IGNORE_INSTALLED_FILES, checkout_script
 from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.docker.system_packages import system_layer
 from envbuilder.languages.rust.lock_files import crates_built_on
@@ -84,7 +84,7 @@ def task(spec: RustSpec, base: Tree, fix: Tree, environment_patches: str) -> Lay
     script += checkout_script(base.commit)
     script += _script("task.sh.j2", lock_path=lock_path, has_lock=has_lock)
     script += environment_patches
-    script += KEEP_WHAT_WAS_MADE
+    script += IGNORE_INSTALLED_FILES
     return Layer(name="task", script=script, folders=folders, needs_checkout=True)
 
 

@@ -8,7 +8,7 @@ from bugquarry.git import Tree
 from envbuilder.languages.rust import layout
 from envbuilder.languages.rust.file_tests import tests_in
 from envbuilder.languages.rust.in_image.syntax import text_of
-from envbuilder.languages.rust.reading import definitions, literals, nodes_of
+from envbuilder.languages.rust.symbols import definitions, literals, nodes_of
 
 _READS_A_FILE = re.compile(r"include_(str|bytes)!|read_to_string|fs::read\b|File::open")
 

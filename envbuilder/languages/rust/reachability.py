@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from bugquarry.edits import Edit, lines_of
 from envbuilder.languages.rust.in_image.syntax import ancestors, text_of
-from envbuilder.languages.rust.reading import line_range, nodes_of
+from envbuilder.languages.rust.symbols import line_range, nodes_of
 
 _PROBE = b" if true { extern crate std as wire; wire::process::exit(97) };"
 _NO_CODE = re.compile(r"\s*+(//.*|(pub )?use .*|[{}(),;\s]*+)\s*+")

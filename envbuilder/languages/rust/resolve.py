@@ -12,7 +12,7 @@ from bugquarry.text import resource
 from envbuilder.docker import sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.images import ImageBuilder, StepFailed
-from envbuilder.docker.network.control import Step, run_step
+from envbuilder.docker.install_steps import InstallStep, run_step
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.rust import layers, toolchains
 from envbuilder.languages.rust.in_image.resolver import REQUEST_FILE, RESULT_MARKER, ResolveRequest
@@ -108,7 +108,9 @@ def _lock_dependencies(
             yield container
 
     script = f"cd {sandbox.SCRATCH}\n/usr/bin/python3 -I resolver.py"
-    step = Step("Resolving dependencies", script, start_sandbox, variables, services=("cargo",))
+    step = InstallStep(
+        "Resolving dependencies", script, start_sandbox, variables, services=("cargo",)
+    )
     with run_step(step, images.attempt_log) as (_, process):
         log, _marker, result = process.output.partition(RESULT_MARKER)
     images.attempt_log.record("resolve", log or "Resolved.")

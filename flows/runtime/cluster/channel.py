@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from distributed import Client, Event, Queue, get_client, get_worker
 
 from bugquarry import errors
-from bugquarry.llm.replies import RateLimited, Unusable
+from bugquarry.llm.replies import RateLimited, UnusableReply
 
 POLL_SECONDS = 1
 
@@ -87,7 +87,7 @@ class Channel:
 def picklable(error: Exception) -> Exception:
     """Return the error as the nearest of our plain error classes, which survive pickling."""
     for kind in type(error).__mro__:
-        if kind in (Unusable, RateLimited) or kind.__module__ == errors.__name__:
+        if kind in (UnusableReply, RateLimited) or kind.__module__ == errors.__name__:
             plain: Exception = kind(str(error))
             return plain
     if errors.is_full_disk(error):  # Another worker may have room.

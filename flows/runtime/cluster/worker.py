@@ -17,7 +17,7 @@ from bugquarry.llm.replies import Model
 from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings, load_settings
-from disk.budget import Budget
+from disk.budget import DiskBudget
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import remove_unstarted
 from flows.runtime.cluster.channel import Abandoned, Channel, picklable
@@ -97,8 +97,8 @@ def _work(order: Order, channel: Channel) -> object:
 
 
 @cache
-def _budget() -> Budget:
-    return Budget(load_settings())
+def _budget() -> DiskBudget:
+    return DiskBudget(load_settings())
 
 
 class _Proxy:

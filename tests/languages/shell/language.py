@@ -5,7 +5,7 @@ The tests of `NAME.sh` are the functions `it_*` in `spec/NAME_spec.sh`.
 
 from pathlib import PurePosixPath
 
-from envbuilder.docker.checkout import KEEP_WHAT_WAS_MADE, checkout_script
+from envbuilder.docker.checkout import IGNORE_INSTALLED_FILES, checkout_script
 from envbuilder.docker.recipe import Layer
 from envbuilder.languages.protocols import EnvironmentSpec, Language
 from envbuilder.runner.script import Driver
@@ -28,7 +28,7 @@ class Shell(Language):
 
     def layers(self, spec, split, environment_patches=""):
         checkout = checkout_script(split.change.base.commit)
-        script = checkout + environment_patches + KEEP_WHAT_WAS_MADE
+        script = checkout + environment_patches + IGNORE_INSTALLED_FILES
         return [Layer(name="task", script=script, needs_checkout=True)]
 
     def is_test(self, path, tree):

@@ -10,7 +10,7 @@ from miners.clones.opening import github_remotes, open_source
 from miners.github.client import GitHub
 from miners.sources import Scope, find
 from tests.stand_ins.github import TOKEN, connection, failing
-from verifier.queue.intake import open_to_statements, take_in
+from verifier.queue.enqueue import enqueue_findings, needing_statements
 from warehouse import queries, spool
 
 
@@ -44,8 +44,8 @@ def mined(repository, settings, to_look_up=list):
 
 
 def taken_in(repository, settings, retry=()):
-    to_look_up = partial(open_to_statements, retry=retry, home=settings.home)
-    return take_in(mined(repository, settings, to_look_up), retry, settings)
+    to_look_up = partial(needing_statements, retry=retry, home=settings.home)
+    return enqueue_findings(mined(repository, settings, to_look_up), retry, settings)
 
 
 def contents(folder):
@@ -152,7 +152,7 @@ def test_a_fork_keeps_its_ids_beside_its_parent(github, hosted, repository, with
     github.host("me/fork", repository, isFork=True, parent=hosted)
     repository.git("remote", "add", "origin", "https://github.com/me/fork")
     mirrored = Settings(home=with_token.home, clone_url=str(repository.path), **github.settings)
-    take_in(find(["acme/project"], None, Scope(), mirrored), [], mirrored)
+    enqueue_findings(find(["acme/project"], None, Scope(), mirrored), [], mirrored)
     taken = taken_in(repository, with_token)
     assert [(each.instance_id, each.reason) for each in taken[-2:]] == [
         ("me__fork-3", "waiting to be built"),

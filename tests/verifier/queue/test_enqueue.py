@@ -10,7 +10,7 @@ from bugquarry.settings import Settings
 from miners.clones.finding import clone_for
 from miners.sources import Findings, Scope, find
 from tests.support import verified
-from verifier.queue import intake
+from verifier.queue import enqueue
 from verifier.queue.due import unfinished
 from warehouse import queries, spool
 
@@ -27,17 +27,19 @@ def test_a_retry_that_cannot_read_its_clone_keeps_the_outcome_and_logs(repositor
     earlier = Result(candidate=failed, logs=[LogEntry(step="install", text="why")])
     spool.put(settings.home, [earlier])
     shutil.rmtree(repository.path)
-    (retried,) = intake.take_in(Findings(candidates=found), [Outcome.ENV_FAILED], settings)
+    (retried,) = enqueue.enqueue_findings(
+        Findings(candidates=found), [Outcome.ENV_FAILED], settings
+    )
     assert retried.outcome == Outcome.ERROR
     result = queries.result_of(settings.home, failed.instance_id)
     assert (result.candidate, result.logs[:1]) == (failed, earlier.logs)
 
 
 def test_a_long_list_that_has_not_changed_is_not_stored_again(settings, found, monkeypatch):
-    monkeypatch.setattr(intake, "_MAX_FULL_TRIAGE", 0)
+    monkeypatch.setattr(enqueue, "_MAX_FULL_TRIAGE", 0)
     stored = []
     for _ in range(2):
-        intake.take_in(Findings(candidates=found), [], settings)
+        enqueue.enqueue_findings(Findings(candidates=found), [], settings)
         stored += queries.ask(settings.home, "SELECT outcome, stored_at FROM store.candidates").rows
     assert stored[0] == stored[1]
     assert stored[0][0] == "pending"
@@ -47,11 +49,11 @@ def test_a_long_list_that_has_not_changed_is_not_stored_again(settings, found, m
 def test_a_candidate_that_triage_rejects_has_a_triage_row(
     repository, settings, found, monkeypatch, max_full_triage
 ):
-    monkeypatch.setattr(intake, "_MAX_FULL_TRIAGE", max_full_triage)
+    monkeypatch.setattr(enqueue, "_MAX_FULL_TRIAGE", max_full_triage)
     repository.commit("Explain (#2)", {"README.md": "Hello\n"})
     repository.commit("Fix with no test (#3)", {"a.py": "x = 2\n"})
     before = datetime.now(UTC)
-    intake.take_in(find([str(repository.path)], None, Scope(), settings), [], settings)
+    enqueue.enqueue_findings(find([str(repository.path)], None, Scope(), settings), [], settings)
     elapsed = (datetime.now(UTC) - before).total_seconds()
 
     pending, docs, untested = (queries.result_of(settings.home, number) for number in "123")
@@ -78,7 +80,7 @@ def restored(settings, found):
 
 
 def test_mining_gives_a_restored_task_its_clone(repository, settings, found, restored):
-    intake.take_in(Findings(candidates=found), [], settings)
+    enqueue.enqueue_findings(Findings(candidates=found), [], settings)
     assert clone_for(restored, settings) == repository.path
     assert queries.result_of(settings.home, restored.instance_id).task == restored
     assert len(unfinished([Outcome.VERIFIED], False, None, settings).candidates) == 1

@@ -9,11 +9,11 @@ from bugquarry.errors import TransientError
 from bugquarry.git import Tree
 from bugquarry.progress import AttemptLog
 from bugquarry.secrets import MirrorUrl
-from envbuilder.docker import mirrors, sandbox
+from envbuilder.docker import install_steps, sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.images import ImageBuilder, StepFailed
-from envbuilder.docker.network import control
+from envbuilder.docker.network import mirrors
 from envbuilder.docker.recipe import Layer
 from envbuilder.docker.system_packages import system_layer
 from envbuilder.languages.python import layers
@@ -147,7 +147,7 @@ def test_an_outage_that_ends_just_before_the_control_costs_nothing(docker, index
 def test_an_index_that_does_not_deliver_in_time_is_our_fault(
     docker, index, tree, monkeypatch, slow, control_seconds
 ):
-    monkeypatch.setattr(control, "_MIN_CONTROL_SECONDS", control_seconds)
+    monkeypatch.setattr(install_steps, "_MIN_CONTROL_SECONDS", control_seconds)
     ended = threading.Event()
     index.fault = lambda path, sound: path.startswith(slow) and ended.wait() and None
     images = builder(docker, index, install_timeout=3)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from bugquarry.records import Candidate, Outcome
 from bugquarry.settings import Settings
-from miners.clones.finding import commits_of, holds
-from miners.dedup.duplicates import set_aside_copies
+from miners.clones.finding import commits_of, has_commits
+from miners.dedup.duplicates import deduplicate
 from miners.dedup.identity import KnownFixes
 from miners.progress import ProgressCounter
 from miners.reverts.flagging import flag_reverted_tasks
@@ -19,7 +19,9 @@ _MAX_FULL_TRIAGE = 200
 _BATCH_SIZE = 2000
 
 
-def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> list[Candidate]:
+def enqueue_findings(
+    findings: Findings, retry: list[Outcome], settings: Settings
+) -> list[Candidate]:
     """Store what is new among the findings, and return all of them as the warehouse has them."""
     spool.put(settings.home, repos=findings.repos)
     related = discovery.related_candidates(settings.home, findings.candidates)
@@ -40,13 +42,13 @@ def take_in(findings: Findings, retry: list[Outcome], settings: Settings) -> lis
 
     queued = {name: _version_to_build(found[name], stored[name], retry, findings) for name in found}
     pending = [each for each in queued.values() if each.outcome == Outcome.PENDING]
-    choice = set_aside_copies(pending, settings)
+    choice = deduplicate(pending, settings)
     changed = {each.instance_id: each for each in choice.to_build + choice.copies}
     flag_reverted_tasks(findings.clones, settings)
     return [changed.get(name, candidate) for name, candidate in queued.items()]
 
 
-def open_to_statements(found: list[Candidate], retry: list[Outcome], home: Path) -> list[Candidate]:
+def needing_statements(found: list[Candidate], retry: list[Outcome], home: Path) -> list[Candidate]:
     """Return the fixes whose issues are worth looking up on GitHub."""
     known = KnownFixes(discovery.related_candidates(home, found))
     return [each for each in found if merging.may_gain_statement(known.match(each), retry)]
@@ -85,7 +87,7 @@ def _replacement_clones(
         if candidate.clone and Path(candidate.clone).is_dir():
             continue
         clone = found[name].clone
-        if clone and holds(Path(clone), commits_of(candidate)):
+        if clone and has_commits(Path(clone), commits_of(candidate)):
             replacements[name] = clone
     return replacements
 
@@ -129,7 +131,7 @@ def _version_to_build(
         if Outcome.VERIFIED in retry and is_correction:
             return found.ended(stored.outcome, stored.reason)
         if is_listed and merging.differs_from(found, stored):
-            findings.complain(
+            findings.report_problem(
                 f"{found.instance_id} is verified with other commits or another statement. "
                 "To replace them, add --retry verified."
             )

@@ -34,7 +34,7 @@ _CLEAR_INDEX_CACHE = 'find "$UV_CACHE_DIR"/simple-* -type f -delete 2>/dev/null 
 
 
 @dataclass(frozen=True)
-class Step:
+class InstallStep:
     """A script that fetches packages."""
 
     name: str
@@ -50,7 +50,7 @@ class Step:
     """Whether the script can run again in a container in which it has failed."""
 
 
-def gist(log: str) -> str:
+def error_summary(log: str) -> str:
     """Return, in one line, the last two lines of a log that most likely say what went wrong."""
     log = re.sub(r"(?m)^Caused by:\n +", "cause: ", log)
     lines = [line.strip(" |") for line in log.splitlines() if line.strip(" |")]
@@ -61,7 +61,7 @@ def gist(log: str) -> str:
 
 
 @contextmanager
-def run_step(step: Step, attempt_log: AttemptLog) -> Iterator[tuple[Sandbox, Exit]]:
+def run_step(step: InstallStep, attempt_log: AttemptLog) -> Iterator[tuple[Sandbox, Exit]]:
     """Run a step, and give its sandbox and its result. A failed result is the candidate's fault.
 
     Raises `TransientError` where the fault is ours. A step that succeeds costs nothing more.
@@ -83,7 +83,7 @@ def run_step(step: Step, attempt_log: AttemptLog) -> Iterator[tuple[Sandbox, Exi
 class _StepRuns:
     """The runs of one step. `stack` holds the sandbox of the latest."""
 
-    def __init__(self, step: Step, attempt_log: AttemptLog, stack: ExitStack) -> None:
+    def __init__(self, step: InstallStep, attempt_log: AttemptLog, stack: ExitStack) -> None:
         self._step = step
         self._attempt_log = attempt_log
         self._stack = stack
@@ -117,7 +117,7 @@ class _StepRuns:
         log = self._results[-1].output
         self._attempt_log.record("control", log)
         name = self._step.name
-        raise TransientError(f"{name} failed in another way each time, last: {gist(log)}")
+        raise TransientError(f"{name} failed in another way each time, last: {error_summary(log)}")
 
 
 def _trimmed(log: str) -> str:
@@ -125,7 +125,7 @@ def _trimmed(log: str) -> str:
     return _VERY_LONG_WORD.sub(r"\1", shorten(log, _MAX_FAILURE_CHARACTERS))
 
 
-def _has_failed(step: Step, done: Exit) -> bool:
+def _has_failed(step: InstallStep, done: Exit) -> bool:
     """Return whether a run failed, or passed only because its script ignores a failed install."""
     if done.status != 0:
         return True
@@ -138,10 +138,12 @@ def _signature(done: Exit) -> str:
     if done.status is None:  # What it printed up to the cap, and which cap came first, is chance.
         return "stopped at a cap"
     without_paths = re.sub(r"(?<![\w:/])/\S+|\.?tmp\w+", "", done.output[-_MAX_LOG_CHARACTERS:])
-    return re.sub(r"\w*\d\w*", "", gist(without_paths))
+    return re.sub(r"\w*\d\w*", "", error_summary(without_paths))
 
 
-def _run_control(step: Step, sandbox: Sandbox, failed: Exit, attempt_log: AttemptLog) -> None:
+def _run_control(
+    step: InstallStep, sandbox: Sandbox, failed: Exit, attempt_log: AttemptLog
+) -> None:
     """Raise `TransientError` unless the step's services deliver their packages whole."""
     request = _probe_request(step, failed)
     sandbox.put(programs.files("probe") | {f"{programs.FOLDER}/request.json": request})
@@ -165,7 +167,7 @@ def _run_control(step: Step, sandbox: Sandbox, failed: Exit, attempt_log: Attemp
     )
 
 
-def _probe_request(step: Step, failed: Exit) -> bytes:
+def _probe_request(step: InstallStep, failed: Exit) -> bytes:
     """Return the JSON that tells the probe what to fetch."""
     request = {
         "services": step.services,
