@@ -10,9 +10,6 @@ from bugquarry.git import Tree
 from envbuilder.languages.protocols import Definition
 from envbuilder.languages.rust.in_image.syntax import ancestors, field_text, syntax_tree, text_of
 
-above = ancestors
-__all__ = ["above", "definitions", "line_range", "literals", "nodes_of", "text_of"]
-
 _SymbolKind = Literal["function", "type", "value"]
 _KINDS: dict[str, _SymbolKind] = {
     "function_item": "function",
