@@ -69,7 +69,8 @@ def test_in_an_install_script(docker, repository, vice, monkeypatch):
     waits_for_the_limit = vice in ("forks", "time")
     if waits_for_the_limit:
         shorten_the_wait_for("rogue", monkeypatch)
-    result = attempt_with(docker, None, repository.fix(FIX), **CAPS)
+    candidate = repository.fix(FIX).but(repo=f"local/{vice}")  # So that no environment is reused.
+    result = attempt_with(docker, None, candidate, **CAPS)
     if waits_for_the_limit:
         assert "It has begun." in result.model_dump_json()
     if result.task:  # The install was killed, and the checkout serves without it.
