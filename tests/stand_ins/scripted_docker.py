@@ -117,6 +117,7 @@ class _ImageBuilder:
             self.docker.builds.append(packages)
             self.docker.on_build(packages)
             self.docker.images[tag] = packages
+        self.reached = tag
         return tag
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from bugquarry.errors import TransientError
 from bugquarry.llm.client import ModelClient
+from bugquarry.llm.loop import Stalled
+from bugquarry.records import Outcome
 from bugquarry.settings import Settings
 from envbuilder.build.builder import MAX_AUTOFIXES
 from envbuilder.build.repair import MAX_FAILED_REPAIRS
@@ -25,6 +27,7 @@ from tests.stand_ins.scripted_docker import (
 from tests.support import attempt_in
 from verifier.pipeline import attempt_candidate
 from verifier.stages.running import run_stage
+from verifier.triage.rules import Rejected
 from verifier.validation.environments import MAX_AUTOFIXES_FOR_TESTS
 
 
@@ -189,6 +192,35 @@ def test_with_no_model_an_untested_fix_keeps_its_image_for_one(kit, scripted):
     assert (result.candidate.outcome, result.candidate.env_built) == ("needs_test", True)
     assert stages(result) == ["triage", "judge", "build"]
     assert len(scripted.images) == 1
+
+
+def test_a_regression_that_a_written_test_reveals_leaves_no_image(
+    kit, scripted, model, monkeypatch
+):
+    def prove(checker, text, judges):
+        raise Rejected(Outcome.REGRESSION, "it breaks test_old.py")
+
+    monkeypatch.setattr("verifier.synthesis.validation.TestChecker.prove", prove)
+    model.turns = [calls("submit", test="def test_it(): ...")]
+    candidate = attempt(scripted, kit.fix(with_test=False), model).candidate
+    assert (candidate.outcome, candidate.reason) == ("regression", "it breaks test_old.py")
+    assert not scripted.images
+
+
+def test_a_repair_does_not_start_from_a_reused_image_that_is_gone(
+    kit, scripted, model, monkeypatch
+):
+    attempt(scripted, kit.fix())
+    scripted.old_test = lambda packages, fixed: lacking("rare")
+    starts = []
+
+    def repair_with_model(builder, *arguments):
+        starts.append(scripted.images.get(builder.state.last_layer))
+        raise Stalled("it gave up")
+
+    monkeypatch.setattr("verifier.stages.repair.repair_with_model", repair_with_model)
+    attempt(scripted, kit.fix("newer", with_test=False), model)
+    assert starts == [["newer"]]
 
 
 def test_a_fault_of_ours_is_raised_and_a_bug_ends_the_candidate(kit, scripted):

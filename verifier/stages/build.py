@@ -44,7 +44,10 @@ def _own_or_else_reused(builder: EnvironmentBuilder) -> Environment:
 
 
 def _reuse_if_it_works(builder: EnvironmentBuilder) -> Environment | None:
+    last_layer = builder.images.reached
     reused = builder.reuse_cached()
     if reused and not builder.run_smoke_test(reused):
         return reused
+    # The reused image is removed when the stage ends, so a repair could not start from it.
+    builder.images.reached = last_layer
     return None

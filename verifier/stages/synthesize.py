@@ -10,7 +10,7 @@ from verifier.stages.running import uses_docker
 from verifier.synthesis.cached_test import CachedTest
 from verifier.synthesis.strategies import find_test
 from verifier.synthesis.validation import NoTestHolds, TestChecker
-from verifier.triage.rules import Fix
+from verifier.triage.rules import Fix, Rejected
 
 
 @uses_docker
@@ -22,6 +22,8 @@ def synthesize(attempt: Attempt, fix: Fix, builder: EnvironmentBuilder, judge: J
     try:
         with TestChecker(builder, fix, fix.language, start) as checker:
             proved, origin = find_test(checker, judge, attempt.cached_test)
+    except Rejected as rejected:  # If it were raised, the image would stay for another try.
+        return attempt.ended(rejected.outcome, rejected.reason)
     except NoTestHolds as failure:
         outcome = Outcome.UNFAITHFUL if failure.unfaithful else candidate.outcome
         return attempt.ended(outcome, f"{candidate.reason}; {failure}")
