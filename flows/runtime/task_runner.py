@@ -21,7 +21,7 @@ from disk.budget import DiskBudget, keep_budget
 from flows.runtime.choose_executor import executor_for
 from flows.runtime.executor import Executor
 from flows.runtime.limits import apply_limits, tag_if_limited
-from flows.runtime.task_runs import Status, TaskOptions, as_task, result_of
+from flows.runtime.task_runs import Status, TaskOptions, as_task, forget_results, result_of
 
 Item = TypeVar("Item", Candidate, Task)
 T = TypeVar("T")
@@ -72,6 +72,7 @@ def for_each(
                 future.wait()
                 item = running.pop(future)
                 result = cast(T | BaseException, result_of(future.state))
+                forget_results()
                 if isinstance(result, STOPS_THE_RUN):
                     blockers.append(result)
                 else:

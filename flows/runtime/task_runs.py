@@ -6,7 +6,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import TaskRun
-from prefect.context import TaskRunContext
+from prefect.context import FlowRunContext, TaskRunContext
 from prefect.states import Cancelled, Completed, Failed
 
 from bugquarry import records
@@ -101,6 +101,17 @@ def result_of(state: State[object]) -> object:
     if isinstance(data, _Box):
         return data.value
     return data
+
+
+def forget_results() -> None:
+    """Drop what the flow run keeps of each finished task run, which would grow without bound.
+
+    Prefect keeps it to draw edges from a result to its users. Ours come from `wait_for`.
+    """
+    context = FlowRunContext.get()
+    if context:
+        context.run_results.clear()
+        context.task_run_assets.clear()
 
 
 def _state(status: Status, box: _Box[T]) -> State[object]:
