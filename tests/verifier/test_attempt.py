@@ -194,7 +194,7 @@ def test_a_module_that_a_dependency_also_ships_comes_from_the_checkout(docker, t
 
 
 @pytest.mark.system
-def test_an_old_setup_py_project_is_mended_by_rules(docker, tmp_path):
+def test_an_old_setup_py_project_is_autofixed_by_rules(docker, tmp_path):
     repository = Repository(tmp_path / "old", day="2023-09-01")
     setup = (
         "from setuptools import setup\nsetup(name='calc', packages=['calc'], "
@@ -206,8 +206,8 @@ def test_an_old_setup_py_project_is_mended_by_rules(docker, tmp_path):
     )
     fix = repository.fix({"calc/__init__.py": FIXED, "tests/test_a.py": tests + NEW_TEST})
     result = attempt(fix, docker)
-    mends = [entry.text for entry in result.logs if entry.step == "autofix"]
-    assert [text.split()[:2] for text in mends] == [["Unpinned", "idna:"], ["Added", "pyyaml"]]
+    autofixes = [entry.text for entry in result.logs if entry.step == "autofix"]
+    assert [text.split()[:2] for text in autofixes] == [["Unpinned", "idna:"], ["Added", "pyyaml"]]
     assert "attrs==23.1.0" in result.task.dockerfile
 
 

@@ -168,22 +168,22 @@ def test_a_time_limit_on_an_overloaded_machine_is_no_outcome(task, docker, monke
         benches.run(task.image, test_spec, task.patch)
 
 
-def test_a_recheck_mends_a_task_that_an_older_proof_let_through(task, docker):
+def test_a_recheck_updates_a_task_that_an_older_proof_let_through(task, docker):
     file = "tests/test_units.py"
     old = [f"{file}::test_weight[lb]"], [f"{file}::test_dated[01%20Foo]", f"{file}::test_expires"]
     test_spec = spec_in(task.eval_script).but(grouped={}).narrowed(old[0] + old[1])
     stored = task.but(
         FAIL_TO_PASS=old[0], PASS_TO_PASS=old[1], eval_script=eval_script(test_spec, Python.driver)
     )
-    mended = check_in_image(docker, stored, task.image, AttemptLog("")).task
-    assert mended.FAIL_TO_PASS == task.FAIL_TO_PASS
-    assert names(mended.PASS_TO_PASS) == [
+    updated = check_in_image(docker, stored, task.image, AttemptLog("")).task
+    assert updated.FAIL_TO_PASS == task.FAIL_TO_PASS
+    assert names(updated.PASS_TO_PASS) == [
         "test_weight[kg]",
         "test_weight[*]",
         "test_dated[1999-12-31]",
         "test_dated[*]",
     ]
-    assert check_in_image(docker, mended, task.image, AttemptLog("")) == (
+    assert check_in_image(docker, updated, task.image, AttemptLog("")) == (
         "verified",
         "it holds",
         None,

@@ -162,7 +162,7 @@ def test_a_dependency_may_be_patched_to_use_the_project(docker, tmp_path):
 
 
 @pytest.mark.system
-def test_a_fix_that_cannot_borrow_compiles_only_the_crates_that_are_new(docker, tmp_path):
+def test_a_fix_that_cannot_reuse_compiles_only_the_crates_that_are_new(docker, tmp_path):
     repository = Repository(tmp_path / "stacked")
     needs = '[features]\nwide = ["ryu"]\n[dependencies]\nitoa = "1"\n'
     manifest = crate("calc", tail=needs + 'ryu = { version = "1", optional = true }\n')

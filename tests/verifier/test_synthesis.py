@@ -1,4 +1,4 @@
-"""Each rung of the ladder, with a scripted model and real Docker."""
+"""Each strategy of synthesis, with a scripted model and real Docker."""
 
 import json
 
@@ -127,7 +127,7 @@ def test_each_kind_of_unfaithful_test_is_refused_with_a_hint(docker, model, stat
         assert hint in told
 
 
-def test_the_ladder_serves_a_fix_whose_own_tests_show_nothing(docker, model, stats):
+def test_synthesis_serves_a_fix_whose_own_tests_show_nothing(docker, model, stats):
     weak = OLD_TEST + "\ndef test_one():\n    assert mean([1]) == 1\n"
     fix = stats.fix({"stats/__init__.py": FIXED, "tests/test_stats.py": weak})
     model.turns = [submit(GOOD)]
