@@ -15,7 +15,7 @@ import pytest
 
 from bugquarry.errors import TransientError
 from bugquarry.settings import Settings
-from flows.runtime.server import embedded_prefect
+from flows.runtime.command_server import prefect_for_command
 from tests.stand_ins.model import ModelServer
 from tests.stand_ins.scripted_docker import FAILED, PASSED, Kit, ScriptedDocker, script_installs
 from tests.support import Repository
@@ -126,5 +126,5 @@ def mine_scripted(folder, model):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    with embedded_prefect(folder / "prefect"), WatchedModel() as server:
+    with prefect_for_command(folder / "home", "run"), WatchedModel() as server:
         print(json.dumps(mine_scripted(folder, server)))
