@@ -5,7 +5,7 @@ They take their settings from the worker's environment, so that none passes thro
 
 import logging
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 from prefect import State, flow, get_run_logger
@@ -25,6 +25,7 @@ from flows.images import push_missing
 from flows.ingest import run_ingestion
 from flows.rechecking import recheck_sample
 from flows.runtime import artifacts
+from flows.runtime.decorator import name_with_time
 from miners.dedup import duplicates
 from verifier.tasks.publishing import publish
 from warehouse import queries
@@ -50,29 +51,25 @@ class _RunLogReporter(ProgressReporter):
         self.say(f"{instance_id}: {outcome} ({reason})")
 
 
-def _name_with_time(word: str) -> Callable[[], str]:
-    return lambda: f"{word} {datetime.now(UTC):%m-%d %H:%M}"
-
-
-@flow(name="hourly-ingest", flow_run_name=_name_with_time("ingest"))
+@flow(name="hourly-ingest", flow_run_name=name_with_time("ingest"))
 def ingest(since: datetime | None = None, until: datetime | None = None) -> State[object]:
     """Read GH Archive, admit repositories, and sweep them for fixes. `since` backfills."""
     return _run(partial(_ingest, since, until), "ingest")
 
 
-@flow(name="reproduce", flow_run_name=_name_with_time("reproduce"))
+@flow(name="reproduce", flow_run_name=name_with_time("reproduce"))
 def reproduce() -> State[object]:
     """Judge, build and verify the candidates that wait."""
     return _run(_reproduce, "run")
 
 
-@flow(name="recheck", flow_run_name=_name_with_time("recheck"))
+@flow(name="recheck", flow_run_name=name_with_time("recheck"))
 def recheck() -> State[object]:
     """Verify a sample of the released tasks again. The next release drops those withdrawn."""
     return _run(_recheck, "recheck")
 
 
-@flow(name="release", flow_run_name=_name_with_time("release"))
+@flow(name="release", flow_run_name=name_with_time("release"))
 def release() -> State[object]:
     """Publish the verified tasks, if any has changed."""
     return _run(_release, "release")

@@ -1,6 +1,7 @@
 """Prefect's `flow`, for flows whose parameters may hold a secret."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow
@@ -26,9 +27,15 @@ def flow(**options: Any) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Make a function a flow. It gets its parameters whole, and Prefect gets them redacted."""
 
     def decorate(function: Callable[P, R]) -> Flow[P, R]:
-        return _RedactingFlow(function, **options)
+        run_name = name_with_time(options["name"])
+        return _RedactingFlow(function, flow_run_name=run_name, **options)
 
     return decorate
+
+
+def name_with_time(word: str) -> Callable[[], str]:
+    """Return what names a flow run after its start, such as `mine 01-31 09:10`."""
+    return lambda: f"{word} {datetime.now(UTC):%m-%d %H:%M}"
 
 
 def _note_secrets_of_urls(value: object, url_type: type[SecretUrl]) -> None:
