@@ -105,13 +105,13 @@ class Attempt(Record):
         return None
 
     @property
-    def needs_repair(self) -> bool:
+    def should_repair(self) -> bool:
         """Whether the environment fails, and a model or an earlier repair is there to try."""
         can_repair = bool(self.candidate.tried_by) or self.cache.has_repair
         return self.may_repair and can_repair and bool(self.failure_log)
 
     @property
-    def needs_test(self) -> bool:
+    def should_synthesize(self) -> bool:
         """Whether the fix's own tests prove nothing, and there is a way to write one."""
         is_unproved = self.candidate.outcome in UNPROVED
         return self.may_synthesize and is_unproved and bool(self.environment)
@@ -119,7 +119,9 @@ class Attempt(Record):
     @property
     def is_rejected(self) -> bool:
         """Whether it has ended without a task."""
-        return not (self.is_pending or self.is_verified or self.needs_repair or self.needs_test)
+        return not (
+            self.is_pending or self.is_verified or self.should_repair or self.should_synthesize
+        )
 
     def ended(self, outcome: Outcome, reason: str) -> Self:
         return self.but(candidate=self.candidate.ended(outcome, reason))

@@ -30,11 +30,11 @@ def run_stages(attempt: Attempt, run: RunStage) -> Attempt:
         attempt = run(build, attempt)
     if attempt.is_pending:
         attempt = run(verify, attempt)
-    if attempt.needs_repair:
+    if attempt.should_repair:
         attempt = run(repair, attempt)
         if attempt.is_pending:
             attempt = run(verify, attempt)
-    if attempt.needs_test:
+    if attempt.should_synthesize:
         attempt = run(synthesize, attempt)
     if attempt.is_verified:
         attempt = run(audit, attempt)

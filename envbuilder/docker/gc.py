@@ -88,7 +88,7 @@ def images_behind(task: Task, platform: str) -> set[str]:
     names = {task.image}
     for recipe in (stored, stored.but(platform=platform)):
         names.add(recipe.tag(task.instance_id))
-        names.update(stage.tag() for stage in recipe.stages()[:-1])
+        names.update(each.tag() for each in recipe.prefixes()[:-1])
     return names
 
 

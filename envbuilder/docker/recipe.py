@@ -62,7 +62,7 @@ class Recipe(Record):
             return self.but(layers=layers)
         return self.but(layers=(*self.layers, *layers))
 
-    def stages(self) -> list["Recipe"]:
+    def prefixes(self) -> list["Recipe"]:
         """Return the recipe up to its first layer, up to its second, and so on."""
         return [self.but(layers=self.layers[: end + 1]) for end in range(len(self.layers))]
 

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field
 
 from bugquarry.records import Record
 from bugquarry.settings import Settings
-from envbuilder.runner.in_image.budget import TESTS_PER_SECOND
+from envbuilder.runner.in_image.budget import TESTS_PER_BUDGET_UNIT
 from envbuilder.runner.in_image.runner import encode_id
 
 SMOKE_TESTS = 20
@@ -117,4 +117,4 @@ class TestSpec(Record):
 
 def budget_in_tests(settings: Settings) -> float:
     """Return how many tests the files that are related to a fix may run between them."""
-    return settings.test_budget * TESTS_PER_SECOND
+    return settings.test_budget * TESTS_PER_BUDGET_UNIT

@@ -24,7 +24,7 @@ from miners.languages import profile_of
 from miners.samples import unpack_samples
 from tests.stand_ins.github_git import GitHost
 from tests.support import ROOT, Repository
-from verifier.triage.rules import triage
+from verifier.triage.rules import triage_candidate
 
 GIT_3 = """
 [init]
@@ -97,7 +97,7 @@ def test_the_samples_are_the_same_under_git_3(config, settings, tmp_path):
     for text in ("", GIT_3):
         config.write_text(text)
         clones = [open_source(str(path), settings) for path in unpack_samples(tmp_path / "demo")]
-        found.append([triage(find_fixes(clone)[0], settings) for clone in clones])
+        found.append([triage_candidate(find_fixes(clone)[0], settings) for clone in clones])
     assert found[0] == found[1]
     assert git(clones[0].path, "rev-parse", "--show-object-format") == b"sha1\n"
 

@@ -115,7 +115,7 @@ def test_collecting_garbage_keeps_what_was_built_for_another_platforms_task(serv
     spool.put(settings.home, [stored])
     ours = theirs.but(platform="linux/amd64")
     unused = f"bugquarry/unused:{DIGEST}"
-    for name in (ours.stages()[0].tag(), ours.tag(stored.task.instance_id), unused):
+    for name in (ours.prefixes()[0].tag(), ours.tag(stored.task.instance_id), unused):
         server.add(name, DockerClient(settings).labels)
     assert free_images(settings, everything=False) == ([unused], [])
 

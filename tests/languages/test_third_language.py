@@ -11,7 +11,7 @@ from envbuilder.languages.patch_script import patch_script
 from envbuilder.languages.protocols import EnvironmentSpec
 from tests.support import ROOT, Command
 from verifier.triage.prefilter import prefilter
-from verifier.triage.rules import read_fix, triage
+from verifier.triage.rules import read_fix, triage_candidate
 from warehouse.dataset import Dataset
 
 THE_LINE = "tests.languages.shell.language:Shell"
@@ -38,7 +38,7 @@ def registered(monkeypatch):
 
 def test_without_its_line_the_language_is_unsupported(repository, settings):
     repository.commit("Start", BASE)
-    assert triage(repository.fix(FIX), settings).outcome == "unsupported_language"
+    assert triage_candidate(repository.fix(FIX), settings).outcome == "unsupported_language"
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_without_its_line_the_language_is_unsupported(repository, settings):
 def test_triage_needs_no_optional_protocol(registered, repository, settings, files, outcome):
     repository.commit("Start", BASE)
     fix = repository.fix(files).but(problem_statement="```\nadd 2 3\n```")
-    candidate = triage(fix, settings)
+    candidate = triage_candidate(fix, settings)
     assert candidate.outcome == outcome
     assert list(prefilter([fix], settings)) in ([candidate], [fix])
 

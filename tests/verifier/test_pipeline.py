@@ -200,7 +200,7 @@ def test_a_regression_that_a_written_test_reveals_leaves_no_image(
     def prove(checker, text, judges):
         raise Rejected(Outcome.REGRESSION, "it breaks test_old.py")
 
-    monkeypatch.setattr("verifier.synthesis.validation.TestChecker.prove", prove)
+    monkeypatch.setattr("verifier.synthesis.checker.TestChecker.prove", prove)
     model.turns = [calls("submit", test="def test_it(): ...")]
     candidate = attempt(scripted, kit.fix(with_test=False), model).candidate
     assert (candidate.outcome, candidate.reason) == ("regression", "it breaks test_old.py")

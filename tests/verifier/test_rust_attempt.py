@@ -142,7 +142,7 @@ def test_a_published_copy_of_the_project_is_older_and_in_the_tasks_layer_alone(d
     task = attempt(repository.fix({"src/lib.rs": FIXED + OLD_TEST + NEW_TEST}), docker).task
     script = "find /opt/vendor /opt/target -maxdepth 3 -name '*itoa-*' -o -name 'libserde_json-*'"
     assert "/opt/vendor/itoa-1.0.14\n" in shell(docker, task.image, script)
-    shared = recipe.parse(task.dockerfile).stages()[-2].tag()
+    shared = recipe.parse(task.dockerfile).prefixes()[-2].tag()
     assert shell(docker, shared, script) == ""
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from bugquarry.settings import Settings
 from verifier.triage.prefilter import prefilter
-from verifier.triage.rules import read_fix, triage
+from verifier.triage.rules import read_fix, triage_candidate
 
 TEST = "def test_a():\n    assert f()\n"
 BASE = {
@@ -49,7 +49,7 @@ FIXED = {"app/core.py": "def f():\n    return 1\n"}
 )
 def test_outcomes_by_rule(repository, settings, files, outcome, reason):
     repository.commit("Start", BASE)
-    candidate = triage(fix := repository.fix(files), settings)
+    candidate = triage_candidate(fix := repository.fix(files), settings)
     assert candidate.outcome == outcome
     assert reason in candidate.reason
     assert list(prefilter([fix], settings)) in ([candidate], [fix])
@@ -76,14 +76,14 @@ def test_the_prefilter_leaves_a_missing_commit_for_triage_to_name(repository, se
 def test_a_huge_file_is_refused_unread(repository):
     repository.commit("Start", BASE | {"app/table.py": "x = 1\n" * 2000})
     fix = repository.fix({"app/table.py": "x = 1\n" * 2000 + "y = 2\n"})
-    assert "too large" in triage(fix, Settings(max_patch_mb=0.001)).reason
-    assert triage(fix, Settings(max_patch_mb=0.002)).outcome == "needs_test"
+    assert "too large" in triage_candidate(fix, Settings(max_patch_mb=0.001)).reason
+    assert triage_candidate(fix, Settings(max_patch_mb=0.002)).outcome == "needs_test"
 
 
 @pytest.mark.parametrize("limit", [{"max_patch_files": 1}, {"max_patch_mb": 1e-5}])
 def test_a_patch_past_a_limit_is_filtered(repository, limit):
     repository.commit("Start", BASE)
-    candidate = triage(repository.fix(FIXED | {"b.py": "1"}), Settings(**limit))
+    candidate = triage_candidate(repository.fix(FIXED | {"b.py": "1"}), Settings(**limit))
     assert candidate.outcome == "filtered"
     assert next(iter(limit)) in candidate.reason
 

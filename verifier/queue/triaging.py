@@ -13,7 +13,7 @@ from bugquarry.settings import Settings
 from miners.clones.finding import clone_for
 from miners.clones.remote import Throttled
 from verifier.triage.prefilter import prefilter
-from verifier.triage.rules import triage
+from verifier.triage.rules import triage_candidate
 
 
 def triage_with_time(candidate: Candidate, settings: Settings) -> Result:
@@ -36,7 +36,7 @@ def _triage_safely(candidate: Candidate, settings: Settings) -> Candidate:
         return candidate
     try:
         clone = clone_for(candidate, settings)
-        triaged = triage(candidate.but(clone=str(clone)), settings)
+        triaged = triage_candidate(candidate.but(clone=str(clone)), settings)
         return triaged.but(clone=candidate.clone)
     except Throttled:
         return candidate  # It is triaged when its turn comes to be built.

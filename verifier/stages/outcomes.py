@@ -4,7 +4,7 @@ from bugquarry.records import Outcome
 from envbuilder.build.environment import BuildFailure, Environment
 from envbuilder.docker import recipe
 from verifier.attempt import Attempt
-from verifier.triage.rules import Fix, needs_test
+from verifier.triage.rules import Fix, ended_without_test
 from verifier.validation.validate import Validation
 
 
@@ -14,7 +14,7 @@ def after_building(attempt: Attempt, fix: Fix, environment: Environment) -> Atte
         return after_failure(attempt, environment, environment.smoke_failure)
     attempt = _in(attempt, environment, None)
     if not fix.test_spec:
-        return attempt.but(candidate=needs_test(attempt.candidate, fix))
+        return attempt.but(candidate=ended_without_test(attempt.candidate, fix))
     return attempt.ended(Outcome.PENDING, "its environment is built")
 
 

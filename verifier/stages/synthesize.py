@@ -8,15 +8,15 @@ from verifier.attempt import Attempt, FixRecord
 from verifier.stages.outcomes import after_validation
 from verifier.stages.running import uses_docker
 from verifier.synthesis.cached_test import CachedTest
+from verifier.synthesis.checker import NoTestHolds, TestChecker
 from verifier.synthesis.strategies import find_test
-from verifier.synthesis.validation import NoTestHolds, TestChecker
 from verifier.triage.rules import Fix, Rejected
 
 
 @uses_docker
 def synthesize(attempt: Attempt, fix: Fix, builder: EnvironmentBuilder, judge: Judge) -> Attempt:
     start = attempt.environment
-    assert start and isinstance(fix.language, WritesTests), "see Attempt.needs_test"
+    assert start and isinstance(fix.language, WritesTests), "see Attempt.should_synthesize"
     attempt = attempt.but(may_synthesize=False)
     candidate = attempt.candidate
     try:

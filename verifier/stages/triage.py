@@ -4,7 +4,7 @@ from bugquarry.progress import AttemptLog
 from envbuilder.languages.protocols import WritesTests
 from verifier.attempt import Attempt, FixRecord
 from verifier.context import StageContext
-from verifier.triage.rules import needs_test, read_fix
+from verifier.triage.rules import ended_without_test, read_fix
 
 
 def triage(attempt: Attempt, context: StageContext, attempt_log: AttemptLog) -> Attempt:
@@ -17,5 +17,5 @@ def triage(attempt: Attempt, context: StageContext, attempt_log: AttemptLog) -> 
         snippets = fix.language.extract_snippets(candidate.problem_statement, fix.split)
         may_synthesize = bool(context.judge.agent or snippets)
     if not (fix.test_spec or may_synthesize or attempt.build_untested):
-        candidate = needs_test(candidate, fix)
+        candidate = ended_without_test(candidate, fix)
     return attempt.but(candidate=candidate, fix=FixRecord.of(fix), may_synthesize=may_synthesize)

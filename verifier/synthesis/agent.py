@@ -13,7 +13,7 @@ from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.runner.agent_shell import AgentShell, Command, task_sandbox
 from judges.judge import Judge
 from verifier.labels import case_of
-from verifier.synthesis.validation import NoTestHolds, ProvedTest, TestChecker, TestRefused
+from verifier.synthesis.checker import NoTestHolds, ProvedTest, TestChecker, TestRefused
 
 _LINES_AROUND = (200, 80, 40, 20, 10)
 

@@ -10,7 +10,7 @@ from envbuilder.docker.images import StepFailed
 from judges.judge import Judge
 from verifier.synthesis.agent import write_test
 from verifier.synthesis.cached_test import CachedTest
-from verifier.synthesis.validation import NoTestHolds, ProvedTest, TestChecker, TestRefused
+from verifier.synthesis.checker import NoTestHolds, ProvedTest, TestChecker, TestRefused
 
 MAX_SNIPPETS = 4
 

@@ -59,7 +59,7 @@ def check_rebuilt(
     except StepFailed as error:
         return CheckResult(Outcome.ENV_FAILED, str(error))
     finally:
-        discard(docker, [stage.tag() for stage in reversed(fresh.stages()[reused:])])
+        discard(docker, [each.tag() for each in reversed(fresh.prefixes()[reused:])])
         discard_volume(docker, builder.cache)
 
 

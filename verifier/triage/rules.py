@@ -37,7 +37,7 @@ class Rejected(Exception):
         self.reason = reason
 
 
-def triage(candidate: Candidate, settings: Settings) -> Candidate:
+def triage_candidate(candidate: Candidate, settings: Settings) -> Candidate:
     """Return the candidate with its language, or with the outcome that rules alone give it."""
     try:
         fix = read_fix(candidate, settings)
@@ -46,10 +46,10 @@ def triage(candidate: Candidate, settings: Settings) -> Candidate:
     candidate = candidate.but(language=fix.language.name)
     if fix.test_spec or _may_get_a_test(candidate, fix, settings):
         return candidate
-    return needs_test(candidate, fix)
+    return ended_without_test(candidate, fix)
 
 
-def needs_test(candidate: Candidate, fix: Fix) -> Candidate:
+def ended_without_test(candidate: Candidate, fix: Fix) -> Candidate:
     """Return the candidate, ended because its fix has no test that can be run."""
     reason = "no test uses the test files that changed" if fix.test_patch else NO_TEST
     return candidate.ended(Outcome.NEEDS_TEST, reason)

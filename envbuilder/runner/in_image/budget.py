@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-TESTS_PER_SECOND = 5
+TESTS_PER_BUDGET_UNIT = 5
 """Turns the setting `test_budget` into a number of tests."""
 _FAILURE_COST = 4
 _HANG_COST = 50

@@ -3,7 +3,7 @@ import pytest
 from envbuilder.languages.python.layout import is_test
 from tests.support import manifest
 from verifier.triage.prefilter import prefilter
-from verifier.triage.rules import read_fix, triage
+from verifier.triage.rules import read_fix, triage_candidate
 
 TEST = "def test_a():\n    assert f()\n"
 CODE = "def f():\n    return 0\n"
@@ -69,7 +69,7 @@ def test_a_patch_may_change_shipped_code_and_no_test(repository, settings):
 def test_a_fix_in_shipped_test_tools_alone_is_a_candidate(repository, settings):
     repository.commit("Start", SHIPPED | TESTS)
     fix = repository.fix({"app/test/client.py": CODE + "x = 1\n", "tests/test_b.py": TEST})
-    assert triage(fix, settings).outcome == "pending"
+    assert triage_candidate(fix, settings).outcome == "pending"
     assert [each.outcome for each in prefilter([fix], settings)] == ["pending"]
 
 

@@ -32,6 +32,6 @@ def test_no_layer_holds_a_copy_of_a_project_that_pip_vendors(docker, repository)
     result = attempt_with(docker, None, fix)
     assert result.task, result.candidate.reason
     recipe = parse(result.task.dockerfile)
-    beneath = [stage.tag() for stage in recipe.stages()[:-1]]
+    beneath = [stage.tag() for stage in recipe.prefixes()[:-1]]
     for image in [ensure_base(docker, recipe.base), *beneath, result.task.image]:
         assert shell(docker, image, LOOK_FOR_COPIES) == "", image
