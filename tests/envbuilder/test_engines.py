@@ -88,7 +88,8 @@ def test_an_engine_that_ignores_the_caps_is_given_no_work(serve, settings):
     serve(caps=False)
     with pytest.raises(DockerError, match="cannot cap memory"), executor_for(settings):
         pass
-    assert "cannot cap memory" in worker.check_machine()
+    with pytest.raises(DockerError, match="cannot cap memory"):
+        worker.check_machine()
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from envbuilder.docker.gc import collect_garbage
 from tests.faults.scenario import assert_no_container, assert_sound, wait_for
 from tests.stand_ins.model import KEY
 from tests.support import NO_DOCKER, free_port, variables
+from tests.ui import until
 from warehouse import queries
 
 pytestmark = [pytest.mark.docker, pytest.mark.system]
@@ -90,7 +91,8 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
     assert "has a fit worker" in miner("doctor", **cluster.variables).stdout
     done = miner("grade", "--gold", **cluster.variables)
     assert "2 resolved" in done.stdout and "building the task layer" in done.stderr
-    assert (newcomer / "clones").exists(), "a worker that has joined takes a share"
+    # The worker that joined has taken a task, after which it keeps its disk budget.
+    until((newcomer / "eviction.lock").exists, seconds=120)
 
 
 def test_a_missing_scheduler_is_named(bugquarry, undisturbed):

@@ -14,7 +14,7 @@ from bugquarry.git import git
 from bugquarry.llm.replies import CallContext
 from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.settings import Settings
-from flows.runtime.cluster import channel, commits, coordinator, pool
+from flows.runtime.cluster import channel, commits, coordinator, fitness
 from tests.stand_ins.image_store import ImageStore
 from tests.stand_ins.model import calls
 from tests.stand_ins.server import Response
@@ -78,7 +78,6 @@ class Cluster(ExitStack):
         worker = self.dask.sync(start)
         self.workers[worker.address] = worker
         self.callback(self.stop_worker, worker.address)
-        self.executor.pool.fit()
         return worker.address
 
     def stop_worker(self, address):
@@ -91,7 +90,7 @@ class Cluster(ExitStack):
 @pytest.fixture
 def cluster(tmp_path, monkeypatch, model):
     monkeypatch.setattr(channel, "POLL_SECONDS", 0.1)
-    monkeypatch.setattr(pool, "REFRESH_SECONDS", 0)
+    monkeypatch.setattr(fitness, "REFRESH_SECONDS", 0)
     monkeypatch.setitem(globals(), "EVENTS", SimpleQueue())
     monkeypatch.setenv("BUGQUARRY_HOME", str(tmp_path / "worker"))
     settings = Settings(home=tmp_path / "home", votes=5, **model.settings)
@@ -133,17 +132,9 @@ def test_one_busy_repository_uses_two_workers_and_each_item_stays_on_its_own(clu
     assert [cluster.run(item, where) for item in [CANDIDATE, OTHER] * 2] == [first, second] * 2
 
 
-def test_a_new_item_avoids_a_worker_that_is_between_two_stages(cluster, monkeypatch):
-    monkeypatch.setattr(pool, "HOLD_SECONDS", 600)
+def test_a_new_item_avoids_a_worker_that_is_between_two_stages(cluster):
     workers = {cluster.add_worker(), cluster.add_worker()}
     assert {cluster.run(CANDIDATE, where), cluster.run(OTHER, where)} == workers
-
-
-def test_a_free_worker_with_the_repositorys_caches_is_preferred(cluster, monkeypatch):
-    monkeypatch.setattr(pool, "HOLD_SECONDS", 0)
-    for _ in range(3):
-        cluster.add_worker()
-    assert len({cluster.run(verified(n).candidate, where) for n in range(1, 6)}) == 1
 
 
 def test_a_task_waits_for_a_worker_of_its_platform_if_the_cluster_has_one(cluster):
@@ -164,6 +155,7 @@ def test_a_candidate_never_moves_to_another_platform(cluster, monkeypatch):
     cluster.add_worker(AMD)
     cluster.stop_worker(first)
     moved = cluster.start(CANDIDATE, where)
+    until(lambda: cluster.dask.scheduler.unrunnable)
     second = cluster.add_worker(ARM)
     assert moved.result() == second
     cluster.stop_worker(second)
@@ -218,8 +210,8 @@ def test_a_worker_whose_docker_dies_is_left_out(cluster):
     cluster.run(CANDIDATE, where)
     sound = cluster.add_worker()
     assert cluster.run(CANDIDATE, partial(lose_docker_on, broken)) == sound
-    assert f"{broken} is left out: Docker is not reachable" in cluster.reporter.lines[0]
     assert cluster.executor.slots() == 1
+    assert f"{broken} is left out: Docker is not reachable" in " ".join(cluster.reporter.lines)
 
 
 def test_a_user_reads_once_why_the_only_worker_is_left_out(cluster):
@@ -230,13 +222,10 @@ def test_a_user_reads_once_why_the_only_worker_is_left_out(cluster):
 
 
 def test_a_worker_with_another_version_is_left_out(cluster, monkeypatch):
-    fit = cluster.add_worker()
-    with monkeypatch.context() as patch:
-        patch.setattr(pool, "VERSION", "9.9")
-        cluster.add_worker()
-    (line,) = cluster.reporter.lines
-    assert "is left out: It has Bugquarry" in line and "Install 9.9 there" in line
-    assert cluster.executor.pool.fit() == {fit: 1}
+    cluster.add_worker()
+    monkeypatch.setattr(fitness, "VERSION", "9.9")
+    with pytest.raises(DockerError, match=r"left out: It has Bugquarry .* Install 9\.9 there"):
+        fitness.Resources(cluster.client).wait_for_workers()
 
 
 def report_for_ever(context):

@@ -4,13 +4,12 @@ import pickle
 from collections.abc import Callable
 from contextlib import closing, suppress
 from contextvars import copy_context
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple, cast
 
-from distributed import get_worker
+from distributed import Reschedule, get_client, get_worker
 
-from bugquarry.errors import BugquarryError
+from bugquarry.errors import BugquarryError, DockerError
 from bugquarry.home import make_home
 from bugquarry.last_used import holding
 from bugquarry.llm.replies import Model
@@ -25,6 +24,8 @@ from flows.runtime.cluster.commits import CommitSender, receive_commits
 from judges.judge import Judge
 from verifier.context import WorkerContext
 
+LEFT_OUT = "bugquarry-left-out"
+"""The topic of Dask events that say why a worker gets no work."""
 SENT_SETTINGS = {
     *("model", "votes", "agent_steps", "agent_timeout", "test_rounds", "candidate_cap"),
     *("prompt_characters", "registry", "memory_mb", "max_processes", "install_timeout"),
@@ -42,58 +43,55 @@ class Order(NamedTuple):
     settings: dict[str, object]
 
 
-@dataclass(frozen=True)
-class Machine:
-    """A worker that is fit for work."""
-
-    platform: str
-    repos: set[str]
-    """The repositories that it has worked on, and so has the caches of."""
-
-
-def check_machine() -> Machine | str:
-    """Return a description of this machine, or the reason why it can do no work."""
-    try:
-        settings = load_settings()
-        docker = DockerClient(settings)
-        with docker.translating_errors():
-            docker.require_caps()
-            remove_unstarted(docker)
-    except (BugquarryError, OSError) as error:
-        return str(error)
-    repos = {mark.name.replace("+", "/") for mark in settings.home.glob("repos/*")}
-    return Machine(docker.platform, repos)
+def check_machine() -> str:
+    """Return this machine's platform. Raises if its Docker cannot run a sandbox."""
+    docker = DockerClient(load_settings())
+    with docker.translating_errors():
+        docker.require_caps()
+        remove_unstarted(docker)
+    return docker.platform
 
 
-def run(key: str, order: bytes) -> None:
+def run(key: str, order: bytes, _anchor: object) -> None:
     """Do a pickled `Order` as the Dask task with this key, and then keep the disk budget.
 
     The result goes through the channel. If Dask held it, losing it would run the work again.
     """
-    address = get_worker().address
     with closing(Channel(key)) as channel, suppress(Abandoned):
-        channel.call("work", "started", key, address)
+        channel.call("work", "started", get_worker().address)
+        platform = ""
         try:
-            result = copy_context().run(_work, pickle.loads(order), channel)
+            platform, result = copy_context().run(_work, pickle.loads(order), channel)
         except Exception as error:
             result = picklable(error)
-        channel.call("work", "finished", address, result)
+        if isinstance(result, DockerError):
+            _withdraw(result)
+            raise Reschedule
+        channel.call("work", "finished", result, platform)
     with suppress(BugquarryError, OSError):
         _budget().keep_if_due()
 
 
-def _work(order: Order, channel: Channel) -> object:
+def _withdraw(error: DockerError) -> None:
+    """Tell the scheduler that this worker has none of our resources. The next run checks again."""
+    worker = get_worker()
+    worker.log_event(LEFT_OUT, f"The worker {worker.address} is left out: {error}")
+    # The worker's own count stays, so that tasks in its queue start, fail and move on too.
+    none = {name: 0 for name in worker.state.total_resources if name.startswith("bugquarry ")}
+    get_client().sync(worker.scheduler.set_resources, worker=worker.address, resources=none)
+
+
+def _work(order: Order, channel: Channel) -> tuple[str, object]:
+    """Return the platform on which the work ran, and its result."""
     settings = load_settings().model_copy(update=order.settings)
     make_home(settings.home)
-    (settings.home / "repos").mkdir(exist_ok=True)
-    (settings.home / "repos" / order.item.repo.replace("/", "+")).touch()
     reporter.set(cast(ProgressReporter, _Proxy(channel, "reporter")))
     judge = Judge(cast(Model, _ModelProxy(channel, settings))) if settings.model else Judge()
     sender = cast(CommitSender, _Proxy(channel, "commits"))
     clone = partial(receive_commits, order.item, settings.home, sender)
     docker = DockerClient(settings)
     with holding(), docker.translating_errors():
-        return order.work(WorkerContext(settings, judge, clone, docker))
+        return docker.platform, order.work(WorkerContext(settings, judge, clone, docker))
 
 
 @cache
