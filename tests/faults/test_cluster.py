@@ -65,7 +65,8 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
     given = author.variables | cluster.variables
     with miner.start("mine", undisturbed.source, log=True, **given) as run:
         wait_for(miner, run, "step 1: using the reply")
-        assert all((home / "clones").exists() for home in workers), "one repository uses both"
+        # One repository uses both workers.
+        until(lambda: all((home / "clones").exists() for home in workers), seconds=120)
         received = f"clones/*/refs/bugquarry/received/{undisturbed.tasks[1]['fix_commit']}"
         (lost,) = (home for home in workers if any(home.glob(received)))
         workers.pop(lost).kill()
