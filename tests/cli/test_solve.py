@@ -72,6 +72,7 @@ def copy(mined, bugquarry):
     return bugquarry
 
 
+@pytest.mark.slow
 def test_distill_learns_on_one_repository_and_measures_on_the_other(copy, model):
     given = variables(**model.settings)
     study = copy.json("distill", "--test-repo", "local/beta", **given)

@@ -133,6 +133,7 @@ BUILT = {
 
 
 @pytest.mark.usefixtures("rust_layers")
+@pytest.mark.slow
 def test_every_input_of_the_build_takes_effect_though_it_looks_old(docker, tmp_path):
     repository = Repository(tmp_path / "built")
     repository.commit("Start", BUILT)

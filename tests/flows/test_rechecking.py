@@ -129,7 +129,7 @@ def test_a_rotted_recipe_withdraws_a_task_only_with_no_working_image(bugquarry, 
 
 
 @pytest.mark.docker
-@pytest.mark.system
+@pytest.mark.slow
 def test_a_broken_index_costs_no_task_and_no_outcome(bugquarry, stored, tmp_path):
     home = bugquarry.home
     with FileServer(tmp_path) as server:  # It answers 404 for every package.

@@ -306,6 +306,7 @@ def test_a_row_corrects_a_candidate_and_rows_that_name_one_number_stay_apart(
 
 
 @pytest.mark.docker
+@pytest.mark.slow
 def test_mine_builds_the_copy_where_the_original_cannot_be_built(
     tmp_path, bugquarry, shared_layers, clean_up
 ):

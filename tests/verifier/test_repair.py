@@ -49,6 +49,7 @@ def test_a_repair_builds_from_clean_spares_the_source_and_serves_other_fixes(doc
     assert attempt_with(docker, None, second).task.environment_setup_commit == first.fix_commit
 
 
+@pytest.mark.slow
 def test_what_rules_left_is_taken_up_once_when_a_model_comes(
     bugquarry, model, kit, shared_layers, clean_up
 ):

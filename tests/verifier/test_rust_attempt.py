@@ -161,7 +161,7 @@ def test_a_dependency_may_be_patched_to_use_the_project(docker, tmp_path):
     assert result.task.FAIL_TO_PASS == ["cfg-if/lib::sum"]
 
 
-@pytest.mark.system
+@pytest.mark.slow
 def test_a_fix_that_cannot_reuse_compiles_only_the_crates_that_are_new(docker, tmp_path):
     repository = Repository(tmp_path / "stacked")
     needs = '[features]\nwide = ["ryu"]\n[dependencies]\nitoa = "1"\n'

@@ -80,6 +80,7 @@ def test_the_model_refines_its_test_on_both_sides_results(docker, model, fix):
     assert json.loads(saved.read_text())["messages"][-1]["content"] == "Done."
 
 
+@pytest.mark.slow
 def test_only_a_change_of_environment_shows_some_bugs(docker, model, stats):
     """The code takes another path where an optional package is there."""
     code = "def load(text):\n    try:\n        import tomli_w\n    except ImportError:\n"

@@ -23,7 +23,7 @@ def test_a_copy_that_cannot_be_removed_ends_the_autofixes():
 
 
 @pytest.mark.docker
-@pytest.mark.system
+@pytest.mark.slow
 def test_no_layer_holds_a_copy_of_a_project_that_pip_vendors(docker, repository):
     modules = {f"src/tomli/{name}.py": "x = 0\n" for name in ("__init__", "_parser", "_re")}
     repository.commit("Start", {"pyproject.toml": manifest("tomli"), **modules})
