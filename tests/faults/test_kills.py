@@ -76,7 +76,8 @@ def test_ingesting(bugquarry, archive, github, author, tmp_path, sign):
         clone = Repository(tmp_path / "mirror" / name)
         files = {"README.md": f"{name}, an agent\n", "kit.py": "import openai\n", "test_kit.py": ""}
         clone.commit("Start", files)
-        fix = {"kit.py": "import openai\nx = 1\n", "test_kit.py": "def test_x(): ...\n"}
+        # Each fix differs, as only one of several copies would stay pending.
+        fix = {"kit.py": f"import openai\nx = {number}\n", "test_kit.py": "def test_x(): ...\n"}
         github.host(name, clone).fix(2, clone.commit("Fix", fix))
         archive.publish(start + timedelta(hours=number), [merge(name)])
     mirror = f"{tmp_path}/mirror/{{owner}}/{{name}}"
