@@ -33,6 +33,13 @@ class Cost(NamedTuple):
     """The most memory that it held."""
 
 
+class MachineCost(NamedTuple):
+    """What the whole machine spent while a command ran, the container engine included."""
+
+    seconds: float
+    cpu_seconds: float
+
+
 class Ratio(NamedTuple):
     """One row of a benchmark's table: our cost and the baseline's for the same work."""
 
@@ -69,6 +76,19 @@ def cost_of(
     if done.returncode:
         raise BugquarryError(f"{' '.join(words)} failed.")
     return Cost(*map(float, done.stdout.split()))
+
+
+def machine_cpu_seconds() -> float:
+    """Return how long all of a Linux machine's CPUs have been busy."""
+    user, nice, system, _, _, irq, soft_irq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + soft_irq) / os.sysconf("SC_CLK_TCK")
+
+
+def machine_cost_of(command: Sequence[object], variables: Mapping[str, str]) -> MachineCost:
+    """Run a command, which must succeed, on an otherwise idle machine."""
+    before = machine_cpu_seconds()
+    seconds = cost_of(command, variables).seconds
+    return MachineCost(seconds, machine_cpu_seconds() - before)
 
 
 def show(ratios: Sequence[Ratio], facts: Mapping[str, object] = {}) -> None:

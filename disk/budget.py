@@ -16,6 +16,7 @@ from bugquarry.places import note_places
 from bugquarry.progress import reporter
 from bugquarry.settings import Settings
 from bugquarry.text import counted
+from disk.leftovers import without_leftovers
 from disk.prefect_history import history_by_day, homes_in_history
 from disk.safekeeping import Safekeeping
 from envbuilder.docker.client import DockerClient
@@ -65,7 +66,8 @@ def _evict_images_and_clones(settings: Settings, room: float) -> list[Evictable]
     try:
         docker = DockerClient(settings)
         with docker.translating_errors():
-            images = [_guarded(image, docker, safekeeping) for image in disk_usage(docker)]
+            kept = without_leftovers(disk_usage(docker), idle_seconds=_GRACE_SECONDS)
+            images = [_guarded(image, docker, safekeeping) for image in kept]
             return _evict(images + folders, room)
     except (DockerError, TransientError):  # A coordinator needs no Docker.
         return _evict(folders, room)

@@ -1,30 +1,32 @@
-"""Grading one patch: apply it, run the task's tests, and check a failure against the real fix."""
+"""Grading patches: apply each, run the task's tests, and check a failure against the real fix."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bugquarry.errors import TransientError
+from bugquarry.git import Tree
 from bugquarry.progress import MAX_LOG_CHARACTERS, AttemptLog
 from bugquarry.records import Grade, Task
 from bugquarry.text import counted, shorten, storable
 from envbuilder.docker import sandbox
 from envbuilder.docker.checkout import copy_checkout
 from envbuilder.docker.client import DockerClient
-from envbuilder.languages.registry import language_named
-from envbuilder.runner.host import run_in, run_tests
 from envbuilder.runner.in_image.hidden import is_hidden
 from envbuilder.runner.report import TestReport
-from envbuilder.runner.script import spec_in
 from evaluation.applying import Applied, DoesNotApply, apply_patch
 from evaluation.compile_errors import codes_in
 from evaluation.localisation import recall_of
 from evaluation.metrics import GOLD
 from evaluation.neighbours import find_broken_tests
+from evaluation.patch_runs import PatchRunner, RunSpec
 
 MAX_KEPT_CHARACTERS = 200_000
+MIN_PATCHES_TO_WARM_UP = 4
 _MAX_SHOWN_FILES = 300
 
 
@@ -34,119 +36,147 @@ class _Tested(NamedTuple):
     """The run stalled, overran or broke off. A patch can cause that, and so can the machine."""
 
 
-def grade_patch(grade: Grade, task: Task, docker: DockerClient) -> Grade:
-    """Return an ungraded patch's grade with its verdict filled in.
+def grade_patches(grades: Sequence[Grade], task: Task, docker: DockerClient) -> list[Grade]:
+    """Return the grades of ungraded patches for one task, with their verdicts filled in.
 
-    The task's image must be present. Raises `TransientError` if the fault is the machine's.
+    The task's image must be present. Raises `TransientError` if a fault is the machine's.
     """
-    started = time.monotonic()
-    with docker.translating_errors():
-        tested = _test_in_new_container(grade, task, docker)
+    with docker.translating_errors(), PatchRunner(docker, task) as runner:
+        if len(grades) >= MIN_PATCHES_TO_WARM_UP:
+            runner.warm_up()
+        grader = _Grader(runner)
+        results = [grader.test(grade) for grade in grades]
+        for tested in results:
+            if tested.grade.failed_tests and not grader.patch_is_to_blame(tested):
+                raise TransientError(f"the real fix fails here too, and {tested.grade.reason}")
+    return [tested.grade for tested in results]
+
+
+class _Grader:
+    """Tests one task's patches. They share a copy of the base commit, and one control."""
+
+    def __init__(self, runner: PatchRunner) -> None:
+        self._runner = runner
+        self._task = runner.task
+        self._log = AttemptLog(runner.task.instance_id)
+
+    def test(self, grade: Grade) -> _Tested:
+        """Test a patch. If the machine may have disturbed that, test it again."""
+        started = time.monotonic()
+        tested = self._test_once(grade, fresh=False)
         if tested.disturbed:
-            tested = _test_in_new_container(grade, task, docker)
-        if tested.grade.failed_tests and not _patch_is_to_blame(tested, task, docker):
-            raise TransientError(f"the real fix fails here too, and {tested.grade.reason}")
-    return tested.grade.but(
-        patch=shorten(tested.grade.patch, MAX_KEPT_CHARACTERS),
-        seconds=round(time.monotonic() - started, 1),
-        graded_at=datetime.now(UTC),
-    )
+            tested = self._test_once(grade, fresh=True)
+        finished = tested.grade.but(
+            patch=shorten(tested.grade.patch, MAX_KEPT_CHARACTERS),
+            seconds=round(time.monotonic() - started, 1),
+            graded_at=datetime.now(UTC),
+        )
+        return tested._replace(grade=finished)
 
+    def patch_is_to_blame(self, tested: _Tested) -> bool:
+        """Return whether the real fix, here and now, passes a test that the patch has failed."""
+        if tested.grade.model == GOLD:
+            return not tested.disturbed  # It is the control itself, so its failure is the task's.
+        return not set(tested.grade.failed_tests).isdisjoint(self._control.having("passed"))
 
-def _patch_is_to_blame(tested: _Tested, task: Task, docker: DockerClient) -> bool:
-    """Return whether the real fix, here and now, passes a test that the patch has failed."""
-    if tested.grade.model == GOLD:
-        return not tested.disturbed  # It is the control itself, so its failure is the task's.
-    AttemptLog(task.instance_id).begin("running the real fix as a control")
-    control = run_tests(docker, task.image, task.eval_script, task.patch)
-    return not set(tested.grade.failed_tests).isdisjoint(control.having("passed"))
+    @cached_property
+    def _control(self) -> TestReport:
+        self._log.begin("running the real fix as a control")
+        return self._runner.run(self._runner.test_spec, self._task.patch)
 
+    @cached_property
+    def _checkout(self) -> tuple[Tree, list[str]]:
+        """The base commit as the image has it, and the paths that the install has added."""
+        folder = Path(self._runner.enter_context(TemporaryDirectory()))
+        with sandbox.offline(self._runner.docker, self._task.image) as box:
+            return copy_checkout(box, self._task.base_commit, folder)
 
-def _test_in_new_container(grade: Grade, task: Task, docker: DockerClient) -> _Tested:
-    with sandbox.offline(docker, task.image) as box, TemporaryDirectory() as folder:
-        if grade.patch == task.patch:
-            the_real_fix = grade.but(file_recall=1, function_recall=1)
-            return _run_graded_tests(the_real_fix, task, box, task.patch)
-        return _apply_and_test(grade, task, box, Path(folder))
+    @cached_property
+    def _real_fix(self) -> Applied:
+        base, _ = self._checkout
+        return apply_patch(base, self._task.patch, self._runner.language.owns)
 
+    def _test_once(self, grade: Grade, *, fresh: bool) -> _Tested:
+        if grade.patch == self._task.patch:
+            with self._runner.with_patch(grade.patch, fresh=fresh) as run:
+                return self._run_graded_tests(grade.but(file_recall=1, function_recall=1), run)
 
-def _apply_and_test(grade: Grade, task: Task, box: sandbox.Sandbox, folder: Path) -> _Tested:
-    language = language_named(task.language)
-    test_spec = spec_in(task.eval_script).model_dump(include={"hidden", "spared"})
+        self._log.begin("applying the patch")
+        language = self._runner.language
+        base, installed = self._checkout
+        try:
+            given = apply_patch(base, grade.patch, self._is_graded_code, installed)
+        except DoesNotApply as cause:
+            reason = f"the patch does not apply: {cause}"
+            return _Tested(grade.but(status="unresolved", reason=reason))
 
-    def is_graded(path: str) -> bool:
-        """The runner restores all other files over the patch."""
-        return not is_hidden(path, test_spec, language.steering)
+        changed = [path for path in given.paths if self._is_graded(path) and path in base]
+        added = [path for path in given.paths if self._is_graded(path) and path not in base]
+        # New files are often scratch. They go last, where a judge's prompt may cut them.
+        shown = [given.change.patch(paths[:_MAX_SHOWN_FILES]) for paths in (changed, added)]
+        recall = recall_of(self._real_fix, given, language)
+        grade = grade.but(
+            patch="".join(shown),
+            left_out=given.left_out[:_MAX_SHOWN_FILES],
+            file_recall=recall.files,
+            function_recall=recall.functions,
+        )
 
-    def is_graded_code(path: str) -> bool:
-        return language.owns(path) and is_graded(path)
-
-    AttemptLog(task.instance_id).begin("applying the patch")
-    base, installed = copy_checkout(box, task.base_commit, folder)
-    real = apply_patch(base, task.patch, language.owns)
-    try:
-        given = apply_patch(base, grade.patch, is_graded_code, installed)
-    except DoesNotApply as cause:
-        return _Tested(grade.but(status="unresolved", reason=f"the patch does not apply: {cause}"))
-
-    changed = [path for path in given.paths if is_graded(path) and path in base]
-    added = [path for path in given.paths if is_graded(path) and path not in base]
-    # New files are often scratch. They go last, where a judge's prompt may cut them.
-    shown = [given.change.patch(paths[:_MAX_SHOWN_FILES]) for paths in (changed, added)]
-    recall = recall_of(real, given, language)
-    grade = grade.but(
-        patch="".join(shown),
-        left_out=given.left_out[:_MAX_SHOWN_FILES],
-        file_recall=recall.files,
-        function_recall=recall.functions,
-    )
-
-    tested = _run_graded_tests(grade, task, box, given.patch)
-    beyond_the_fix = [path for path in changed if language.owns(path) and path not in real.paths]
-    if beyond_the_fix and tested.grade.status == "resolved":
-        return _run_other_tests(tested, task, box, given, beyond_the_fix)
-    return tested
-
-
-def _run_graded_tests(grade: Grade, task: Task, box: sandbox.Sandbox, patch: str) -> _Tested:
-    AttemptLog(task.instance_id).begin("running the tests")
-    try:
-        with box.docker.translating_errors():
-            report = run_in(box, task.eval_script, patch)
-        disturbed = report.disturbed
-    except TransientError as error:
-        report = TestReport(stopped=True, log=f"{error}\nerror: broke off")
-        disturbed = True
-    passed = set(report.having("passed"))
-    failed = [test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if test not in passed]
-    compile_errors = codes_in(report)
-    grade = grade.but(
-        status="unresolved" if failed else "resolved",
-        reason=_reason(task, report, failed, compile_errors),
-        failed_tests=failed,
-        compile_errors=compile_errors,
-        log=shorten(storable(report.log), MAX_LOG_CHARACTERS),
-    )
-    return _Tested(grade, disturbed)
-
-
-def _run_other_tests(
-    tested: _Tested, task: Task, box: sandbox.Sandbox, given: Applied, paths: list[str]
-) -> _Tested:
-    """Add to a resolved grade the ungraded tests that the patch breaks in these files."""
-    grade = tested.grade
-    AttemptLog(task.instance_id).begin("running the tests of the other changed files")
-    try:
-        with box.docker.translating_errors():
-            language = language_named(task.language)
-            broken = find_broken_tests(box, task, given.change, paths, language)
-    except TransientError:
-        reason = f"{grade.reason}, but the run of its other files' tests broke off"
-        return _Tested(grade.but(reason=reason), disturbed=True)
-    if not broken:
+        beyond_the_fix = [
+            path for path in changed if language.owns(path) and path not in self._real_fix.paths
+        ]
+        with self._runner.with_patch(given.patch, fresh=fresh) as run:
+            tested = self._run_graded_tests(grade, run)
+            if beyond_the_fix and tested.grade.status == "resolved":
+                return self._run_other_tests(tested, run, given, beyond_the_fix)
         return tested
-    reason = f"{grade.reason}, but it breaks {broken[0]}, which is not graded"
-    return _Tested(grade.but(broken_tests=broken, reason=reason), tested.disturbed)
+
+    def _is_graded(self, path: str) -> bool:
+        """The runner restores all other files over the patch."""
+        test_spec = self._runner.test_spec.model_dump(include={"hidden", "spared"})
+        return not is_hidden(path, test_spec, self._runner.language.steering)
+
+    def _is_graded_code(self, path: str) -> bool:
+        return self._runner.language.owns(path) and self._is_graded(path)
+
+    def _run_graded_tests(self, grade: Grade, run: RunSpec) -> _Tested:
+        task = self._task
+        self._log.begin("running the tests")
+        try:
+            with self._runner.docker.translating_errors():
+                report = run(self._runner.test_spec)
+            disturbed = report.disturbed
+        except TransientError as error:
+            report = TestReport(stopped=True, log=f"{error}\nerror: broke off")
+            disturbed = True
+        passed = set(report.having("passed"))
+        failed = [test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if test not in passed]
+        compile_errors = codes_in(report)
+        grade = grade.but(
+            status="unresolved" if failed else "resolved",
+            reason=_reason(task, report, failed, compile_errors),
+            failed_tests=failed,
+            compile_errors=compile_errors,
+            log=shorten(storable(report.log), MAX_LOG_CHARACTERS),
+        )
+        return _Tested(grade, disturbed)
+
+    def _run_other_tests(
+        self, tested: _Tested, run: RunSpec, given: Applied, paths: list[str]
+    ) -> _Tested:
+        """Add to a resolved grade the ungraded tests that the patch breaks in these files."""
+        grade = tested.grade
+        self._log.begin("running the tests of the other changed files")
+        try:
+            with self._runner.docker.translating_errors():
+                broken = find_broken_tests(self._runner, run, given.change, paths)
+        except TransientError:
+            reason = f"{grade.reason}, but the run of its other files' tests broke off"
+            return _Tested(grade.but(reason=reason), disturbed=True)
+        if not broken:
+            return tested
+        reason = f"{grade.reason}, but it breaks {broken[0]}, which is not graded"
+        return _Tested(grade.but(broken_tests=broken, reason=reason), tested.disturbed)
 
 
 def _reason(task: Task, report: TestReport, failed: list[str], compile_errors: list[str]) -> str:

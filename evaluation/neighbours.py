@@ -1,41 +1,34 @@
 """Running the tests of files that a patch changes and the real fix does not. No task lists them."""
 
 from bugquarry.patches import Change
-from bugquarry.records import Task
-from envbuilder.docker.sandbox import Sandbox
-from envbuilder.languages.protocols import Language, Split
-from envbuilder.runner.host import run_in, run_tests
-from envbuilder.runner.script import eval_script, spec_in
+from envbuilder.languages.protocols import Split
+from evaluation.patch_runs import PatchRunner, RunSpec
 
 
 def find_broken_tests(
-    box: Sandbox, task: Task, change: Change, paths: list[str], language: Language
+    runner: PatchRunner, run_with_patch: RunSpec, change: Change, paths: list[str]
 ) -> list[str]:
-    """Return the tests of `paths` that pass with the real fix, and fail twice with the patch.
-
-    `box` must hold the patch already.
-    """
+    """Return the tests of `paths` that pass with the real fix, and fail twice with the patch."""
+    task = runner.task
     unchanged = Change(change.clone, task.base_commit, task.base_commit)
-    nearby = language.select_tests(Split(unchanged, paths, []), box.docker.settings)
+    nearby = runner.language.select_tests(Split(unchanged, paths, []), runner.docker.settings)
     if not nearby.suites:
         return []
-    graded = spec_in(task.eval_script)
-    test_spec = graded.but(
+    test_spec = runner.test_spec.but(
         suites=nearby.suites,
         related=nearby.related,
         budgets=nearby.budgets,
-        configs=nearby.configs | graded.configs,
+        configs=nearby.configs | runner.test_spec.configs,
         touched=[],
         only=None,
     )
-    script = eval_script(test_spec, language.driver)
-    first = run_in(box, script)
+    first = run_with_patch(test_spec)
     results = first.tests | first.collection_errors
     if not any(result.status == "failed" for result in results.values()):
         return []
-    control = run_tests(box.docker, task.image, script, task.patch)
+    control = runner.run(test_spec, task.patch)
     suspects = [test for test in control.having("passed") if first.fails(test)]
     if not suspects:
         return []
-    second = run_in(box, eval_script(test_spec.narrowed(suspects), language.driver))
+    second = run_with_patch(test_spec.narrowed(suspects))
     return [test for test in suspects if second.fails(test)]

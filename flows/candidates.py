@@ -7,6 +7,7 @@ from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Outcome, Result
 from bugquarry.secrets import explain
 from bugquarry.settings import Settings
+from disk.leftovers import remove_leftovers
 from flows.runtime.executor import Executor
 from flows.runtime.task_runner import for_each
 from flows.runtime.task_runs import Status, TaskOptions, outcome_status
@@ -32,6 +33,9 @@ def attempt_all(due: list[Candidate], settings: Settings, *, build_all: bool = F
                 _note(progress, candidate, result, settings)
         except (DockerError, TransientError, UsageError) as error:
             progress.blocker = error
+    load_spool(settings.home)
+    if due:
+        remove_leftovers(settings)
     return progress
 
 
@@ -70,4 +74,3 @@ def _note(
         store_result(candidate, Result(candidate=result), settings)
     progress.done[result.instance_id] = result
     reporter.get().finished(result.instance_id, result.outcome, result.reason)
-    load_spool(settings.home)

@@ -10,7 +10,7 @@ from bugquarry.progress import reporter
 from bugquarry.records import Grade, Task
 from bugquarry.secrets import explain
 from bugquarry.settings import Settings, load_settings
-from evaluation.grading import grade_patch
+from evaluation.grading import grade_patches
 from evaluation.grading_run import Graded, GradingRun, PatchToTest
 from evaluation.prediction_set import load_predictions
 from evaluation.run_store import current_results
@@ -80,7 +80,7 @@ def grade_each(patches: list[PatchToTest], settings: Settings) -> Iterator[Grade
 def grade_at(blank: Grade, task: Task, context: WorkerContext) -> Grade:
     """Grade one patch on a worker, which first pulls or builds the task's image."""
     task = ready_to_run(context.docker, task, context.clone)
-    return grade_patch(blank, task, context.docker)
+    return grade_patches([blank], task, context.docker)[0]
 
 
 def _status(grade: Grade) -> Status:

@@ -19,7 +19,7 @@ from bugquarry.settings import Settings
 from envbuilder.docker import sandbox
 from envbuilder.docker.client import DockerClient
 from envbuilder.languages.protocols import Split
-from evaluation.grading import grade_patch
+from evaluation.grading import grade_patches
 from evaluation.runs import ungraded
 from judges.judge import Judge
 from verifier.context import WorkerContext
@@ -239,4 +239,4 @@ def graded(number, status="resolved", run="first", **changes):
 
 def grade_of(docker, task, patch):
     prediction = Prediction(instance_id=task.instance_id, model="agent", patch=patch)
-    return grade_patch(ungraded(prediction, task, "run", docker.settings), task, docker)
+    return grade_patches([ungraded(prediction, task, "run", docker.settings)], task, docker)[0]

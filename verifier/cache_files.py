@@ -29,6 +29,7 @@ class _EnvironmentFile(Record):
     plan: dict[str, JsonValue]
     amendments: list[EnvironmentPatch] = []
     platform: str | None = None
+    has_task: bool = False
 
 
 def load(home: Path, attempt: Attempt) -> Attempt:
@@ -46,6 +47,7 @@ def load(home: Path, attempt: Attempt) -> Attempt:
                     spec=spec_type.model_validate(stored.plan),
                     patches=stored.amendments,
                     platform=stored.platform,
+                    has_task=stored.has_task,
                 )
             )
     failed_repairs = [
@@ -87,6 +89,7 @@ def _store_environment(folder: Path, cached: CachedEnvironment) -> None:
         plan=cached.spec.model_dump(mode="json"),
         amendments=cached.patches,
         platform=cached.platform,
+        has_task=cached.has_task,
     )
     name = f"{cached.commit}-{architecture_of(cached.platform or USUAL_PLATFORM)}.json"
     atomic_write(folder / name, stored.model_dump_json())

@@ -1,17 +1,23 @@
 """What a stage may use besides its records. Neither context has a warehouse."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bugquarry.git import Tree
 from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
-from envbuilder.docker import sandbox
+from envbuilder.docker import compiler_cache, sandbox
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import discard
 from envbuilder.docker.images import ImageBuilder
+from envbuilder.docker.recipe import Recipe
+from envbuilder.languages.protocols import Language
+from envbuilder.runner.host import StartSandbox
+from envbuilder.runner.script import Driver
+from envbuilder.runner.warm.container import WarmContainer, warm_container
 from judges.judge import Judge
 
 
@@ -35,9 +41,20 @@ class WorkerContext(StageContext):
         """Return what builds the images of one commit."""
         return ImageBuilder(self.docker, repo, tree, attempt_log)
 
-    def sandbox(self, image: str) -> AbstractContextManager[sandbox.Sandbox]:
-        """Start an offline container, in which tests can run."""
-        return sandbox.offline(self.docker, image)
+    @contextmanager
+    def sandboxes(self, repo: str, language: Language) -> Iterator[StartSandbox]:
+        """Give a function that starts offline containers. A compiler keeps its cache among them."""
+        if not language.compiles:
+            yield partial(sandbox.offline, self.docker)
+            return
+        with compiler_cache.lease(self.docker, repo) as cache:
+            yield partial(compiler_cache.sandbox_with, self.docker, cache)
+
+    def warm_container(
+        self, driver: Driver, repo: str, image: str, recipe: Recipe
+    ) -> AbstractContextManager[WarmContainer]:
+        """Give a warm container, which may have served other fixes of the repository."""
+        return warm_container(self.docker, driver, repo, image, recipe)
 
     def discard_images(self, images: list[str]) -> None:
         """Remove these images, unless something else uses them."""

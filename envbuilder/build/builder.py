@@ -1,7 +1,7 @@
 """Making a fix's environments: from a cached one, or from its own manifests and autofixes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from bugquarry.edits import quoted_lines
@@ -21,6 +21,9 @@ MAX_AUTOFIXES = 12
 AUTOFIXES_AFTER_A_PATCH = 3
 AUTOFIX = "autofix"
 """The step under which each autofix is logged."""
+
+Works = Callable[[Environment], bool]
+"""Tries an environment with tests that must run anyway. If one passes, it needs no smoke test."""
 
 
 class EnvironmentBuilder:
@@ -72,20 +75,22 @@ class EnvironmentBuilder:
                 return None
         return None
 
-    def build_own(self) -> Environment:
+    def build_own(self, works: Works | None = None) -> Environment:
         """Build what the fix's own manifests ask for, and cache it if it works."""
-        environment = self._build_with_autofixes(self._state.own_spec, [])
+        environment = self._build_with_autofixes(self._state.own_spec, [], works)
         if not environment.smoke_failure:
             self.add_to_cache(environment)
         return environment
 
-    def build_autofixed(self, environment: Environment, log: str) -> Environment | None:
+    def build_autofixed(
+        self, environment: Environment, log: str, works: Works
+    ) -> Environment | None:
         """Build another environment, if a rule knows what the failures in `log` need."""
         try:
             spec = self._autofix(environment.spec, log)
             if not spec:
                 return None
-            return self._build_with_autofixes(spec, environment.patches)
+            return self._build_with_autofixes(spec, environment.patches, works)
         except StepFailed as error:
             self.attempt_log.record(AUTOFIX, f"The changed environment did not build. {error}")
             return None
@@ -115,7 +120,7 @@ class EnvironmentBuilder:
                 return self.build_patched(self._state.latest_spec, repaired[0].patches)
         return None
 
-    def add_to_cache(self, environment: Environment) -> None:
+    def add_to_cache(self, environment: Environment, *, has_task: bool = False) -> None:
         """Offer a working environment to the repository's other fixes."""
         if environment.reused:
             return
@@ -126,6 +131,7 @@ class EnvironmentBuilder:
             spec=environment.spec,
             patches=environment.patches,
             platform=self.docker.platform,
+            has_task=has_task,
         )
         self.cache = self.cache.with_environment(cached)
 
@@ -144,13 +150,24 @@ class EnvironmentBuilder:
         patch: str = "",
         *,
         fresh: bool = False,
+        warm: bool = False,
     ) -> TestReport:
-        """Run tests after applying `patch`. With `fresh`, they get a container of their own."""
+        """Run tests after applying `patch`.
+
+        With `fresh`, they get a container of their own. Otherwise, `warm` allows a warm run.
+        """
         image = self.image_of(environment)
         self.attempt_log.begin(step)
-        report = self._runner.run(image, test_spec, patch, fresh=fresh)
+        report = None
+        if warm and not fresh:
+            report = self._runner.run_warm(image, environment.recipe, test_spec, patch)
+        report = report or self._runner.run(image, test_spec, patch, fresh=fresh)
         self.attempt_log.record(step, f"{report.summary()}\n\n{report.log}")
         return report
+
+    def discard_warm_containers(self) -> None:
+        """Keep the warm containers that have misled this fix from serving another."""
+        self._runner.discard_warm_containers()
 
     def run_smoke_test(self, environment: Environment) -> BuildFailure | None:
         """Run a few of the project's tests. Return their errors if none passes."""
@@ -169,7 +186,7 @@ class EnvironmentBuilder:
         return BuildFailure.of(StepFailed("The smoke test", log))
 
     def _build_with_autofixes(
-        self, spec: EnvironmentSpec, patches: list[EnvironmentPatch]
+        self, spec: EnvironmentSpec, patches: list[EnvironmentPatch], works: Works | None = None
     ) -> Environment:
         """Build and smoke-test, again after each autofix. Return the last one that built."""
         built = None
@@ -177,6 +194,8 @@ class EnvironmentBuilder:
             try:
                 spec = self._resolve(spec, patches)
                 environment = self._build(spec, self.split.change.fix.commit, patches)
+                if works and works(environment):
+                    return environment
                 built = environment.but(smoke_failure=self.run_smoke_test(environment))
                 if not built.smoke_failure:
                     return built

@@ -17,6 +17,8 @@ class CachedEnvironment(Record):
     spec: EnvironmentSpec
     patches: list[EnvironmentPatch] = []
     platform: str | None = None
+    has_task: bool = False
+    """Whether its fix was verified in it, so that its layers stay on the disk."""
 
 
 class FailedRepair(Record):
@@ -36,9 +38,12 @@ class EnvironmentCache(Record):
         return any(cached.patches for cached in self.environments)
 
     def nearest(self, date: datetime, platform: str) -> list[CachedEnvironment]:
-        """Return the environments that may suit this platform, the nearest in time first."""
+        """Return the environments that may suit this platform, the nearest in time first.
+
+        Those of tasks come before all others, as reusing one takes no more disk.
+        """
         usable = [cached for cached in self.environments if cached.platform in (None, platform)]
-        return sorted(usable, key=lambda cached: abs(cached.date - date))
+        return sorted(usable, key=lambda cached: (not cached.has_task, abs(cached.date - date)))
 
     def with_environment(self, new: CachedEnvironment) -> Self:
         """Return the cache with `new` in place of an earlier entry for its fix."""

@@ -138,6 +138,16 @@ class DockerClient:
         """Record that the home uses an image, however its name is spelt."""
         self.usage.use(self.short_name(name), note)
 
+    def volume_name(self, repo: str) -> str:
+        """Return the name of a repository's download cache, and the start of its other caches'."""
+        repository = hashlib.sha256(repo.lower().encode()).hexdigest()[:12]
+        return f"bugquarry-{self.owner}-{repository}"
+
+    def create_volume(self, name: str) -> None:
+        """Make a cache of this home's, unless it exists, and mark it as in use."""
+        self.usage.use(name)
+        self.api.create_volume(name, labels=self.labels)  # Podman ignores a mount's labels.
+
     def short_name(self, name: str) -> str:
         """Return an image's name without the parts that engines add and drop by themselves.
 

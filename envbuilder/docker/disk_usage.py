@@ -14,6 +14,8 @@ from envbuilder.docker.sharing import OtherHomes
 
 _Layers = tuple[str, ...]
 """The digests of an image's layers, from the bottom up."""
+_layers_by_id: dict[str, _Layers] = {}
+"""An id is a hash of its image, so each is inspected only once."""
 
 
 def disk_usage(docker: DockerClient) -> list[Evictable]:
@@ -106,7 +108,10 @@ def _images_by_layers(docker: DockerClient) -> dict[_Layers, ListedImage]:
     images: dict[_Layers, ListedImage] = {}
     for image in docker.images():
         with suppress(NotFound):
-            layers = tuple(docker.api.inspect_image(image.id)["RootFS"].get("Layers", ()))
+            if image.id not in _layers_by_id:
+                found = docker.api.inspect_image(image.id)["RootFS"].get("Layers", ())
+                _layers_by_id[image.id] = tuple(found)
+            layers = _layers_by_id[image.id]
             # A step that wrote nothing may add no layer. Its image counts as above the older one.
             while layers in images or not layers:
                 layers += ("",)

@@ -9,8 +9,10 @@ from docker.errors import APIError
 
 from bugquarry.records import Task
 from envbuilder.docker.client import OWNER_LABEL, DockerClient
+from envbuilder.docker.containers import remove_unstarted
 from envbuilder.docker.recipe import parse
 from envbuilder.docker.registry import PULLED
+from envbuilder.docker.resident import close_parked
 from envbuilder.docker.sharing import OtherHomes
 
 _OUR_NAME = re.compile(r"bugquarry/.*|.*:.*-[0-9a-f]{16}")
@@ -42,6 +44,7 @@ def discard(
         with suppress(APIError):
             others = others or other_homes(docker)
             if is_ours(docker, tag, docker.labels_of(tag)) and not others.any_uses(tag):
+                close_parked(tag)
                 docker.api.remove_image(tag)
                 removed.append(tag)
             docker.usage.forget(tag)
@@ -71,15 +74,6 @@ def download_caches(docker: DockerClient, others: OtherHomes) -> list[str]:
         if owner == docker.owner or is_inherited:
             names.append(volume["Name"])
     return names
-
-
-def remove_unstarted(docker: DockerClient) -> None:
-    """Remove the containers of runs that were killed between creating and starting them."""
-    unstarted = docker.ours | {"status": "created"}
-    with docker.lock(f"starting {docker.owner}"):
-        for container in docker.api.containers(all=True, filters=unstarted):
-            with suppress(APIError):
-                docker.api.remove_container(container["Id"], v=True)
 
 
 def images_behind(task: Task, platform: str) -> set[str]:

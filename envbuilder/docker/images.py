@@ -1,6 +1,5 @@
 """Building a recipe's image, one sandboxed layer at a time."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import discard_volume
 from envbuilder.docker.install_steps import InstallStep, error_summary, run_step
 from envbuilder.docker.network import mirrors
-from envbuilder.docker.recipe import DEPENDENCIES_LAYER, Layer, Recipe
+from envbuilder.docker.recipe import DEPENDENCIES_LAYER, TESTBED, Layer, Recipe
 
 
 class StepFailed(BugquarryError):
@@ -43,8 +42,7 @@ class ImageBuilder:
         self.docker = docker
         self.tree = tree
         self.attempt_log = attempt_log
-        repository = hashlib.sha256(repo.lower().encode()).hexdigest()[:12]
-        self.cache = f"bugquarry-{docker.owner}-{repository}"
+        self.cache = docker.volume_name(repo)
         """The name of the repository's volume for downloads."""
         self.reached = ""
         """The tag of the highest layer that the last build reached, whether or not it finished."""
@@ -99,14 +97,18 @@ class ImageBuilder:
         """Start a sandbox that is ready for the script of the recipe's top layer."""
         docker = self.docker
         layer = recipe.layers[-1]
-        volumes = layer.folders if self._is_imported(layer) else ()
+        volumes: list[str] = []
+        filled: list[str] = []
+        if self._is_imported(layer):
+            # A volume is faster to write to, but starts with a copy of all that the folder holds.
+            filled = [folder for folder in layer.folders if _may_hold_files(recipe, folder)]
+            volumes = [folder for folder in layer.folders if folder not in filled]
         # The relay runs on the base layer, so that layer is built without it.
         trusted = mirrors.needs_relay(docker.settings) and recipe == base_recipe(docker)
         with sandbox.installer(
             docker, parent, cache=self._cache_for(layer), volumes=volumes, trusted=trusted
         ) as box:
-            if self._is_imported(layer):
-                layers.mark_start(box)
+            layers.note_files(box, filled)
             if layer.needs_checkout and self.tree:
                 send_checkout(box, self.tree)
             yield box
@@ -136,6 +138,12 @@ def _run_tools_step(
                 "Check the mirrors' settings, their tokens and the network."
             )
         yield box, done
+
+
+def _may_hold_files(recipe: Recipe, folder: str) -> bool:
+    """Return whether the image under a recipe's top layer may have anything in a folder."""
+    is_ours = folder == TESTBED or folder.startswith("/opt/")
+    return not is_ours or any(folder in layer.folders for layer in recipe.layers[:-1])
 
 
 def _services(layer: Layer) -> tuple[str, ...]:

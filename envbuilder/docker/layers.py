@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import shlex
 import tarfile
 from datetime import UTC, datetime
 from itertools import chain
@@ -12,6 +11,7 @@ from typing import Any
 from docker.errors import DockerException
 
 from bugquarry.errors import TransientError
+from bugquarry.text import resource
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.docker.registry import errors_in
@@ -59,19 +59,20 @@ def _podman_changes(config: dict[str, Any]) -> str:
     )
 
 
-def mark_start(sandbox: Sandbox) -> None:
-    """Record the moment from which `import_layer` takes the files that change."""
-    sandbox.run(f"touch {SCRATCH}/started; sleep 0.05", 60)
+def note_files(sandbox: Sandbox, folders: list[str]) -> None:
+    """Record what lower layers have put into these folders, so that `import_layer` can tell."""
+    if folders:
+        _run_changes(sandbox, "note", folders)
 
 
 def import_layer(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
-    """Load what changed in `layer.folders` since `mark_start` as one more layer on `parent`.
+    """Load what changed in `layer.folders` since `note_files` as one more layer on `parent`.
 
     Some storage drivers commit by comparing every file of the image, which takes half a minute
     however small the change. Their engines load an archive without the layers they already have.
     """
     docker = sandbox.docker
-    digest = _pack_changes(sandbox, layer)
+    digest = _run_changes(sandbox, "pack", list(layer.folders)).split()[-1]
     head = _archive_head(docker, parent, layer, digest, tag)
     rest, _ = docker.api.get_archive(sandbox.container, f"{SCRATCH}/layer.tar")
     cause = errors_in(docker.api.load_image(chain([head], rest)) or ())
@@ -79,17 +80,13 @@ def import_layer(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
         raise DockerException(f"it refused the {layer.name} layer: {cause}")
 
 
-def _pack_changes(sandbox: Sandbox, layer: Layer) -> str:
-    """Write the changed files to `layer.tar` in the sandbox, and return that file's SHA-256."""
-    folders = shlex.join(folder.lstrip("/") for folder in layer.folders)
-    packed = sandbox.run(
-        f"cd /; find {folders} \\( -type d -o -cnewer {SCRATCH}/started \\) -print0"
-        f" | tar -cf {SCRATCH}/layer.tar --no-recursion --null -T -; sha256sum {SCRATCH}/layer.tar",
-        sandbox.docker.settings.install_timeout,
-    )
-    if packed.status != 0:
-        raise TransientError(f"Packing the {layer.name} layer failed: {packed.output[-300:]}")
-    return packed.output.split()[-2]
+def _run_changes(sandbox: Sandbox, action: str, folders: list[str]) -> str:
+    program = resource("envbuilder.docker.in_image", "changes.py")
+    command = ["/usr/bin/python3", "-I", "-S", "-c", program, action, SCRATCH, *folders]
+    done = sandbox.execute(command, sandbox.docker.settings.install_timeout)
+    if done.status != 0:
+        raise TransientError(f"Packing a layer failed: {done.output[-300:]}")
+    return done.output
 
 
 def _archive_head(docker: DockerClient, parent: str, layer: Layer, digest: str, tag: str) -> bytes:

@@ -90,16 +90,28 @@ class Sandbox:
                 if source:
                     shutil.copyfileobj(source, copy)
 
-    def run(self, script: str, timeout: float, variables: Mapping[str, str] | None = None) -> Exit:
-        """Run a bash script that stops at its first failing command.
+    def run(
+        self,
+        script: str,
+        timeout: float,
+        variables: Mapping[str, str] | None = None,
+        files: Mapping[str, bytes | Path] | None = None,
+    ) -> Exit:
+        """Put `files` into `SCRATCH`, and run a bash script that stops at its first failure.
 
         A script that reaches a cap ends the container. Raises where Docker or the disk is at fault.
         """
-        self.put({"step.sh": script.encode(errors="surrogateescape")})
+        self.put({**(files or {}), "step.sh": script.encode(errors="surrogateescape")})
         # Podman does not pass a container's own ulimits on to the commands that are run in it.
         command = f"ulimit -f {MAX_FILE_BYTES >> 10}; exec bash -e {SCRATCH}/step.sh"
         all_variables = self.variables | dict(variables or {})
-        done = self._execute(["bash", "-c", command], timeout, all_variables)
+        return self.execute(["bash", "-c", command], timeout, all_variables)
+
+    def execute(
+        self, command: list[str], timeout: float, variables: Mapping[str, str] | None = None
+    ) -> Exit:
+        """Do the same as `run` for a command of ours, which saves copying a script."""
+        done = self._execute(command, timeout, dict(variables or {}))
         if done.status is None:
             return done
         if done.status != 0:
@@ -129,7 +141,7 @@ class Sandbox:
 
     def cache_megabytes(self) -> int:
         """Return the size of an installer's download cache, or 0 if it has none."""
-        words = self.run(f"du -sm {_CACHE} 2>/dev/null", 300).output.split()
+        words = self.execute(["sh", "-c", f"du -sm {_CACHE} 2>/dev/null"], 300).output.split()
         if words and words[0].isdigit():
             return int(words[0])
         return 0
@@ -216,9 +228,9 @@ def add_file(tar: tarfile.TarFile, name: str, content: bytes | Path) -> None:
 
 
 @contextmanager
-def offline(docker: DockerClient, image: str) -> Iterator[Sandbox]:
+def offline(docker: DockerClient, image: str, mounts: Sequence[Mount] = ()) -> Iterator[Sandbox]:
     """Start a sandbox for running tests, which has no network at all."""
-    with _start(docker, image, "none") as sandbox:
+    with _start(docker, image, "none", mounts) as sandbox:
         yield sandbox
 
 
@@ -240,8 +252,7 @@ def installer(
     mounts = [Mount(folder, None) for folder in volumes]
     downloads = SCRATCH
     if cache:
-        docker.usage.use(cache)
-        docker.api.create_volume(cache, labels=docker.labels)  # Podman ignores a mount's labels.
+        docker.create_volume(cache)
         mounts.append(Mount(_CACHE, cache))
         downloads = _CACHE
     with ExitStack() as stack:

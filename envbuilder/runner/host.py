@@ -11,13 +11,16 @@ from bugquarry.errors import TransientError
 from envbuilder.docker import sandbox
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.overload import check_speed
-from envbuilder.docker.recipe import TESTBED
+from envbuilder.docker.recipe import TESTBED, Recipe
 from envbuilder.runner.report import TestReport
 from envbuilder.runner.script import Driver, eval_script
 from envbuilder.runner.spec import TestSpec
+from envbuilder.runner.warm.container import WarmContainer
 
 StartSandbox = Callable[[str], AbstractContextManager[sandbox.Sandbox]]
 """Starts an offline container on an image."""
+StartWarm = Callable[[str, Recipe], AbstractContextManager[WarmContainer]]
+"""Gives a warm container for an image, which was built from that recipe."""
 
 
 class _KeptSandbox(NamedTuple):
@@ -38,13 +41,16 @@ class TestRunner(ExitStack):
         *,
         keep: bool,
         start_sandbox: StartSandbox | None = None,
+        start_warm: StartWarm | None = None,
     ) -> None:
         super().__init__()
         self._docker = docker
         self._driver = driver
         self._keep = keep
         self._start_sandbox = start_sandbox or partial(sandbox.offline, docker)
+        self._start_warm = start_warm
         self._kept: dict[tuple[str, str], _KeptSandbox] = {}
+        self._warm: dict[str, WarmContainer] = {}
 
     def run(
         self, image: str, test_spec: TestSpec, patch: str, *, fresh: bool = False
@@ -56,6 +62,23 @@ class TestRunner(ExitStack):
         if report.overran:
             check_speed(self._docker, image)
         return report
+
+    def run_warm(
+        self, image: str, recipe: Recipe, test_spec: TestSpec, patch: str
+    ) -> TestReport | None:
+        """Run tests in a warm container. Return None if they must run in a fresh one instead."""
+        if not self._start_warm or not self._driver.warm_package:
+            return None
+        if image not in self._warm:
+            self._warm[image] = self.enter_context(self._start_warm(image, recipe))
+        report = self._warm[image].run(test_spec, patch, learn=True)
+        if report and report.disturbed:
+            return None
+        return report
+
+    def discard_warm_containers(self) -> None:
+        for container in self._warm.values():
+            container.close()
 
     def _run(self, image: str, test_spec: TestSpec, patch: str, *, fresh: bool) -> TestReport:
         script = eval_script(test_spec, self._driver)
@@ -85,11 +108,9 @@ def run_tests(docker: DockerClient, image: str, script: str, patch: str = "") ->
 def run_in(box: sandbox.Sandbox, script: str, patch: str = "") -> TestReport:
     """Do the same as `run_tests`, in a sandbox that is running already."""
     apply = f"git apply --whitespace=nowarn {sandbox.SCRATCH}/patch" if patch else ""
-    box.put({"patch": patch.encode(), "eval.sh": script.encode()})
-    done = box.run(
-        f"cd {TESTBED}\n{apply}\nbash {sandbox.SCRATCH}/eval.sh --json",
-        box.docker.settings.run_timeout,
-    )
+    files = {"patch": patch.encode(), "eval.sh": script.encode()}
+    command = f"cd {TESTBED}\n{apply}\nbash {sandbox.SCRATCH}/eval.sh --json"
+    done = box.run(command, box.docker.settings.run_timeout, files=files)
     if done.status is None:
         return TestReport(stopped=True, log=done.output[-2000:])
     try:

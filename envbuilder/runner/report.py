@@ -41,12 +41,16 @@ class TestReport(Record):
     """Files whose budget ran out before their last test."""
     cases: dict[str, list[str]] = {}
     """The ids of each parametrised test function's cases, whether or not they ran."""
+    imported: list[str] = []
+    """The modules from outside the project that the run imported, where a driver can tell."""
     log: str = ""
     cpu_seconds: float = 0
     stalled: bool = False
     """The container stood still for a while, which a test that reads the clock may notice."""
     stopped: bool = False
     """The whole run overran a cap, and has no results."""
+    warm: bool = False
+    """Whether it ran in a warm container."""
 
     @property
     def overran(self) -> bool:

@@ -19,11 +19,15 @@ class Driver(NamedTuple):
     """The package with which the runner runs a language's tests. One module is named `driver`."""
 
     package: str
+    warm_package: str | None = None
+    """The package that runs them in a warm container, if the language has one."""
+    task_folders: tuple[str, ...] = ()
+    """The folders that a warm container takes from each task's own image."""
 
 
 def eval_script(test_spec: TestSpec, driver: Driver) -> str:
     """Return a bash script that carries the runner, the language's driver and the test spec."""
-    files = _source_files(_RUNNER_PACKAGE) | _source_files(driver.package)
+    files = runner_files(driver)
     folders = sorted({path.rpartition("/")[0] for path in files})
     packed = zlib.compress(test_spec.model_dump_json().encode())
     files[SPEC_FILE] = base64.encodebytes(packed).decode()
@@ -41,12 +45,17 @@ def spec_in(script: str) -> TestSpec:
         raise InputError("its eval_script is not as Bugquarry wrote it") from None
 
 
-def _source_files(package: str) -> dict[str, str]:
+def runner_files(driver: Driver) -> dict[str, str]:
+    """Return the source of the runner and of a driver, by path."""
+    return source_files(_RUNNER_PACKAGE) | source_files(driver.package)
+
+
+def source_files(package: str) -> dict[str, str]:
     """Return the text of each module of a package and its sub-packages, by its path."""
     files = {}
     for entry in sorted(resources.files(package).iterdir(), key=lambda entry: entry.name):
         if entry.name.endswith(".py"):
             files[f"{package.replace('.', '/')}/{entry.name}"] = resource(package, entry.name)
         elif entry.joinpath("__init__.py").is_file():
-            files |= _source_files(f"{package}.{entry.name}")
+            files |= source_files(f"{package}.{entry.name}")
     return files

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
 from envbuilder.docker.client import DockerClient
-from envbuilder.docker.gc import remove_unstarted
+from envbuilder.docker.containers import remove_unstarted
 from flows.runtime.limits import limited_judge
 from judges.judge import Judge
 from miners.clones.finding import clone_for

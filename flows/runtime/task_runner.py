@@ -1,10 +1,12 @@
 """Running one Prefect task for each candidate or task, as many at once as there are slots."""
 
 import signal
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
-from itertools import zip_longest
 from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
@@ -18,6 +20,7 @@ from bugquarry.progress import reporter
 from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings
 from disk.budget import DiskBudget, keep_budget
+from envbuilder.docker.resident import close_parked
 from flows.runtime.choose_executor import executor_for
 from flows.runtime.executor import Executor
 from flows.runtime.limits import apply_limits, tag_if_limited
@@ -47,21 +50,20 @@ def for_each(
     if not items:
         return
     options = options._replace(limit=tag_if_limited(options.limit, settings))
-    waiting = deque(_repositories_in_turn(items))
+    waiting = _by_repository(items)
     running: dict[PrefectFuture[object], Item] = {}
     finished: SimpleQueue[PrefectFuture[object]] = SimpleQueue()
     blockers: list[BaseException] = []
-    budget = DiskBudget(settings)
     threads = ThreadPoolTaskRunner[Any](max_workers=_MAX_THREADS)
-    with executor_for(settings) as executor, threads:
+    with executor_for(settings) as executor, _upkeep(settings) as keep_budget_soon, threads:
         apply_limits(settings)
-        budget.keep_if_due()
+        keep_budget_soon()
         reporter.get().queued(len(items))
         while waiting or running:
             if blockers or stop() or reporter.get().draining.is_set():
                 waiting.clear()
             if waiting and len(running) < executor.slots():
-                item = waiting.popleft()
+                item = _take_next(waiting, running.values())
                 held = holding()(partial(work, item, executor))
                 future: PrefectFuture[object]
                 future = threads.submit(as_task(held, status_of, item, options), {})
@@ -77,18 +79,53 @@ def for_each(
                     blockers.append(result)
                 else:
                     yield item, result
-                    budget.keep_if_due()
+                    keep_budget_soon()
     if blockers:
         raise blockers[0]
     keep_budget(settings)
 
 
-def _repositories_in_turn(items: Sequence[Item]) -> list[Item]:
-    """Order the items so that workers seldom wait for the same repository's environment."""
-    by_repo: defaultdict[str, list[Item]] = defaultdict(list)
+@contextmanager
+def _upkeep(settings: Settings) -> Iterator[Callable[[], None]]:
+    """Give a function that has another thread load the spool and evict, if that is due.
+
+    It raises what the last such pass raised. Warm containers end with the block.
+    """
+    budget = DiskBudget(settings)
+    latest: Future[None] = Future()
+    latest.set_result(None)
+
+    def start() -> None:
+        nonlocal latest
+        if latest.done():
+            latest.result()
+            latest = thread.submit(copy_context().run, budget.keep_if_due)
+
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            yield start
+    finally:
+        close_parked()
+
+
+def _by_repository(items: Sequence[Item]) -> dict[str, deque[Item]]:
+    queues: defaultdict[str, deque[Item]] = defaultdict(deque)
     for item in items:
-        by_repo[item.repo].append(item)
-    return [item for turn in zip_longest(*by_repo.values()) for item in turn if item]
+        queues[item.repo].append(item)
+    return queues
+
+
+def _take_next(waiting: dict[str, deque[Item]], running: Iterable[Item]) -> Item:
+    """Take an item of the first repository that has the fewest running.
+
+    So workers seldom wait for the same environment, and each stays with its warm container.
+    """
+    busy = Counter(item.repo for item in running)
+    repo = min(waiting, key=busy.__getitem__)
+    item = waiting[repo].popleft()
+    if not waiting[repo]:
+        del waiting[repo]
+    return item
 
 
 def _next(finished: SimpleQueue[T]) -> T:

@@ -78,9 +78,23 @@ class ScriptedDocker:
         self.images = {}
         self.builds = []
         self.runs = []
+        self.is_warm = False
+        """Whether the test that is asked is in a warm run."""
+        self.discarded_warm = 0
         self.on_build = lambda packages: None
         self.old_test = lambda packages, fixed: PASSED
         self.new_test = lambda packages, fixed: PASSED if fixed else FAILED
+
+    def run(self, packages, test_spec, fixed, warm):
+        self.runs.append((packages, fixed))
+        self.is_warm = warm
+        charge_cpu(CPU_SECONDS_A_RUN)
+        tests = {}
+        for suite in test_spec.suites:
+            for file in suite.files:
+                test = self.old_test if "old" in file else self.new_test
+                tests[f"{file}::test_it"] = test(packages, fixed)
+        return TestReport(tests=tests, warm=warm)
 
     def translating_errors(self):
         return nullcontext()
@@ -95,8 +109,12 @@ class _Context(WorkerContext):
         return _ImageBuilder(self.docker, attempt_log)
 
     @contextmanager
-    def sandbox(self, image):
-        yield _Sandbox(self.docker, self.docker.images[image])
+    def sandboxes(self, repo, language):
+        yield lambda image: nullcontext(_Sandbox(self.docker, self.docker.images[image]))
+
+    @contextmanager
+    def warm_container(self, driver, repo, image, recipe):
+        yield _WarmContainer(self.docker, self.docker.images[image])
 
     def discard_images(self, images):
         for image in images:
@@ -125,22 +143,19 @@ class _Sandbox:
     def __init__(self, docker, packages):
         self.docker = docker
         self.packages = packages
-        self.files = {}
 
-    def put(self, files):
-        self.files |= files
+    def run(self, script, timeout, files):
+        test_spec = spec_in(files["eval.sh"].decode())
+        report = self.docker.run(self.packages, test_spec, bool(files["patch"]), warm=False)
+        return Exit(0, f"{report.model_dump_json()}\nThe end")
 
-    def run(self, script, timeout):
-        test_spec = spec_in(self.files["eval.sh"].decode())
-        fixed = bool(self.files["patch"])
-        self.docker.runs.append((self.packages, fixed))
-        charge_cpu(CPU_SECONDS_A_RUN)
-        tests = {}
-        for suite in test_spec.suites:
-            for file in suite.files:
-                test = self.docker.old_test if "old" in file else self.docker.new_test
-                tests[f"{file}::test_it"] = test(self.packages, fixed)
-        return Exit(0, f"{TestReport(tests=tests).model_dump_json()}\nThe end")
+
+class _WarmContainer(_Sandbox):
+    def run(self, test_spec, patch, learn):
+        return self.docker.run(self.packages, test_spec, bool(patch), warm=True)
+
+    def close(self):
+        self.docker.discarded_warm += 1
 
 
 class Kit:

@@ -5,6 +5,7 @@ import random
 from bugquarry.edits import Edit, Hunk
 from envbuilder.build.builder import EnvironmentBuilder
 from envbuilder.build.environment import Environment
+from verifier.audit.variants import VariantRunner
 from verifier.triage.rules import Fix, code_paths
 from verifier.triage.splitting import source_edits, variant_patch
 from verifier.validation.validate import Validation
@@ -21,15 +22,14 @@ def measure_strength(
     if len(hunks) < 2:
         return None  # Without its only hunk the fix is the base, which measures nothing.
     random.Random(builder.candidate.instance_id).shuffle(hunks)
-    graded = {*validation.proof.fail_to_pass, *validation.proof.pass_to_pass}
+    variants = VariantRunner(builder, environment, validation, fix.patch)
     noticed = []
     for edit, hunk in hunks:
         patch = variant_patch(fix.split, {edit.path: edit.undoing(hunk)})
-        step = f"without the hunk at {edit.path}:{hunk.new.start + 1}"
-        report = builder.run_tests(environment, validation.graded_spec, step, patch, fresh=True)
-        noticed.append(not graded.issubset(report.having("passed")))
-        budget -= max(report.cpu_seconds, sum(test.seconds for test in report.tests.values()))
-        if budget <= 0 or report.stopped:
+        verdict = variants.judge(patch, f"without the hunk at {edit.path}:{hunk.new.start + 1}")
+        noticed.append(not verdict.resolves)
+        budget -= verdict.seconds
+        if budget <= 0 or verdict.stopped:
             break
     counts = f"The tests notice {sum(noticed)} of {len(noticed)} hunks tried, of {len(hunks)}."
     builder.attempt_log.record("strength", counts)

@@ -4,7 +4,7 @@ import time
 import traceback
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import wraps
+from functools import partial, wraps
 
 from bugquarry.cpu_time import measuring_cpu
 from bugquarry.errors import (
@@ -68,14 +68,19 @@ def uses_docker(work: Callable[[Attempt, Fix, EnvironmentBuilder, Judge], Attemp
 
     @wraps(work)
     def stage(attempt: Attempt, context: WorkerContext, attempt_log: AttemptLog) -> Attempt:
-        with context.docker.translating_errors(), attempt.open_fix(context.clone()) as fix:
+        candidate = attempt.candidate
+        with (
+            context.docker.translating_errors(),
+            attempt.open_fix(context.clone()) as fix,
+            context.sandboxes(candidate.repo, fix.language) as start_sandbox,
+        ):
             runner = TestRunner(
                 context.docker,
                 fix.language.driver,
                 keep=fix.language.compiles,
-                start_sandbox=context.sandbox,
+                start_sandbox=start_sandbox,
+                start_warm=partial(context.warm_container, fix.language.driver, candidate.repo),
             )
-            candidate = attempt.candidate
             images = context.image_builder(candidate.repo, fix.split.change.base, attempt_log)
             builder = EnvironmentBuilder(
                 candidate,

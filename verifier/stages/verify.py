@@ -11,18 +11,17 @@ from verifier.attempt import Attempt
 from verifier.stages.outcomes import after_failure, after_validation
 from verifier.stages.running import uses_docker
 from verifier.triage.rules import Fix
-from verifier.validation.environments import Validator
+from verifier.validation.warm import prove
 
 
 @uses_docker
 def verify(attempt: Attempt, fix: Fix, builder: EnvironmentBuilder, judge: Judge) -> Attempt:
     assert fix.test_spec and attempt.environment, "only a built fix with tests is pending"
-    validator = Validator(builder, fix.test_spec, fix.patch)
     try:
-        environment = validator.find_best(attempt.environment)
+        environment, validation = prove(builder, fix.test_spec, fix.patch, attempt.environment)
     except StepFailed as error:
         return after_failure(attempt, None, BuildFailure.of(error))
-    attempt = after_validation(attempt, environment, validator.validate(environment))
+    attempt = after_validation(attempt, environment, validation)
     if not attempt.build_failure:
-        builder.add_to_cache(environment)
+        builder.add_to_cache(environment, has_task=attempt.is_verified)
     return attempt

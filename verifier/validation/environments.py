@@ -16,7 +16,10 @@ MAX_AUTOFIXES_FOR_TESTS = 4
 class Validator:
     """Runs one test spec in a candidate's environments. No image gets the same run twice."""
 
-    def __init__(self, builder: EnvironmentBuilder, test_spec: TestSpec, patch: str) -> None:
+    def __init__(
+        self, builder: EnvironmentBuilder, test_spec: TestSpec, patch: str, *, warm: bool = False
+    ) -> None:
+        self._run_tests = partial(builder.run_tests, warm=warm)
         self._builder = builder
         self._test_spec = test_spec
         self._patch = patch
@@ -26,14 +29,14 @@ class Validator:
     def run_first(self, environment: Environment) -> FirstRun:
         """Run the tests once, after the fix."""
         if environment.image not in self._first_runs:
-            run = partial(self._builder.run_tests, environment)
+            run = partial(self._run_tests, environment)
             self._first_runs[environment.image] = first_run(run, self._test_spec, self._patch)
         return self._first_runs[environment.image]
 
     def validate(self, environment: Environment) -> Validation:
         """Run all rounds, on both sides of the fix."""
         if environment.image not in self._validations:
-            run = partial(self._builder.run_tests, environment)
+            run = partial(self._run_tests, environment)
             validation = validate(run, self.run_first(environment), self._patch)
             self._validations[environment.image] = validation
             self._first_runs[environment.image] = validation.first_run
@@ -63,7 +66,7 @@ class Validator:
             failure_log = self.run_first(tried[-1]).failure_log
             if not failure_log:
                 break
-            autofixed = self._builder.build_autofixed(tried[-1], failure_log)
+            autofixed = self._builder.build_autofixed(tried[-1], failure_log, self._works)
             if not autofixed:
                 break
             tried.append(autofixed)
@@ -74,11 +77,14 @@ class Validator:
         if not self.run_first(reused).failure_log and self._verifies(reused):
             return None
         try:
-            return self._builder.build_own()
+            return self._builder.build_own(self._works)
         except StepFailed:
             if self.run_first(reused).has_a_pass:
                 return None
             raise
+
+    def _works(self, environment: Environment) -> bool:
+        return self.run_first(environment).has_a_pass
 
     def _verifies(self, environment: Environment) -> bool:
         return self.validate(environment).proof.outcome == Outcome.VERIFIED

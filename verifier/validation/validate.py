@@ -32,6 +32,8 @@ class Validation(Record):
     """Of a verified fix, the spec that ships: exactly what the last round ran."""
     failure_before_fix: str
     """What the fail-to-pass tests said before the fix."""
+    warm: bool = False
+    """Whether any of its runs was warm."""
 
 
 class _Overran(Exception):
@@ -65,6 +67,7 @@ def validate(run: RunTests, first: FirstRun, patch: str) -> Validation:
             first_run=first,
             graded_spec=rounds.graded_spec,
             failure_before_fix=rounds.failure_before_fix,
+            warm=rounds.warm,
         )
 
 
@@ -80,6 +83,7 @@ class _Rounds:
         self._suspects_tried: set[str] = set()
         self.graded_spec = first.test_spec
         self.failure_before_fix = ""
+        self.warm = first.report.warm
 
     def run_all(self) -> Proof:
         history = self._first_round()
@@ -194,7 +198,9 @@ class _Rounds:
     def _run(
         self, test_spec: TestSpec, step: str, patch: str, *, fresh: bool = False
     ) -> TestReport:
-        return _unless_stopped(self._run_tests(test_spec, step, patch, fresh=fresh))
+        report = self._run_tests(test_spec, step, patch, fresh=fresh)
+        self.warm |= report.warm
+        return _unless_stopped(report)
 
     def _restart_if_changed(self, test_spec: TestSpec) -> None:
         if test_spec != self._spec and self._may_restart:

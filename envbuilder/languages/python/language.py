@@ -7,7 +7,7 @@ from bugquarry.config_files import read_toml, string, table
 from bugquarry.git import Tree
 from bugquarry.settings import Settings
 from envbuilder.docker.images import ImageBuilder
-from envbuilder.docker.recipe import Layer
+from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.languages.protocols import Language, Split
 from envbuilder.languages.python import (
     building,
@@ -43,7 +43,11 @@ class Python(Language):
     package = "envbuilder.languages.python"
     suffixes = (".py",)
     spec_type = PythonSpec
-    driver = Driver("envbuilder.languages.python.in_image")
+    driver = Driver(
+        "envbuilder.languages.python.in_image",
+        warm_package="envbuilder.languages.python.warm.in_image",
+        task_folders=(TESTBED, "/opt/project", "/root"),
+    )
     steering = STEERING
     test_path_hints = ("cassette",)
     comment = re.compile("#.*")
@@ -114,11 +118,7 @@ class Python(Language):
         return reused.leaving_out(spec.by_url)
 
     def layers(self, spec: PythonSpec, split: Split, environment_patches: str = "") -> list[Layer]:
-        return [
-            *layers.tools(spec),
-            layers.dependencies(spec),
-            layers.task(spec, split, environment_patches),
-        ]
+        return [*layers.shared(spec), layers.task(spec, split, environment_patches)]
 
     def autofix(self, spec: PythonSpec, split: Split, log: str) -> PythonAutofix | None:
         tree = split.change.fix
@@ -134,6 +134,8 @@ def _can_reuse(spec: PythonSpec, cached: PythonSpec) -> bool:
     forbidden = {*spec.local, *spec.by_url, *from_urls}
     if forbidden & names_of(cached.pins):
         return False
+    if cached.reused_layers and not set(spec.local) <= set(cached.local):
+        return False  # The lower layers may hold a published release of one of the projects.
     if spec.needs_rust and not cached.needs_rust:
         return False
     return cached.python in spec.pythons and spec.roots[0] in cached.roots

@@ -43,6 +43,11 @@ class _ProjectBuild(NamedTuple):
     system: building.BuildSystem
 
 
+def shared(spec: PythonSpec) -> list[Layer]:
+    """Return the layers between the base and the task's own, which other tasks can share."""
+    return [*tools(spec), *spec.reused_layers, dependencies(spec)]
+
+
 def tools(spec: PythonSpec) -> list[Layer]:
     """Return the layers with the interpreter, uv, Rust if it is needed, and system packages."""
     folders = ["/opt/python", "/opt/tools"]
@@ -69,6 +74,7 @@ def dependencies(spec: PythonSpec) -> Layer:
         cutoff=build_cutoff(spec),
         late=spec.late,
         pins=spec.pins,
+        has_reused_layers=bool(spec.reused_layers),
         imports=spec.imports,
         build_tools=spec.build_tools,
         remove_vendored=vendoring.removal_script(spec.vendored, ["/opt/env"]),

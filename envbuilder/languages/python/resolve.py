@@ -21,6 +21,7 @@ from envbuilder.languages.python.lock_files import locked_pins
 from envbuilder.languages.python.manifests import ProjectMetadata, with_built_metadata
 from envbuilder.languages.python.requirements import name_of, names_of
 from envbuilder.languages.python.spec import PythonSpec
+from envbuilder.languages.python.stacking import stacked
 from envbuilder.languages.python.templates import render_template
 
 MAX_RESOLVE_ROUNDS = 40
@@ -44,7 +45,7 @@ def resolve(
         log, _, result = done.output.partition(_RESULT_MARKER)
         images.attempt_log.record("resolve", log or "Resolved.")
         if done.status == 0:
-            return _with_pins(spec, result, tree, known)
+            return stacked(_with_pins(spec, result, tree), spec, known, images.docker)
         autofix = autofix_install(spec, declared, log)
         if not autofix:
             break
@@ -166,16 +167,10 @@ def _overrides(spec: PythonSpec, declared: DeclaredRequirements) -> list[str]:
     return kept + spec.overridden
 
 
-def _with_pins(
-    spec: PythonSpec, uv_output: str, tree: Tree, known: Sequence[PythonSpec]
-) -> PythonSpec:
+def _with_pins(spec: PythonSpec, uv_output: str, tree: Tree) -> PythonSpec:
     pins = sorted(word for word in uv_output.split() if requirements.PIN.fullmatch(word))
     if not spec.restored:
         pins = [pin for pin in pins if not pin.startswith("nvidia-")]
-    same_pins = next((other for other in known if other.pins == pins), None)
-    if same_pins and same_pins.python == spec.python:
-        # With these two fields the same as well, both specs share one dependencies layer.
-        return spec.but(pins=pins, imports=same_pins.imports, day=same_pins.day)
     return spec.but(pins=pins, imports=_most_imported(spec, tree))
 
 

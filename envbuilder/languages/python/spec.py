@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import Self
 
 from bugquarry.git import Tree
-from envbuilder.docker.recipe import USUAL_PLATFORM
+from envbuilder.docker.recipe import USUAL_PLATFORM, Layer
 from envbuilder.languages.protocols import EnvironmentSpec
 from envbuilder.languages.python.manifests import ProjectMetadata, read_project
 from envbuilder.languages.python.versions import PYTHONS
@@ -72,6 +72,8 @@ class PythonSpec(EnvironmentSpec):
     """Every third-party package, as `name==version`."""
     imports: list[str] = []
     """Modules to import once, so that the image holds their bytecode."""
+    reused_layers: list[Layer] = []
+    """Other dependencies layers, on which this one installs only the pins that differ."""
 
     @property
     def cutoff(self) -> date:

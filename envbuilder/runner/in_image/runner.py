@@ -46,6 +46,19 @@ def print_results(report: dict[str, Any], expected: list[str]) -> bool:
     return passed.issuperset(expected)
 
 
+def run(driver: ModuleType, test_spec: dict[str, Any], here: Path) -> dict[str, Any]:
+    """Put the hidden tests into the checkout, run them, and return the test report."""
+    if test_spec["test_patch"]:
+        hidden.place_tests(test_spec, driver.STEERING, here / "index")
+    if PREPARE.exists():
+        subprocess.run(["bash", PREPARE], capture_output=True)
+    stalls = StallDetector()
+    report = run_suites(driver, test_spec, here)
+    report["stalled"] = stalls.has_stalled()
+    report["cpu_seconds"] = sum(os.times()[:4])
+    return report
+
+
 def run_suites(driver: ModuleType, test_spec: dict[str, Any], here: Path) -> dict[str, Any]:
     """Have the driver run every suite, and return one report of them all.
 
@@ -57,6 +70,7 @@ def run_suites(driver: ModuleType, test_spec: dict[str, Any], here: Path) -> dic
         "cases": {},
         "loaded": [],
         "cut": [],
+        "imported": [],
         "log": "",
     }
     served = [suite for suite in test_spec["suites"] if suite["served"]]
@@ -73,6 +87,7 @@ def _add_to_report(report: dict[str, Any], part: dict[str, Any]) -> None:
     """Add what a driver returned to the report, with its names encoded as ids."""
     report["log"] += part["log"]
     report["cases"].update(part.get("cases", {}))
+    report["imported"] += part.get("imported", [])
     for section in ("loaded", "cut"):
         report[section] += [encode_id(name) for name in part.get(section, [])]
     for section in ("tests", "collection_errors"):
@@ -96,15 +111,8 @@ def main(driver: ModuleType) -> int:
     apptainer.drop_host_environment()
     packed = (here / SPEC_FILE).read_bytes()
     test_spec = json.loads(zlib.decompress(base64.b64decode(packed)))
-    if test_spec["test_patch"]:
-        hidden.place_tests(test_spec, driver.STEERING, here / "index")
-    if PREPARE.exists():
-        subprocess.run(["bash", PREPARE], capture_output=True)
-    stalls = StallDetector()
-    report = run_suites(driver, test_spec, here)
+    report = run(driver, test_spec, here)
     if "--json" in sys.argv:
-        report["stalled"] = stalls.has_stalled()
-        report["cpu_seconds"] = sum(os.times()[:4])
         print(json.dumps(report))
         return 0
     all_passed = print_results(report, test_spec["only"] or list(report["tests"]))

@@ -18,7 +18,7 @@ from bugquarry.records import Candidate, Task
 from bugquarry.settings import Settings, load_settings
 from disk.budget import DiskBudget
 from envbuilder.docker.client import DockerClient
-from envbuilder.docker.gc import remove_unstarted
+from envbuilder.docker.containers import remove_unstarted
 from flows.runtime.cluster.channel import Abandoned, Channel, picklable
 from flows.runtime.cluster.commits import CommitSender, receive_commits
 from judges.judge import Judge

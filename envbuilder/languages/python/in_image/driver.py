@@ -9,7 +9,12 @@ from typing import Any
 
 from envbuilder.languages.python.in_image import entry_points, naming
 from envbuilder.languages.python.in_image.rebuild import rebuild_if_needed
-from envbuilder.languages.python.in_image.supervisor import MAX_FAILURE_LOG, PytestSupervisor
+from envbuilder.languages.python.in_image.supervisor import (
+    MAX_FAILURE_LOG,
+    PytestSupervisor,
+    StartPytest,
+    start_interpreter,
+)
 from envbuilder.runner.in_image.hidden import TESTBED
 
 STEERING = re.compile(
@@ -32,7 +37,14 @@ def run(test_spec: dict[str, Any], runner_folder: Path) -> dict[str, Any]:
     build_failure = rebuild_if_needed(test_spec)
     if build_failure is not None:
         return _failed_build_report(test_spec, build_failure)
-    supervisor = PytestSupervisor(test_spec, runner_folder)
+    return run_pytest(test_spec, runner_folder, start_interpreter)
+
+
+def run_pytest(
+    test_spec: dict[str, Any], runner_folder: Path, start: StartPytest
+) -> dict[str, Any]:
+    """Do the same as `run`, for a project that needs no new build."""
+    supervisor = PytestSupervisor(test_spec, runner_folder, start)
     existing_files = []
     for suite in test_spec["suites"]:
         files = [file for file in suite["files"] if (TESTBED / file).is_file()]
@@ -45,6 +57,7 @@ def run(test_spec: dict[str, Any], runner_folder: Path) -> dict[str, Any]:
         "collection_errors": supervisor.collection_errors,
         "loaded": [file for file in existing_files if file not in supervisor.collection_errors],
         "cases": supervisor.cases,
+        "imported": list(dict.fromkeys(supervisor.imported)),
         "log": "".join(supervisor.log),
     }
 

@@ -6,7 +6,7 @@ The driver writes a `PluginConfig` to a file. The plugin answers over a pipe, wi
 - `loaded`, with `cases` and `groups`: collection is over.
 - `start`, with `test`.
 - `finish`, with `test` and `result`. The result is null if the file's budget was spent.
-- `end`: pytest has returned.
+- `end`, with the third-party modules that were `imported`: pytest has returned.
 """
 
 from __future__ import annotations
@@ -19,8 +19,6 @@ CONFIG_FILE = "plugin.json"
 class PluginConfig(TypedDict):
     """What one pytest process is to run. Names of tests are plain, not percent-encoded."""
 
-    pipe: int
-    """The file descriptor for events."""
     files: list[str]
     only: list[str] | None
     touched: list[str]
@@ -33,6 +31,7 @@ class PluginConfig(TypedDict):
     """The texts that may declare the project's own pytest plugins."""
     seed: int
     per_file: int | None
+    fail_fast: bool
     isolated: bool
     """Whether to ignore the project's conftests and `addopts`."""
     watched: list[str]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import json
 import os
 import random
@@ -26,6 +28,7 @@ from envbuilder.runner.in_image.budget import cost
 from envbuilder.runner.in_image.mock_llm import FOLDER_VARIABLE
 
 TESTBED = "/testbed"
+THIRD_PARTY_FOLDERS = ("/opt/env/", "/opt/python/")
 MAX_MESSAGE = 1500
 MAX_LINE = 600
 LATER_CASE_WEIGHT = 0.2
@@ -42,16 +45,17 @@ LOOPBACK_OPTIONS = {
     "pytest_socket": ["--allow-hosts=127.0.0.1"],
 }
 """The options with which each of these plugins lets a test reach the mock model server."""
+_GC_THRESHOLD_FOR_IMPORTS = 2_000_000
 
 
 class ReportingPlugin:
     """Selects the tests to run, keeps to the budgets, and sends each result to the driver."""
 
-    def __init__(self, config: PluginConfig) -> None:
+    def __init__(self, config: PluginConfig, pipe: int) -> None:
         self._config = config
         self._pid = os.getpid()
-        os.set_inheritable(config["pipe"], False)
-        self._pipe = os.fdopen(config["pipe"], "w", buffering=1)
+        os.set_inheritable(pipe, False)
+        self._pipe = os.fdopen(pipe, "w", buffering=1)
         self._encode = json.JSONEncoder().encode  # A test may patch `json.dumps`.
         self._monitor = SourceAccessMonitor(config["files"], config["watched"])
         self._rootdir = TESTBED
@@ -62,6 +66,9 @@ class ReportingPlugin:
         self._names: dict[str, str] = {}
         """Our name for each of pytest's node ids."""
         self._namer = CaseNamer(config["grouped"])
+        # Imports make many objects and little garbage, so collecting it often only costs time.
+        self._usual_gc_threshold = gc.get_threshold()
+        gc.set_threshold(_GC_THRESHOLD_FOR_IMPORTS)
         self._collection_errors: dict[str, dict[str, Any]] = {}
         """The result of each file or folder that failed to load, or skipped itself."""
 
@@ -123,6 +130,12 @@ class ReportingPlugin:
         cases = self._namer.cases
         groups = [f"{unquote(name)}[*]" for name in self._config["grouped"] if name in cases]
         self.send("loaded", cases=cases, groups=[name for name in groups if self._is_wanted(name)])
+
+    def pytest_collection_finish(self) -> None:
+        """Collect garbage as usual again, among the objects that the tests make."""
+        gc.freeze()
+        if gc.get_threshold()[0] == _GC_THRESHOLD_FOR_IMPORTS:
+            gc.set_threshold(*self._usual_gc_threshold)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self) -> bool:
@@ -225,14 +238,27 @@ def _options(config: PluginConfig, *, has_mock_server: bool) -> list[str]:
     for plugin, its_options in by_plugin.items():
         if find_spec(plugin):
             options += its_options
+    if config["fail_fast"]:
+        options.append("--maxfail=1")
     if config["isolated"]:
         options += ["--noconftest", "-o", "addopts="]
     return options + entry_points.blocking_options(config["trusted_manifests"])
 
 
-def main() -> None:
-    """Run pytest as the driver's configuration says. The only argument is the runner's folder."""
-    config: PluginConfig = json.loads(Path(sys.argv[1], CONFIG_FILE).read_text())
+def _third_party_modules() -> list[str]:
+    names = []
+    for name, module in list(sys.modules.items()):
+        with contextlib.suppress(AttributeError):
+            # Asking a lazy module for an attribute would load it.
+            file = object.__getattribute__(module, "__dict__").get("__file__")
+            if isinstance(file, str) and file.startswith(THIRD_PARTY_FOLDERS):
+                names.append(name)
+    return names
+
+
+def main(runner_folder: str, pipe: int) -> None:
+    """Run pytest as the driver's configuration says, and send events to the file descriptor."""
+    config: PluginConfig = json.loads(Path(runner_folder, CONFIG_FILE).read_text())
     sys.path[0] = str(Path.cwd())  # As `python -m pytest` has it.
     for name in list(sys.modules):
         if name.split(".")[0] == "envbuilder":
@@ -241,11 +267,11 @@ def main() -> None:
     options = _options(config, has_mock_server=has_mock_server)
     sys.argv = ["pytest"]
     random.seed(config["seed"])
-    reporter = ReportingPlugin(config)
+    reporter = ReportingPlugin(config, pipe)
     plugins: list[object] = [reporter]
     if has_mock_server:
         plugins.append(fixtures)
     files = [f"{TESTBED}/{file}" for file in config["files"]]
     pytest.main(options + files, plugins=plugins)
     sys.stdout.flush()
-    reporter.send("end")
+    reporter.send("end", imported=_third_party_modules())

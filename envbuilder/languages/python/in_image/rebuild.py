@@ -37,6 +37,14 @@ def rebuild_if_needed(test_spec: dict[str, Any]) -> str | None:
     return _failure_by_commit[base_commit]
 
 
+def is_needed(test_spec: dict[str, Any]) -> bool:
+    """Return whether `rebuild_if_needed` would build anything."""
+    patch = staleness.read_patch(test_spec)
+    installs = read_installs()
+    checks = (staleness.is_stale, staleness.misses_a_new_module)
+    return any(check(install, installs, patch) for install in installs for check in checks)
+
+
 def _rebuild_stale(test_spec: dict[str, Any]) -> str | None:
     patch = staleness.read_patch(test_spec)
     installs = read_installs()

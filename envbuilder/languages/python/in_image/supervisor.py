@@ -15,7 +15,7 @@ import subprocess
 import threading
 from collections import deque
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple, Protocol
 from urllib.parse import unquote
 
 from envbuilder.languages.python.in_image import clock, configs, entry_points
@@ -36,11 +36,56 @@ MAX_FAILURE_LOG = 4000
 _START_PLUGIN = """import sys
 sys.path[0] = sys.argv[1]
 from envbuilder.languages.python.in_image import plugin
-plugin.main()"""
+plugin.main(sys.argv[1], int(sys.argv[2]))"""
+
+
+class PytestStart(NamedTuple):
+    """How to start the plugin, in a session of its own."""
+
+    runner_folder: Path
+    folder: Path
+    variables: dict[str, str]
+    output: int
+    """The file descriptor for all that it prints."""
+    events: int
+    """The file descriptor for its events."""
+
+
+class Child(Protocol):
+    @property
+    def pid(self) -> int: ...
+
+    def wait(self) -> int: ...
+
+
+StartPytest = Callable[[PytestStart], Child]
+
+
+def start_interpreter(start: PytestStart) -> Child:
+    """Start pytest in a new interpreter."""
+    return subprocess.Popen(
+        [PYTHON, "-c", _START_PLUGIN, start.runner_folder, str(start.events)],
+        cwd=start.folder,
+        env=start.variables,
+        stdin=subprocess.DEVNULL,
+        stdout=start.output,
+        stderr=start.output,
+        pass_fds=[start.events],
+        start_new_session=True,
+    )
+
+
+def pytest_variables(test_spec: dict[str, Any], runner_folder: Path) -> dict[str, str]:
+    """Return the environment variables that give an interpreter the spec's seed and clock."""
+    return {
+        **os.environ,
+        **clock.shifted_by(test_spec["clock_shift"], runner_folder),
+        "PYTHONHASHSEED": str(test_spec["seed"]),
+    }
 
 
 class _PytestProcess(NamedTuple):
-    child: subprocess.Popen[bytes]
+    child: Child
     events: queue.Queue[dict[str, Any]]
     output: Tail
 
@@ -59,25 +104,25 @@ class _PytestEnding(NamedTuple):
 class PytestSupervisor:
     """Starts as many pytest processes as a test spec takes, and gathers their results."""
 
-    def __init__(self, test_spec: dict[str, Any], runner_folder: Path) -> None:
+    def __init__(self, test_spec: dict[str, Any], runner_folder: Path, start: StartPytest) -> None:
         self._test_spec = test_spec
         self._runner_folder = runner_folder
-        self._variables = {
-            **os.environ,
-            **clock.shifted_by(test_spec["clock_shift"], runner_folder),
-            "PYTHONHASHSEED": str(test_spec["seed"]),
-        }
+        self._start_pytest = start
+        self._variables = pytest_variables(test_spec, runner_folder)
         self.results: dict[str, dict[str, Any]] = {}
         self.collection_errors: dict[str, dict[str, Any]] = {}
         self.cases: dict[str, list[str]] = {}
         self.groups: list[str] = []
+        self.imported: list[str] = []
         self.over_budget_files: set[str] = set()
         self.log: deque[str] = deque(maxlen=MAX_LOG_CHUNKS)
 
     def run_files(self, folder: str, files: list[str]) -> None:
         """Run the tests in these files from a folder, until each has a result."""
+        if self._has_its_answer():
+            return
         ending = self._run_process(folder, files)
-        while ending.unfinished_test is not None:
+        while ending.unfinished_test is not None and not self._has_its_answer():
             ending = self._run_process(folder, files)
         if len(files) == 1:
             return
@@ -87,6 +132,11 @@ class PytestSupervisor:
             if not ending.collected or "import file mismatch" in message:
                 self.collection_errors.pop(file, None)
                 self.run_files(folder, [file])
+
+    def _has_its_answer(self) -> bool:
+        """Return whether a test has failed in a run that only asks whether all pass."""
+        statuses = (result["status"] for result in self.results.values())
+        return self._test_spec["fail_fast"] and "failed" in statuses
 
     def _run_process(self, folder: str, files: list[str]) -> _PytestEnding:
         config_backups = configs.swap_in(self._test_spec["configs"])
@@ -104,27 +154,23 @@ class PytestSupervisor:
     def _start(
         self, folder: str, files: list[str], config_backups: dict[str, str | None]
     ) -> _PytestProcess:
-        read_end, write_end = os.pipe()
-        config = self._plugin_config(files, write_end, config_backups)
+        config = self._plugin_config(files, config_backups)
         (self._runner_folder / CONFIG_FILE).write_text(json.dumps(config))
-        child = subprocess.Popen(
-            [PYTHON, "-c", _START_PLUGIN, self._runner_folder],
-            cwd=TESTBED / folder,
-            env=self._variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            pass_fds=[write_end],
-            start_new_session=True,
+        read_output, write_output = os.pipe()
+        read_events, write_events = os.pipe()
+        child = self._start_pytest(
+            PytestStart(
+                self._runner_folder, TESTBED / folder, self._variables, write_output, write_events
+            )
         )
-        os.close(write_end)
+        os.close(write_output)
+        os.close(write_events)
         events: queue.Queue[dict[str, Any]] = queue.Queue()
-        threading.Thread(target=_read_events, args=(read_end, events), daemon=True).start()
-        assert child.stdout
-        return _PytestProcess(child, events, Tail(child.stdout))
+        threading.Thread(target=_read_events, args=(read_events, events), daemon=True).start()
+        return _PytestProcess(child, events, Tail(os.fdopen(read_output, "rb")))
 
     def _plugin_config(
-        self, files: list[str], pipe: int, config_backups: dict[str, str | None]
+        self, files: list[str], config_backups: dict[str, str | None]
     ) -> PluginConfig:
         test_spec = self._test_spec
         only = test_spec["only"]
@@ -132,7 +178,6 @@ class PytestSupervisor:
             only = [unquote(name, errors="surrogatepass") for name in only]
         manifests_of_the_fix = [text for text in test_spec["configs"].values() if text]
         return PluginConfig(
-            pipe=pipe,
             files=files,
             only=only,
             touched=[unquote(name) for name in test_spec["touched"]],
@@ -142,6 +187,7 @@ class PytestSupervisor:
             trusted_manifests=entry_points.declared_by_the_base() + manifests_of_the_fix,
             seed=test_spec["seed"],
             per_file=test_spec["per_file"],
+            fail_fast=test_spec["fail_fast"],
             isolated=set(files) <= set(test_spec["written"]),
             watched=test_spec["watched"],
             config_backups=config_backups,
@@ -172,6 +218,7 @@ class PytestSupervisor:
                 running_test = None
                 self._record_result(event["test"], event["result"], seconds)
             else:
+                self.imported += event.get("imported", [])
                 hung = event["event"] == "overrun"
                 return _PytestEnding(collected, running_test, hung, time_limit, seconds)
 

@@ -43,6 +43,8 @@ def run_tests(
         result = target.run(name)
         results[f"{label}::{name}"] = result
         budget -= cost(result, target.weight)
+        if test_spec["fail_fast"] and result["status"] == "failed":
+            break
 
     touched = [name for name in test_spec["touched"] if name.startswith(f"{encode_id(label)}::")]
     if touched and not required and test_spec["only"] is None:
@@ -57,12 +59,15 @@ def _prioritize(
     test_spec: TestSpecJson, ids: dict[str, str], target: BuiltTarget
 ) -> tuple[list[str], list[str]]:
     """Return the names of the tests that must run, and of those that may, best first."""
-    if test_spec["only"] is not None:
-        only = set(test_spec["only"])
-        return [name for name in ids if ids[name] in only], []
 
     def covered_by(prefixes: list[str]) -> list[str]:
         return [name for name in ids if _is_covered(ids[name], prefixes, target.separator)]
+
+    if test_spec["only"] is not None:
+        only = set(test_spec["only"])
+        # The fix's own tests are the likeliest to fail, and they came first in its first round too.
+        first = covered_by(test_spec["touched"]) if test_spec["fail_fast"] else []
+        return [name for name in dict.fromkeys([*first, *ids]) if ids[name] in only], []
 
     optional = covered_by(test_spec["related"])
     if target.runs_unrelated_tests:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from envbuilder.languages.rust.in_image import restoring
+from envbuilder.languages.rust.in_image import incremental, restoring
 from envbuilder.languages.rust.in_image.freshness import TARGET_DIR, fresh_builds
 from envbuilder.languages.rust.in_image.json_types import (
     TestReportJson,
@@ -27,6 +27,7 @@ MAX_LOG_CHARACTERS = 60_000
 
 def run(test_spec: TestSpecJson, scratch: Path) -> TestReportJson:
     """Build and run the test spec's targets, and return the report."""
+    incremental.use_cache(scratch)
     sources = changed_sources(test_spec)
     place_tests(test_spec, sources, everywhere=False)
     targets = []
@@ -40,20 +41,37 @@ def run(test_spec: TestSpecJson, scratch: Path) -> TestReportJson:
             targets.append(TargetRun(test_spec, label, folder, package, sources, scratch))
 
     with fresh_builds(package_names), _removing_new_files(scratch):
-        results = [target.run() for target in targets]
+        results = _run_targets(targets, test_spec)
         if any(result.collection_error for result in results):
             # What does not compile may be one of the patch's own tests, so remove them all.
             changed = place_tests(test_spec, sources, everywhere=True)
             if changed:
-                results = [target.run() for target in targets]
+                results = _run_targets(targets, test_spec)
+        targets = targets[: len(results)]
         for number, target in enumerate(targets):
-            results[number] = target.follow_moved_code(results[number])
+            if not _is_settled(results[number], test_spec):
+                results[number] = target.follow_moved_code(results[number])
     return _report(targets, results)
 
 
 def for_a_shell(scratch: Path) -> dict[str, str]:
     """Return the variables that an agent's shell needs for this language. Rust needs none."""
     return {}
+
+
+def _run_targets(targets: list[TargetRun], test_spec: TestSpecJson) -> list[TargetResult]:
+    results = []
+    for target in targets:
+        results.append(target.run())
+        if _is_settled(results[-1], test_spec):
+            break
+    return results
+
+
+def _is_settled(result: TargetResult, test_spec: TestSpecJson) -> bool:
+    """Return whether a test has failed in a run that only asks whether all pass."""
+    statuses = [test["status"] for test in result.tests.values()]
+    return bool(test_spec["fail_fast"]) and "failed" in statuses
 
 
 def _report(targets: list[TargetRun], results: list[TargetResult]) -> TestReportJson:

@@ -1,0 +1,1 @@
+"""What runs inside an installer, under Debian's Python."""

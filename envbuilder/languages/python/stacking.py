@@ -1,0 +1,48 @@
+"""Putting a spec's dependencies on those of another, so that only the difference is stored."""
+
+from collections.abc import Sequence
+
+from envbuilder.docker.base import base_recipe
+from envbuilder.docker.client import DockerClient
+from envbuilder.languages.python import layers
+from envbuilder.languages.python.spec import PythonSpec
+
+MAX_REUSED_LAYERS = 3
+
+
+def stacked(
+    spec: PythonSpec, earlier: PythonSpec, known: Sequence[PythonSpec], docker: DockerClient
+) -> PythonSpec:
+    """Return a pinned spec on top of the built dependencies that have most of its pins, if any.
+
+    `earlier` is the same spec before its latest autofix, and `known` are those of other fixes.
+    """
+    spec = spec.but(reused_layers=[])
+    bases = list(known)
+    # Its layer may hold a copy of the project, which must stay in sight of the task layer's check.
+    if set(earlier.pins) <= set(spec.pins):
+        bases.append(earlier)
+    bases = [base for base in bases if _hides_no_copy_of_the_project(base, spec)]
+    bases.sort(key=lambda other: -len(set(other.pins) & set(spec.pins)))
+    for base in bases:
+        if layers.tools(base) != layers.tools(spec):
+            continue
+        if base.pins == spec.pins:
+            # With these fields the same as well, both specs share one dependencies layer.
+            return spec.but(imports=base.imports, day=base.day, reused_layers=base.reused_layers)
+        if spec.vendored or len(set(base.pins) & set(spec.pins)) <= len(spec.pins) / 3:
+            continue
+        if docker.take_image(base_recipe(docker).adding(*layers.shared(base)).tag()):
+            below = [*base.reused_layers, layers.dependencies(base)]
+            return spec.but(reused_layers=below[:MAX_REUSED_LAYERS])
+    return spec
+
+
+def _hides_no_copy_of_the_project(other: PythonSpec, spec: PythonSpec) -> bool:
+    """Return whether the other spec's layers were kept clear of all of this one's projects.
+
+    A package that a later layer removes is still in the image, and no check would see it there.
+    """
+    if other.pins == spec.pins and not other.reused_layers:
+        return True
+    return set(spec.local) <= set(other.local) and set(spec.roots) <= set(other.roots)

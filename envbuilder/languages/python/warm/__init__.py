@@ -1,0 +1,1 @@
+"""Python's part of a warm run."""

@@ -1,0 +1,1 @@
+"""What runs inside a warm container, with nothing but the standard library and pytest."""

@@ -1,0 +1,1 @@
+"""Warm runs: tests forked from a process that has already imported their dependencies."""

@@ -1,0 +1,108 @@
+"""Where the tests of one task's patches run, so that no patch can affect another's result."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from bugquarry.progress import AttemptLog
+from bugquarry.records import Task
+from envbuilder.docker import compiler_cache, recipe, sandbox
+from envbuilder.docker.client import DockerClient
+from envbuilder.languages.registry import language_named
+from envbuilder.runner.host import run_in
+from envbuilder.runner.report import TestReport
+from envbuilder.runner.script import eval_script, spec_in
+from envbuilder.runner.spec import TestSpec
+from envbuilder.runner.warm.container import WarmContainer, warm_container
+
+RunSpec = Callable[[TestSpec], TestReport]
+"""Runs tests with one patch in place."""
+_WROTE_TO_THE_IMAGE = "Read-only file system"
+
+
+class PatchRunner(ExitStack):
+    """Gives each patch a fresh container, until `warm_up` has found a cheaper way."""
+
+    def __init__(self, docker: DockerClient, task: Task) -> None:
+        super().__init__()
+        self.docker = docker
+        self.task = task
+        self.language = language_named(task.language)
+        self.test_spec = spec_in(task.eval_script)
+        self._start_sandbox = partial(sandbox.offline, docker)
+        self._warm: WarmContainer | None = None
+
+    def warm_up(self) -> None:
+        """Compile the base or import the dependencies once, for all the patches that follow."""
+        AttemptLog(self.task.instance_id).begin("warming up")
+        if self.language.compiles:
+            self._compile_the_base()
+        elif self.language.driver.warm_package:
+            self._start_warm_container()
+
+    @contextmanager
+    def with_patch(self, patch: str, *, fresh: bool = False) -> Iterator[RunSpec]:
+        """Give a function that runs tests with this patch. `fresh` rules out a warm container."""
+        with ExitStack() as stack:
+            boxes: list[sandbox.Sandbox] = []
+
+            def run(test_spec: TestSpec) -> TestReport:
+                if not (fresh or boxes):
+                    report = self._run_warm(test_spec, patch)
+                    if report:
+                        return report
+                script = eval_script(test_spec, self.language.driver)
+                if boxes:
+                    return run_in(boxes[0], script)
+                boxes.append(stack.enter_context(self._start_sandbox(self.task.image)))
+                return run_in(boxes[0], script, patch)
+
+            yield run
+
+    def run(self, test_spec: TestSpec, patch: str) -> TestReport:
+        """Run tests once, with this patch."""
+        with self.with_patch(patch) as run:
+            return run(test_spec)
+
+    def _compile_the_base(self) -> None:
+        """Fill a cache of which each patch gets a copy. It never sees the real fix."""
+        cache = self.enter_context(compiler_cache.temporary(self.docker))
+        no_tests = self.test_spec.but(only=[])
+        # The hidden tests may need the fix to compile.
+        for test_spec in (no_tests, no_tests.but(test_patch="", inline_tests={})):
+            with compiler_cache.sandbox_with(self.docker, cache, self.task.image) as box:
+                report = run_in(box, eval_script(test_spec, self.language.driver))
+            if not report.collection_errors:
+                break
+        self._start_sandbox = partial(compiler_cache.sandbox_with_copy, self.docker, cache)
+
+    def _start_warm_container(self) -> None:
+        """Use one only if the real fix resolves the task in it, and the base fails as it should."""
+        task = self.task
+        layers = recipe.parse(task.dockerfile)
+        warm = self.enter_context(
+            warm_container(self.docker, self.language.driver, task.image, task.image, layers)
+        )
+        fail_to_pass = self.test_spec.narrowed(task.FAIL_TO_PASS)
+        # The first run only shows what to import, so the controls come after it.
+        warm.run(self.test_spec, task.patch, learn=True)
+        before = warm.run(fail_to_pass, "", learn=True)
+        after = warm.run(self.test_spec, task.patch, learn=False)
+        graded = set(task.FAIL_TO_PASS + task.PASS_TO_PASS)
+        if (
+            before
+            and after
+            and not before.having("passed")
+            and graded <= set(after.having("passed"))
+        ):
+            self._warm = warm
+        else:
+            warm.close()
+
+    def _run_warm(self, test_spec: TestSpec, patch: str) -> TestReport | None:
+        if not self._warm:
+            return None
+        report = self._warm.run(test_spec, patch, learn=False)
+        if not report or report.disturbed or _WROTE_TO_THE_IMAGE in report.log:
+            return None
+        return report

@@ -1,0 +1,72 @@
+"""Proving a fix in warm runs, which may prove a test but never reject one.
+
+A warm run imports third-party code before the project's, and cannot write to the image. A few tests
+mind that. So a fresh container checks each result that the last round does not repeat.
+"""
+
+from functools import partial
+
+from bugquarry.records import Outcome
+from envbuilder.build.builder import EnvironmentBuilder
+from envbuilder.build.environment import Environment
+from envbuilder.docker.images import StepFailed
+from envbuilder.runner.spec import TestSpec
+from verifier.validation.environments import Validator
+from verifier.validation.first_run import RunTests
+from verifier.validation.validate import Validation
+
+_REPEATED_FRESH = (Outcome.VERIFIED, Outcome.REGRESSION)
+
+
+def prove(
+    builder: EnvironmentBuilder, test_spec: TestSpec, patch: str, start: Environment
+) -> tuple[Environment, Validation]:
+    """Return the best environment for a fix's tests, and what they prove in it.
+
+    Raises `StepFailed` if no test passes in a reused environment, and no other builds.
+    """
+    quick = Validator(builder, test_spec, patch, warm=True)
+    careful = Validator(builder, test_spec, patch)
+    try:
+        environment = quick.find_best(start)
+    except StepFailed:
+        if not quick.run_first(start).report.warm or not careful.run_first(start).has_a_pass:
+            raise
+        difference: str | None = "tests pass only in a fresh container"
+    else:
+        validation = quick.validate(environment)
+        difference = warm_difference(partial(builder.run_tests, environment), validation, patch)
+        if not difference:
+            return environment, validation
+    builder.attempt_log.record("warm runs", f"All runs start again from cold, as {difference}.")
+    builder.discard_warm_containers()
+    environment = careful.find_best(start)
+    return environment, careful.validate(environment)
+
+
+def warm_difference(run: RunTests, validation: Validation, patch: str) -> str | None:
+    """Return how fresh runs may differ from a validation's warm ones, or None if they agree."""
+    after = validation.first_run.report
+    test_spec = validation.first_run.test_spec
+    proof = validation.proof
+    if not validation.warm:
+        return None
+    if proof.flaky or proof.outcome in (Outcome.FLAKY, Outcome.TIMEOUT):
+        return "some results vary or come late"
+
+    doubted = [*after.having("failed"), *after.collection_errors]
+    if doubted or proof.outcome not in _REPEATED_FRESH:
+        doubted += after.having("skipped")
+    if doubted:
+        step = "after the fix, what did not pass, in a fresh container"
+        passed = run(test_spec.narrowed(doubted), step, patch, fresh=True).having("passed")
+        if passed:
+            return f"{passed[0]} passes only in a fresh container"
+
+    passing = after.having("passed")
+    if passing and proof.outcome not in _REPEATED_FRESH:
+        step = "before the fix, in a fresh container"
+        before = run(test_spec.narrowed(passing), step, "", fresh=True)
+        if before.having("failed") or before.collection_errors:
+            return "a test fails before the fix in a fresh container"
+    return None
