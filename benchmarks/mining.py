@@ -16,11 +16,13 @@ from bugquarry.records import Candidate
 from bugquarry.settings import Settings, load_settings
 from cli import output
 from envbuilder.docker.client import DockerClient
+from envbuilder.docker.disk_usage import disk_usage
 from miners.clones.opening import open_source
 from miners.history import find_fixes
 from verifier.triage.rules import Rejected, read_fix
 
-_PROJECT_IMAGE = re.compile(r"bugquarry/(?!(bootstrap|base|python|cargo|rust|\w+[-_]tools):)")
+_ABOVE_THE_BASE = re.compile(r"bugquarry/(?!(bootstrap|base):)")
+_ABOVE_THE_TOOLS = re.compile(r"bugquarry/(?!(bootstrap|base|python|cargo|rust|\w+[-_]tools):)")
 """Our images, except the base, interpreters and toolchains, which other pipelines pull."""
 _SETTINGS = {"BUGQUARRY_STRENGTH_BUDGET": "0", "BUGQUARRY_DISK_GB": "1000"}
 _SECONDS_IN_TESTS = r"""SELECT sum(try_cast(regexp_extract(text, '^.* ([\d.]+) s in tests', 1)
@@ -42,7 +44,7 @@ def main(
         raise InputError(f"{folder} exists, and its environments would be reused. Name a new one.")
     settings = load_settings(home=folder / "choosing")
     docker = DockerClient(settings)
-    if _project_images(docker):
+    if _images(docker, _ABOVE_THE_BASE):
         raise InputError(
             "The engine holds images that could be reused. Run `bugquarry images gc --all`."
         )
@@ -65,7 +67,8 @@ def main(
     output.say(f"CPU: {cost.cpu_seconds:,.0f} s, of which {in_tests or 0:,.0f} s inside tests")
     output.say(f"Disk: {megabytes:,.0f} MB, of which {in_home / 1e6:,.0f} MB in the home")
     if images:
-        own = mean(docker.api.history(image)[0]["Size"] for image in images)
+        docker_of_the_run = _docker_of(home, docker)
+        own = mean(each.size for each in disk_usage(docker_of_the_run) if each.name in images)
         output.say(f"A task's own layer: {own / 1e6:,.1f} MB on average")
 
 
@@ -100,19 +103,22 @@ def _query(bugquarry: list[str], home: Path, sql: str) -> list[dict[str, Any]]:
     )
 
 
-def _project_images(docker: DockerClient) -> list[str]:
-    """Return their names, the newest first."""
+def _images(docker: DockerClient, pattern: re.Pattern[str]) -> list[str]:
+    """Return the names that match, the newest first."""
     names = [name for image in reversed(docker.images()) for name in image.names]
-    return list(filter(_PROJECT_IMAGE.match, names))
+    return list(filter(pattern.match, names))
 
 
 def _keep_only_tools(docker: DockerClient, home: Path) -> None:
     """Remove the projects' images and the download caches that a run in this home has left."""
-    for name in _project_images(docker):
+    for name in _images(docker, _ABOVE_THE_TOOLS):
         docker.api.remove_image(name)
-    ours = DockerClient(docker.settings.model_copy(update={"home": home})).ours
-    for volume in docker.api.volumes(filters=ours)["Volumes"] or []:
+    for volume in docker.api.volumes(filters=_docker_of(home, docker).ours)["Volumes"] or []:
         docker.api.remove_volume(volume["Name"])
+
+
+def _docker_of(home: Path, docker: DockerClient) -> DockerClient:
+    return DockerClient(docker.settings.model_copy(update={"home": home}))
 
 
 def _engine_bytes(docker: DockerClient) -> int:

@@ -1,8 +1,9 @@
 """Making a fix's environments: from a cached one, or from its own manifests and autofixes."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 
 from bugquarry.edits import quoted_lines
 from bugquarry.records import Candidate
@@ -22,8 +23,8 @@ AUTOFIXES_AFTER_A_PATCH = 3
 AUTOFIX = "autofix"
 """The step under which each autofix is logged."""
 
-Works = Callable[[Environment], bool]
-"""Tries an environment with tests that must run anyway. If one passes, it needs no smoke test."""
+OwnTests = Callable[[Environment], str | None]
+"""Runs tests that must run anyway. Returns None if one passes, and else their failure log."""
 
 
 class EnvironmentBuilder:
@@ -53,6 +54,7 @@ class EnvironmentBuilder:
         self.task_images: set[str] = set()
         """The candidate's own images that were built or used here."""
         self._runner = runner
+        self._resolved: dict[str, EnvironmentSpec] = {}
         if state is None:
             spec = language.make_spec(split, self.docker.platform)
             state = BuildState(own_spec=spec, latest_spec=spec, autofixes_left=MAX_AUTOFIXES)
@@ -75,22 +77,28 @@ class EnvironmentBuilder:
                 return None
         return None
 
-    def build_own(self, works: Works | None = None) -> Environment:
+    def build_own(self, own_tests: OwnTests | None = None) -> Environment:
         """Build what the fix's own manifests ask for, and cache it if it works."""
-        environment = self._build_with_autofixes(self._state.own_spec, [], works)
+        environment = self._build_with_autofixes(self._state.own_spec, [], own_tests)
         if not environment.smoke_failure:
             self.add_to_cache(environment)
         return environment
 
+    def own_could_differ(self, reused: Environment, imported: Collection[str]) -> bool:
+        """Return whether tests that import these packages may fare otherwise in its own."""
+        own = self._state.own_spec
+        resolve = partial(self._resolve, own, [])
+        return self.language.could_differ(own, reused.spec, imported, resolve)
+
     def build_autofixed(
-        self, environment: Environment, log: str, works: Works
+        self, environment: Environment, log: str, own_tests: OwnTests
     ) -> Environment | None:
         """Build another environment, if a rule knows what the failures in `log` need."""
         try:
             spec = self._autofix(environment.spec, log)
             if not spec:
                 return None
-            return self._build_with_autofixes(spec, environment.patches, works)
+            return self._build_with_autofixes(spec, environment.patches, own_tests)
         except StepFailed as error:
             self.attempt_log.record(AUTOFIX, f"The changed environment did not build. {error}")
             return None
@@ -173,6 +181,7 @@ class EnvironmentBuilder:
         """Run a few of the project's tests. Return their errors if none passes."""
         errors: list[str] = []
         for test_spec in self.language.smoke_tests(self.split, self.settings):
+            test_spec = test_spec.but(stop_at="passed")
             report = self.run_tests(environment, test_spec, "smoke test")
             need_a_model = report.files_needing_a_model()
             if need_a_model and not report.having("passed"):
@@ -186,27 +195,39 @@ class EnvironmentBuilder:
         return BuildFailure.of(StepFailed("The smoke test", log))
 
     def _build_with_autofixes(
-        self, spec: EnvironmentSpec, patches: list[EnvironmentPatch], works: Works | None = None
+        self,
+        spec: EnvironmentSpec,
+        patches: list[EnvironmentPatch],
+        own_tests: OwnTests | None = None,
     ) -> Environment:
-        """Build and smoke-test, again after each autofix. Return the last one that built."""
+        """Build and test, again after each autofix. Return the last environment that built.
+
+        The smoke test runs only if `own_tests` show neither that it works nor what it lacks.
+        """
         built = None
         while True:
             try:
                 spec = self._resolve(spec, patches)
                 environment = self._build(spec, self.split.change.fix.commit, patches)
-                if works and works(environment):
+                failure_log = own_tests(environment) if own_tests else ""
+                if failure_log is None:
                     return environment
-                built = environment.but(smoke_failure=self.run_smoke_test(environment))
-                if not built.smoke_failure:
-                    return built
-                next_spec = self._autofix(spec, built.smoke_failure.log)
+                next_spec = self._autofix(spec, failure_log) if failure_log else None
+                built = environment
+                if not next_spec:
+                    built = environment.but(smoke_failure=self.run_smoke_test(environment))
+                    if not built.smoke_failure:
+                        return built
+                    next_spec = self._autofix(spec, built.smoke_failure.log)
                 if not next_spec:
                     return built
             except StepFailed as error:
                 next_spec = self._autofix(spec, f"{error}\n{error.log}")
                 if not next_spec:
                     if built:
-                        return built
+                        return built.but(
+                            smoke_failure=built.smoke_failure or self.run_smoke_test(built)
+                        )
                     raise
             spec = next_spec
 
@@ -214,8 +235,11 @@ class EnvironmentBuilder:
         """Pin every version. With no patch, the spec is noted as the latest, even if that fails."""
         if not patches:
             self._state = self._state.but(latest_spec=spec)
-        known = [cached.spec for cached in self._nearest_cached()]
-        resolved: EnvironmentSpec = self.language.resolve(spec, self.split, self.images, known)
+        key = spec.model_dump_json()
+        if key not in self._resolved:
+            known = [cached.spec for cached in self._nearest_cached()]
+            self._resolved[key] = self.language.resolve(spec, self.split, self.images, known)
+        resolved = self._resolved[key]
         if not patches:
             self._state = self._state.but(latest_spec=resolved)
         return resolved

@@ -85,7 +85,7 @@ class ImageBuilder:
                 self.docker.usage.use(self.cache, str(cache_megabytes))
             if done.status != 0:
                 raise StepFailed(step.name, done.output)
-            if self._is_imported(layer):
+            if self._is_imported(recipe):
                 layers.import_layer(box, parent, layer, tag)
             else:
                 layers.commit(box, parent, layer, tag)
@@ -99,10 +99,11 @@ class ImageBuilder:
         layer = recipe.layers[-1]
         volumes: list[str] = []
         filled: list[str] = []
-        if self._is_imported(layer):
+        if self._is_imported(recipe):
             # A volume is faster to write to, but starts with a copy of all that the folder holds.
-            filled = [folder for folder in layer.folders if _may_hold_files(recipe, folder)]
-            volumes = [folder for folder in layer.folders if folder not in filled]
+            folders = layer.folders or ("/",)
+            filled = [folder for folder in folders if _may_hold_files(recipe, folder)]
+            volumes = [folder for folder in folders if folder not in filled]
         # The relay runs on the base layer, so that layer is built without it.
         trusted = mirrors.needs_relay(docker.settings) and recipe == base_recipe(docker)
         with sandbox.installer(
@@ -119,9 +120,10 @@ class ImageBuilder:
             return self.cache
         return None
 
-    def _is_imported(self, layer: Layer) -> bool:
-        """Return whether the layer is made by `layers.import_layer`, and not by a commit."""
-        return self.docker.commits_slowly and bool(layer.folders)
+    def _is_imported(self, recipe: Recipe) -> bool:
+        """Return whether the top layer is made by `layers.import_layer`, and not by a commit."""
+        has_python = len(recipe.layers) > 1 or bool(recipe.layers[0].folders)
+        return self.docker.commits_slowly and has_python
 
 
 @contextmanager

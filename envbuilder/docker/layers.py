@@ -72,7 +72,7 @@ def import_layer(sandbox: Sandbox, parent: str, layer: Layer, tag: str) -> None:
     however small the change. Their engines load an archive without the layers they already have.
     """
     docker = sandbox.docker
-    digest = _run_changes(sandbox, "pack", list(layer.folders)).split()[-1]
+    digest = _run_changes(sandbox, "pack", list(layer.folders or ["/"])).split()[-1]
     head = _archive_head(docker, parent, layer, digest, tag)
     rest, _ = docker.api.get_archive(sandbox.container, f"{SCRATCH}/layer.tar")
     cause = errors_in(docker.api.load_image(chain([head], rest)) or ())

@@ -230,7 +230,8 @@ def add_file(tar: tarfile.TarFile, name: str, content: bytes | Path) -> None:
 @contextmanager
 def offline(docker: DockerClient, image: str, mounts: Sequence[Mount] = ()) -> Iterator[Sandbox]:
     """Start a sandbox for running tests, which has no network at all."""
-    with _start(docker, image, "none", mounts) as sandbox:
+    # A volume is faster than the container's own layer, and tests write most of their files here.
+    with _start(docker, image, "none", [Mount("/tmp", None), *mounts]) as sandbox:
         yield sandbox
 
 

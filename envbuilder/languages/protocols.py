@@ -7,7 +7,7 @@ further features: callers check for them with `isinstance`.
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from bugquarry.edits import Edit
@@ -110,6 +110,12 @@ class InstallsProjects(Protocol[Spec]):
     def reuse(self, spec: Spec, cached: Spec) -> Spec | None:
         """Return the spec with a cached spec's dependencies, or None if they cannot serve it."""
         return None
+
+    def could_differ(
+        self, own: Spec, reused: Spec, imported: Collection[str], resolve_own: Callable[[], Spec]
+    ) -> bool:
+        """Return False if tests that import only these packages must fare alike in both specs."""
+        return True
 
     def autofix(self, spec: Spec, split: Split, log: str) -> tuple[Spec, str] | None:
         """Return a spec that avoids the failure in `log`, and a sentence on what was changed."""

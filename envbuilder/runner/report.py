@@ -41,8 +41,8 @@ class TestReport(Record):
     """Files whose budget ran out before their last test."""
     cases: dict[str, list[str]] = {}
     """The ids of each parametrised test function's cases, whether or not they ran."""
-    imported: list[str] = []
-    """The modules from outside the project that the run imported, where a driver can tell."""
+    packages: list[str] = []
+    """The installed packages that the run may have imported. Only a warm run tells."""
     log: str = ""
     cpu_seconds: float = 0
     stalled: bool = False
@@ -96,6 +96,7 @@ class TestReport(Record):
             parts.append(f"{len(self.having(status))} {status}")
         seconds = sum(result.seconds for result in self.tests.values())
         parts.append(f"{seconds:.1f} s in tests")
+        parts.append(f"{self.cpu_seconds:.1f} s of CPU in all")
         parts += [f"{file} did not load" for file in self.collection_errors]
         return ", ".join(parts)
 

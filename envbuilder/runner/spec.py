@@ -1,7 +1,7 @@
 """The test spec: which tests the runner is to run, and how."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from pydantic import AliasChoices, Field
@@ -70,8 +70,8 @@ class TestSpec(Record):
     """Tests per file, after which only its touched tests and those in `only` still run."""
     per_file: int | None = None
     """The most tests to run of each file, for a smoke test."""
-    fail_fast: bool = False
-    """Whether a driver may stop at the first failure, as only a yes or no is needed."""
+    stop_at: Literal["failed", "passed"] | None = None
+    """A driver may stop at the first test with this status, as only a yes or no is needed."""
     written: list[str] = []
     """Synthesized test files, which a driver keeps clear of the project's fixtures and options."""
     watched: list[str] = []

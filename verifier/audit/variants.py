@@ -29,7 +29,7 @@ class VariantRunner:
         self._builder = builder
         self._environment = environment
         self._warm = validation.warm
-        graded = validation.graded_spec.but(fail_fast=True)
+        graded = validation.graded_spec.but(stop_at="failed")
         self._specs = [graded]
         if not self._warm:
             return

@@ -66,25 +66,33 @@ class Validator:
             failure_log = self.run_first(tried[-1]).failure_log
             if not failure_log:
                 break
-            autofixed = self._builder.build_autofixed(tried[-1], failure_log, self._works)
+            autofixed = self._builder.build_autofixed(tried[-1], failure_log, self._failure_log)
             if not autofixed:
                 break
             tried.append(autofixed)
         return tried
 
     def _own_if_needed(self, reused: Environment) -> Environment | None:
-        """Another fix's dependencies may prove a task, but never reject one."""
-        if not self.run_first(reused).failure_log and self._verifies(reused):
-            return None
+        """Another fix's dependencies may reject a fix only where its own would do the same."""
+        first = self.run_first(reused)
         try:
-            return self._builder.build_own(self._works)
+            if not first.failure_log:
+                if self._verifies(reused):
+                    return None
+                packages = self.validate(reused).packages
+                if packages and not self._builder.own_could_differ(reused, packages):
+                    return None
+            return self._builder.build_own(self._failure_log)
         except StepFailed:
-            if self.run_first(reused).has_a_pass:
+            if first.has_a_pass:
                 return None
             raise
 
-    def _works(self, environment: Environment) -> bool:
-        return self.run_first(environment).has_a_pass
+    def _failure_log(self, environment: Environment) -> str | None:
+        first = self.run_first(environment)
+        if first.has_a_pass:
+            return None
+        return first.failure_log
 
     def _verifies(self, environment: Environment) -> bool:
         return self.validate(environment).proof.outcome == Outcome.VERIFIED

@@ -34,6 +34,12 @@ class Validation(Record):
     """What the fail-to-pass tests said before the fix."""
     warm: bool = False
     """Whether any of its runs was warm."""
+    packages: set[str] | None = None
+    """The installed packages that its runs may have imported, if every run could tell."""
+
+
+class VariesWhenWarm(Exception):
+    """A test's results vary, and some of them came from a warm run, which may be the cause."""
 
 
 class _Overran(Exception):
@@ -68,6 +74,7 @@ def validate(run: RunTests, first: FirstRun, patch: str) -> Validation:
             graded_spec=rounds.graded_spec,
             failure_before_fix=rounds.failure_before_fix,
             warm=rounds.warm,
+            packages=rounds.packages,
         )
 
 
@@ -83,7 +90,17 @@ class _Rounds:
         self._suspects_tried: set[str] = set()
         self.graded_spec = first.test_spec
         self.failure_before_fix = ""
-        self.warm = first.report.warm
+        self._reports = [first.report]
+
+    @property
+    def warm(self) -> bool:
+        return any(report.warm for report in self._reports)
+
+    @property
+    def packages(self) -> set[str] | None:
+        if not all(report.packages for report in self._reports):
+            return None
+        return {package for report in self._reports for package in report.packages}
 
     def run_all(self) -> Proof:
         history = self._first_round()
@@ -193,13 +210,16 @@ class _Rounds:
         before = self._run(test_spec, f"before the fix, {name}", "", fresh=fresh)
         after = self._run(test_spec, f"after the fix, {name}", self._patch, fresh=fresh)
         history.add(test_spec.only or [], before, after)
+        flaky = history.proof().flaky
+        if flaky and self.warm:
+            raise VariesWhenWarm(f"results vary for {flaky[0]}")
         return after
 
     def _run(
         self, test_spec: TestSpec, step: str, patch: str, *, fresh: bool = False
     ) -> TestReport:
         report = self._run_tests(test_spec, step, patch, fresh=fresh)
-        self.warm |= report.warm
+        self._reports.append(report)
         return _unless_stopped(report)
 
     def _restart_if_changed(self, test_spec: TestSpec) -> None:

@@ -13,7 +13,7 @@ from envbuilder.docker.images import StepFailed
 from envbuilder.runner.spec import TestSpec
 from verifier.validation.environments import Validator
 from verifier.validation.first_run import RunTests
-from verifier.validation.validate import Validation
+from verifier.validation.validate import Validation, VariesWhenWarm
 
 _REPEATED_FRESH = (Outcome.VERIFIED, Outcome.REGRESSION)
 
@@ -33,6 +33,8 @@ def prove(
         if not quick.run_first(start).report.warm or not careful.run_first(start).has_a_pass:
             raise
         difference: str | None = "tests pass only in a fresh container"
+    except VariesWhenWarm as error:
+        difference = str(error)
     else:
         validation = quick.validate(environment)
         difference = warm_difference(partial(builder.run_tests, environment), validation, patch)
@@ -51,11 +53,11 @@ def warm_difference(run: RunTests, validation: Validation, patch: str) -> str | 
     proof = validation.proof
     if not validation.warm:
         return None
-    if proof.flaky or proof.outcome in (Outcome.FLAKY, Outcome.TIMEOUT):
-        return "some results vary or come late"
+    if proof.outcome == Outcome.TIMEOUT:
+        return "time ran out in a warm run"
 
     doubted = [*after.having("failed"), *after.collection_errors]
-    if doubted or proof.outcome not in _REPEATED_FRESH:
+    if proof.outcome not in _REPEATED_FRESH:
         doubted += after.having("skipped")
     if doubted:
         step = "after the fix, what did not pass, in a fresh container"

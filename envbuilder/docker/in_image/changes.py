@@ -16,11 +16,17 @@ from pathlib import Path, PurePath
 
 
 def change_times(folders: list[str]) -> dict[str, int]:
-    """Return when each path in these folders last changed. A folder's path ends in a slash."""
+    """Return when each path in these folders last changed. A folder's path ends in a slash.
+
+    What is mounted inside them is no part of the image.
+    """
     times = {}
+    mounts = {line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()}
     pending = list(filter(os.path.isdir, folders))
     while pending:
         for entry in os.scandir(pending.pop()):
+            if entry.path in mounts:
+                continue
             status = entry.stat(follow_symlinks=False)
             if stat.S_ISDIR(status.st_mode):
                 pending.append(entry.path)

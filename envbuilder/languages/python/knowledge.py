@@ -10,6 +10,7 @@ class PythonKnowledge(Record):
     """The tables of knowledge.toml, which explains each one."""
 
     heavy: list[str]
+    dev_tools: list[str]
     distributions: dict[str, str]
     pytest_plugins: dict[str, str]
     system_packages: dict[str, str]

@@ -1,7 +1,7 @@
 """Python as a `Language`: the one entry to this folder for the rest of Bugquarry."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from bugquarry.config_files import read_toml, string, table
 from bugquarry.git import Tree
@@ -116,6 +116,20 @@ class Python(Language):
             copies=spec.copies,
         )
         return reused.leaving_out(spec.by_url)
+
+    def could_differ(
+        self,
+        own: PythonSpec,
+        reused: PythonSpec,
+        imported: Collection[str],
+        resolve_own: Callable[[], PythonSpec],
+    ) -> bool:
+        if own.python != reused.python or own.system_packages != reused.system_packages:
+            return True
+        own_pins = set(resolve_own().pins)
+        if names_of(own_pins) - names_of(reused.pins):
+            return True  # The code may have tried to import one, and done without it.
+        return not names_of(set(reused.pins) - own_pins).isdisjoint(names_of(imported))
 
     def layers(self, spec: PythonSpec, split: Split, environment_patches: str = "") -> list[Layer]:
         return [*layers.shared(spec), layers.task(spec, split, environment_patches)]

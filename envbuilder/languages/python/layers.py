@@ -45,11 +45,24 @@ class _ProjectBuild(NamedTuple):
 
 def shared(spec: PythonSpec) -> list[Layer]:
     """Return the layers between the base and the task's own, which other tasks can share."""
-    return [*tools(spec), *spec.reused_layers, dependencies(spec)]
+    return [*tools(spec), *on_the_tools(spec)]
+
+
+def on_the_tools(spec: PythonSpec) -> list[Layer]:
+    """Return the layers with the project's system packages and Python packages."""
+    missing = [layer for layer in system(spec) if layer not in spec.reused_layers]
+    return [*spec.reused_layers, *missing, dependencies(spec)]
+
+
+def system(spec: PythonSpec) -> list[Layer]:
+    """Return the layer of system packages, in a list that may be empty."""
+    if not spec.system_packages:
+        return []
+    return [system_layer(tuple(spec.system_packages))]
 
 
 def tools(spec: PythonSpec) -> list[Layer]:
-    """Return the layers with the interpreter, uv, Rust if it is needed, and system packages."""
+    """Return the layers with the interpreter and uv, and with Rust if it is needed."""
     folders = ["/opt/python", "/opt/tools"]
     script = render_template("python.sh.j2", exact=PYTHONS[spec.python].exact, python=spec.python)
     layers = []
@@ -61,8 +74,6 @@ def tools(spec: PythonSpec) -> list[Layer]:
     layers.append(Layer(name="python", script=script, folders=tuple(folders)))
     if spec.needs_rust:
         layers += [rust.tools(), rust.toolchain(rust.FETCHING_CARGO)]
-    if spec.system_packages:
-        layers.append(system_layer(tuple(spec.system_packages)))
     return layers
 
 

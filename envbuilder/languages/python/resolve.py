@@ -15,6 +15,7 @@ from envbuilder.docker.images import ImageBuilder, StepFailed
 from envbuilder.docker.install_steps import InstallStep, run_step
 from envbuilder.languages.python import layers, layout, requirements
 from envbuilder.languages.python.dependencies import DeclaredRequirements, collect_requirements
+from envbuilder.languages.python.dev_tools import unused_tools
 from envbuilder.languages.python.install_autofix import autofix_install
 from envbuilder.languages.python.knowledge import KNOWLEDGE
 from envbuilder.languages.python.lock_files import locked_pins
@@ -39,13 +40,16 @@ def resolve(
     `known` holds the repository's resolved specs, one of whose layers the result may share.
     """
     for _ in range(MAX_RESOLVE_ROUNDS):
-        image = images.build(base_recipe(images.docker).adding(*layers.tools(spec)))
+        image = images.build(
+            base_recipe(images.docker).adding(*layers.tools(spec), *layers.system(spec))
+        )
         spec, declared = _read_all_metadata(spec, tree, images, image)
         done = _run_uv_compile(spec, declared, tree, images, image)
         log, _, result = done.output.partition(_RESULT_MARKER)
         images.attempt_log.record("resolve", log or "Resolved.")
         if done.status == 0:
-            return stacked(_with_pins(spec, result, tree), spec, known, images.docker)
+            pinned = _with_pins(spec, declared, result, tree)
+            return stacked(pinned, spec, known, images.docker)
         autofix = autofix_install(spec, declared, log)
         if not autofix:
             break
@@ -167,8 +171,19 @@ def _overrides(spec: PythonSpec, declared: DeclaredRequirements) -> list[str]:
     return kept + spec.overridden
 
 
-def _with_pins(spec: PythonSpec, uv_output: str, tree: Tree) -> PythonSpec:
-    pins = sorted(word for word in uv_output.split() if requirements.PIN.fullmatch(word))
+def _with_pins(
+    spec: PythonSpec, declared: DeclaredRequirements, uv_output: str, tree: Tree
+) -> PythonSpec:
+    """Read uv's lines, each of which is like `name==1.0  # via one, two, -r wanted.in`."""
+    required_by = {}
+    for line in uv_output.splitlines():
+        pin, _, dependents = line.partition("# via ")
+        if requirements.PIN.fullmatch(pin.strip()):
+            names = [name.strip() for name in dependents.split(",")]
+            required_by[pin.strip()] = [name for name in names if name and name[0] != "-"]
+    by_name = {name_of(pin): names for pin, names in required_by.items()}
+    unused = unused_tools(by_name, names_of([*declared.core, *spec.added]), tree)
+    pins = sorted(pin for pin in required_by if name_of(pin) not in unused)
     if not spec.restored:
         pins = [pin for pin in pins if not pin.startswith("nvidia-")]
     return spec.but(pins=pins, imports=_most_imported(spec, tree))

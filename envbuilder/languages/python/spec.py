@@ -73,7 +73,7 @@ class PythonSpec(EnvironmentSpec):
     imports: list[str] = []
     """Modules to import once, so that the image holds their bytecode."""
     reused_layers: list[Layer] = []
-    """Other dependencies layers, on which this one installs only the pins that differ."""
+    """The layers of another spec, on which this one installs only what differs."""
 
     @property
     def cutoff(self) -> date:

@@ -7,7 +7,7 @@ from envbuilder.docker.client import DockerClient
 from envbuilder.languages.python import layers
 from envbuilder.languages.python.spec import PythonSpec
 
-MAX_REUSED_LAYERS = 3
+MAX_REUSED_LAYERS = 4
 
 
 def stacked(
@@ -27,14 +27,13 @@ def stacked(
     for base in bases:
         if layers.tools(base) != layers.tools(spec):
             continue
-        if base.pins == spec.pins:
+        if base.pins == spec.pins and base.system_packages == spec.system_packages:
             # With these fields the same as well, both specs share one dependencies layer.
             return spec.but(imports=base.imports, day=base.day, reused_layers=base.reused_layers)
         if spec.vendored or len(set(base.pins) & set(spec.pins)) <= len(spec.pins) / 3:
             continue
         if docker.take_image(base_recipe(docker).adding(*layers.shared(base)).tag()):
-            below = [*base.reused_layers, layers.dependencies(base)]
-            return spec.but(reused_layers=below[:MAX_REUSED_LAYERS])
+            return spec.but(reused_layers=layers.on_the_tools(base)[:MAX_REUSED_LAYERS])
     return spec
 
 

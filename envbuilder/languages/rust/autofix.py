@@ -37,6 +37,12 @@ def autofix(spec: RustSpec, log: str) -> Autofix | None:
     if _NEEDS_NIGHTLY.search(log) and not spec.toolchain_request.nightly:
         request = spec.toolchain_request._replace(nightly=True)
         return spec.but(toolchain_request=request), "Allowed nightly features."
+    request = spec.toolchain_request
+    is_later = bool(spec.toolchain) and minor_of(spec.toolchain) > request.minor
+    if is_later and not (request.pinned or request.nightly or _NEEDS_NEWER.search(log)):
+        # A later toolchain has only stood in for the day's, and may be why something fails.
+        pinned = request._replace(pinned=True)
+        return spec.but(toolchain_request=pinned), f"Moved back to Rust 1.{request.minor}."
     can_upgrade = bool(spec.toolchain) and spec.upgrades < MAX_UPGRADES
     if can_upgrade and _NEEDS_NEWER.search(log):
         return _upgrade_toolchain(spec, log)

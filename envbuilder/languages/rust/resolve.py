@@ -17,7 +17,7 @@ from envbuilder.languages.protocols import Split
 from envbuilder.languages.rust import layers, toolchains
 from envbuilder.languages.rust.in_image.resolver import REQUEST_FILE, RESULT_MARKER, ResolveRequest
 from envbuilder.languages.rust.skeleton import Skeleton, skeleton_of
-from envbuilder.languages.rust.spec import RustSpec, can_build_on
+from envbuilder.languages.rust.spec import RustSpec, can_build_on, later_toolchain
 
 MAX_REUSED_LAYERS = 3
 _versions_by_channel_and_day: dict[tuple[str, date], list[str]] = {}
@@ -36,7 +36,9 @@ def resolve(
         )
     recipe = base_recipe(images.docker).adding(layers.tools())
     request = spec.toolchain_request
-    toolchain = toolchains.choose(request, _available_versions(images, images.build(recipe)))
+    toolchain = later_toolchain(spec, cached_specs)
+    if not toolchain:
+        toolchain = toolchains.choose(request, _available_versions(images, images.build(recipe)))
     images.attempt_log.record("toolchain", f"Rust {toolchain}, where 1.{request.minor} is wanted.")
     image = images.build(recipe.adding(layers.toolchain(toolchain)))
 

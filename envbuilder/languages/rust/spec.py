@@ -1,6 +1,7 @@
 """The spec of a Rust environment: making one for a fix, and reusing a cached one."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
 from pydantic import ConfigDict, Field
@@ -22,8 +23,9 @@ from envbuilder.languages.rust.selection import select_targets
 from envbuilder.languages.rust.skeleton import Skeleton
 from envbuilder.languages.rust.toolchains import ToolchainRequest, minor_of, requested_toolchain
 
-MAX_RELEASES_APART = 4
-"""How many releases a cached environment's toolchain may be from the one of the fix's day."""
+MAX_RELEASES_BEHIND = 4
+MAX_RELEASES_AHEAD = 17
+"""How far a cached toolchain may be from the one of the fix's day. A later one builds old code."""
 
 _BUILD_PACKAGE = re.compile(r"lib[\w.+-]+-dev|protobuf-compiler|cmake|clang|nasm")
 """Those of the Debian packages in CI that a build may need."""
@@ -150,13 +152,24 @@ def can_build_on(spec: RustSpec, cached: RustSpec) -> bool:
     return len(spec.vendored & cached.vendored) > len(spec.vendored) / 2
 
 
+def later_toolchain(spec: RustSpec, cached_specs: Sequence[RustSpec]) -> str | None:
+    """Return a cached spec's toolchain that can serve in place of the day's, to save a new one."""
+    request = spec.toolchain_request
+    if request.pinned or request.nightly:
+        return None
+    for cached in cached_specs:
+        if 0 <= minor_of(cached.toolchain) - request.minor <= MAX_RELEASES_AHEAD:
+            return cached.toolchain
+    return None
+
+
 def _has_suitable_toolchain(cached: RustSpec, spec: RustSpec) -> bool:
     request = spec.toolchain_request
     if request == cached.toolchain_request:
         return True
     if request.pinned or (request.nightly and not cached.toolchain_request.nightly):
         return False
-    return abs(minor_of(cached.toolchain) - request.minor) <= MAX_RELEASES_APART
+    return -MAX_RELEASES_BEHIND <= minor_of(cached.toolchain) - request.minor <= MAX_RELEASES_AHEAD
 
 
 def _has_features(cached: RustSpec, spec: RustSpec, package: str) -> bool:

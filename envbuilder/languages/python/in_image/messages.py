@@ -31,7 +31,7 @@ class PluginConfig(TypedDict):
     """The texts that may declare the project's own pytest plugins."""
     seed: int
     per_file: int | None
-    fail_fast: bool
+    stop_at: str | None
     isolated: bool
     """Whether to ignore the project's conftests and `addopts`."""
     watched: list[str]

@@ -59,6 +59,7 @@ class ReportingPlugin:
         self._encode = json.JSONEncoder().encode  # A test may patch `json.dumps`.
         self._monitor = SourceAccessMonitor(config["files"], config["watched"])
         self._rootdir = TESTBED
+        self._session: Any = None
         self._only = set(config["only"] or [])
         self._budgets = dict(config["budgets"])
         self._exempt_from_budgets = set(config["touched"])
@@ -131,8 +132,9 @@ class ReportingPlugin:
         groups = [f"{unquote(name)}[*]" for name in self._config["grouped"] if name in cases]
         self.send("loaded", cases=cases, groups=[name for name in groups if self._is_wanted(name)])
 
-    def pytest_collection_finish(self) -> None:
+    def pytest_collection_finish(self, session: Any) -> None:
         """Collect garbage as usual again, among the objects that the tests make."""
+        self._session = session
         gc.freeze()
         if gc.get_threshold()[0] == _GC_THRESHOLD_FOR_IMPORTS:
             gc.set_threshold(*self._usual_gc_threshold)
@@ -185,6 +187,8 @@ class ReportingPlugin:
         self._charge(self._test, self._result)
         self._result["read"] = self._monitor.file_read
         self.send("finish", test=self._test, result=None if self._is_over_budget else self._result)
+        if self._result["status"] == self._config["stop_at"]:
+            self._session.shouldstop = "the run has its answer"
 
     def _is_wanted(self, test: str) -> bool:
         return self._config["only"] is None or is_covered(test, self._only)
@@ -238,8 +242,6 @@ def _options(config: PluginConfig, *, has_mock_server: bool) -> list[str]:
     for plugin, its_options in by_plugin.items():
         if find_spec(plugin):
             options += its_options
-    if config["fail_fast"]:
-        options.append("--maxfail=1")
     if config["isolated"]:
         options += ["--noconftest", "-o", "addopts="]
     return options + entry_points.blocking_options(config["trusted_manifests"])

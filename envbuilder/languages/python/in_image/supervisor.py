@@ -134,9 +134,8 @@ class PytestSupervisor:
                 self.run_files(folder, [file])
 
     def _has_its_answer(self) -> bool:
-        """Return whether a test has failed in a run that only asks whether all pass."""
-        statuses = (result["status"] for result in self.results.values())
-        return self._test_spec["fail_fast"] and "failed" in statuses
+        stop_at = self._test_spec["stop_at"]
+        return any(result["status"] == stop_at for result in self.results.values())
 
     def _run_process(self, folder: str, files: list[str]) -> _PytestEnding:
         config_backups = configs.swap_in(self._test_spec["configs"])
@@ -187,7 +186,7 @@ class PytestSupervisor:
             trusted_manifests=entry_points.declared_by_the_base() + manifests_of_the_fix,
             seed=test_spec["seed"],
             per_file=test_spec["per_file"],
-            fail_fast=test_spec["fail_fast"],
+            stop_at=test_spec["stop_at"],
             isolated=set(files) <= set(test_spec["written"]),
             watched=test_spec["watched"],
             config_backups=config_backups,

@@ -43,7 +43,7 @@ def run_tests(
         result = target.run(name)
         results[f"{label}::{name}"] = result
         budget -= cost(result, target.weight)
-        if test_spec["fail_fast"] and result["status"] == "failed":
+        if result["status"] == test_spec["stop_at"]:
             break
 
     touched = [name for name in test_spec["touched"] if name.startswith(f"{encode_id(label)}::")]
@@ -66,7 +66,7 @@ def _prioritize(
     if test_spec["only"] is not None:
         only = set(test_spec["only"])
         # The fix's own tests are the likeliest to fail, and they came first in its first round too.
-        first = covered_by(test_spec["touched"]) if test_spec["fail_fast"] else []
+        first = covered_by(test_spec["touched"]) if test_spec["stop_at"] else []
         return [name for name in dict.fromkeys([*first, *ids]) if ids[name] in only], []
 
     optional = covered_by(test_spec["related"])

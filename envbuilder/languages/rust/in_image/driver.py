@@ -69,9 +69,7 @@ def _run_targets(targets: list[TargetRun], test_spec: TestSpecJson) -> list[Targ
 
 
 def _is_settled(result: TargetResult, test_spec: TestSpecJson) -> bool:
-    """Return whether a test has failed in a run that only asks whether all pass."""
-    statuses = [test["status"] for test in result.tests.values()]
-    return bool(test_spec["fail_fast"]) and "failed" in statuses
+    return any(test["status"] == test_spec["stop_at"] for test in result.tests.values())
 
 
 def _report(targets: list[TargetRun], results: list[TargetResult]) -> TestReportJson:

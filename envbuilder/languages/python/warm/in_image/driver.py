@@ -9,6 +9,7 @@ from envbuilder.languages.python.in_image import driver, rebuild
 from envbuilder.languages.python.in_image.supervisor import pytest_variables, start_interpreter
 from envbuilder.languages.python.warm.in_image.bytecode import BytecodeCache
 from envbuilder.languages.python.warm.in_image.forking import ForkingParent
+from envbuilder.languages.python.warm.in_image.packages import packages_of
 from envbuilder.runner.warm.in_image.server import NeedsFreshContainer
 
 STEERING = driver.STEERING
@@ -40,8 +41,9 @@ def run(test_spec: dict[str, Any], runner_folder: Path) -> dict[str, Any]:
 
 
 def learn(report: dict[str, Any]) -> None:
-    """Remember what a run has imported and compiled. Its files are still in place."""
+    """Remember what a run has imported and compiled, and add its `packages` to the report."""
     _imported.update(dict.fromkeys(report["imported"]))
+    report["packages"] = packages_of(_imported)
     _bytecode.collect()
 
 
