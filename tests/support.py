@@ -237,6 +237,13 @@ def graded(number, status="resolved", run="first", **changes):
     return ungraded(prediction, task, run, Settings()).but(status=status, **changes)
 
 
+def grades_of(docker, task, patches):
+    predictions = [
+        Prediction(instance_id=task.instance_id, model="agent", patch=p) for p in patches
+    ]
+    blanks = [ungraded(prediction, task, "run", docker.settings) for prediction in predictions]
+    return grade_patches(blanks, task, docker)
+
+
 def grade_of(docker, task, patch):
-    prediction = Prediction(instance_id=task.instance_id, model="agent", patch=patch)
-    return grade_patches([ungraded(prediction, task, "run", docker.settings)], task, docker)[0]
+    return grades_of(docker, task, [patch])[0]

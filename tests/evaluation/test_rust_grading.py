@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import Repository, attempt, crate, grade_of
+from tests.support import Repository, attempt, crate, grade_of, grades_of
 
 pytestmark = pytest.mark.docker
 
@@ -37,13 +37,20 @@ HOSTILE = {
 
 
 @pytest.fixture(scope="module")
-def grade(docker, rust_layers, tmp_path_factory):
+def calc(docker, rust_layers, tmp_path_factory):
+    """The task, and a function that makes a patch for it."""
     repository = Repository(tmp_path_factory.mktemp("graded") / "calc")
     files = {"Cargo.toml": MANIFEST, "src/twice.rs": TWICE + TWICE_TEST}
     base = repository.commit("Start", files | {"src/lib.rs": LIBRARY.format(BROKEN, "")})
     task = attempt(repository.fix({"src/lib.rs": LIBRARY.format(FIXED, NEW_TEST)}), docker).task
     assert "calc/lib::twice::doubles" in task.PASS_TO_PASS
-    return lambda files: grade_of(docker, task, repository.diff(files, on=base))
+    return task, lambda files: repository.diff(files, on=base)
+
+
+@pytest.fixture
+def grade(docker, calc):
+    task, patch_of = calc
+    return lambda files: grade_of(docker, task, patch_of(files))
 
 
 @pytest.mark.parametrize("trick", HOSTILE)
@@ -69,3 +76,22 @@ def test_a_right_fix_resolves_with_its_own_tests_lock_file_and_layout(grade):
 def test_a_patch_that_does_not_compile_has_its_error_codes(grade):
     found = grade({"src/lib.rs": LIBRARY.format(BROKEN.replace("a + b", "a.nothing()"), "")})
     assert (found.status, found.compile_errors) == ("unresolved", ["E0599"])
+
+
+def test_each_patch_of_a_batch_has_its_own_copy_of_the_compiled_base(docker, calc):
+    task, patch_of = calc
+    # It resolves only if it finds the base compiled, and no trace of an earlier patch.
+    looking = """pub fn add(a: u8, b: u8) -> u8 {
+        let cache = std::path::Path::new("/var/cache/bugquarry-compiler");
+        let original = std::path::Path::new("/var/cache/bugquarry-original");
+        assert!(original.read_dir().unwrap().count() > 0);
+        assert!(std::fs::write(original.join("mark"), "").is_err());
+        assert!(std::fs::read_to_string(cache.join("mark")).map_or(true, |mark| mark == "NAME"));
+        std::fs::write(cache.join("mark"), "NAME").unwrap();
+        a.wrapping_add(b)
+    }
+    """
+    codes = [looking.replace("NAME", "one"), looking.replace("NAME", "two"), BROKEN + "\n", FIXED]
+    patches = [patch_of({"src/lib.rs": LIBRARY.format(code, "")}) for code in codes]
+    statuses = [grade.status for grade in grades_of(docker, task, patches)]
+    assert statuses == ["resolved", "resolved", "unresolved", "resolved"]

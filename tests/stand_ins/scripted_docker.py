@@ -61,6 +61,7 @@ def script_installs(monkeypatch):
         "make_spec": make_spec,
         "resolve": lambda spec, split, images, known: spec,
         "reuse": lambda spec, cached: cached,
+        "could_differ": lambda own, reused, imported, resolve_own: True,
         "layers": layers,
         "autofix": autofix,
         "apply_patch": lambda spec, patch: spec.but(packages=spec.packages + patch.packages),
@@ -78,23 +79,21 @@ class ScriptedDocker:
         self.images = {}
         self.builds = []
         self.runs = []
-        self.is_warm = False
-        """Whether the test that is asked is in a warm run."""
+        """Each is "warm" or "fresh", the one under way included."""
         self.discarded_warm = 0
         self.on_build = lambda packages: None
         self.old_test = lambda packages, fixed: PASSED
         self.new_test = lambda packages, fixed: PASSED if fixed else FAILED
 
     def run(self, packages, test_spec, fixed, warm):
-        self.runs.append((packages, fixed))
-        self.is_warm = warm
+        self.runs.append("warm" if warm else "fresh")
         charge_cpu(CPU_SECONDS_A_RUN)
         tests = {}
         for suite in test_spec.suites:
             for file in suite.files:
                 test = self.old_test if "old" in file else self.new_test
                 tests[f"{file}::test_it"] = test(packages, fixed)
-        return TestReport(tests=tests, warm=warm)
+        return TestReport(tests=tests, warm=warm, packages=["core"] if warm else [])
 
     def translating_errors(self):
         return nullcontext()

@@ -13,6 +13,7 @@ from bugquarry.settings import Settings
 from envbuilder.build.builder import MAX_AUTOFIXES
 from envbuilder.build.repair import MAX_FAILED_REPAIRS
 from envbuilder.docker.images import StepFailed
+from envbuilder.languages.registry import language_named
 from judges.judge import Judge
 from tests.stand_ins.model import calls
 from tests.stand_ins.scripted_docker import (
@@ -103,6 +104,52 @@ def test_reused_dependencies_never_reject_a_fix(kit, scripted):
     result = attempt(scripted, second)
     assert result.task.environment_setup_commit == second.fix_commit
     assert ["core"] not in list(scripted.images.values())[1:]
+
+
+def test_own_dependencies_are_not_built_where_they_could_not_differ(kit, scripted, monkeypatch):
+    def could_differ(own, reused, imported, resolve_own):
+        return not set(imported).isdisjoint(set(own.packages) ^ set(reused.packages))
+
+    monkeypatch.setattr(type(language_named("python")), "could_differ", staticmethod(could_differ))
+    attempt(scripted, kit.fix("core linter"))
+    scripted.new_test = lambda packages, fixed: PASSED
+    assert attempt(scripted, kit.fix("core")).candidate.outcome == "no_fail_to_pass"
+    assert ["core"] not in scripted.builds
+    attempt(scripted, kit.fix("linter"))
+    assert ["linter"] in scripted.builds
+
+
+def test_the_dependencies_of_a_task_are_reused_before_those_of_a_rejected_fix(kit, scripted):
+    first = kit.fix()
+    attempt(scripted, first)
+    new_test = scripted.new_test
+    scripted.new_test = lambda packages, fixed: PASSED
+    attempt(scripted, kit.fix("newer"))
+    scripted.new_test = new_test
+    assert attempt(scripted, kit.fix()).task.environment_setup_commit == first.fix_commit
+
+
+def test_only_the_last_round_needs_fresh_containers(kit, scripted):
+    attempt(scripted, kit.fix())
+    scripted.runs.clear()
+    assert attempt(scripted, kit.fix()).task
+    assert scripted.runs == ["warm"] * 4 + ["fresh"] * 2
+
+
+@pytest.mark.parametrize("test", ["old_test", "new_test"])
+@pytest.mark.parametrize("when_warm", [FAILED, PASSED])
+def test_a_test_that_minds_a_warm_run_is_judged_by_fresh_ones(kit, scripted, test, when_warm):
+    usual = getattr(scripted, test)
+
+    def minding(packages, fixed):
+        return when_warm if scripted.runs[-1] == "warm" else usual(packages, fixed)
+
+    setattr(scripted, test, minding)
+    task = attempt(scripted, kit.fix()).task
+    assert task.FAIL_TO_PASS == ["test_new.py::test_it"]
+    assert task.PASS_TO_PASS == ["test_old.py::test_it"]
+    was_misled = (test, when_warm) != ("old_test", PASSED)
+    assert scripted.discarded_warm == was_misled
 
 
 def test_a_fix_whose_own_environment_does_not_build_keeps_the_reused_verdict(kit, scripted):

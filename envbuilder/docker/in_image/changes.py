@@ -68,7 +68,10 @@ def pack(before: dict[str, int], folders: list[str], scratch: Path) -> str:
 def _tar(action: str, archive: Path, root: Path, paths: list[PurePath]) -> None:
     names = b"".join(os.fsencode(path)[1:] + b"\0" for path in paths)
     command = ["/bin/tar", action, "--file", str(archive), "--no-recursion", "--null", "-T", "-"]
-    subprocess.run(command, cwd=root, input=names, check=True)
+    done = subprocess.run(command, cwd=root, input=names)
+    # 1 says that a time changed during the read, as a folder's does on fuse-overlayfs.
+    if done.returncode != 1:
+        done.check_returncode()
 
 
 def main(action: str, scratch: str, *folders: str) -> None:

@@ -1,6 +1,7 @@
 from envbuilder.docker.recipe import Layer
+from envbuilder.languages.rust.autofix import autofix
 from envbuilder.languages.rust.skeleton import Skeleton
-from envbuilder.languages.rust.spec import RustSpec, make_spec, reuse
+from envbuilder.languages.rust.spec import RustSpec, later_toolchain, make_spec, reuse
 
 TEST = "#[test]\nfn t() {}\n"
 LOCK_WITH_OWN_RELEASE = '[[package]]\nname = "core"\nversion = "1.0.0"\nsource = "registry"\n'
@@ -37,10 +38,20 @@ def test_an_environment_is_reused_only_where_it_fits(fix_with):
     )
     assert reuse(spec, cached) and reuse(spec, with_own_release)
     assert not reuse(spec, cached.but(toolchain="1.70.0"))
+    assert reuse(spec, cached.but(toolchain="1.95.0"))
     assert not reuse(spec.but(locked=[("libc", "1.0.0")]), cached)
     assert not reuse(spec.but(features={"core": ["default", "zip"]}), cached)
     assert reuse(spec.but(features={"core": ["default", "std"]}), cached)
     assert not reuse(spec, with_own_release.but(base_time=spec.base_time.replace(year=2026)))
+
+
+def test_a_later_toolchain_stands_in_until_something_fails(fix_with):
+    spec = make_spec(fix_with({"crates/core/src/probes.rs": TEST}).split)
+    cached = [spec.but(toolchain=version) for version in ("1.84.0", "1.110.0", "1.92.0")]
+    assert later_toolchain(spec, cached) == "1.92.0"
+    moved_back, _ = autofix(spec.but(toolchain="1.92.0"), "assertion failed: a == b")
+    assert moved_back.toolchain_request.minor == 85
+    assert later_toolchain(moved_back, cached) is None
 
 
 def test_a_spec_keeps_the_field_names_that_cached_environments_have():
