@@ -23,7 +23,7 @@ from evaluation.compile_errors import codes_in
 from evaluation.localisation import recall_of
 from evaluation.metrics import GOLD
 from evaluation.neighbours import find_broken_tests
-from evaluation.patch_runs import PatchRunner, RunSpec
+from evaluation.patch_runs import BrokeOff, PatchRunner, RunSpec
 
 MAX_KEPT_CHARACTERS = 200_000
 MIN_PATCHES_TO_WARM_UP = 4
@@ -59,6 +59,7 @@ class _Grader:
         self._runner = runner
         self._task = runner.task
         self._log = AttemptLog(runner.task.instance_id)
+        self._controls: dict[bool, TestReport] = {}
 
     def test(self, grade: Grade) -> _Tested:
         """Test a patch. If the machine may have disturbed that, test it again."""
@@ -77,12 +78,13 @@ class _Grader:
         """Return whether the real fix, here and now, passes a test that the patch has failed."""
         if tested.grade.model == GOLD:
             return not tested.disturbed  # It is the control itself, so its failure is the task's.
-        return not set(tested.grade.failed_tests).isdisjoint(self._control.having("passed"))
-
-    @cached_property
-    def _control(self) -> TestReport:
-        self._log.begin("running the real fix as a control")
-        return self._runner.run(self._runner.test_spec, self._task.patch)
+        # A disturbed patch has had a fresh container, so its control gets one too.
+        fresh = tested.disturbed
+        if fresh not in self._controls:
+            self._log.begin("running the real fix as a control")
+            runner = self._runner
+            self._controls[fresh] = runner.run(runner.test_spec, self._task.patch, fresh=fresh)
+        return not set(tested.grade.failed_tests).isdisjoint(self._controls[fresh].having("passed"))
 
     @cached_property
     def _checkout(self) -> tuple[Tree, list[str]]:
@@ -143,10 +145,9 @@ class _Grader:
         task = self._task
         self._log.begin("running the tests")
         try:
-            with self._runner.docker.translating_errors():
-                report = run(self._runner.test_spec)
+            report = run(self._runner.test_spec)
             disturbed = report.disturbed
-        except TransientError as error:
+        except BrokeOff as error:
             report = TestReport(stopped=True, log=f"{error}\nerror: broke off")
             disturbed = True
         passed = set(report.having("passed"))
@@ -168,9 +169,8 @@ class _Grader:
         grade = tested.grade
         self._log.begin("running the tests of the other changed files")
         try:
-            with self._runner.docker.translating_errors():
-                broken = find_broken_tests(self._runner, run, given.change, paths)
-        except TransientError:
+            broken = find_broken_tests(self._runner, run, given.change, paths)
+        except BrokeOff:
             reason = f"{grade.reason}, but the run of its other files' tests broke off"
             return _Tested(grade.but(reason=reason), disturbed=True)
         if not broken:

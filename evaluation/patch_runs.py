@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
+from bugquarry.errors import TransientError
 from bugquarry.progress import AttemptLog
 from bugquarry.records import Task
 from envbuilder.docker import compiler_cache, recipe, sandbox
@@ -18,6 +19,10 @@ from envbuilder.runner.warm.container import WarmContainer, warm_container
 RunSpec = Callable[[TestSpec], TestReport]
 """Runs tests with one patch in place."""
 _WROTE_TO_THE_IMAGE = "Read-only file system"
+
+
+class BrokeOff(TransientError):
+    """A container ended during a run. A patch can cause that, and so can the machine."""
 
 
 class PatchRunner(ExitStack):
@@ -53,15 +58,15 @@ class PatchRunner(ExitStack):
                         return report
                 script = eval_script(test_spec, self.language.driver)
                 if boxes:
-                    return run_in(boxes[0], script)
+                    return _run_in(boxes[0], script)
                 boxes.append(stack.enter_context(self._start_sandbox(self.task.image)))
-                return run_in(boxes[0], script, patch)
+                return _run_in(boxes[0], script, patch)
 
             yield run
 
-    def run(self, test_spec: TestSpec, patch: str) -> TestReport:
+    def run(self, test_spec: TestSpec, patch: str, *, fresh: bool = False) -> TestReport:
         """Run tests once, with this patch."""
-        with self.with_patch(patch) as run:
+        with self.with_patch(patch, fresh=fresh) as run:
             return run(test_spec)
 
     def _compile_the_base(self) -> None:
@@ -84,9 +89,9 @@ class PatchRunner(ExitStack):
             warm_container(self.docker, self.language.driver, task.image, task.image, layers)
         )
         fail_to_pass = self.test_spec.narrowed(task.FAIL_TO_PASS)
-        # The first run only shows what to import, so the controls come after it.
-        warm.run(self.test_spec, task.patch, learn=True)
-        before = warm.run(fail_to_pass, "", learn=True)
+        # Only the base's imports are preloaded, so that no patch profits from the real fix's.
+        warm.run(self.test_spec, "", learn=True)
+        before = warm.run(fail_to_pass, "", learn=False)
         after = warm.run(self.test_spec, task.patch, learn=False)
         graded = set(task.FAIL_TO_PASS + task.PASS_TO_PASS)
         if (
@@ -106,3 +111,11 @@ class PatchRunner(ExitStack):
         if not report or report.disturbed or _WROTE_TO_THE_IMAGE in report.log:
             return None
         return report
+
+
+def _run_in(box: sandbox.Sandbox, script: str, patch: str = "") -> TestReport:
+    try:
+        with box.docker.translating_errors():
+            return run_in(box, script, patch)
+    except TransientError as error:
+        raise BrokeOff(str(error)) from None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Protocol
 
 from bugquarry.edits import quoted_lines
 from bugquarry.records import Candidate
@@ -23,8 +24,17 @@ AUTOFIXES_AFTER_A_PATCH = 3
 AUTOFIX = "autofix"
 """The step under which each autofix is logged."""
 
-OwnTests = Callable[[Environment], str | None]
-"""Runs tests that must run anyway. Returns None if one passes, and else their failure log."""
+
+class OwnTestsRun(Protocol):
+    @property
+    def has_a_pass(self) -> bool: ...
+
+    @property
+    def failure_log(self) -> str: ...
+
+
+OwnTests = Callable[[Environment], OwnTestsRun]
+"""Runs the fix's own tests, which must run anyway, and so can spare a smoke test."""
 
 
 class EnvironmentBuilder:
@@ -75,7 +85,7 @@ class EnvironmentBuilder:
                 return self._build(spec, cached.commit, cached.patches).but(reused=True)
             except StepFailed:
                 return None
-        return None
+        return self._top_up_cached()
 
     def build_own(self, own_tests: OwnTests | None = None) -> Environment:
         """Build what the fix's own manifests ask for, and cache it if it works."""
@@ -130,9 +140,9 @@ class EnvironmentBuilder:
 
     def add_to_cache(self, environment: Environment, *, has_task: bool = False) -> None:
         """Offer a working environment to the repository's other fixes."""
-        if environment.reused:
-            return
         fix = self.split.change.fix
+        if environment.reused and environment.setup_commit != fix.commit:
+            return
         cached = CachedEnvironment(
             commit=fix.commit,
             date=fix.date,
@@ -173,9 +183,10 @@ class EnvironmentBuilder:
         self.attempt_log.record(step, f"{report.summary()}\n\n{report.log}")
         return report
 
-    def discard_warm_containers(self) -> None:
-        """Keep the warm containers that have misled this fix from serving another."""
+    def start_again_cold(self, earlier: BuildState) -> None:
+        """Discard the warm containers that have misled this fix, and give back its autofixes."""
         self._runner.discard_warm_containers()
+        self._state = self._state.but(autofixes_left=earlier.autofixes_left)
 
     def run_smoke_test(self, environment: Environment) -> BuildFailure | None:
         """Run a few of the project's tests. Return their errors if none passes."""
@@ -194,6 +205,20 @@ class EnvironmentBuilder:
         log = "\n".join(by_cause.values()) or "error: no test was collected"
         return BuildFailure.of(StepFailed("The smoke test", log))
 
+    def _top_up_cached(self) -> Environment | None:
+        """Build with the nearest fix's dependencies, and those that this one needs besides."""
+        for cached in self._nearest_cached():
+            spec = self.language.top_up(self._state.own_spec, cached.spec)
+            if not spec:
+                continue
+            self.attempt_log.record("reuse", f"Adding to the dependencies of {cached.commit}.")
+            try:
+                spec = self.language.resolve(spec, self.split, self.images, [cached.spec])
+                return self._build(spec, self.split.change.fix.commit, []).but(reused=True)
+            except StepFailed:
+                return None
+        return None
+
     def _build_with_autofixes(
         self,
         spec: EnvironmentSpec,
@@ -209,11 +234,14 @@ class EnvironmentBuilder:
             try:
                 spec = self._resolve(spec, patches)
                 environment = self._build(spec, self.split.change.fix.commit, patches)
-                failure_log = own_tests(environment) if own_tests else ""
-                if failure_log is None:
-                    return environment
-                next_spec = self._autofix(spec, failure_log) if failure_log else None
                 built = environment
+                next_spec = None
+                if own_tests:
+                    run = own_tests(environment)
+                    if run.has_a_pass:
+                        return environment
+                    if run.failure_log:
+                        next_spec = self._autofix(spec, run.failure_log)
                 if not next_spec:
                     built = environment.but(smoke_failure=self.run_smoke_test(environment))
                     if not built.smoke_failure:

@@ -111,6 +111,10 @@ class InstallsProjects(Protocol[Spec]):
         """Return the spec with a cached spec's dependencies, or None if they cannot serve it."""
         return None
 
+    def top_up(self, spec: Spec, cached: Spec) -> Spec | None:
+        """Return a spec that resolves to a cached spec's dependencies, plus those that it lacks."""
+        return None
+
     def could_differ(
         self, own: Spec, reused: Spec, imported: Collection[str], resolve_own: Callable[[], Spec]
     ) -> bool:

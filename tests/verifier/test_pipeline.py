@@ -152,6 +152,18 @@ def test_a_test_that_minds_a_warm_run_is_judged_by_fresh_ones(kit, scripted, tes
     assert scripted.discarded_warm == was_misled
 
 
+def test_a_reused_environment_that_fails_only_when_warm_still_proves_a_fix(kit, scripted):
+    first = kit.fix()
+    attempt(scripted, first)
+
+    def test(packages, fixed):
+        return PASSED if fixed and "core" in packages and scripted.runs[-1] == "fresh" else FAILED
+
+    scripted.new_test = test
+    task = attempt(scripted, kit.fix("unusable")).task
+    assert task.environment_setup_commit == first.fix_commit
+
+
 def test_a_fix_whose_own_environment_does_not_build_keeps_the_reused_verdict(kit, scripted):
     attempt(scripted, kit.fix())
 

@@ -103,3 +103,17 @@ def test_other_pins_are_a_small_layer_that_also_removes(docker, kit):
     assert [name for name in listing if name.startswith(("six-", "mdurl"))] == [
         "six-1.14.0.dist-info"
     ]
+
+
+def test_nothing_is_stacked_on_a_package_that_holds_a_later_copy_of_the_project(docker, tmp_path):
+    repository = Repository(tmp_path / "bundle")
+    test = "import {}\ndef test_it(): assert {}.VALUE == {}\n"
+    only = '[tool.hatch.build.targets.wheel]\ninclude = ["*.py"]\n'
+    files = {"pyproject.toml": manifest("bundle", tail=only), "six.py": "VALUE = 0\n"}
+    repository.commit("Start", files | {"test_it.py": test.format("six", "six", 0)})
+    older = repository.fix({"six.py": "VALUE = 1\n", "test_it.py": test.format("six", "six", 1)})
+    files = {"pyproject.toml": manifest("bundle", "six", tail=only), "rest.py": "VALUE = 1\n"}
+    repository.commit("Publish a module apart", files | {"six.py": None})
+    newer = repository.fix({"rest.py": "VALUE = 2\n", "test_it.py": test.format("rest", "rest", 2)})
+    assert "six==" in attempt(newer, docker).task.dockerfile
+    assert "six==" not in attempt(older, docker).task.dockerfile

@@ -1,6 +1,7 @@
 """A task's strength: how much of the fix its tests hold in place."""
 
 import random
+from functools import partial
 
 from bugquarry.edits import Edit, Hunk
 from envbuilder.build.builder import EnvironmentBuilder
@@ -22,7 +23,8 @@ def measure_strength(
     if len(hunks) < 2:
         return None  # Without its only hunk the fix is the base, which measures nothing.
     random.Random(builder.candidate.instance_id).shuffle(hunks)
-    variants = VariantRunner(builder, environment, validation, fix.patch)
+    run = partial(builder.run_tests, environment, warm=True)
+    variants = VariantRunner(run, validation, fix.patch)
     noticed = []
     for edit, hunk in hunks:
         patch = variant_patch(fix.split, {edit.path: edit.undoing(hunk)})

@@ -48,6 +48,11 @@ class Validator:
         Raises `StepFailed` if no test passes in a reused environment, and no other builds.
         """
         tried = self.try_environments(start)
+        proof = self.validate(tried[-1]).proof
+        if proof.outcome == Outcome.REGRESSION:
+            autofixed = self._builder.build_autofixed(tried[-1], proof.reason, self.run_first)
+            if autofixed:
+                tried.append(autofixed)
         if self.validate(tried[-1]).proof.outcome != Outcome.REGRESSION:
             for environment in reversed(tried):
                 if self.run_first(environment).has_a_pass and self._verifies(environment):
@@ -66,7 +71,7 @@ class Validator:
             failure_log = self.run_first(tried[-1]).failure_log
             if not failure_log:
                 break
-            autofixed = self._builder.build_autofixed(tried[-1], failure_log, self._failure_log)
+            autofixed = self._builder.build_autofixed(tried[-1], failure_log, self.run_first)
             if not autofixed:
                 break
             tried.append(autofixed)
@@ -82,17 +87,11 @@ class Validator:
                 packages = self.validate(reused).packages
                 if packages and not self._builder.own_could_differ(reused, packages):
                     return None
-            return self._builder.build_own(self._failure_log)
+            return self._builder.build_own(self.run_first)
         except StepFailed:
             if first.has_a_pass:
                 return None
             raise
-
-    def _failure_log(self, environment: Environment) -> str | None:
-        first = self.run_first(environment)
-        if first.has_a_pass:
-            return None
-        return first.failure_log
 
     def _verifies(self, environment: Environment) -> bool:
         return self.validate(environment).proof.outcome == Outcome.VERIFIED

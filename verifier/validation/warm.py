@@ -12,7 +12,6 @@ from envbuilder.build.environment import Environment
 from envbuilder.docker.images import StepFailed
 from envbuilder.runner.spec import TestSpec
 from verifier.validation.environments import Validator
-from verifier.validation.first_run import RunTests
 from verifier.validation.validate import Validation, VariesWhenWarm
 
 _REPEATED_FRESH = (Outcome.VERIFIED, Outcome.REGRESSION)
@@ -25,29 +24,36 @@ def prove(
 
     Raises `StepFailed` if no test passes in a reused environment, and no other builds.
     """
+    state = builder.state
     quick = Validator(builder, test_spec, patch, warm=True)
     careful = Validator(builder, test_spec, patch)
     try:
         environment = quick.find_best(start)
+        difference = _difference(builder, quick, patch, environment)
+        own_tests_fail = quick.run_first(environment).failure_log
+        is_verified = quick.validate(environment).proof.outcome == Outcome.VERIFIED
+        if not difference and not is_verified and own_tests_fail and environment != start:
+            difference = _difference(builder, quick, patch, start)
+        if not difference:
+            return environment, quick.validate(environment)
+    except VariesWhenWarm as error:
+        difference = str(error)
     except StepFailed:
         if not quick.run_first(start).report.warm or not careful.run_first(start).has_a_pass:
             raise
-        difference: str | None = "tests pass only in a fresh container"
-    except VariesWhenWarm as error:
-        difference = str(error)
-    else:
-        validation = quick.validate(environment)
-        difference = warm_difference(partial(builder.run_tests, environment), validation, patch)
-        if not difference:
-            return environment, validation
+        difference = "tests pass only in a fresh container"
     builder.attempt_log.record("warm runs", f"All runs start again from cold, as {difference}.")
-    builder.discard_warm_containers()
+    builder.start_again_cold(state)
     environment = careful.find_best(start)
     return environment, careful.validate(environment)
 
 
-def warm_difference(run: RunTests, validation: Validation, patch: str) -> str | None:
-    """Return how fresh runs may differ from a validation's warm ones, or None if they agree."""
+def _difference(
+    builder: EnvironmentBuilder, quick: Validator, patch: str, environment: Environment
+) -> str | None:
+    """Return how fresh runs differ from the warm ones in an environment, or None if they agree."""
+    run = partial(builder.run_tests, environment)
+    validation = quick.validate(environment)
     after = validation.first_run.report
     test_spec = validation.first_run.test_spec
     proof = validation.proof

@@ -21,7 +21,10 @@ def unused_tools(
     requires stays too, as a test may import that without declaring it.
     """
     tools = {name for name in required_by if re.fullmatch(_TOOL, name) and name not in wanted}
-    tools -= _used_by_code(tools, tree)
+    for used in _used_by_code(tools, tree):
+        # A tool's plugins and themes match the same pattern, and are imported under other names.
+        family = "|".join(each for each in KNOWLEDGE.dev_tools if re.fullmatch(each, used))
+        tools = {name for name in tools if not re.fullmatch(family, name)}
     while True:
         needed = {name for name in tools if not tools.issuperset(required_by[name])}
         if not needed:

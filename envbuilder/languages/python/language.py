@@ -136,6 +136,8 @@ class Python(Language):
 
     def autofix(self, spec: PythonSpec, split: Split, log: str) -> PythonAutofix | None:
         tree = split.change.fix
+        if layers.COPY_IN_A_LOWER_LAYER in log and spec.may_stack:
+            return PythonAutofix(spec.but(may_stack=False), "Left other fixes' layers out.")
         if _FAILED_LAYER.match(log):
             return autofix_install(spec, collect_requirements(spec, tree), log)
         return autofix_test_run(spec, tree, log)

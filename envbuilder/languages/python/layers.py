@@ -23,6 +23,7 @@ from envbuilder.languages.python.templates import render_template
 from envbuilder.languages.python.versions import PYTHONS
 from envbuilder.languages.rust import layers as rust
 
+COPY_IN_A_LOWER_LAYER = "a lower layer may hold a copy of"
 _PATH = "/opt/project/bin:/opt/env/bin:/opt/tools/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _EDITABLE_INSTALLS_WORK_SINCE = date(2023, 6, 1)
 _SHARED_BUILD_TOOLS = "/opt/build"
@@ -160,6 +161,8 @@ def _install_script(spec: PythonSpec, split: Split, environment_patches: str) ->
         version=version_from_tags(base),
         version_variables=VERSION_VARIABLES,
         notes=notes,
+        has_reused_layers=bool(spec.reused_layers),
+        copy_in_a_lower_layer=COPY_IN_A_LOWER_LAYER,
         builds=builds,
         tools_by_root=json.dumps({build.root: build.tools for build in builds}),
         on_the_path=on_the_path,

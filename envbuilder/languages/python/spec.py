@@ -62,6 +62,8 @@ class PythonSpec(EnvironmentSpec):
     """The very large packages to install after all, because a test imports them."""
     late: list[str] = []
     """The packages that a model pinned, and that may be younger than the cutoff."""
+    may_stack: bool = True
+    """False once another spec's layers have turned out to hold a copy of the project."""
     bare: bool = False
     """Whether to leave out the extras and groups, except for pytest's plugins."""
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.client import DockerClient
 from envbuilder.languages.python import layers
+from envbuilder.languages.python.requirements import names_of
 from envbuilder.languages.python.spec import PythonSpec
 
 MAX_REUSED_LAYERS = 4
@@ -18,11 +19,12 @@ def stacked(
     `earlier` is the same spec before its latest autofix, and `known` are those of other fixes.
     """
     spec = spec.but(reused_layers=[])
-    bases = list(known)
-    # Its layer may hold a copy of the project, which must stay in sight of the task layer's check.
-    if set(earlier.pins) <= set(spec.pins):
+    if not spec.may_stack:
+        return spec
+    bases = [base for base in known if _has_no_release_of_the_project(base, spec)]
+    # Its layer may hold a nested copy of the project, which must stay in sight of the checks.
+    if set(earlier.pins) <= set(spec.pins) and _has_no_release_of_the_project(earlier, spec):
         bases.append(earlier)
-    bases = [base for base in bases if _hides_no_copy_of_the_project(base, spec)]
     bases.sort(key=lambda other: -len(set(other.pins) & set(spec.pins)))
     for base in bases:
         if layers.tools(base) != layers.tools(spec):
@@ -37,11 +39,8 @@ def stacked(
     return spec
 
 
-def _hides_no_copy_of_the_project(other: PythonSpec, spec: PythonSpec) -> bool:
-    """Return whether the other spec's layers were kept clear of all of this one's projects.
-
-    A package that a later layer removes is still in the image, and no check would see it there.
-    """
-    if other.pins == spec.pins and not other.reused_layers:
-        return True
-    return set(spec.local) <= set(other.local) and set(spec.roots) <= set(other.roots)
+def _has_no_release_of_the_project(other: PythonSpec, spec: PythonSpec) -> bool:
+    """Return whether the other spec's layers hold no published release of a local project."""
+    if other.reused_layers:
+        return set(spec.local) <= set(other.local)
+    return names_of(other.pins).isdisjoint(spec.local)

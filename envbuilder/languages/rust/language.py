@@ -25,7 +25,7 @@ from envbuilder.languages.rust import (
 )
 from envbuilder.languages.rust.in_image.restoring import STEERING
 from envbuilder.languages.rust.resolve import resolve
-from envbuilder.languages.rust.spec import RustSpec, make_spec, reuse
+from envbuilder.languages.rust.spec import RustSpec, make_spec, reuse, top_up
 from envbuilder.runner.script import Driver
 
 _TEST_ATTRIBUTE = r"#\[([a-z_]+::)?(test|rstest|test_case)([^[:alnum:]_]|$)"
@@ -49,6 +49,7 @@ class Rust(Language):
     git_diff_driver = "rust"
 
     reuse = staticmethod(reuse)
+    top_up = staticmethod(top_up)
     apply_patch = staticmethod(autofix.apply_patch)
     is_test = staticmethod(shipped.is_test)
     select_tests = staticmethod(selection.select_tests)

@@ -36,7 +36,7 @@ def resolve(
         )
     recipe = base_recipe(images.docker).adding(layers.tools())
     request = spec.toolchain_request
-    toolchain = later_toolchain(spec, cached_specs)
+    toolchain = spec.toolchain if spec.preferred_lock else later_toolchain(spec, cached_specs)
     if not toolchain:
         toolchain = toolchains.choose(request, _available_versions(images, images.build(recipe)))
     images.attempt_log.record("toolchain", f"Rust {toolchain}, where 1.{request.minor} is wanted.")
@@ -47,9 +47,13 @@ def resolve(
     skeletons = [fix]
     if base != fix and spec.workspace in base.manifests:
         skeletons.append(base)
+    if not fix.lock:
+        skeletons[0] = fix.but(lock=spec.preferred_lock)
     locks = _lock_dependencies(spec, skeletons, images, image)
     skeletons = [skeleton.but(lock=lock) for skeleton, lock in zip(skeletons, locks, strict=True)]
-    resolved = spec.but(toolchain=toolchain, skeletons=skeletons, reused_layers=[])
+    resolved = spec.but(
+        toolchain=toolchain, skeletons=skeletons, preferred_lock="", reused_layers=[]
+    )
     return _with_reused_layers(resolved, cached_specs, images)
 
 

@@ -3,6 +3,8 @@
 Cargo resolves, vendors and compiles the dependencies for it as it would for the real workspace.
 """
 
+from itertools import product
+
 import tomli_w
 
 from bugquarry.config_files import Table, table
@@ -44,6 +46,20 @@ def skeleton_of(tree: Tree, root: str, toolchain: str) -> Skeleton:
         for folder in cargo.members(tree, root, with_patches=True)
     }
     return Skeleton(root=root, manifests=manifests, lock=tree.read(join(root, "Cargo.lock")))
+
+
+def requirements_of(tree: Tree, root: str) -> set[tuple[str, str]]:
+    """Return each crate that a workspace asks of the index, with the versions that it allows."""
+    requirements = set()
+    for folder in cargo.members(tree, root):
+        manifest = cargo.manifest_in(tree, folder)
+        scopes = [manifest, table(manifest, "workspace"), *table(manifest, "target").values()]
+        for scope, kind in product(scopes, cargo.DEPENDENCY_TABLES):
+            for name, entry in table(scope, kind).items():
+                details = table(entry) or {"version": entry}
+                if "version" in details and "path" not in details:
+                    requirements.add((str(details.get("package", name)), str(details["version"])))
+    return requirements
 
 
 def _strip(manifest: Table, toolchain: str) -> Table:

@@ -20,7 +20,7 @@ from envbuilder.languages.rust.features import (
 )
 from envbuilder.languages.rust.lock_files import locked_versions
 from envbuilder.languages.rust.selection import select_targets
-from envbuilder.languages.rust.skeleton import Skeleton
+from envbuilder.languages.rust.skeleton import Skeleton, requirements_of
 from envbuilder.languages.rust.toolchains import ToolchainRequest, minor_of, requested_toolchain
 
 MAX_RELEASES_BEHIND = 4
@@ -57,6 +57,10 @@ class RustSpec(EnvironmentSpec):
     variables: dict[str, str] = {}
     locked: list[tuple[str, str]] = []
     """The name and version of each crate in the committed lock files."""
+    requirements: list[tuple[str, str]] = []
+    """The name and the allowed versions of each crate that the manifests ask for."""
+    preferred_lock: str = ""
+    """Another fix's lock file, whose versions are kept where the manifests allow them."""
     upgrades: int = 0
     """How often an autofix has moved to a later toolchain."""
 
@@ -112,6 +116,7 @@ def make_spec(split: Split) -> RustSpec:
         cfgs=cfg_flags(selection, fix, ci_job),
         system_packages=list(filter(_BUILD_PACKAGE.fullmatch, ci_job.system_packages())),
         locked=sorted(locked),
+        requirements=sorted(requirements_of(base, workspace) | requirements_of(fix, workspace)),
     )
 
 
@@ -129,6 +134,8 @@ def reuse(spec: RustSpec, cached: RustSpec) -> RustSpec | None:
         return None
     if not cached.vendored.issuperset(spec.locked):
         return None
+    if not spec.locked and not set(spec.requirements) <= set(cached.requirements):
+        return None
     new_crates = set(spec.workspace_crates) - set(cached.workspace_crates)
     if new_crates and cached.reused_layers:
         return None  # The lower layers may hold a published release of one of them.
@@ -138,6 +145,19 @@ def reuse(spec: RustSpec, cached: RustSpec) -> RustSpec | None:
     if reused.vendors_own_release and cached.base_time > spec.base_time:
         return None
     return reused
+
+
+def top_up(spec: RustSpec, cached: RustSpec) -> RustSpec | None:
+    """Return the spec with a cached spec's toolchain and crates, and only what they lack added."""
+    if spec.locked or not cached.skeletons or cached.workspace != spec.workspace:
+        return None
+    if not _has_suitable_toolchain(cached, spec):
+        return None
+    return spec.but(
+        toolchain=cached.toolchain,
+        preferred_lock=cached.skeletons[0].lock,
+        system_packages=sorted({*spec.system_packages, *cached.system_packages}),
+    )
 
 
 def can_build_on(spec: RustSpec, cached: RustSpec) -> bool:

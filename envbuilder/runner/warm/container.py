@@ -1,10 +1,11 @@
 """The host's side of a warm container."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
-from docker.errors import NotFound
+from docker.errors import APIError, NotFound
 from pydantic import TypeAdapter
 
 from envbuilder.docker import resident
@@ -12,6 +13,7 @@ from envbuilder.docker.client import DockerClient
 from envbuilder.docker.containers import Program, unstarted_container
 from envbuilder.docker.recipe import Recipe
 from envbuilder.docker.resident import Resident, ResidentLost
+from envbuilder.docker.sandbox import MAX_FILE_BYTES
 from envbuilder.runner.report import TestReport
 from envbuilder.runner.script import Driver, runner_files, source_files
 from envbuilder.runner.spec import TestSpec
@@ -22,7 +24,8 @@ MAX_TASK_BYTES = 300 << 20
 _SERVER_PACKAGE = "envbuilder.runner.warm.in_image"
 _SCRATCH_FOLDERS = ("/tmp", "/var/tmp")
 _SETUP_SECONDS = 120
-_START_SERVER = f"""import importlib, json, pathlib, sys
+_START_SERVER = f"""import importlib, json, pathlib, resource, sys
+resource.setrlimit(resource.RLIMIT_FSIZE, ({MAX_FILE_BYTES}, {MAX_FILE_BYTES}))
 files = json.loads(sys.stdin.buffer.readline())
 for name, text in files.items():
     path = pathlib.Path("{RUNNER_FOLDER}", name)
@@ -40,9 +43,27 @@ class WarmContainer:
     Such a run may differ from one in a fresh container, so every caller has a check.
     """
 
-    def __init__(self, docker: DockerClient, loaded: Resident | None) -> None:
+    def __init__(self, docker: DockerClient, parked: Resident | None) -> None:
         self._docker = docker
-        self._resident = loaded
+        self._resident = parked
+
+    def load(self, image: str, driver: Driver, start: Callable[[], Resident]) -> None:
+        """Get ready for a task. If that cannot be done, every run needs a fresh container."""
+        if self._resident:
+            self._resident.container.charge_to_this_work()
+            if self._resident.loaded == image:
+                return
+        archives = _archives_of(self._docker, image, driver.task_folders)
+        if not archives:
+            self.close()
+            return
+        request = _line({"archives": {folder: len(data) for folder, data in archives.items()}})
+        try:
+            self._resident = self._resident or start()
+            self._resident.ask(b"".join([request, *archives.values()]), _SETUP_SECONDS)
+            self._resident.loaded = image
+        except (ResidentLost, APIError):  # An engine may refuse a setting of such a container.
+            self.close()
 
     def run(self, test_spec: TestSpec, patch: str, *, learn: bool) -> TestReport | None:
         """Run tests after `patch`. Return None if that takes a fresh container.
@@ -68,9 +89,10 @@ class WarmContainer:
             self._resident.close()
             self._resident = None
 
-    @property
-    def is_open(self) -> bool:
-        return bool(self._resident)
+    def park(self, key: Hashable) -> None:
+        """Leave the container to the next task with this key, unless it has ended."""
+        if self._resident:
+            resident.park(key, self._resident, capacity=2 * self._docker.settings.workers)
 
 
 @contextmanager
@@ -86,26 +108,14 @@ def warm_container(
     settings = docker.settings
     variables = tuple(docker.api.inspect_image(image)["Config"].get("Env") or [])
     key = (docker.owner, shared_image, group, variables, settings.memory_mb, settings.max_processes)
-    running = resident.take(key, image)
+    container = WarmContainer(docker, resident.take(key, image))
     try:
-        running = running or _start(docker, shared_image, driver, variables)
-        running.container.charge_to_this_work()
-        _load_task(docker, running, image, driver)
-    except ResidentLost:
-        yield WarmContainer(docker, None)
-        return
-    except BaseException:
-        if running:
-            running.close()
-        raise
-    container = WarmContainer(docker, running)
-    try:
+        container.load(image, driver, partial(_start, docker, shared_image, driver, variables))
         yield container
     except BaseException:
         container.close()
         raise
-    if container.is_open:
-        resident.park(key, running, capacity=2 * settings.workers)
+    container.park(key)
 
 
 def _shared_image(docker: DockerClient, image: str, recipe: Recipe) -> str:
@@ -129,24 +139,23 @@ def _start(
     return started
 
 
-def _load_task(docker: DockerClient, running: Resident, image: str, driver: Driver) -> None:
-    """Send the task's own folders, as they are in its image."""
-    if running.loaded == image:
-        return
-    sizes = {}
-    archives = bytearray()
+def _archives_of(
+    docker: DockerClient, image: str, folders: tuple[str, ...]
+) -> dict[str, bytes] | None:
+    """Return a tar archive of each of these folders of an image, or None if they are too large."""
+    archives = {}
+    room = MAX_TASK_BYTES
     with unstarted_container(docker, image) as container_id:
-        for folder in driver.task_folders:
-            start = len(archives)
+        for folder in folders:
             with suppress(NotFound):
+                chunks = []
                 for chunk in docker.api.get_archive(container_id, folder)[0]:
-                    archives += chunk
-                    if len(archives) > MAX_TASK_BYTES:
-                        running.close()
-                        raise ResidentLost("The task is too large.")
-                sizes[folder] = len(archives) - start
-    running.ask(_line({"archives": sizes}) + archives, _SETUP_SECONDS)
-    running.loaded = image
+                    chunks.append(chunk)
+                    room -= len(chunk)
+                    if room < 0:
+                        return None
+                archives[folder] = b"".join(chunks)
+    return archives
 
 
 def _line(request: object) -> bytes:

@@ -1,7 +1,8 @@
 from envbuilder.docker.recipe import Layer
 from envbuilder.languages.rust.autofix import autofix
 from envbuilder.languages.rust.skeleton import Skeleton
-from envbuilder.languages.rust.spec import RustSpec, later_toolchain, make_spec, reuse
+from envbuilder.languages.rust.spec import RustSpec, later_toolchain, make_spec, reuse, top_up
+from tests.support import crate
 
 TEST = "#[test]\nfn t() {}\n"
 LOCK_WITH_OWN_RELEASE = '[[package]]\nname = "core"\nversion = "1.0.0"\nsource = "registry"\n'
@@ -45,6 +46,21 @@ def test_an_environment_is_reused_only_where_it_fits(fix_with):
     assert not reuse(spec, with_own_release.but(base_time=spec.base_time.replace(year=2026)))
 
 
+def test_a_crate_that_a_cached_environment_lacks_is_added_to_its_lock_file(fix_with):
+    files = {"crates/core/src/probes.rs": TEST}
+    cached = make_spec(fix_with(files).split)
+    cached = cached.but(toolchain="1.90.0", skeletons=[Skeleton(root="", manifests={}, lock="old")])
+    needs = '[target."cfg(unix)".dependencies]\nc = { package = "libc", version = "0.2" }\n'
+    files = {"crates/core/src/probes.rs": TEST * 2, "crates/core/Cargo.toml": crate("core", needs)}
+    spec = make_spec(fix_with(files).split)
+    assert ("libc", "0.2") in spec.requirements
+    assert not reuse(spec, cached)
+    assert reuse(spec, cached.but(requirements=spec.requirements))
+    topped_up = top_up(spec, cached)
+    assert (topped_up.toolchain, topped_up.preferred_lock) == ("1.90.0", "old")
+    assert not top_up(spec.but(locked=[("libc", "0.2.1")]), cached)
+
+
 def test_a_later_toolchain_stands_in_until_something_fails(fix_with):
     spec = make_spec(fix_with({"crates/core/src/probes.rs": TEST}).split)
     cached = [spec.but(toolchain=version) for version in ("1.84.0", "1.110.0", "1.92.0")]
@@ -79,4 +95,4 @@ def test_a_spec_keeps_the_field_names_that_cached_environments_have():
     assert spec.toolchain_request.nightly
     assert spec.vendors_own_release
     assert spec.reused_layers == [layer]
-    assert spec.model_dump(mode="json") == stored
+    assert spec.model_dump(mode="json").items() >= stored.items()

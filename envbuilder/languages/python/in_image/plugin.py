@@ -133,9 +133,8 @@ class ReportingPlugin:
         self.send("loaded", cases=cases, groups=[name for name in groups if self._is_wanted(name)])
 
     def pytest_collection_finish(self, session: Any) -> None:
-        """Collect garbage as usual again, among the objects that the tests make."""
+        """Collect garbage as usual again."""
         self._session = session
-        gc.freeze()
         if gc.get_threshold()[0] == _GC_THRESHOLD_FOR_IMPORTS:
             gc.set_threshold(*self._usual_gc_threshold)
 
