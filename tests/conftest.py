@@ -93,9 +93,13 @@ def clean_up(tmp_path):
         collect_garbage(DockerClient(Settings(home=prefect.parents[2])), keep=set())
 
 
+def keeper_of_layers():
+    """What this home uses belongs to no test's home, so no test's clean-up removes it."""
+    return DockerClient(Settings(home=Path(gettempdir(), "bugquarry-tests")))
+
+
 def build_for_everyone(stack):
-    """These layers belong to no test's home, so no test's clean-up removes them."""
-    keeper = DockerClient(Settings(home=Path(gettempdir(), "bugquarry-tests")))
+    keeper = keeper_of_layers()
     ImageBuilder(keeper, "", None, AttemptLog("")).build(base_recipe(keeper).adding(*stack))
 
 
@@ -114,4 +118,9 @@ def rust_layers(shared_layers):
 def docker(shared_layers, tmp_path_factory):
     docker = DockerClient(Settings(home=tmp_path_factory.mktemp("home"), test_timeout=4))
     yield docker
+    # Most test projects need only pytest, so a later module can use the same small layer.
+    keeper = keeper_of_layers()
+    for name in (name for image in docker.images() for name in image.names):
+        if name.startswith("bugquarry/dependencies:") and docker.usage.has_used(name):
+            keeper.take_image(name)
     collect_garbage(docker, keep=set())

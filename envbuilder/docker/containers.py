@@ -45,6 +45,7 @@ class Container:
         self._owner_context = contextvars.copy_context()
         self._charging = threading.Lock()
         self._charged_seconds = 0.0
+        self._is_ending = False
 
     def send(self, data: bytes) -> None:
         """Write to the input of the first process."""
@@ -59,7 +60,7 @@ class Container:
         It returns when the container is gone: until then, its image and cache cannot be removed.
         """
         api = self.docker.api
-        self.charge_cpu()
+        self.charge_cpu(last=True)
         with suppress(DockerException, requests.RequestException):
             try:
                 api.remove_container(self.id, v=True, force=True)
@@ -67,9 +68,12 @@ class Container:
                 if error.status_code == HTTPStatus.CONFLICT:  # Docker has begun to remove it.
                     api.wait(self.id, _REMOVAL_SECONDS, condition="removed")
 
-    def charge_cpu(self) -> float:
+    def charge_cpu(self, *, last: bool = False) -> float:
         """Charge the CPU time since the last charge, and return it. An ended container has none."""
         with self._charging:
+            if self._is_ending:
+                return 0
+            self._is_ending = last
             seconds = max(0, cpu_seconds(self.docker, self.id) - self._charged_seconds)
             self._charged_seconds += seconds
             if seconds:
@@ -109,7 +113,7 @@ def start_container(
             container.stream = api.attach_socket(container.id, params=streams)
             stack.callback(container.stream._response.close)
             # Callbacks run last to first, and closing the input ends the container.
-            stack.callback(container.charge_cpu)
+            stack.callback(container.charge_cpu, last=True)
             api.start(container.id)
         yield container
 

@@ -5,6 +5,7 @@ import time
 
 from bugquarry.settings import Settings
 from envbuilder.docker.client import DockerClient
+from envbuilder.docker.resident import close_parked
 from tests.stand_ins.model import ModelServer, calls
 from tests.support import Repository, manifest, variables
 from tests.ui import until
@@ -18,7 +19,8 @@ TEST = "import calc\n\ndef test_it():\n    assert calc.{}(2, 3) == {}\n"
 
 def project(folder):
     """One fix ships its test, and the model must write the other's."""
-    repository = Repository(folder / "calc")
+    # A day of its own gives it a layer of dependencies that no other test leaves built.
+    repository = Repository(folder / "calc", day="2025-03-05")
     start = {"pyproject.toml": manifest("calc"), "calc.py": CODE.format(*"--")}
     start["NOTE"] = str(folder)  # So that tests which run side by side share no task image.
     repository.commit("Start", start | {"test_old.py": "def test_old():\n    import calc\n"})
@@ -66,6 +68,7 @@ def assert_whole_releases(home):
 
 
 def assert_no_container(home):
+    close_parked()  # A flow does this when it ends, but some tests call the stages themselves.
     docker = DockerClient(Settings(home=home))
     until(lambda: not docker.api.containers(all=True, filters=docker.ours))
 

@@ -54,6 +54,7 @@ def cluster(tmp_path):
         yield started
 
 
+@pytest.mark.slow
 def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undisturbed):
     """The coordinator has no Docker, and the workers have neither a clone nor the key."""
     workers = dict(map(cluster.worker, ("one", "two")))

@@ -2,8 +2,10 @@
 
 import threading
 import time
+from contextlib import suppress
 
 import pytest
+from docker.errors import APIError
 
 from bugquarry.errors import TransientError
 from bugquarry.progress import AttemptLog
@@ -126,11 +128,12 @@ def pause_once_inside(docker, marker, seconds):
         deadline = time.monotonic() + 120
         while time.monotonic() < deadline:
             for container in docker.api.containers(filters=docker.ours):
-                if marker in str(docker.api.top(container["Id"])):
-                    docker.api.pause(container["Id"])
-                    time.sleep(seconds)
-                    docker.api.unpause(container["Id"])
-                    return
+                with suppress(APIError):  # It may be ending.
+                    if marker in str(docker.api.top(container["Id"])):
+                        docker.api.pause(container["Id"])
+                        time.sleep(seconds)
+                        docker.api.unpause(container["Id"])
+                        return
             time.sleep(0.1)
 
     thread = threading.Thread(target=pause, daemon=True)

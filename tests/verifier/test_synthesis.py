@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from envbuilder.docker.resident import close_parked
 from tests.stand_ins.model import calls
 from tests.support import attempt_with, crate, manifest, shell
 
@@ -144,8 +145,8 @@ def test_a_cap_ends_the_work_cleanly(docker, model, fix):
     assert (result.candidate.outcome, result.candidate.tried_by) == ("needs_test", "scripted")
     assert result.candidate.reason.endswith("it reached candidate_cap ($0.01)")
     assert 0 < len(model.turns) < 9
-    ours = {"label": [f"{name}={value}" for name, value in docker.labels.items()]}
-    assert docker.api.containers(filters=ours) == []
+    close_parked()
+    assert docker.api.containers(filters=docker.ours) == []
 
 
 LIB = "pub fn mean(all: &[u32]) -> u32 {\n%s    all.iter().sum::<u32>() / all.len() as u32\n}\n"
