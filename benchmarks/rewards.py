@@ -24,7 +24,7 @@ def main(home: Path, instance_id: str, patches: int = 16) -> None:
     texts = [_commented(task.patch, task.language, number) for number in range(patches)]
 
     started = machine_cpu_seconds()
-    together = reward(instance_id, texts, settings=settings)
+    together = reward(instance_id, texts, warm=True, settings=settings)
     close_parked()
     halfway = machine_cpu_seconds()
     alone = [reward(instance_id, [text], settings=settings)[0] for text in texts]

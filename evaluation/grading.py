@@ -36,14 +36,16 @@ class _Tested(NamedTuple):
     """The run stalled, overran or broke off. A patch can cause that, and so can the machine."""
 
 
-def grade_patches(grades: Sequence[Grade], task: Task, docker: DockerClient) -> list[Grade]:
+def grade_patches(
+    grades: Sequence[Grade], task: Task, docker: DockerClient, *, warm: bool = False
+) -> list[Grade]:
     """Return the grades of ungraded patches for one task, with their verdicts filled in.
 
     The task's image must be present. Raises `TransientError` if a fault is the machine's.
     """
     with docker.translating_errors(), PatchRunner(docker, task) as runner:
         if len(grades) >= MIN_PATCHES_TO_WARM_UP:
-            runner.warm_up()
+            runner.warm_up(may_fork=warm)
         grader = _Grader(runner)
         results = [grader.test(grade) for grade in grades]
         for tested in results:

@@ -37,12 +37,12 @@ class PatchRunner(ExitStack):
         self._start_sandbox = partial(sandbox.offline, docker)
         self._warm: WarmContainer | None = None
 
-    def warm_up(self) -> None:
-        """Compile the base or import the dependencies once, for all the patches that follow."""
+    def warm_up(self, *, may_fork: bool) -> None:
+        """Compile the base once for all patches, or with `may_fork` import the dependencies."""
         AttemptLog(self.task.instance_id).begin("warming up")
         if self.language.compiles:
             self._compile_the_base()
-        elif self.language.driver.warm_package:
+        elif may_fork and self.language.driver.warm_package:
             self._start_warm_container()
 
     @contextmanager

@@ -24,10 +24,12 @@ def reward(
     patches: Sequence[str],
     *,
     release: Path | str | None = None,
+    warm: bool = False,
     settings: Settings | None = None,
 ) -> list[Grade]:
     """Return a grade for each patch, in order. Nothing is stored, and equal patches run once.
 
+    `warm` allows a warm container, whose verdict may differ from that of `grade`.
     Raises `TransientError` where the machine is at fault, so that no patch is blamed for that.
     """
     settings = settings or load_settings()
@@ -42,6 +44,6 @@ def reward(
         docker = DockerClient(settings)
         with docker.translating_errors():
             task = ready_to_run(docker, task, partial(clone_for, task, settings))
-        tested = grade_patches(list(to_test.values()), task, docker)
+        tested = grade_patches(list(to_test.values()), task, docker, warm=warm)
         grades.update(zip(to_test, tested, strict=True))
     return [grades[patch] for patch in patches]

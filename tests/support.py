@@ -237,12 +237,12 @@ def graded(number, status="resolved", run="first", **changes):
     return ungraded(prediction, task, run, Settings()).but(status=status, **changes)
 
 
-def grades_of(docker, task, patches):
+def grades_of(docker, task, patches, **options):
     predictions = [
         Prediction(instance_id=task.instance_id, model="agent", patch=p) for p in patches
     ]
     blanks = [ungraded(prediction, task, "run", docker.settings) for prediction in predictions]
-    return grade_patches(blanks, task, docker)
+    return grade_patches(blanks, task, docker, **options)
 
 
 def grade_of(docker, task, patch):

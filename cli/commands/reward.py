@@ -14,6 +14,7 @@ _FIELDS = {"status", "reason", "failed_tests", "broken_tests", "compile_errors",
 def reward(
     name: Annotated[str, typer.Argument(metavar="ID", help="The task.")],
     files: Annotated[list[Path], typer.Argument(metavar="PATCH...", help="One diff a file.")],
+    warm: Annotated[bool, typer.Option("--warm", help="Faster in Python, but less exact.")] = False,
     release: Release = None,
     clone_url: CloneUrl = None,
     home: Home = None,
@@ -29,7 +30,7 @@ def reward(
     settings = settings_from(home=home, clone_url=clone_url)
     patches = [read_text(file, MAX_MEGABYTES) for file in files]
     with reporting_progress(verbose=verbose):
-        grades = grade_all(name, patches, release=release, settings=settings)
+        grades = grade_all(name, patches, release=release, warm=warm, settings=settings)
     rows = [
         {"file": str(file), "reward": int(grade.status == "resolved")}
         | grade.model_dump(include=_FIELDS)

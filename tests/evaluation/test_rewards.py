@@ -85,7 +85,9 @@ def ran_warm(monkeypatch):
 
 def statuses(docker, calc, texts):
     task, patch_of = calc
-    return [grade.status for grade in grades_of(docker, task, list(map(patch_of, texts)))]
+    return [
+        grade.status for grade in grades_of(docker, task, list(map(patch_of, texts)), warm=True)
+    ]
 
 
 def test_no_patch_sees_what_another_has_left(docker, calc, ran_warm):
@@ -101,6 +103,13 @@ def test_no_patch_sees_what_another_has_left(docker, calc, ran_warm):
 def test_a_lasting_change_harms_neither_its_patch_nor_the_next(docker, calc, ran_warm, change):
     texts = [BROKEN + "#\n", FIXED + "#\n", LASTING[change] + FIXED, FINDS_NOTHING + FIXED]
     assert statuses(docker, calc, texts) == ["unresolved", "resolved", "resolved", "resolved"]
+
+
+def test_by_default_no_patch_is_graded_warm(docker, calc, ran_warm):
+    task, patch_of = calc
+    grades = grades_of(docker, task, [patch_of(FIXED + "#" * n + "\n") for n in range(1, 5)])
+    assert [grade.status for grade in grades] == ["resolved"] * 4
+    assert not ran_warm
 
 
 def test_the_command_gives_each_file_its_reward_and_stores_nothing(docker, calc, bugquarry):

@@ -137,7 +137,7 @@ def test_only_the_last_round_needs_fresh_containers(kit, scripted):
 
 
 @pytest.mark.parametrize("test", ["old_test", "new_test"])
-@pytest.mark.parametrize("when_warm", [FAILED, PASSED])
+@pytest.mark.parametrize("when_warm", [FAILED, PASSED, FAILED.but(status="skipped", kind=None)])
 def test_a_test_that_minds_a_warm_run_is_judged_by_fresh_ones(kit, scripted, test, when_warm):
     usual = getattr(scripted, test)
 

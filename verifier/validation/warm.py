@@ -62,9 +62,7 @@ def _difference(
     if proof.outcome == Outcome.TIMEOUT:
         return "time ran out in a warm run"
 
-    doubted = [*after.having("failed"), *after.collection_errors]
-    if proof.outcome not in _REPEATED_FRESH:
-        doubted += after.having("skipped")
+    doubted = [*after.having("failed"), *after.having("skipped"), *after.collection_errors]
     if doubted:
         step = "after the fix, what did not pass, in a fresh container"
         passed = run(test_spec.narrowed(doubted), step, patch, fresh=True).having("passed")
