@@ -84,10 +84,12 @@ def machine_cpu_seconds() -> float:
     return (user + nice + system + irq + soft_irq) / os.sysconf("SC_CLK_TCK")
 
 
-def machine_cost_of(command: Sequence[object], variables: Mapping[str, str]) -> MachineCost:
+def machine_cost_of(
+    command: Sequence[object], variables: Mapping[str, str], folder: Path
+) -> MachineCost:
     """Run a command, which must succeed, on an otherwise idle machine."""
     before = machine_cpu_seconds()
-    seconds = cost_of(command, variables).seconds
+    seconds = cost_of(command, variables, folder).seconds
     return MachineCost(seconds, machine_cpu_seconds() - before)
 
 

@@ -51,13 +51,14 @@ def main(
     chosen = _newest_with_tests(clone, fixes, settings)
     (folder / "local").mkdir(parents=True)
     (folder / "local/repo").symlink_to(clone.resolve())
-    bugquarry = [str(program)] if program else list(BUGQUARRY)
+    bugquarry = [str(program.absolute())] if program else list(BUGQUARRY)
 
-    machine_cost_of(_mine(bugquarry, chosen[:1], folder / "tools"), _SETTINGS)
+    # In this checkout, version 0.1.0 would import our packages in place of its own.
+    machine_cost_of(_mine(bugquarry, chosen[:1], folder / "tools"), _SETTINGS, folder)
     _keep_only_tools(docker, folder / "tools")
     bytes_before = _engine_bytes(docker)
     home = folder / "home"
-    cost = machine_cost_of(_mine(bugquarry, chosen, home), _SETTINGS)
+    cost = machine_cost_of(_mine(bugquarry, chosen, home), _SETTINGS, folder)
     in_home = sum(file.lstat().st_size for file in home.rglob("*"))
     megabytes = (_engine_bytes(docker) - bytes_before + in_home) / 1e6
 
@@ -98,9 +99,8 @@ def _mine(bugquarry: list[str], fixes: list[Candidate], home: Path) -> list[obje
 
 
 def _query(bugquarry: list[str], home: Path, sql: str) -> list[dict[str, Any]]:
-    return list(
-        json.loads(subprocess.check_output([*bugquarry, "sql", "--json", "--home", home, sql]))
-    )
+    command = [*bugquarry, "sql", "--json", "--home", str(home), sql]
+    return list(json.loads(subprocess.check_output(command, cwd=home)))
 
 
 def _images(docker: DockerClient, pattern: re.Pattern[str]) -> list[str]:

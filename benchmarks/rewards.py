@@ -1,5 +1,6 @@
 """Grading many patches for one task: `python -m benchmarks.rewards HOME ID`."""
 
+import re
 from pathlib import Path
 
 from benchmarks.measure import Ratio, machine_cpu_seconds, run, show
@@ -11,6 +12,8 @@ from flows.rewards import reward
 from warehouse.dataset import Dataset
 
 _COMMENTS = {"python": "#", "rust": "//"}
+_START_OF_A_FILE = re.compile(r"(?m)^\+\+\+ b/(\S+)\n@@ -(\d+).*\n( .*\n)( .*\n)")
+"""A changed file's path, the line at which its first hunk starts, and two lines of context."""
 
 
 def main(home: Path, instance_id: str, patches: int = 16) -> None:
@@ -38,14 +41,14 @@ def main(home: Path, instance_id: str, patches: int = 16) -> None:
 
 
 def _commented(real_fix: str, language: str, number: int) -> str:
-    """Return the real fix or no change, with a comment at the top of the fix's first file."""
-    paths = [line[6:] for line in real_fix.splitlines() if line.startswith("--- a/")]
-    path = next(filter(language_named(language).owns, paths))
-    comment = f"{_COMMENTS[language]} Attempt {number}."
-    diff = f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -0,0 +1 @@\n+{comment}\n"
-    if number % 2:
-        return diff
-    return real_fix + diff
+    """Return the real fix or no change, with a comment above the first lines that the fix edits."""
+    for path, line, first, second in _START_OF_A_FILE.findall(real_fix):
+        if language_named(language).owns(path):
+            header = f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n"
+            comment = f"+{_COMMENTS[language]} Attempt {number}.\n"
+            diff = f"{header}@@ -{line},2 +{line},3 @@\n{first}{comment}{second}"
+            return diff if number % 2 else real_fix + diff
+    raise BugquarryError("This task's fix has no place for a comment. Choose another.")
 
 
 if __name__ == "__main__":
