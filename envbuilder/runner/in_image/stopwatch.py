@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 TICK = 0.25
 """Seconds within which a running stopwatch must be read again. A longer gap does not count."""
 STALL_SECONDS = 2
+_OWN_AND_CHILDRENS_TICKS = slice(11, 15)
+_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+
+
+class _SessionTimes(NamedTuple):
+    computed: float
+    """Seconds on a CPU, with those of threads and children that have ended."""
+    queued: dict[str, float]
+    """The seconds that each living thread has waited for a CPU."""
 
 
 class Stopwatch:
@@ -22,7 +33,7 @@ class Stopwatch:
         self._session = pid
         self._seconds = 0.0
         self._read_at = time.monotonic()
-        self._threads: dict[str, tuple[float, float]] = {}
+        self._times = _SessionTimes(0, {})
 
     def read(self) -> float:
         """Return the seconds so far. It is cheap to call often."""
@@ -30,16 +41,14 @@ class Stopwatch:
         if now - self._read_at < TICK / 2:
             return self._seconds + now - self._read_at
         elapsed = min(now - self._read_at, 2 * TICK)
-        threads = _scheduler_times(self._session)
-        computing = 0.0
+        times = _times_of(self._session)
+        computing = times.computed - self._times.computed
         queueing = 0.0
-        for thread, (computed, queued) in threads.items():
-            computed_before, queued_before = self._threads.get(thread, (0, 0))
-            computing += computed - computed_before
-            queueing += queued - queued_before
+        for thread, queued in times.queued.items():
+            queueing += queued - self._times.queued.get(thread, 0)
         self._seconds += max(elapsed - queueing, min(computing, elapsed), 0)
         self._read_at = now
-        self._threads = threads
+        self._times = times
         return self._seconds
 
 
@@ -61,15 +70,15 @@ class StallDetector:
         self._stalled = True
 
 
-def _scheduler_times(session: int) -> dict[str, tuple[float, float]]:
-    """Return the seconds that each thread of a session has spent on a CPU, and waiting for one."""
-    threads = {}
+def _times_of(session: int) -> _SessionTimes:
+    ticks = 0
+    queued = {}
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, ValueError, IndexError):  # It has just ended.
             fields = (process / "stat").read_bytes().rpartition(b")")[2].split()
             if int(fields[3]) != session:
                 continue
+            ticks += sum(map(int, fields[_OWN_AND_CHILDRENS_TICKS]))
             for thread in (process / "task").iterdir():
-                computed, queued, _ = (thread / "schedstat").read_bytes().split()
-                threads[thread.name] = int(computed) / 1e9, int(queued) / 1e9
-    return threads
+                queued[thread.name] = int((thread / "schedstat").read_bytes().split()[1]) / 1e9
+    return _SessionTimes(ticks / _TICKS_PER_SECOND, queued)
