@@ -1,6 +1,6 @@
 import pytest
 
-from envbuilder.languages.rust.in_image.doctests import filter_arguments, read_listing
+from envbuilder.languages.rust.in_image.doctests import filter_arguments, passed_in, read_listing
 
 
 @pytest.mark.parametrize("moved", [0, 7])
@@ -13,8 +13,21 @@ def test_doctests_keep_their_names_when_lines_move(tmp_path, moved):
     found = read_listing(listing + "other.rs - g (line 112): test\n", tmp_path)
     assert list(found) == ["lib.rs::A::f", "lib.rs::A::f[2]", "other.rs"]
     for doctest in found.values():
-        wanted, *skipping = filter_arguments(doctest, list(found.values()))
+        wanted, *skipping = filter_arguments([doctest], list(found.values()))
         names = [other.rustdoc_name for other in found.values() if wanted in other.rustdoc_name]
         assert [n for n in names if not any(word in n for word in skipping[1::2])] == [
             doctest.rustdoc_name
         ]
+
+
+def test_only_rustdoc_says_which_doctests_of_a_batch_passed():
+    output = (
+        "running 4 tests\n"
+        "test a.rs - f (line 1) ... ok\n"
+        "test a.rs - g (line 5) - compile fail ... ok\n"
+        "test a.rs - h (line 9) ... FAILED\n"
+        "test a.rs - i (line 13) ... ignored\n"
+        "\nfailures:\n\n---- a.rs - h (line 9) stdout ----\n"
+        "test a.rs - h (line 9) ... ok\n"
+    )
+    assert passed_in(output) == {"a.rs - f (line 1)", "a.rs - g (line 5)"}

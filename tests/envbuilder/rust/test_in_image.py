@@ -33,6 +33,7 @@ def test_the_same_tests_are_chosen_however_long_they_take(settings, kind, count)
         target = kind.__new__(kind)
         target.names = [f"t{number:04}" for number in range(2000)]
         target.run = lambda name: {"status": "passed", "seconds": seconds}
+        target.run_together = lambda names: {name: target.run(name) for name in names}
         test_spec = TestSpec(
             base_commit="",
             suites=[],
@@ -72,6 +73,15 @@ def test_a_pause_of_the_runner_does_not_count_against_a_test(tmp_path):
 
 def test_a_test_that_only_sleeps_still_runs_out_of_time(tmp_path):
     assert run_process(["sleep", "60"], tmp_path, os.environ, limit=0.2).status is None
+
+
+def test_the_work_of_short_lived_children_counts_while_they_queue_for_one_cpu(tmp_path):
+    loop = "for n in $(seq 25); do awk 'BEGIN { while (i < 100000) i++ }'; done"
+    script = f"for n in $(seq 12); do ({loop}) & done; wait"
+    command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "sh", "-c", script]
+    before = sum(os.times()[2:4])
+    seconds = run_process(command, tmp_path, os.environ).seconds
+    assert seconds > 0.8 * (sum(os.times()[2:4]) - before)
 
 
 def test_a_patchs_features_stay_when_its_profile_is_undone():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Protocol
 
 from envbuilder.languages.rust.in_image.json_types import TestResultJson, TestSpecJson
@@ -22,6 +23,9 @@ class BuiltTarget(Protocol):
 
     def run(self, name: str) -> TestResultJson: ...
 
+    def run_together(self, names: list[str]) -> dict[str, TestResultJson]:
+        """Return the results of those that pass, if there is a quicker way than one by one."""
+
 
 def run_tests(
     test_spec: TestSpecJson, label: str, target: BuiltTarget
@@ -36,11 +40,15 @@ def run_tests(
     order = list(dict.fromkeys(required + optional))[: test_spec["per_file"]]
 
     budget = test_spec["budgets"].get(label, float("inf"))
+    passed = {}
+    if not test_spec["stop_at"]:
+        affordable = math.ceil(min(len(order), budget / target.weight))
+        passed = target.run_together(order[: max(len(required), affordable)])
     results = {}
     for number, name in enumerate(order):
         if number >= len(required) and budget <= 0:
             break
-        result = target.run(name)
+        result = passed.get(name) or target.run(name)
         results[f"{label}::{name}"] = result
         budget -= cost(result, target.weight)
         if result["status"] == test_spec["stop_at"]:

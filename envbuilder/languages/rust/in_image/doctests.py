@@ -10,6 +10,7 @@ from envbuilder.languages.rust.in_image.item import Item, ItemChain, names_of
 from envbuilder.languages.rust.in_image.outline import parse
 
 _LISTING_LINE = re.compile(r"(?m)^((\S.*?) - .*\(line (\d+)\).*): test$")
+_PASSED_LINE = re.compile(r"(?m)^test (.*\(line \d+\))(?: - [\w ]+)? \.\.\. ok$")
 
 
 class Doctest(NamedTuple):
@@ -68,20 +69,29 @@ def item_name_of(name: str) -> str:
     return re.sub(r"\[\d+\]$", "", name)
 
 
-def filter_arguments(doctest: Doctest, all_doctests: list[Doctest]) -> list[str]:
-    """Return the arguments that make rustdoc run just this doctest.
+def filter_arguments(wanted: list[Doctest], all_doctests: list[Doctest]) -> list[str]:
+    """Return the arguments that make rustdoc run these doctests, and as few others as can be.
 
     rustdoc splits its arguments at spaces, so we select by line, and skip others word by word.
     """
-    line_filter = f"{doctest.line})"
-    arguments = [line_filter]
+    line_filters = list(dict.fromkeys(f"{doctest.line})" for doctest in wanted))
+    wanted_names = " ".join(doctest.rustdoc_name for doctest in wanted)
+    arguments = list(line_filters)
     for other in all_doctests:
-        if other == doctest or line_filter not in other.rustdoc_name:
+        if not any(line_filter in other.rustdoc_name for line_filter in line_filters):
             continue
         for word in other.rustdoc_name.split():
-            if word not in doctest.rustdoc_name:
+            if word not in wanted_names:
                 arguments += ["--skip", word]
     return arguments
+
+
+def passed_in(output: str) -> set[str]:
+    """Return rustdoc's names of the doctests that passed in a run.
+
+    What a test has printed follows the line `failures:`, and so cannot pass for a result.
+    """
+    return set(_PASSED_LINE.findall(output.partition("\nfailures:\n")[0]))
 
 
 def items_around(scope: Item, line: int) -> ItemChain:

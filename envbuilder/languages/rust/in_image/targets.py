@@ -10,12 +10,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from envbuilder.languages.rust.in_image.doctests import Doctest, filter_arguments, read_listing
+from envbuilder.languages.rust.in_image.doctests import (
+    Doctest,
+    filter_arguments,
+    passed_in,
+    read_listing,
+)
 from envbuilder.languages.rust.in_image.json_types import TestResultJson
 from envbuilder.languages.rust.in_image.processes import ProcessResult, run_process
 from envbuilder.runner.in_image import mock_llm
 
 MAX_MESSAGE_CHARACTERS = 1500
+_SHARE_OF_THE_LIMIT_FOR_A_BATCH = 0.25
+"""A batch hides each test's time. So it counts only if none can have come near its own limit."""
 # Cargo calls this as its target runner, in place of the test binary. It records the call.
 _RECORDER = """#!/usr/bin/python3 -I
 import json, os, sys
@@ -70,6 +77,10 @@ class TestBinary:
         listed = set(self.names)
         self._listed_as = {name: new for name, new in listed_as.items() if new in listed}
         self.names = sorted(self._listed_as)
+
+    def run_together(self, names: list[str]) -> dict[str, TestResultJson]:
+        """Run none, as they would share a process."""
+        return {}
 
     def run(self, name: str) -> TestResultJson:
         """Run one test. The result comes from libtest's log file, never from what a test prints."""
@@ -127,12 +138,31 @@ class DoctestTarget:
         self._doctests.update(aliases)
         self.names = list(self._doctests)
 
+    def run_together(self, names: list[str]) -> dict[str, TestResultJson]:
+        """Run doctests in one call of rustdoc, which reads the crate once and starts each apart."""
+        if len(names) < 2:
+            return {}
+        process = self._call(names, self._timeout * _SHARE_OF_THE_LIMIT_FOR_A_BATCH)
+        if process.status is None:
+            return {}
+        passed = passed_in(process.output)
+        seconds = round(process.seconds / len(names), 3)
+        return {
+            name: {"status": "passed", "message": "", "seconds": seconds}
+            for name in names
+            if self._doctests[name].rustdoc_name in passed
+        }
+
     def run(self, name: str) -> TestResultJson:
         """Compile and run one doctest."""
-        command = [*self._command, "--", *filter_arguments(self._doctests[name], self.listed)]
-        process = run_process(command, self._folder, os.environ, self._timeout)
+        process = self._call([name], self._timeout)
         passed = bool(re.search(r"(?m)^test result: ok\. [1-9]", process.output))
         return _test_result(process, passed=passed, skipped=not passed)
+
+    def _call(self, names: list[str], timeout: float) -> ProcessResult:
+        filters = filter_arguments([self._doctests[name] for name in names], self.listed)
+        command = [*self._command, "--", "--test-threads=1", *filters]
+        return run_process(command, self._folder, os.environ, timeout)
 
 
 def list_doctests(command: list[str], folder: Path, timeout: float) -> DoctestTarget:
