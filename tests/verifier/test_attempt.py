@@ -122,6 +122,22 @@ def test_the_eval_script_prints_a_verdict_for_each_graded_test(awkward, docker):
         assert sorted(lines) == sorted(expected)
 
 
+def test_an_installed_plugin_serves_the_last_test_but_does_not_close_the_run(awkward, docker):
+    plugin = (
+        "def pytest_runtest_teardown(nextitem):\n"
+        "    if not nextitem: open('/tmp/last-test', 'w')\n"
+        "def pytest_sessionfinish(): open('/tmp/closed', 'w')\n"
+    )
+    script = """git apply /run/bugquarry/fix; cd /opt/env/lib/*/site-packages
+        cp /run/bugquarry/plugin reporter.py; mkdir reporter-1.dist-info; cd reporter-1.dist-info
+        printf 'Name: reporter\\nVersion: 1\\n' >METADATA
+        printf '[pytest11]\\nreporter = reporter\\n' >entry_points.txt
+        bash /run/bugquarry/eval >/dev/null; ls /tmp"""
+    task = awkward.task
+    files = shell(docker, task.image, script, fix=task.patch, eval=task.eval_script, plugin=plugin)
+    assert {"last-test", "closed"}.intersection(files.split()) == {"last-test"}
+
+
 def test_a_fix_that_breaks_another_files_test_is_a_regression(docker, calc):
     calc.commit("Rely on it", {"tests/test_minus.py": OLD_TEST.replace("0) == 1", "1) == 0")})
     candidate = attempt(calc.fix(FIX), docker).candidate

@@ -3,6 +3,7 @@
 import ast
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 
 from bugquarry.git import Tree
 from envbuilder.languages.protocols import Definition
@@ -71,14 +72,8 @@ def assigned_names(statement: ast.Assign | ast.AnnAssign) -> list[str]:
 
 def same_program(before: str, after: str, *, docs: bool = True) -> bool:
     """Return whether two texts have the same syntax tree. Docstrings count unless `docs` is off."""
-    old = parse(before)
-    new = parse(after)
-    if not old or not new:
-        return False
-    if not docs:
-        _remove_docstrings(old)
-        _remove_docstrings(new)
-    return ast.dump(old) == ast.dump(new)
+    old = _dump_of(before, docs)
+    return old is not None and old == _dump_of(after, docs)
 
 
 def definitions(tree: Tree, path: str, text: str) -> list[Definition]:
@@ -107,6 +102,16 @@ def literals(text: str) -> list[tuple[range, str]]:
         for node in ast.walk(module)
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in ignored
     ]
+
+
+@lru_cache(maxsize=4)  # A file is compared with one variant after another.
+def _dump_of(source: str, docs: bool) -> str | None:
+    module = parse(source)
+    if not module:
+        return None
+    if not docs:
+        _remove_docstrings(module)
+    return ast.dump(module)
 
 
 def _remove_docstrings(module: ast.Module) -> None:

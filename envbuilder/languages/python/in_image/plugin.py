@@ -9,6 +9,7 @@ import os
 import random
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -136,7 +137,25 @@ class ReportingPlugin:
         """Collect garbage as usual again."""
         self._session = session
         if gc.get_threshold()[0] == _GC_THRESHOLD_FOR_IMPORTS:
+            # This counts what the imports made as old, without two passes over all of it.
+            if not gc.get_freeze_count():
+                gc.freeze()
+                gc.unfreeze()
             gc.set_threshold(*self._usual_gc_threshold)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> Iterator[None]:
+        """After the last test, skip the closing work of pytest and of installed plugins.
+
+        They sweep all memory for garbage and write reports, which can take longer than the tests.
+        """
+        yield
+        gc.freeze()
+        manager = session.config.pluginmanager
+        for plugin, _ in manager.list_plugin_distinfo():
+            file = str(getattr(plugin, "__file__", ""))
+            if file.startswith(THIRD_PARTY_FOLDERS) and manager.is_registered(plugin):
+                manager.unregister(plugin)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self) -> bool:
