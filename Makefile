@@ -6,6 +6,9 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 
+# With this variable, each command in a test would compile the project anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test-quick test test-system test-ci test-slow servers neighbours old-rust lint install
 
 demo: install

@@ -19,6 +19,8 @@ from flows.runtime.server import (
 from flows.runtime.sharing import SharedServer, find_shared_server, relaying_to
 
 _SILENT = {"PREFECT_SERVER_UI_ENABLED": "false", "PREFECT_LOGGING_TO_API_ENABLED": "false"}
+_NO_AUTOMATIONS = {"PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false"}
+"""Nobody can define one on a command's own server, and their service builds a second web app."""
 
 
 @contextmanager
@@ -49,7 +51,8 @@ def _using_shared_server(shared: SharedServer) -> Iterator[None]:
 @contextmanager
 def _using_own_server(folder: Path) -> Iterator[None]:
     listener = listen(0)
-    configure_prefect(folder, address_of(listener), f"bugquarry:{secrets.token_hex(16)}", _SILENT)
+    login = f"bugquarry:{secrets.token_hex(16)}"
+    configure_prefect(folder, address_of(listener), login, _SILENT | _NO_AUTOMATIONS)
     from prefect import get_client
 
     from flows.runtime.leftovers import crash_unfinished_runs, free_slots
