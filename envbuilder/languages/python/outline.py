@@ -1,6 +1,7 @@
 """Parsing a Python file, and listing its definitions and its strings."""
 
 import ast
+import threading
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -10,6 +11,8 @@ from envbuilder.languages.protocols import Definition
 from envbuilder.languages.python import layout, new_syntax
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_PARSING = threading.Lock()
+"""Threads share the warning filters, and before Python 3.11.8 also the parser's depth counter."""
 
 
 def parse_or_raise(source: str, *, to_run: bool = False) -> ast.Module:
@@ -20,7 +23,7 @@ def parse_or_raise(source: str, *, to_run: bool = False) -> ast.Module:
     """
     source = source.removeprefix("\ufeff")
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _PARSING, warnings.catch_warnings(action="ignore"):
             try:
                 module = ast.parse(source)
             except SyntaxError:

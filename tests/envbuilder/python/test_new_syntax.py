@@ -1,4 +1,7 @@
 import ast
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -72,3 +75,20 @@ def test_a_mistake_is_still_one():
 def test_damaged_text_is_parsed_or_refused(at, cut, added):
     module = outline.parse(MODERN[:at] + added + MODERN[at + cut :])
     assert module is None or isinstance(module, ast.Module)
+
+
+def test_threads_may_parse_at_once_though_a_collection_switches_between_them():
+    def let_another_thread_run(*_):
+        time.sleep(0.001)
+
+    def parse_from_depth(depth):
+        if depth:
+            return parse_from_depth(depth - 1)
+        return len(outline.parse("x = [f(y)]\n" * 1000).body)
+
+    gc.callbacks.append(let_another_thread_run)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(parse_from_depth, range(8))) == [1000] * 8
+    finally:
+        gc.callbacks.remove(let_another_thread_run)
