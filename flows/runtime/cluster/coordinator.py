@@ -111,9 +111,12 @@ class ClusterExecutor:
     def _explaining_outage(self) -> Iterator[None]:
         try:
             yield
-        except BugquarryError:
-            raise
         except Exception as error:  # Dask has many ways to say that its scheduler has gone.
+            # A client that is closing cancels its work, and may still get answers.
+            if self.client.status != "running":
+                raise _no_scheduler(self.settings, error) from None
+            if isinstance(error, BugquarryError):
+                raise
             try:
                 self.client.nthreads(callback_timeout=10)
             except Exception:
