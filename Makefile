@@ -6,7 +6,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 
-# With this variable, each command in a test would compile the project anew.
+# Keep bytecode, or each command that a test starts would compile the project anew.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test-quick test test-system test-ci test-slow servers neighbours old-rust lint install

@@ -12,7 +12,7 @@ from envbuilder.languages.python import layout, new_syntax
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _PARSING = threading.Lock()
-"""Threads share the warning filters, and before Python 3.11.8 also the parser's depth counter."""
+"""Threads share the warning filters, and in early releases of 3.11 the parser's depth counter."""
 
 
 def parse_or_raise(source: str, *, to_run: bool = False) -> ast.Module:

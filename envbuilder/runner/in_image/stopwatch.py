@@ -13,6 +13,7 @@ TICK = 0.25
 """Seconds within which a running stopwatch must be read again. A longer gap does not count."""
 STALL_SECONDS = 2
 _OWN_AND_CHILDRENS_TICKS = slice(11, 15)
+"""`utime`, `stime`, `cutime` and `cstime`, among the fields after a process's name in `stat`."""
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 

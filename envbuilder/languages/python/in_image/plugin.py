@@ -137,7 +137,7 @@ class ReportingPlugin:
         """Collect garbage as usual again."""
         self._session = session
         if gc.get_threshold()[0] == _GC_THRESHOLD_FOR_IMPORTS:
-            # This counts what the imports made as old, without two passes over all of it.
+            # This moves all objects to the oldest generation, which spares two collections.
             if not gc.get_freeze_count():
                 gc.freeze()
                 gc.unfreeze()

@@ -79,7 +79,7 @@ class TestBinary:
         self.names = sorted(self._listed_as)
 
     def run_together(self, names: list[str]) -> dict[str, TestResultJson]:
-        """Run none, as they would share a process."""
+        """Return no result: compiled tests that ran together would share a process."""
         return {}
 
     def run(self, name: str) -> TestResultJson:
