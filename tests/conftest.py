@@ -10,6 +10,7 @@ from hypothesis import settings as hypothesis_settings
 from bugquarry.errors import DockerError
 from bugquarry.progress import AttemptLog
 from bugquarry.settings import Settings
+from envbuilder.docker import overload
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import collect_garbage
@@ -51,6 +52,12 @@ def pytest_runtest_setup(item):
             DockerClient(Settings())
         except DockerError as error:
             (pytest.fail if os.getenv("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_overload():
+    """The tests run side by side and keep the machine busy, which must not change an outcome."""
+    overload.MAX_SLOWDOWN = 60
 
 
 @pytest.fixture

@@ -164,7 +164,6 @@ def test_a_patch_is_not_blamed_for_a_test_that_the_real_fix_fails_too(mined, doc
 def test_a_time_limit_on_an_overloaded_machine_is_no_outcome(task, docker, monkeypatch):
     hasty = DockerClient(docker.settings.model_copy(update={"run_timeout": 0.2}))
     benches, test_spec = TestRunner(hasty, Python.driver, keep=False), spec_in(task.eval_script)
-    monkeypatch.setattr(overload, "MAX_SLOWDOWN", 60)
     assert benches.run(task.image, test_spec, task.patch).overran
     monkeypatch.setattr(overload, "MAX_SLOWDOWN", 0.5)
     with pytest.raises(TransientError, match="overloaded"):
