@@ -26,7 +26,7 @@ test-system: install
 
 # The tests of `test` and `test-system` in one run, where the quick ones fill the others' waits.
 test-ci: install
-	$(PYTEST) -n 3 -m "not slow"
+	$(PYTEST) -n 3 -m "not slow" --durations 25
 
 test-slow: install
 	UV_SYSTEM_CERTS=1 $(UV) sync --quiet --group slow --extra tune $(CHOSEN)

@@ -11,7 +11,7 @@ from distributed import Client
 from bugquarry.settings import Settings
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import collect_garbage
-from tests.faults.scenario import assert_no_container, assert_sound, wait_for
+from tests.faults.scenario import assert_no_container, assert_sound, project, wait_for
 from tests.stand_ins.model import KEY
 from tests.support import NO_DOCKER, free_port, variables
 from tests.ui import until
@@ -97,8 +97,8 @@ def test_mining_and_grading_outlast_a_killed_worker(cluster, miner, author, undi
     until((newcomer / "eviction.lock").exists, seconds=120)
 
 
-def test_a_missing_scheduler_is_named(bugquarry, undisturbed):
+def test_a_missing_scheduler_is_named(bugquarry, tmp_path):
     given = variables(dask_scheduler=f"127.0.0.1:{free_port()}")
-    done = bugquarry("mine", undisturbed.source, status=1, **given)
+    done = bugquarry("mine", project(tmp_path).path, status=1, **given)
     assert "No Dask scheduler answers" in done.stderr
     assert "No Dask scheduler answers" in bugquarry("doctor", status=1, **given).stdout

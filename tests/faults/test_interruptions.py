@@ -15,7 +15,7 @@ from tests.ui import until
 from warehouse import queries
 from warehouse.database import FILE_NAME, load_spool
 
-pytestmark = [pytest.mark.docker, pytest.mark.system]
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 
 def log_of(miner):
@@ -55,7 +55,6 @@ def test_one_run_through_signals_and_a_docker_that_goes_away(miner, author, undi
     assert len(author.requests) == undisturbed.calls
 
 
-@pytest.mark.slow
 def test_two_runs_at_once_with_a_shell_open_and_status_asked(miner, author, undisturbed):
     load_spool(miner.home)
     hold = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(flush=True); input()"
@@ -87,7 +86,6 @@ def small_disk(bugquarry):
     subprocess.run(["umount", "--lazy", bugquarry.home], check=True)
 
 
-@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_loses_nothing(small_disk, miner, author, undisturbed):
     def fill():
         with ballast.open("ab", buffering=0) as file, pytest.raises(OSError, match="No space"):

@@ -69,6 +69,7 @@ def test_its_tests_are_hidden_and_its_sources_protected(registered, repository, 
 
 
 @pytest.mark.docker
+@pytest.mark.slow
 def test_from_a_commit_to_a_graded_task(shared_layers, repository, tmp_path, clean_up):
     bugquarry = Command(tmp_path / "cwd", (sys.executable, "-c", WITH_THE_LINE))
     base = repository.commit("Start", BASE)
