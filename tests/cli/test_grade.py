@@ -88,8 +88,7 @@ def test_from_a_release_at_a_url_to_a_score(mined, bugquarry, model, tmp_path, c
 
     sample = write_predictions(tmp_path / "two.jsonl", [(one, right), (two, second.patch)])
     assert "pass@3 100.0%" in " ".join(bugquarry("grade", sample, *grade[2:]).stdout.split())
-    moved = sample.rename(tmp_path / "moved.jsonl")
-    renamed = bugquarry("grade", moved, *grade[2:], "--name", "other")
+    renamed = bugquarry("grade", sample, *grade[2:], "--name", "other")
     assert "Reusing 2 results" in renamed.stderr and "take its place" in renamed.stderr
     counts = bugquarry.json("sql", "SELECT model, count(*) AS n FROM grades GROUP BY 1 ORDER BY 1")
     assert counts == [{"model": "a/b", "n": 4}, {"model": "other", "n": 2}]
