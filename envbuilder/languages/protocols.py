@@ -18,6 +18,7 @@ from bugquarry.settings import Settings
 from envbuilder.docker.images import ImageBuilder
 from envbuilder.docker.recipe import Layer
 from envbuilder.languages.environment_patch import EnvironmentPatch
+from envbuilder.languages.variation import Choice, Expectation, Mutation
 from envbuilder.runner.script import Driver
 from envbuilder.runner.spec import TestSpec
 
@@ -221,6 +222,26 @@ class ReadsSymbols(Protocol):
 
     def literals(self, text: str) -> list[tuple[range, str]]:
         """Return a source file's strings, each with its lines. Documentation is left out."""
+
+
+@runtime_checkable
+class VariesCode(ReadsSymbols, Protocol):
+    """Optional. With it, the audit runs witnesses, and variants that are finer than hunks."""
+
+    broken_code: re.Pattern[str] | None
+    """Matches the failure of a test whose code is invalid, where no compiler says so first."""
+
+    def choices(self, text: str) -> list[Choice]:
+        """Return the arbitrary details of a source file, each with an alternative."""
+
+    def mutations(self, text: str) -> list[Mutation]:
+        """Return small changes to a source file, each of which leaves out some behaviour."""
+
+    def same_behaviour(self, before: str, after: str) -> bool:
+        """Return whether two texts differ only in docs, logging and hints that nothing runs."""
+
+    def expectations(self, text: str) -> list[Expectation]:
+        """Return a test file's assertions that compare a result with exact strings."""
 
 
 @runtime_checkable

@@ -11,10 +11,13 @@ from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.languages.protocols import Language, Split
 from envbuilder.languages.python import (
     building,
+    choices,
     discovery,
+    expectations,
     layers,
     layout,
     lint,
+    mutations,
     outline,
     patching,
     reachability,
@@ -64,6 +67,13 @@ class Python(Language):
     # ReadsSymbols
     definitions = staticmethod(outline.definitions)
     literals = staticmethod(outline.literals)
+
+    # VariesCode
+    broken_code: re.Pattern[str] | None = mutations.BROKEN_CODE
+    choices = staticmethod(choices.choices)
+    same_behaviour = staticmethod(mutations.same_behaviour)
+    mutations = staticmethod(mutations.mutations)
+    expectations = staticmethod(expectations.expectations)
 
     # WritesTests
     may_have_snippets = staticmethod(snippets.may_have_snippets)

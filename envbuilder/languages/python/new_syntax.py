@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import tree_sitter_python
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-_GRAMMAR = Language(tree_sitter_python.language())
+from envbuilder.languages.python.concrete_tree import syntax_tree
+
 _PLACEHOLDER = "_bugquarry_field_"
 _TEMPLATE_MARK = b' f"{_bugquarry_template}"'
 
@@ -34,7 +34,7 @@ def parse(source: str) -> ast.Module:
     Type parameters become a decorator, and a `type` statement an annotated assignment.
     """
     data = source.encode(errors="replace")
-    root = Parser(_GRAMMAR).parse(data).root_node
+    root = syntax_tree(data)
     rewriter = _Rewriter()
     pieces = []
     position = 0

@@ -12,9 +12,12 @@ from envbuilder.docker.recipe import Layer
 from envbuilder.languages.protocols import Language, Split
 from envbuilder.languages.rust import (
     autofix,
+    choices,
     compile_errors,
+    expectations,
     layers,
     lint,
+    mutations,
     placement,
     reachability,
     selection,
@@ -60,6 +63,13 @@ class Rust(Language):
     # ReadsSymbols
     definitions = staticmethod(symbols.definitions)
     literals = staticmethod(symbols.literals)
+
+    # VariesCode
+    broken_code: re.Pattern[str] | None = None
+    choices = staticmethod(choices.choices)
+    same_behaviour = staticmethod(mutations.same_behaviour)
+    mutations = staticmethod(mutations.mutations)
+    expectations = staticmethod(expectations.expectations)
 
     # WritesTests
     extract_snippets = staticmethod(snippets.extract_snippets)

@@ -9,6 +9,7 @@ from tree_sitter import Node
 from bugquarry.git import Tree
 from envbuilder.languages.protocols import Definition
 from envbuilder.languages.rust.in_image.syntax import ancestors, field_text, syntax_tree, text_of
+from envbuilder.languages.variation import nodes_below
 
 _SymbolKind = Literal["function", "type", "value"]
 _KINDS: dict[str, _SymbolKind] = {
@@ -26,16 +27,18 @@ _KINDS: dict[str, _SymbolKind] = {
     "mod_item": "value",
     "macro_definition": "value",
 }
+_LOGGING = ("trace", "debug", "info", "warn", "error")
 _ESCAPE_OR_PLACEHOLDER = re.compile(r"\\.|\{[^{}]*\}")
 
 
 def nodes_of(text: str) -> Iterator[Node]:
     """Yield the named nodes of Rust source in order, starting with the root."""
-    pending = [syntax_tree(text.encode(errors="surrogateescape"))]
-    while pending:
-        node = pending.pop()
-        yield node
-        pending += reversed(node.named_children)
+    return nodes_below(syntax_tree(text.encode(errors="surrogateescape")))
+
+
+def is_logging(node: Node) -> bool:
+    """Return whether a node is a call of a logging macro."""
+    return field_text(node, "macro").rpartition("::")[2] in _LOGGING
 
 
 def line_range(node: Node) -> range:

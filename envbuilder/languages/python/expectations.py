@@ -1,0 +1,77 @@
+"""The assertions with which Python tests compare a result with exact strings."""
+
+import ast
+from collections.abc import Iterator
+from typing import Literal
+
+from envbuilder.languages.python.outline import FUNCTIONS, parse, span, unparse
+from envbuilder.languages.variation import Expectation
+
+_Comparison = tuple[ast.expr, Literal["equals", "contains"], ast.expr]
+"""A result, a relation, and the value that is expected."""
+
+
+def expectations(text: str) -> list[Expectation]:
+    """Return those of a test file's functions, or nothing if it cannot be parsed."""
+    module = parse(text)
+    if not module:
+        return []
+    by_lines: dict[range, Expectation] = {}
+    for function in ast.walk(module):
+        if isinstance(function, FUNCTIONS):
+            for expectation in _expectations_in(function):
+                by_lines.setdefault(expectation.lines, expectation)
+    return list(by_lines.values())
+
+
+def _expectations_in(function: ast.AST) -> Iterator[Expectation]:
+    nodes = list(ast.walk(function))
+    own_names = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    own_names |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    own_names |= {node.name for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef))}
+    statements = [node for node in nodes if isinstance(node, ast.stmt)]
+    assigned: dict[str, ast.expr] = {}
+    for statement in sorted(statements, key=lambda each: each.lineno):
+        match statement:
+            case ast.Assign([ast.Name(name)], value):
+                assigned[name] = value
+        comparison = _comparison(statement)
+        if not comparison:
+            continue
+        result, relation, expected = comparison
+        if isinstance(expected, ast.Name):
+            expected = assigned.get(expected.id, expected)
+        strings = _strings_in(expected)
+        if strings:
+            stands_alone = own_names.isdisjoint(_names_in(result) | _names_in(expected))
+            subject = unparse(result)
+            lines = span(statement)
+            yield Expectation(lines, subject, relation, unparse(expected), strings, stands_alone)
+
+
+def _comparison(statement: ast.stmt) -> _Comparison | None:
+    match statement:
+        case ast.Assert(ast.Compare(left, [ast.Eq()], [right])):
+            return _equality(left, right)
+        case ast.Assert(ast.Compare(left, [ast.In()], [right])):
+            return right, "contains", left
+        case ast.Expr(ast.Call(ast.Attribute(attr="assertEqual"), [left, right, *_])):
+            return _equality(left, right)
+        case ast.Expr(ast.Call(ast.Attribute(attr="assertIn"), [left, right, *_])):
+            return right, "contains", left
+    return None
+
+
+def _equality(left: ast.expr, right: ast.expr) -> _Comparison:
+    if isinstance(left, ast.Constant):
+        return right, "equals", left
+    return left, "equals", right
+
+
+def _strings_in(expression: ast.expr) -> list[str]:
+    constants = [node.value for node in ast.walk(expression) if isinstance(node, ast.Constant)]
+    return [value for value in constants if isinstance(value, str)]
+
+
+def _names_in(expression: ast.expr) -> set[str]:
+    return {node.id for node in ast.walk(expression) if isinstance(node, ast.Name)}
