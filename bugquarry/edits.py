@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-_CONTEXT_LINES = 3
 _SHORTEST_LINE = 20
 _REMOVED_LINE = re.compile(r"(?m)^-(?!-- )(.*)")
 _ADDED_CODE_LINE = re.compile(r"(?m)^\+(?!\+\+ |[ \t]*(?:#|//|import |from |use ))(.*)")
@@ -40,24 +39,18 @@ class Edit(NamedTuple):
         """The numbers of the removed lines, in `before`."""
         return {line for hunk in self.hunks for line in hunk.old}
 
-    def as_in_a_patch(self) -> list[Hunk]:
-        """Return the hunks as a patch shows them: those whose context would touch are joined."""
-        joined: list[Hunk] = []
-        for hunk in self.hunks:
-            if joined and hunk.new.start - joined[-1].new.stop <= 2 * _CONTEXT_LINES:
-                previous = joined.pop()
-                old = range(previous.old.start, hunk.old.stop)
-                new = range(previous.new.start, hunk.new.stop)
-                joined.append(Hunk(old, new))
-            else:
-                joined.append(hunk)
-        return joined
+    @property
+    def removed_text(self) -> str:
+        """The removed lines."""
+        lines = lines_of(self.before)
+        return "".join(lines[at] for at in sorted(self.removed))
 
-    def undoing(self, hunk: Hunk) -> str:
-        """Return the file's text after the change, but with one hunk reverted."""
-        old_lines = lines_of(self.before)[hunk.old.start : hunk.old.stop]
+    def undoing(self, *hunks: Hunk) -> str:
+        """Return the file's text after the change, but with these hunks reverted."""
+        old_lines = lines_of(self.before)
         lines = lines_of(self.after)
-        lines[hunk.new.start : hunk.new.stop] = old_lines
+        for hunk in sorted(set(hunks), key=lambda hunk: hunk.new.start, reverse=True):
+            lines[hunk.new.start : hunk.new.stop] = old_lines[hunk.old.start : hunk.old.stop]
         return "".join(lines)
 
 

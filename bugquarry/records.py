@@ -168,6 +168,22 @@ def instance_id(repo: str, pull_number: int | None, fix_commit: str) -> str:
     return f"{repo.replace('/', '__')}-{pull_number or fix_commit[:12]}"
 
 
+class Finding(Record):
+    """Something that the audit found wrong with a task, and what it did about that."""
+
+    flag: str
+    reason: str
+    cured: bool = False
+    requirement: str | None = None
+    """What was added to the statement."""
+    ungraded: list[str] = []
+    """The tests that are graded no more."""
+    added_test: str | None = None
+    """The path of the test file that a model added."""
+    judged_by: str | None = None
+    """The model on whose ruling it rests, if any."""
+
+
 class Task(Record):
     """A row of a release. docs/releases.md explains each column."""
 
@@ -215,6 +231,12 @@ class Task(Record):
     repairs: list[str] = []
     platform: str | None = None
     """Where it was proved, such as `linux/amd64`. Version 0.1.0 recorded none."""
+    variants_tried: int | None = None
+    """How many variants `test_strength` counts. None for a task that today's audit has not seen."""
+    flaky_tests: list[str] = []
+    findings: list[Finding] = []
+    rewritten_statement: str | None = None
+    """The issue that a model wrote, which solvers get in place of `original_statement`."""
 
 
 class LogEntry(Record):

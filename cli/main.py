@@ -10,6 +10,7 @@ import typer
 from bugquarry.errors import BugquarryError
 from cli import output
 from cli.commands import (
+    audit,
     demo,
     discover,
     distill,
@@ -56,6 +57,7 @@ for command in (
     shell.shell,
     release.release,
     restore.restore,
+    audit.audit,
     recheck.recheck,
     grade.grade,
     reward.reward,

@@ -22,6 +22,7 @@ _PIPE_WIDTH = 100_000
 COLOURS = {
     "verified": "green",
     "resolved": "green",
+    "audited": "green",
     "error": "red",
     "env_failed": "red",
     "failed": "red",
@@ -92,11 +93,16 @@ def print_outcomes(counts: Iterable[tuple[str, int]]) -> None:
 
 
 def describe_release(release: "Release | None") -> str:
-    """Return one line that gives a release's version, size and path."""
+    """Return the lines that give a release's version, size and path, and its splits."""
     if not release:
         return "No release yet: no task is verified."
     state = "New release" if release.new else "Release"
-    return f"{state} {release.version} with {counted(release.tasks, 'task')}: {release.path}"
+    lines = [f"{state} {release.version} with {counted(release.tasks, 'task')}: {release.path}"]
+    splits = release.splits
+    if splits:
+        lines.append(f"{splits.audited:,} of them audited, and {splits.withheld:,} more withheld.")
+        lines += [f"  {count:,} not audited for {doubt}" for doubt, count in splits.doubts.items()]
+    return "\n".join(lines)
 
 
 def _cell(value: object) -> "Text":

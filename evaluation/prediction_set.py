@@ -62,7 +62,7 @@ def load_predictions(
     if file is None:
         return _real_fixes(dataset, chosen)
 
-    predictions, problems = read_predictions(file, dataset.ids())
+    predictions, problems = read_predictions(file, dataset.all_ids())
     _print_problems(problems)
     if name:
         predictions = [prediction.but(model=name) for prediction in predictions]

@@ -40,8 +40,10 @@ class Question(Generic[Evidence, V]):
     reply_type: type[V]
     answer_names: tuple[str, ...]
     """The names of the verdict's answers."""
-    rule: Callable[[Evidence], V]
-    """Gives the verdict where there is no model."""
+    rule: Callable[[Evidence], V] | None = None
+    """Gives the verdict where there is no model. A question without one needs a model."""
+    beyond_the_rule: frozenset[tuple[str, str]] = frozenset()
+    """Each answer's name and value that the rule cannot know. It is undecided instead."""
 
 
 class Votes(NamedTuple, Generic[V]):
@@ -85,9 +87,14 @@ class Judge:
                 for sample in range(settings.votes)
             ]
         else:
+            assert question.rule, "it is asked only of a model"
             votes = [question.rule(evidence)]
         counts = [self._count(subject, name, votes) for name in question.answer_names]
         judgements = {judgement.question: judgement for judgement, _ in counts}
+        for name, answer in question.beyond_the_rule:
+            if not self.model and judgements[name].answer == answer:
+                reason = f"no rule can tell: {judgements[name].reason}"
+                judgements[name] = judgements[name].but(answer=None, votes=[None], reason=reason)
         _, verdict = counts[0]
         return Votes(judgements, verdict)
 

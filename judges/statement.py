@@ -18,7 +18,7 @@ class Statement(Verdict):
         return {"clear": yes_or_no(self.is_clear), "leaks": yes_or_no(self.leaks_fix)}
 
 
-def _rule(case: FixEvidence) -> Statement:
+def judge_by_counting(case: FixEvidence) -> Statement:
     """Count the statement's words, and the lines of the fix that it quotes."""
     prose = re.sub(r"(?m)<!--[^>]*-->|https?://\S+|^#+ .*", "", case.statement)
     words = len(re.findall(r"[\u3040-\u9fff]|[^\W\d]\w+", prose))
@@ -30,4 +30,11 @@ def _rule(case: FixEvidence) -> Statement:
     )
 
 
-STATEMENT = Question("statement", Statement, ("clear", "leaks"), _rule)
+STATEMENT = Question(
+    "statement",
+    Statement,
+    ("clear", "leaks"),
+    judge_by_counting,
+    # A long text may still be vague, and prose may give the fix away.
+    beyond_the_rule=frozenset({("clear", "yes"), ("leaks", "no")}),
+)

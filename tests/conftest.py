@@ -35,6 +35,8 @@ for name in list(os.environ):
 for name in ("BUGQUARRY_ARCHIVE_URL", "BUGQUARRY_GITHUB_GRAPHQL_URL", "OPENAI_BASE_URL"):
     os.environ[name] = NOWHERE
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# Variants take as long as a proof, so only the tests of the audit and the demo run them.
+os.environ["BUGQUARRY_STRENGTH_BUDGET"] = "0"
 
 
 def pytest_collection_modifyitems(items):

@@ -2,13 +2,13 @@
 
 import re
 
-from bugquarry.records import Candidate, Judgement, Record, Track
+from bugquarry.records import Candidate, Judgement, Record, Task, Track
 from bugquarry.text import shorten
 from judges.evidence import FixEvidence
 from judges.harness import HARNESS
 from judges.judge import Judge
 from judges.kind import KIND
-from judges.statement import STATEMENT
+from judges.statement import STATEMENT, judge_by_counting
 from verifier.triage.rules import Fix, code_paths
 
 _BINARY = re.compile(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)")
@@ -48,14 +48,14 @@ def label(candidate: Candidate, fix: Fix, judge: Judge) -> Labels:
     if statement.answer("clear") == "no":
         flags.append("unclear_statement")
     # Quoted lines of the fix are a fact, whatever a model makes of them.
-    if STATEMENT.rule(case).leaks_fix and "statement_leaks_fix" not in flags:
+    if judge_by_counting(case).leaks_fix and "statement_leaks_fix" not in flags:
         flags.append("statement_leaks_fix")
-    if any(judgement.answer is None for judgement in judgements):
+    if judge.model and any(judgement.answer is None for judgement in judgements):
         flags.append("judge_undecided")
     return labels.but(kind=kind.answer("kind"), flags=flags, judgements=judgements)
 
 
-def case_of(candidate: Candidate, fix: Fix) -> FixEvidence:
+def case_of(candidate: Candidate | Task, fix: Fix) -> FixEvidence:
     """Return what the judges see of a fix.
 
     Code comes first, as a prompt may have no room for a changed notebook or lock file.

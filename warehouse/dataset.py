@@ -10,6 +10,7 @@ from bugquarry.records import Task
 from bugquarry.settings import Settings
 from warehouse.database import Database, open_warehouse, rows
 from warehouse.releases.files import open_release
+from warehouse.splits import IS_WITHHELD, SplitCounts, count_splits
 
 _BATCH_SIZE = 500
 _SUMMARY_QUERY = """
@@ -27,18 +28,28 @@ class Dataset(NamedTuple):
 
     home: Path
     release: Path | None = None
+    with_withheld: bool = True
+    """Whether "every task" includes the withheld ones. They can always be named by id."""
 
     def ids(self) -> list[str]:
         """Return the id of every task, sorted."""
+        query = f"SELECT instance_id FROM tasks WHERE ? OR NOT {IS_WITHHELD} ORDER BY 1"
         with self._open() as database:
-            found = database.execute("SELECT instance_id FROM tasks ORDER BY 1").fetchall()
+            found = database.execute(query, [self.with_withheld]).fetchall()
         return [name for (name,) in found]
+
+    def all_ids(self) -> list[str]:
+        """Return every id that can be named, which includes those of the withheld tasks."""
+        return self._replace(with_withheld=True).ids()
 
     def chosen(self, ids: list[str] | None) -> list[str]:
         """Return these ids sorted, or every id if none is given. An unknown id is an error."""
-        known = self.ids()
         if not ids:
-            return known
+            offered = self.ids()
+            if not offered and self.splits().withheld:
+                raise BugquarryError(f"Every task of {self.release or self.home} is withheld.")
+            return offered
+        known = self.all_ids()
         unknown = sorted(set(ids) - set(known))
         if unknown:
             message = f"{self.release or self.home} has no task called {unknown[0]}."
@@ -63,6 +74,10 @@ class Dataset(NamedTuple):
         with self._open() as database:
             return rows(database, _SUMMARY_QUERY)
 
+    def splits(self) -> SplitCounts:
+        with self._open() as database:
+            return count_splits(database)
+
     def _open(self) -> AbstractContextManager[Database]:
         if self.release:
             return open_release(self.release)
@@ -81,12 +96,13 @@ def locate_release(release: str | Path, settings: Settings) -> Path:
     return path.resolve()
 
 
-def dataset_for(release: str | Path | None, settings: Settings) -> Dataset:
+def dataset_for(
+    release: str | Path | None, settings: Settings, *, with_withheld: bool = False
+) -> Dataset:
     """Return the tasks of a release, or else of the warehouse. Having none is an error."""
-    dataset = Dataset(settings.home)
-    if release:
-        dataset = Dataset(settings.home, locate_release(release, settings))
-    if not dataset.ids():
+    location = locate_release(release, settings) if release else None
+    dataset = Dataset(settings.home, location, with_withheld)
+    if not dataset.all_ids():
         demo = settings.home / "demo"
         remedy = f"For the demo's, add --home {demo}" if demo.is_dir() else "Name a --release."
         raise BugquarryError(f"{dataset.release or settings.home} has no task. {remedy}")

@@ -12,6 +12,7 @@ from warehouse.database import Database, load_waiting, open_warehouse, rows
 from warehouse.dataset import Dataset
 from warehouse.releases import lineage
 from warehouse.releases.files import (
+    SPLIT_FILES,
     VERSION,
     Manifest,
     is_intact,
@@ -38,6 +39,8 @@ def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Res
     The release replaces what an older warehouse says. A warehouse that is as new as the release
     only gains the tasks that it has no outcome for.
     """
+    if release.name in SPLIT_FILES and read_manifest(release.parent):
+        release = release.parent  # The manifest speaks of all the splits.
     dataset = Dataset(home, release)
     ids = dataset.ids()
     manifest = read_manifest(release if release.is_dir() else release.parent)
@@ -89,9 +92,9 @@ def _withdrawals(home: Path, manifest: Manifest | None, ids: list[str]) -> dict[
     reasons: dict[str, str] = {}
     for each in sorted(manifests, key=lambda each: version_order(each.version)):
         present = ids if each == manifest else each.added
-        for name in present:
+        for name in [*present, *each.withheld]:
             reasons.pop(name, None)
-        for name in each.withdrawn:
+        for name in set(each.withdrawn) - set(each.withheld):
             reasons[name] = each.reasons.get(name) or f"release {each.version} withdrew it"
     return reasons
 
@@ -107,7 +110,8 @@ def _dropped_by_removed_releases(
         return {}
     query = "SELECT instance_id FROM store.candidates WHERE outcome = 'verified' AND stored_at <= ?"
     earlier = {name for (name,) in database.execute(query, [manifest.created_at]).fetchall()}
-    return dict.fromkeys(earlier - set(ids), f"it was withdrawn before release {manifest.version}")
+    dropped = earlier - {*ids, *manifest.withheld}
+    return dict.fromkeys(dropped, f"it was withdrawn before release {manifest.version}")
 
 
 def _restore_tasks(

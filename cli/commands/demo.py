@@ -11,16 +11,23 @@ def demo(
 ) -> None:
     """Run the whole pipeline on sample projects. Needs no token and no key."""
     from bugquarry.home import lock_home, make_home
-    from miners.samples import unpack_samples
+    from bugquarry.secrets import SecretUrl
+    from miners.samples import ISSUES, unpack_samples
 
     settings = settings_from(home=home, workers=workers)
     make_home(settings.home)
-    settings = settings.model_copy(update={"home": settings.home / "demo", "release_url": None})
+    samples = settings.home / "demo/samples"
+    own = {
+        "home": samples.parent,
+        "release_url": None,
+        "clone_url": SecretUrl(f"{samples}/{{name}}"),
+    }
+    settings = settings.model_copy(update=own)
     with lock_home(settings.home):
-        clones = unpack_samples(settings.home / "samples")
+        clones = unpack_samples(samples)
     with running_flows(settings.home, verbose=verbose):
         from flows.mine import mine as flow
 
-        summary = flow([str(clone) for clone in clones], settings=settings)
+        summary = flow([str(clone) for clone in clones], ISSUES, settings=settings)
     print_summary(summary, settings.home, as_json=as_json)
     output.exit_with(summary.finished)

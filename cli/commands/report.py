@@ -26,7 +26,7 @@ def report(
     if out and out.is_dir():
         raise UsageError(f"--out cannot be the folder {out}. Name a file for the page.")
     dataset = dataset_for(release, settings_from(home=home))
-    facts = current_facts(dataset, dataset.ids())
+    facts = current_facts(dataset, dataset.chosen(None))
     file = write_report(dataset, facts, current_tasks, out)
     if as_json:
         output.print_json({"path": file})

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bugquarry.text import counted
 from cli import output
 from cli.options import AsJson, CandidateId, Home, settings_from
 
 if TYPE_CHECKING:
-    from bugquarry.records import Candidate, Judgement, LogEntry, Task
+    from bugquarry.records import Candidate, Finding, Judgement, LogEntry, Task
 
 _LOG_LINES = 25
 
@@ -21,20 +22,27 @@ def show(
 ) -> None:
     """Show one candidate's outcome, task, judgements and logs."""
     from warehouse.queries import result_of
+    from warehouse.splits import placement_of
 
-    result = result_of(settings_from(home=home).home, name)
+    home = settings_from(home=home).home
+    result = result_of(home, name)
     candidate = result.candidate
     if as_json:
         output.print_json(candidate.model_dump() | result.model_dump(exclude={"candidate"}))
         return
     facts = _candidate_facts(candidate)
     if result.task:
+        placement = placement_of(home, candidate.instance_id)
+        facts["split"] = placement.split
+        facts["doubts"] = "\n".join(placement.doubts)
         facts.update(_task_facts(result.task))
     facts["flaky"] = "\n".join(candidate.flaky_tests)
     output.print_table(None, [(label, value) for label, value in facts.items() if value])
     if result.judgements:
         _print_judgements(result.judgements)
-    output.say(f"\n{candidate.problem_statement}")
+    if result.task and result.task.findings:
+        _print_findings(result.task.findings)
+    output.say(f"\n{(result.task or candidate).problem_statement}")
     for entry in result.logs:
         _print_log(entry, full=full)
 
@@ -72,7 +80,15 @@ def _task_facts(task: "Task") -> dict[str, str]:
         facts["track"] += f" / {task.category}"
     if task.test_strength is not None:
         facts["strength"] = f"{task.test_strength:.0%}"
+    if task.variants_tried:
+        facts["strength"] += f" of {counted(task.variants_tried, 'variant')}"
     return facts
+
+
+def _print_findings(findings: "list[Finding]") -> None:
+    rows = [(each.flag, "cured" if each.cured else "remains", each.reason) for each in findings]
+    output.say()
+    output.print_table(["finding", "state", "reason"], dict.fromkeys(rows))
 
 
 def _print_judgements(judgements: "list[Judgement]") -> None:

@@ -1,6 +1,7 @@
 """The test report: what became of each test in one run."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import AliasChoices, Field
@@ -74,6 +75,11 @@ class TestReport(Record):
         if test in self.tests:
             return self.tests[test]
         return self.collection_errors.get(_file_of(test))
+
+    def results_of(self, tests: Iterable[str]) -> dict[str, TestResult]:
+        """Return the result of each of these tests that has one."""
+        results = {test: self.result_of(test) for test in tests}
+        return {test: result for test, result in results.items() if result}
 
     def is_missing(self, test: str) -> bool:
         """Return whether a test that the spec asked for does not exist, though its file loaded."""

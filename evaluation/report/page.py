@@ -13,6 +13,7 @@ from evaluation import metrics
 from evaluation.facts import TaskFacts
 from evaluation.report import charts
 from evaluation.samples import Results
+from warehouse.splits import SplitCounts
 
 MAX_LISTED_TASKS = 200
 _MAX_COLUMNS = 12
@@ -41,6 +42,7 @@ def render_page(
     releases: Sequence[tuple[str, int]],
     outcomes: Mapping[Outcome, int],
     env_built: int,
+    splits: SplitCounts,
 ) -> str:
     """Return the page's HTML. `releases` has each version and its number of tasks, in order."""
     agents = metrics.leaderboard(results, tasks)
@@ -50,7 +52,8 @@ def render_page(
         now=datetime.now(UTC),
         version=releases[-1][0] if releases else None,
         total=len(tasks),
-        headline=_headline(tasks, outcomes),
+        headline=_headline(tasks, outcomes) | _split_sizes(splits),
+        doubts=charts.bars(splits.doubts, splits.test),
         funnel=_funnel(outcomes, env_built),
         losses=_losses(outcomes),
         growth=charts.area(charts.by_month([task.merged_at for task in tasks])),
@@ -77,6 +80,10 @@ def _headline(tasks: Sequence[TaskFacts], outcomes: Mapping[Outcome, int]) -> di
     figures["lines in the median fix"] = f"{median(task.patch_lines for task in tasks):,.0f}"
     figures["with no fairness flag"] = f"{len(unflagged) / len(tasks):.0%}"
     return figures
+
+
+def _split_sizes(splits: SplitCounts) -> dict[str, str]:
+    return {"of them audited": f"{splits.audited:,}", "withheld besides": f"{splits.withheld:,}"}
 
 
 def _funnel(outcomes: Mapping[Outcome, int], env_built: int) -> list[charts.Bar]:
@@ -120,7 +127,7 @@ def _statistics(tasks: Sequence[TaskFacts]) -> dict[str, list[charts.Bar]]:
         "Flags that were repaired": charts.commonest(repairs),
         "Lines in the fix": charts.histogram(patch_lines, metrics.PATCH_SIZES),
         "Fail-to-pass tests": charts.histogram((task.fail_to_pass for task in tasks), _TESTS),
-        "Hunks that the tests notice": charts.histogram(strengths, _STRENGTHS),
+        "Variants that the tests reject": charts.histogram(strengths, _STRENGTHS),
         "Failure before the fix": charts.commonest(task.failure_kind for task in tasks),
         "Origin of the tests": charts.commonest(task.test_origin for task in tasks),
         "Languages": charts.commonest(task.language for task in tasks),

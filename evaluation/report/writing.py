@@ -36,6 +36,7 @@ def write_report(
         releases=[(manifest.version, manifest.tasks) for manifest in manifests if manifest],
         outcomes=outcomes,
         env_built=env_built,
+        splits=dataset.splits(),
     )
     make_home(dataset.home)
     file = out or dataset.home / "report.html"

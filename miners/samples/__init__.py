@@ -6,6 +6,9 @@ from pathlib import Path
 
 from bugquarry.git import git
 
+ISSUES = Path(__file__).with_name("issues.jsonl")
+"""A pairs file that gives three fixes their issues. The others have only commit messages."""
+
 
 def unpack_samples(folder: Path) -> list[Path]:
     """Make a bare clone of each sample, and return them. Their hashes are the same everywhere."""

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bugquarry.patches import Change, measure
+from bugquarry.patches import Change
 from tests.support import Repository
 
 TEXTS = st.lists(st.sampled_from([b"a\n", b"b\r\n", b"\n", b"\xe9\x0c\n", b"c", b"d\n" * 7]))
@@ -18,10 +18,6 @@ def test_undoing_every_hunk_gives_the_base(tmp_path):
         edits = change.edits(["a b.py"])
         assert len(edits) == (before != after)
         for edit in edits:
-            if b"\xe9" not in before + after:
-                assert len(edit.as_in_a_patch()) == measure(change.patch(["a b.py"])).hunks
-            for hunk in reversed(edit.as_in_a_patch()):
-                edit = edit._replace(after=edit.undoing(hunk))
-            assert edit.after.encode(errors="surrogateescape") == before
+            assert edit.undoing(*edit.hunks).encode(errors="surrogateescape") == before
 
     check()

@@ -14,7 +14,7 @@ from tests.support import ROOT, Command, copy_of_the_project
 
 pytestmark = [pytest.mark.docker, pytest.mark.system, pytest.mark.usefixtures("rust_layers")]
 
-FUNNEL = {"filtered": 2, "needs_test": 1, "no_fail_to_pass": 1, "regression": 1, "verified": 5}
+FUNNEL = {"filtered": 2, "needs_test": 1, "no_fail_to_pass": 1, "regression": 1, "verified": 6}
 
 
 def stop_after_a_result(process, number):
@@ -32,7 +32,7 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
 
     stop_after_a_result(bugquarry.start("demo"), signal.SIGKILL)
     after_kill = bugquarry.json("status", *at_home)["outcomes"]["pending"]
-    assert 0 < after_kill < 7
+    assert 0 < after_kill < 8
 
     assert stop_after_a_result(bugquarry.start("demo", "--workers", 1), signal.SIGINT) == 1
     after_drain = bugquarry.json("status", *at_home)["outcomes"]["pending"]
@@ -47,11 +47,17 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
     again = bugquarry("demo")
     assert again.stderr == ""
     assert "0 tried in this run" in again.stdout
-    assert f"Release {summary['release']['version']} with 5 tasks: {home}" in again.stdout
+    assert f"Release {summary['release']['version']} with 6 tasks: {home}" in again.stdout
 
     rows = pyarrow.parquet.read_table(home / "releases/latest/test.parquet").to_pylist()
     row = next(row for row in rows if row["pull_number"] == 6)
     assert (row["issue_numbers"], row["license"]) == ([5], "MIT")
+    audit = ("audit", *at_home, "local__pocketagent-6", "local__pocketagent-15")
+    repaired, sound = bugquarry.json(*audit, BUGQUARRY_STRENGTH_BUDGET="120")
+    assert (sound["split"], sound["repairs"]) == ("audited", [])
+    assert (repaired["split"], len(repaired["repairs"])) == ("audited", 2)
+    assert "2 of them audited" in bugquarry("status", *at_home).stdout
+    assert "`MAX_RESULT` is 2000" in bugquarry("show", "15", *at_home).stdout
     assert "after the fix, run 3" in bugquarry("show", "6", *at_home).stdout
     head = bugquarry("shell", "6", *at_home, "-c", "git rev-parse HEAD; exit 7", status=7).stdout
     assert head.strip() == row["base_commit"]
@@ -87,7 +93,8 @@ def test_the_demo_runs_when_installed_elsewhere(tmp_path, clean_up, origin):
     subprocess.run([*uv, *install], cwd=tmp_path, check=True)
     shutil.rmtree(copy.path)
     installed = Command(tmp_path / "cwd", [tmp_path / "env/bin/bugquarry"])
-    assert installed.json("demo")["outcomes"] == FUNNEL
+    summary = installed.json("demo", BUGQUARRY_STRENGTH_BUDGET="120")
+    assert (summary["outcomes"], summary["release"]["splits"]["audited"]) == (FUNNEL, 3)
 
 
 def test_a_long_history_is_prefiltered_first_and_triaged_when_it_is_built(bugquarry, repository):

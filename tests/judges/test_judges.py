@@ -96,7 +96,7 @@ def test_the_other_rules():
     assert answers(KIND, case("Support retries when a call fails")) == ["feature"]
     assert answers(KIND, case("Crash when adding a tool")) == ["bug"]
     assert answers(STATEMENT, case(f"Just write `{LINE}`")) == ["no", "yes"]
-    assert answers(STATEMENT, case("The list grows without end. " * 4)) == ["yes", "no"]
+    assert answers(STATEMENT, case("The list grows without end. " * 4)) == [None, None]
     texts = {"repo": "a/b", "description": "", "readme": "", "dependencies": ""}
     profile = Profile(**texts, paths=["b/agent.py", "b/tools.py"], providers=["openai"])
     assert answers(REPOSITORY, profile) == ["yes"]
@@ -125,3 +125,11 @@ def test_only_a_no_on_a_scheduled_python_fix_ends_it(model, judge, repository, s
     crate = labels(rust)
     assert (crate.track, crate.flags) == ("rust", ["statement_leaks_fix"])
     assert [judgement.question for judgement in crate.judgements] == ["kind", "clear", "leaks"]
+
+
+def test_with_no_model_a_long_statement_is_not_called_clear(repository, settings):
+    repository.commit("Start", {"a.py": "x = 0\n"})
+    fix = repository.fix({"a.py": "x = 1\n"}).but(problem_statement="Something is off. " * 9)
+    labels = label(fix, read_fix(fix, settings), Judge())
+    answers = {judgement.question: judgement.answer for judgement in labels.judgements}
+    assert (answers["clear"], answers["leaks"], labels.flags) == (None, None, [])

@@ -15,6 +15,12 @@ AGREEABLE = {
     "Statement": {"is_clear": True, "leaks_fix": False},
     "Faithful": {"shows_the_issue": True},
     "Equivalent": {"is_equivalent": True},
+    "Issue": {"title": "It goes wrong", "body": "It should go right."},
+    "ProposedFixes": {"fixes": []},
+    "Rejection": {"fix_is_right": False, "requirements": []},
+    "Acceptance": {"fix_is_wrong": False},
+    "TestFile": {"text": ""},
+    "Implied": {"is_implied": True},
 }
 
 

@@ -61,7 +61,7 @@ def test_releases_reach_the_store_whole_and_never_change(s3, bugquarry, tmp_path
     assert latest() == (second, 2)
     files = store.get_file_info(fs.FileSelector("tasks/live", recursive=True))
     written = {file.path: file.mtime for file in files if file.is_file}
-    assert (len(written), written["tasks/live/latest"]) == (7, max(written.values()))
+    assert (len(written), written["tasks/live/latest"]) == (11, max(written.values()))
     assert bugquarry("release", **given).stderr == ""
 
     other = Command(tmp_path / "other")

@@ -1,16 +1,16 @@
 """The code that a fix added to its graded tests, and to what those tests share."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from bugquarry.edits import lines_of
-from envbuilder.languages.protocols import ReadsSymbols
-from verifier.triage.rules import Fix
+from bugquarry.edits import Edit, lines_of
+from envbuilder.languages.protocols import ReadsSymbols, VariesCode
+from envbuilder.languages.variation import Expectation
+from verifier.audit.proved_task import ProvedTask
 from verifier.triage.splitting import edits_to_tests
-from verifier.validation.validate import Validation
 
-KEY = re.compile(r"-{0,2}[A-Za-z][\w.-]{2,60}", re.ASCII)
+KEY = re.compile(r"(-{1,2}[A-Za-z]|_*[A-Za-z][\w.-])[\w.-]{1,60}", re.ASCII)
 """A string that is a name, such as a dictionary's key or a command's flag, and no wording."""
 MAX_SEARCHED = 200
 """The most names or phrases that one search of the base looks for."""
@@ -20,30 +20,59 @@ _COMMENT = re.compile(r"\s*(# |// )")
 class GradedCode(NamedTuple):
     text: str
     strings: list[str]
+    """Its string literals, and the lines added to the tests' data, such as snapshots."""
     test_names: set[str]
     """The names of the tests themselves, where nothing calls them."""
+    by_function: dict[str, str]
+    """The added code of each graded test function, by `function_name`."""
+    expectations: list[tuple[str, Expectation]]
+    """Its assertions on exact strings, each with its file's path."""
+    data: set[str]
+    """Those of `strings` that are lines of data."""
 
 
-def read_graded_code(fix: Fix, symbols: ReadsSymbols, validation: Validation) -> GradedCode:
+def read_graded_code(proved: ProvedTask, symbols: ReadsSymbols) -> GradedCode:
     """Return the added test code, less its comments and the tests that are not graded."""
-    proof = validation.proof
-    graded = {_function_name(test) for test in [*proof.fail_to_pass, *proof.pass_to_pass]}
-    ungraded = {_function_name(test) for test in validation.first_run.report.tests} - graded
+    fix = proved.fix
+    graded = set(map(function_name, proved.task.FAIL_TO_PASS + proved.task.PASS_TO_PASS))
+    ungraded = set(map(function_name, proved.test_spec.touched)) - graded
+    if fix.language.compiles:
+        ungraded = set()  # They must compile, or none of the others runs.
     code = []
     strings = []
+    data = []
+    expectations = []
+    by_function: defaultdict[str, str] = defaultdict(str)
     for edit in edits_to_tests(fix.split):
         if not fix.language.owns(edit.path):
+            data += _code_on(edit.added, edit).splitlines()
             continue
         defined = symbols.definitions(fix.split.change.base, edit.path, edit.after)
         kept = edit.added.difference(*(each.lines for each in defined if each.name in ungraded))
-        for number, line in enumerate(lines_of(edit.after)):
-            if number in kept and not _COMMENT.match(line):
-                code.append(line)
+        if isinstance(symbols, VariesCode):
+            made = symbols.expectations(edit.after)
+            expectations += [(edit.path, each) for each in made if kept & set(each.lines)]
+        code.append(_code_on(kept, edit))
         strings += [text for lines, text in symbols.literals(edit.after) if kept & set(lines)]
+        for each in defined:
+            if each.name in graded:
+                by_function[each.name] += _code_on(kept.intersection(each.lines), edit)
     text = "".join(code)
     counts = Counter(re.findall(r"\w+", text))
-    return GradedCode(text, strings, {name for name in graded if counts[name] == 1})
+    test_names = {name for name in graded if counts[name] == 1}
+    return GradedCode(text, strings + data, test_names, dict(by_function), expectations, set(data))
 
 
-def _function_name(test: str) -> str:
+def function_name(test: str) -> str:
+    """Return the bare name of the function behind a test's id."""
     return test.split("[")[0].rpartition("::")[2]
+
+
+def mentions(text: str, name: str) -> bool:
+    """Return whether a text holds a name, an option or a number, and not as part of another."""
+    return bool(re.search(rf"(?<!\w)(?<!\d\.){re.escape(name)}(?!\w|\.\d)", text))
+
+
+def _code_on(numbers: set[int], edit: Edit) -> str:
+    lines = lines_of(edit.after)
+    return "".join(lines[at] for at in sorted(numbers) if not _COMMENT.match(lines[at]))

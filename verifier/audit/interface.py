@@ -6,7 +6,11 @@ from typing import NamedTuple
 from bugquarry.edits import Edit
 from bugquarry.git import Tree
 from envbuilder.languages.protocols import Definition, ReadsSymbols
-from verifier.audit.graded_code import KEY, MAX_SEARCHED, GradedCode
+from verifier.audit.details import Detail, as_code, respelled
+from verifier.audit.flags import NEEDS_NEW_NAMES
+from verifier.audit.graded_code import KEY, MAX_SEARCHED, GradedCode, mentions
+from verifier.audit.new_text import NewString, respelling
+from verifier.audit.proved_task import ProvedTask
 from verifier.triage.rules import Fix
 
 _ERROR_LINE = re.compile(
@@ -22,34 +26,26 @@ class _ChangedDefinition(NamedTuple):
     """None if the fix brings it."""
 
 
-def new_names(
-    fix: Fix,
-    symbols: ReadsSymbols,
-    edits: list[Edit],
-    tests: GradedCode,
-    new_strings: list[str],
-    statement: str,
-    failure: str,
-) -> list[str]:
+def name_details(
+    proved: ProvedTask, tests: GradedCode, symbols: ReadsSymbols, strings: list[NewString]
+) -> list[Detail]:
     """Return the definitions and keys that the tests use, and that a solver could not know.
 
     A name is new if the base nowhere has the word, or if the tests fail for want of it.
     """
-    stated = _words(statement)
+    failure = proved.failure_log
+    stated = _words(proved.statement)
     used = _words(tests.text) - tests.test_names
     unstated = used - stated
-    changed = _changed_definitions(fix, symbols, edits)
-
-    in_tests = {*tests.strings, *(text.removeprefix("--") for text in tests.strings)}
-    keys = [text for text in new_strings if text in in_tests and KEY.fullmatch(text)]
-    keys = [key for key in keys if key not in statement]
+    changed = _changed_definitions(proved.fix, symbols, proved.code_edits)
+    keys = _unstated_keys(proved, tests, strings)
 
     defined = {name for each in changed for name in (each.now.name, *each.now.parameters)}
     missed = _words(" ".join(_QUOTED.findall("\n".join(_ERROR_LINE.findall(failure)))))
-    new = _absent_from(fix.split.change.base, sorted(defined & unstated) + keys)
-    new |= missed & unstated
+    absent = _absent_from(proved.fix.split.change.base, sorted(defined & unstated) + keys)
+    new = absent | (missed & unstated)
 
-    needed = []
+    details = []
     for now, before in changed:
         called_as = now.owner if now.name == "__init__" else now.name
         added = set(now.parameters) - set(before.parameters if before else ())
@@ -57,10 +53,41 @@ def new_names(
         is_stated = bool(added) and added <= stated
         wrong_call = re.search(_WRONG_CALL.format(name=re.escape(now.name)), failure)
         has_new_signature = called_as in used and (by_keyword or (wrong_call and not is_stated))
-        if has_new_signature or (not before and now.name in new):
-            needed.append(now.shown)
-    needed += [f'"{key}"' for key in keys if key in new]
-    return list(dict.fromkeys(needed))
+        if not before and now.name in new:
+            # A public name that the base was seen to lack needs no further proof.
+            is_proved = now.name in missed and not _is_private(now.name)
+            can_rename = now.name in absent and bool(now.lines)
+            witness = _renaming(now.name, proved) if can_rename and not is_proved else {}
+            details.append(_detail(now.shown, now.name, witness))
+        elif has_new_signature:
+            details.append(_detail(now.shown, "", {}))
+    for key in keys:
+        if key in new:
+            copies = [string for string in strings if string.text == key]
+            details.append(_detail(f'"{key}"', key, respelling(key, copies, proved)))
+    return list({detail.interface: detail for detail in details}.values())
+
+
+def _detail(shown: str, name: str, witness: dict[str, str]) -> Detail:
+    description = f"the name {as_code(shown)}"
+    is_apart = _is_private(name)
+    return Detail(NEEDS_NEW_NAMES, description, witness, interface=shown, is_apart=is_apart)
+
+
+def _is_private(name: str) -> bool:
+    return name.startswith("_") and not name.endswith("__")
+
+
+def _unstated_keys(proved: ProvedTask, tests: GradedCode, strings: list[NewString]) -> list[str]:
+    in_tests = {*tests.strings, *(text.removeprefix("--") for text in tests.strings)}
+    keys = [each.text for each in strings if each.text in in_tests and KEY.fullmatch(each.text)]
+    return [key for key in dict.fromkeys(keys) if not mentions(proved.statement, key)]
+
+
+def _renaming(name: str, proved: ProvedTask) -> dict[str, str]:
+    """Return the fix's files with another name for one that the base has nowhere."""
+    renamed = {e.path: re.sub(rf"\b{name}\b", respelled(name), e.after) for e in proved.edits}
+    return {path: text for path, text in renamed.items() if respelled(name) in text}
 
 
 def _changed_definitions(

@@ -1,11 +1,12 @@
-"""The one statement that every solver gets: no pointer to the fix, and the names the tests need."""
+"""The statement that every solver gets: no pointer to the fix, and all that the tests demand."""
 
 import re
 
 from bugquarry.records import Task
+from verifier.audit.flags import NEEDS_NEW_NAMES
 
-NEEDS_NEW_NAMES = "needs_new_names"
 _NAMES_HEADING = "The tests rely on these names, so your change must provide them:"
+_REQUIREMENTS_HEADING = "The tests also require these details:"
 _SHORTEST_HASH = 7
 _TRAILER = re.compile(
     r"(?im)^(\(cherry picked from commit \w+\)|Merge pull request #\d+ from \S+"
@@ -16,7 +17,7 @@ _CHANGE_PATH = r"/(?:pulls?|merge_requests|commits?|compare)/"
 
 
 def with_final_statement(task: Task) -> Task:
-    """Return the task with `problem_statement` derived anew from `original_statement`."""
+    """Return the task with `problem_statement` derived anew from its other columns."""
     statement = without_pointers(task)
     flags = [flag for flag in task.flags if flag != NEEDS_NEW_NAMES]
     repairs = [flag for flag in task.repairs if flag != NEEDS_NEW_NAMES]
@@ -24,19 +25,24 @@ def with_final_statement(task: Task) -> Task:
         names = "".join(f"- `{name}`\n" for name in task.interface)
         statement = f"{statement.rstrip()}\n\n{_NAMES_HEADING}\n\n{names}"
         repairs.append(NEEDS_NEW_NAMES)
+    requirements = dict.fromkeys(each.requirement for each in task.findings if each.requirement)
+    if requirements:
+        listed = "".join(f"- {requirement}\n" for requirement in requirements)
+        statement = f"{statement.rstrip()}\n\n{_REQUIREMENTS_HEADING}\n\n{listed}"
     return task.but(problem_statement=statement, flags=flags, repairs=repairs)
 
 
 def without_pointers(task: Task) -> str:
-    """Return the original statement, less all that names the fix's pull request or commit."""
-    text = task.original_statement
+    """Return the rewrite or else the original, less all that names the fix's PR or commit."""
+    whole = task.rewritten_statement or task.original_statement
+    text = whole
     if task.statement_source != "issue":
         text = _TRAILER.sub("", text)
         text = _NUMBER_AFTER_TITLE.sub("", text)
     pointer = "|".join(_pointers(task))
     text = re.sub(rf"(?i)\[([^\]\n]{{0,200}})\]\((?:{pointer})\)", r"\1", text)
     text = re.sub(rf"(?i)[ \t]?(?:\((?:{pointer})\)|<(?:{pointer})>|{pointer})", "", text)
-    return text if text == task.original_statement else text.strip()
+    return text if text == whole else text.strip()
 
 
 def _pointers(task: Task) -> list[str]:

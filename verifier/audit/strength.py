@@ -1,54 +1,158 @@
-"""A task's strength: how much of the fix its tests hold in place."""
+"""A task's strength: the share of partial and mutated fixes that its tests reject."""
 
 import random
-from functools import partial
+from collections.abc import Iterator
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple
 
 from bugquarry.edits import Edit, Hunk
-from envbuilder.build.builder import EnvironmentBuilder
-from envbuilder.build.environment import Environment
+from bugquarry.text import counted, shorten
+from envbuilder.languages.protocols import Language, ReadsSymbols, VariesCode
+from envbuilder.languages.variation import Mutation, replaced
+from verifier.audit.proved_task import ProvedTask
 from verifier.audit.variants import VariantRunner
-from verifier.triage.rules import Fix, code_paths
-from verifier.triage.splitting import source_edits, variant_patch
-from verifier.validation.validate import Validation
+from verifier.triage.splitting import variant_patch
+
+MAX_VARIANTS = 8
+"""The most that count towards one task's strength."""
+MAX_RUN = 14
+"""The most that are run, as some turn out not to build."""
 
 
-def measure_strength(
-    builder: EnvironmentBuilder, fix: Fix, environment: Environment, validation: Validation
-) -> float | None:
-    """Undo one hunk at a time within the budget, and return the share that the tests notice."""
-    budget = builder.settings.strength_budget
-    if not budget:
-        return None
-    hunks = _hunks_that_matter(fix)
-    if len(hunks) < 2:
-        return None  # Without its only hunk the fix is the base, which measures nothing.
-    random.Random(builder.candidate.instance_id).shuffle(hunks)
-    run = partial(builder.run_tests, environment, warm=True)
-    variants = VariantRunner(run, validation, fix.patch)
-    noticed = []
-    for edit, hunk in hunks:
-        patch = variant_patch(fix.split, {edit.path: edit.undoing(hunk)})
-        verdict = variants.judge(patch, f"without the hunk at {edit.path}:{hunk.new.start + 1}")
-        noticed.append(not verdict.resolves)
-        budget -= verdict.seconds
-        if budget <= 0 or verdict.stopped:
+class Variant(NamedTuple):
+    """A wrong fix, which differs from the real one in one place."""
+
+    description: str
+    edit: Edit
+    change: Hunk | Mutation
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.change, Hunk):
+            return self.edit.undoing(self.change)
+        return replaced(self.edit.after, [(self.change.span, self.change.replacement)])
+
+
+class Survivor(NamedTuple):
+    """A variant that resolves the task."""
+
+    description: str
+    """It can follow the words "the fix"."""
+    patch: str
+
+
+class Strength(NamedTuple):
+    tried: int
+    """How many variants built and ran."""
+    survivors: list[Survivor]
+
+    @property
+    def share(self) -> float | None:
+        if not self.tried:
+            return None
+        return round(1 - len(self.survivors) / self.tried, 2)
+
+    def describe(self) -> str:
+        rejected = self.tried - len(self.survivors)
+        lines = [f"The tests reject {rejected} of {counted(self.tried, 'variant')}."]
+        lines += [f"They accept the fix {each.description}." for each in self.survivors]
+        return "\n".join(lines)
+
+
+def measure_strength(proved: ProvedTask, runner: VariantRunner) -> Strength:
+    """Run variants in a random but repeatable order, until there are enough or no budget."""
+    tried = 0
+    survivors = []
+    for variant in islice(variants_of(proved), MAX_RUN):
+        if runner.budget.is_spent or tried == MAX_VARIANTS:
             break
-    counts = f"The tests notice {sum(noticed)} of {len(noticed)} hunks tried, of {len(hunks)}."
-    builder.attempt_log.record("strength", counts)
-    return round(sum(noticed) / len(noticed), 2)
+        patch = variant_patch(proved.fix.split, {variant.edit.path: variant.text})
+        verdict = runner.judge(patch, f"variant: {variant.description}")
+        tried += verdict.builds
+        if not verdict.failed:
+            survivors.append(Survivor(variant.description, patch))
+    return Strength(tried, survivors)
 
 
-def _hunks_that_matter(fix: Fix) -> list[tuple[Edit, Hunk]]:
-    """Return the hunks that can change what the project does."""
-    code = code_paths(fix.split)
-    hunks = []
-    for edit in source_edits(fix.split):
-        if edit.path not in code or "examples" in edit.path.split("/"):
-            continue
-        for hunk in edit.as_in_a_patch():
-            is_cosmetic = fix.language.owns(edit.path) and fix.language.same_program(
-                edit.undoing(hunk), edit.after, docs=False
-            )
-            if not is_cosmetic:
-                hunks.append((edit, hunk))
-    return hunks
+def variants_of(proved: ProvedTask) -> Iterator[Variant]:
+    """Yield partial fixes and mutated ones by turns. Each is a program not yet seen."""
+    language = proved.fix.language
+    edits = [edit for edit in proved.edits if _changes_behaviour(edit, language)]
+    partial = [_partial_fix(edit, hunk) for edit in edits for hunk in edit.hunks]
+    mutated: list[Variant] = []
+    if isinstance(language, VariesCode):
+        for edit in edits:
+            if language.owns(edit.path):
+                mutated += _mutated_fixes(edit, language)
+    shuffler = random.Random(proved.task.instance_id)
+    shuffler.shuffle(partial)
+    shuffler.shuffle(mutated)
+    seen = {(edit.path, _squeezed(edit.after)) for edit in edits}
+    if len(edits) == 1:
+        seen.add((edits[0].path, _squeezed(edits[0].before)))
+    for variant in filter(None, chain.from_iterable(zip_longest(partial, mutated))):
+        program = (variant.edit.path, _squeezed(variant.text))
+        is_mutation = isinstance(variant.change, Mutation)
+        if program not in seen and (is_mutation or _is_a_part(variant, edits, proved)):
+            yield variant
+        seen.add(program)
+
+
+def _changes_behaviour(edit: Edit, language: Language) -> bool:
+    is_example = "examples" in edit.path.split("/")
+    return not is_example and not _behave_alike(edit.before, edit.after, edit.path, language)
+
+
+def _behave_alike(one: str, other: str, path: str, language: Language) -> bool:
+    if not language.owns(path):
+        return one == other
+    if isinstance(language, VariesCode):
+        return language.same_behaviour(one, other)
+    return language.same_program(one, other, docs=False)
+
+
+def _partial_fix(edit: Edit, hunk: Hunk) -> Variant:
+    return Variant(f"without the change at {edit.path}:{hunk.new.start + 1}", edit, hunk)
+
+
+def _mutated_fixes(edit: Edit, language: VariesCode) -> Iterator[Variant]:
+    """Yield the mutations of code that the fix wrote, and did not merely move or keep."""
+    removed = edit.removed
+    old = {
+        _squeezed(each.original)
+        for each in language.mutations(edit.before)
+        if not removed.isdisjoint(each.span.lines)
+    }
+    added = edit.added
+    for mutation in language.mutations(edit.after):
+        if added.issuperset(mutation.span.lines) and _squeezed(mutation.original) not in old:
+            place = f"{edit.path}:{mutation.span.lines.start + 1}"
+            original = _shown(mutation.original)
+            description = f"without {original} at {place}"
+            if mutation.replacement not in ("", "pass"):
+                description = f"with {_shown(mutation.replacement)} for {original} at {place}"
+            yield Variant(description, edit, mutation)
+
+
+def _is_a_part(variant: Variant, edits: list[Edit], proved: ProvedTask) -> bool:
+    """Return whether undoing a hunk leaves some of the fix, not all of it, and every name."""
+    language = proved.fix.language
+    edit = variant.edit
+    text = variant.text
+    if _behave_alike(text, edit.after, edit.path, language):
+        return False
+    if len(edits) == 1 and _behave_alike(text, edit.before, edit.path, language):
+        return False
+    if not language.owns(edit.path) or not isinstance(language, ReadsSymbols):
+        return True
+    tree = proved.fix.split.change.fix
+    defined = {each.name for each in language.definitions(tree, edit.path, edit.after)}
+    return defined <= {each.name for each in language.definitions(tree, edit.path, text)}
+
+
+def _squeezed(code: str) -> str:
+    return "".join(code.split())
+
+
+def _shown(code: str) -> str:
+    return "`" + " ".join(shorten(code, 80).split()) + "`"

@@ -1,19 +1,44 @@
-"""Asking, as cheaply as can be, whether another version of a fix would resolve its task."""
+"""Asking, as cheaply as can be, how another version of a fix fares under its task's tests."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from envbuilder.languages.protocols import VariesCode
+from envbuilder.runner.report import TestReport
 from envbuilder.runner.spec import TestSpec
+from verifier.audit.proved_task import ProvedTask
 from verifier.validation.first_run import RunTests
-from verifier.validation.validate import Validation
+from verifier.validation.validate import HANG_PATIENCE
 
 
 class Verdict(NamedTuple):
-    resolves: bool
+    """What one variant's run has shown."""
+
+    failed: list[str]
+    """The tests that did not pass. A run that stopped early adds those that it left out."""
+    loads: bool
+    """Whether every test file loaded or compiled."""
+    builds: bool
+    """Whether no test failed because the variant is not valid code."""
+    failure_log: str = ""
+
+
+@dataclass
+class Budget:
+    """The seconds that an audit's runs may still take, in time that ignores the machine's load."""
+
     seconds: float
-    """What the answer cost, in time that does not depend on the machine's load."""
-    stopped: bool
-    """Whether a run overran a cap."""
+
+    @property
+    def is_spent(self) -> bool:
+        return self.seconds <= 0
+
+    def charge(self, report: TestReport) -> None:
+        in_tests = sum(test.seconds for test in report.tests.values())
+        self.seconds -= max(report.cpu_seconds, in_tests)
+        if report.stopped:
+            self.seconds = 0
 
 
 @dataclass
@@ -21,49 +46,71 @@ class _Shortcut:
     """A warm run that may settle a variant early. Its failures count if the real fix passes it."""
 
     test_spec: TestSpec
-    has_all_tests: bool
     real_fix_passes: bool | None = None
 
 
 class VariantRunner:
-    """Runs a verified fix's graded tests on its variants. Each run stops at its first failure."""
+    """Runs a task's graded tests with other patches in place of its fix."""
 
-    def __init__(self, run: RunTests, validation: Validation, real_fix: str) -> None:
+    def __init__(self, run: RunTests, proved: ProvedTask, budget: Budget) -> None:
         """`run` may be warm unless it is asked for a fresh container."""
+        self.budget = budget
         self._run_tests = run
-        self._real_fix = real_fix
-        self._graded = validation.graded_spec.but(stop_at="failed")
+        self._task = proved.task
+        language = proved.fix.language
+        self._broken_code = language.broken_code if isinstance(language, VariesCode) else None
+        # Many variants hang, and each would otherwise take a grader's whole limit.
+        limit = math.ceil(HANG_PATIENCE * max(proved.slowest, 1))
+        self._graded = proved.test_spec.but(test_timeout=min(limit, proved.test_spec.test_timeout))
         self._shortcuts: list[_Shortcut] = []
-        if validation.warm:
-            # The graded tests have held under this seed too, and a parent with it is running.
-            graded = self._graded.but(seed=validation.first_run.test_spec.seed)
-            if validation.proof.pass_to_pass:
-                fail_to_pass = graded.narrowed(validation.proof.fail_to_pass)
-                self._shortcuts.append(_Shortcut(fail_to_pass, has_all_tests=False))
-            self._shortcuts.append(_Shortcut(graded, has_all_tests=True))
+        """The fail-to-pass tests come first, and all the tests last."""
+        if proved.warm_seed is not None:
+            graded = self._graded.but(seed=proved.warm_seed)
+            if proved.task.PASS_TO_PASS:
+                self._shortcuts.append(_Shortcut(graded.narrowed(proved.task.FAIL_TO_PASS)))
+            self._shortcuts.append(_Shortcut(graded))
 
     def judge(self, patch: str, step: str) -> Verdict:
-        """Return whether every graded test passes with this patch in place of the fix."""
-        seconds = 0.0
+        """Run the graded tests up to their first failure."""
         for shortcut in self._shortcuts:
-            if shortcut.real_fix_passes is False:
-                continue
-            verdict = self._run(shortcut.test_spec, patch, step)
-            seconds += verdict.seconds
-            is_settled = shortcut.has_all_tests if verdict.resolves else self._can_blame(shortcut)
-            if is_settled:
-                return verdict._replace(seconds=seconds)
-        verdict = self._run(self._graded, patch, step, fresh=True)
-        return verdict._replace(seconds=seconds + verdict.seconds)
+            verdict = self._try(shortcut, patch, step, stop_early=True)
+            if verdict and (verdict.failed or shortcut is self._shortcuts[-1]):
+                return verdict
+        return self._run(self._graded.but(stop_at="failed"), patch, step, fresh=True)
 
-    def _can_blame(self, shortcut: _Shortcut) -> bool:
-        if shortcut.real_fix_passes is None:
-            control = self._run(shortcut.test_spec, self._real_fix, "the real fix, as a control")
-            shortcut.real_fix_passes = control.resolves
-        return shortcut.real_fix_passes
+    def demands_of(self, patch: str, step: str) -> Verdict:
+        """Run every fail-to-pass test. The others pass on the base, and so demand nothing new."""
+        for shortcut in self._shortcuts:
+            verdict = self._try(shortcut, patch, step, stop_early=False)
+            if verdict:
+                return verdict
+        return self._run(self._graded, patch, step, fresh=True)
+
+    def _try(
+        self, shortcut: _Shortcut, patch: str, step: str, *, stop_early: bool
+    ) -> Verdict | None:
+        """Return a shortcut's verdict, or None if its failures cannot be blamed on the patch."""
+        if shortcut.real_fix_passes is False:
+            return None
+        test_spec = shortcut.test_spec.but(stop_at="failed" if stop_early else None)
+        verdict = self._run(test_spec, patch, step)
+        if verdict.failed and shortcut.real_fix_passes is None:
+            control = self._run(test_spec, self._task.patch, "the real fix, as a control")
+            shortcut.real_fix_passes = not control.failed
+        if shortcut.real_fix_passes is False:
+            return None
+        return verdict
 
     def _run(self, test_spec: TestSpec, patch: str, step: str, *, fresh: bool = False) -> Verdict:
         report = self._run_tests(test_spec, step, patch, fresh=fresh)
-        in_tests = sum(test.seconds for test in report.tests.values())
-        resolves = set(report.having("passed")).issuperset(test_spec.only or [])
-        return Verdict(resolves, max(report.cpu_seconds, in_tests), report.stopped)
+        self.budget.charge(report)
+        passed = set(report.having("passed"))
+        failed = [test for test in test_spec.only or [] if test not in passed]
+        loads = not report.collection_errors
+        results = report.results_of(failed).values()
+        is_broken = any(result.kind in ("import", "compile") for result in results)
+        if self._broken_code:
+            is_broken |= any(self._broken_code.search(result.message) for result in results)
+        builds = not failed or (loads and not is_broken)
+        messages = dict.fromkeys(result.message for result in results)
+        return Verdict(failed, loads, builds, "\n".join(messages) or report.log[-2000:])

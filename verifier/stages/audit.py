@@ -1,11 +1,12 @@
-"""Audit: measure a verified fix's fairness and strength, and make its row."""
+"""Audit: make a verified fix's row, find what is unfair or weak in it, and repair that."""
+
+from functools import partial
 
 from envbuilder.build.builder import EnvironmentBuilder
 from judges.judge import Judge
 from verifier.attempt import Attempt
-from verifier.audit.fairness import assess_fairness
-from verifier.audit.statements import with_final_statement
-from verifier.audit.strength import measure_strength
+from verifier.audit.auditing import audit_task
+from verifier.audit.proved_task import ProvedTask
 from verifier.audit.task_row import task_row
 from verifier.stages.running import uses_docker
 from verifier.triage.rules import Fix
@@ -14,22 +15,21 @@ from verifier.triage.rules import Fix
 @uses_docker
 def audit(attempt: Attempt, fix: Fix, builder: EnvironmentBuilder, judge: Judge) -> Attempt:
     assert attempt.environment and attempt.validation and attempt.labels, "it is verified"
-    candidate = attempt.candidate
-    fairness = assess_fairness(fix, attempt.validation, candidate.problem_statement)
-    if fairness.wording:
-        builder.attempt_log.record("wording that only the fix has", "\n".join(fairness.wording))
-
-    flags = list(fairness.flags)
+    validation = attempt.validation
+    flags = list(attempt.labels.flags)
     if attempt.faithfulness and attempt.faithfulness.answer is None:
         flags.append("judge_undecided")
-    if candidate.reverted_by:
+    if attempt.candidate.reverted_by:
         flags.append("reverted")
-    flags += [flag for flag in attempt.labels.flags if flag not in flags]
-
-    task = task_row(candidate, fix, attempt.environment, attempt.validation, attempt.labels).but(
-        flags=flags,
-        interface=fairness.interface,
-        test_origin=attempt.test_origin,
-        test_strength=measure_strength(builder, fix, attempt.environment, attempt.validation),
+    row = task_row(attempt.candidate, fix, attempt.environment, validation, attempt.labels)
+    proved = ProvedTask(
+        task=row.but(flags=flags, test_origin=attempt.test_origin, variants_tried=0),
+        fix=fix,
+        test_spec=validation.graded_spec,
+        failures=validation.failures_before_fix,
+        slowest=validation.proof.slowest,
+        warm_seed=validation.first_run.test_spec.seed if validation.warm else None,
     )
-    return attempt.but(task=with_final_statement(task))
+    run = partial(builder.run_tests, attempt.environment, warm=True)
+    task = audit_task(proved, run, judge, builder.settings, builder.attempt_log)
+    return attempt.but(task=task)

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from bugquarry.edits import Edit
 from bugquarry.records import Judgement, Outcome
 from bugquarry.text import shorten
 from envbuilder.build.builder import EnvironmentBuilder
@@ -73,7 +74,7 @@ class TestChecker(ExitStack):
 
         Raises `TestRefused`, or `Rejected` if the fix turns out to break another test.
         """
-        self._lint(text)
+        check_lint(text, self.writer, self.fix, self.code_edits)
         placed = self.writer.place_test(self.fix.split, text.rstrip() + "\n")
         fix, test_spec = self._fix_with(placed)
 
@@ -96,16 +97,6 @@ class TestChecker(ExitStack):
         if not failures.keys() & proof.fail_to_pass:
             raise TestRefused(f"it does not hold when run again: {proof.reason}")
         return ProvedTest(text, placed.files, fix, self.environment, validation, judgement)
-
-    def _lint(self, text: str) -> None:
-        if len(text) > MAX_TEST_CHARACTERS:
-            raise TestRefused(f"it is longer than {MAX_TEST_CHARACTERS:,} characters")
-        try:
-            fault = self.writer.lint_test(text, self.fix.split.change.base, self.code_edits)
-        except ValueError as error:
-            raise TestRefused(str(error)) from None
-        if fault:
-            raise TestRefused(fault, unfaithful=True)
 
     def _fix_with(self, placed: PlacedTest) -> tuple[Fix, TestSpec]:
         """Return the fix as if it had shipped the test, and the spec of all its tests."""
@@ -142,17 +133,23 @@ class TestChecker(ExitStack):
         return judgement
 
 
-def _only(test_spec: TestSpec, placed: PlacedTest) -> TestSpec:
-    """Return the spec that runs the new test file and nothing else."""
-    touched = [name for name in test_spec.touched if name.split("::")[0] == placed.name]
-    return test_spec.narrowed([placed.name]).but(only=None, changed=[placed.name], touched=touched)
+def check_lint(text: str, writer: WritesTests, fix: Fix, code_edits: list[Edit]) -> None:
+    """Refuse a test that is too long or cannot be parsed, or whose text shows that it cheats."""
+    if len(text) > MAX_TEST_CHARACTERS:
+        raise TestRefused(f"it is longer than {MAX_TEST_CHARACTERS:,} characters")
+    try:
+        fault = writer.lint_test(text, fix.split.change.base, code_edits)
+    except ValueError as error:
+        raise TestRefused(str(error)) from None
+    if fault:
+        raise TestRefused(fault, unfaithful=True)
 
 
-def _failures_before_fix(before: TestReport, after: TestReport) -> dict[str, TestResult]:
-    """Return how the new tests fail before the fix. Refuse them unless all pass after it."""
+def check_no_shortcut(*reports: TestReport) -> None:
+    """Refuse a test that has read the source as text in one of these runs, or has skipped."""
     results = [
         result
-        for report in (before, after)
+        for report in reports
         for result in (report.tests | report.collection_errors).values()
     ]
     for result in results:
@@ -163,6 +160,16 @@ def _failures_before_fix(before: TestReport, after: TestReport) -> dict[str, Tes
         if result.status == "skipped" and result.kind != "compile":
             raise TestRefused(f"it skips: {shorten(result.message, 200)}", unfaithful=True)
 
+
+def _only(test_spec: TestSpec, placed: PlacedTest) -> TestSpec:
+    """Return the spec that runs the new test file and nothing else."""
+    touched = [name for name in test_spec.touched if name.split("::")[0] == placed.name]
+    return test_spec.narrowed([placed.name]).but(only=None, changed=[placed.name], touched=touched)
+
+
+def _failures_before_fix(before: TestReport, after: TestReport) -> dict[str, TestResult]:
+    """Return how the new tests fail before the fix. Refuse them unless all pass after it."""
+    check_no_shortcut(before, after)
     reports = (("before", before), ("after", after))
     if not after.tests or after.tests.keys() - after.having("passed"):
         raise TestRefused("it does not pass after the fix", *reports)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from bugquarry.errors import InputError
 from bugquarry.records import Task
 from evaluation.facts import TaskFacts
-from verifier.audit.statements import NEEDS_NEW_NAMES, with_final_statement
+from verifier.audit.flags import NEEDS_NEW_NAMES
+from verifier.audit.statements import with_final_statement
 from verifier.tasks.upgrade import up_to_date
 from warehouse.dataset import Dataset
 

@@ -17,12 +17,13 @@ def up_to_date(task: Task) -> Task:
     """Return the task as this version releases it. Doing so twice changes nothing more."""
     driver = language_named(task.language).driver
     script = eval_script(spec_in(task.eval_script), driver)
-    strength = task.test_strength if _code_hunks(task.patch) > 1 else None
-    return with_final_statement(task.but(eval_script=script, test_strength=strength))
+    if task.variants_tried is None and _code_hunks(task.patch) < 2:
+        task = task.but(test_strength=None)
+    return with_final_statement(task.but(eval_script=script))
 
 
 def _code_hunks(patch: str) -> int:
-    """Count the hunks outside docs and the like. With only one, no strength was measured."""
+    """Count the hunks outside docs and the like. With only one, 0.1.0 measured no strength."""
     sections = re.split(r"(?m)^(?=diff --git )", patch)
     hunks_by_path = {}
     for section in filter(None, sections):

@@ -1,23 +1,25 @@
-"""The part of a recheck that uses the warehouse: which tasks are due, and what becomes of them."""
+"""The part of a recheck or an audit that uses the warehouse: what is due, and what came of it."""
 
 from datetime import datetime
 from pathlib import Path
 
-from bugquarry.errors import UsageError
+from bugquarry.errors import InputError, UsageError
 from bugquarry.progress import reporter
 from bugquarry.records import Outcome, Published, Recheck, Result, Task
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
+from verifier.tasks.auditing import AuditedTask
 from verifier.tasks.examination import Examination
 from verifier.tasks.images import local_name, with_local_name
 from verifier.tasks.publishing import as_released
 from verifier.tasks.recheck import CheckResult
 from warehouse import queries, spool
-from warehouse.dataset import Dataset
+from warehouse.dataset import Dataset, dataset_for
 from warehouse.releases import release_store
 
 DAYS_TO_FAIL = 3
 """A task is withdrawn once its recipe has failed to build on this many different days."""
+_AUDIT_STEP = "audit: "
 
 
 def tasks_to_recheck(ids: list[str] | None, settings: Settings) -> list[Task]:
@@ -31,6 +33,24 @@ def tasks_to_recheck(ids: list[str] | None, settings: Settings) -> list[Task]:
     if not ids:
         ids = queries.due_for_recheck(home, released, settings.recheck_sample, DAYS_TO_FAIL)
     return [as_released(task) for task in Dataset(home).tasks(ids)]
+
+
+def tasks_to_audit(ids: list[str] | None, settings: Settings) -> list[Task]:
+    """Return the stored tasks named, or else all, with those that no variant has tried first."""
+    release_store.check_not_behind(settings.home)
+    dataset = dataset_for(None, settings, with_withheld=True)
+    tasks = [as_released(task) for task in dataset.tasks(dataset.chosen(ids))]
+    return sorted(tasks, key=lambda task: bool(task.variants_tried))
+
+
+def record_audit(home: Path, audited: AuditedTask) -> None:
+    """Store an audited task. Its logs replace those of any earlier audit of the stored task."""
+    stored = queries.result_of(home, audited.task.instance_id)
+    if not stored.task:
+        raise InputError("it was withdrawn while it was audited.")
+    logs = [entry for entry in stored.logs if not entry.step.startswith(_AUDIT_STEP)]
+    logs += [entry.but(step=_AUDIT_STEP + entry.step) for entry in audited.logs]
+    spool.put(home, [stored.but(task=with_local_name(audited.task), logs=logs)])
 
 
 def forget_published_image(home: Path, task: Task) -> Task:

@@ -4,7 +4,7 @@ import math
 
 from bugquarry.records import Outcome, Record
 from envbuilder.runner.in_image.runner import encode_id
-from envbuilder.runner.report import TestReport, function_of
+from envbuilder.runner.report import TestReport, TestResult, function_of
 from envbuilder.runner.spec import GRADING_SEED, TestSpec
 from verifier.validation import ids
 from verifier.validation.classify import Proof, TestHistory, is_touched
@@ -30,8 +30,8 @@ class Validation(Record):
     first_run: FirstRun
     graded_spec: TestSpec
     """Of a verified fix, the spec that ships: exactly what the last round ran."""
-    failure_before_fix: str
-    """What the fail-to-pass tests said before the fix."""
+    failures_before_fix: dict[str, TestResult]
+    """How each fail-to-pass test failed in the first round."""
     warm: bool = False
     """Whether any of its runs was warm."""
     packages: set[str] | None = None
@@ -72,7 +72,7 @@ def validate(run: RunTests, first: FirstRun, patch: str) -> Validation:
             proof=proof,
             first_run=first,
             graded_spec=rounds.graded_spec,
-            failure_before_fix=rounds.failure_before_fix,
+            failures_before_fix=rounds.failures_before_fix,
             warm=rounds.warm,
             packages=rounds.packages,
         )
@@ -89,7 +89,7 @@ class _Rounds:
         self._may_restart = may_restart
         self._suspects_tried: set[str] = set()
         self.graded_spec = first.test_spec
-        self.failure_before_fix = ""
+        self.failures_before_fix: dict[str, TestResult] = {}
         self._reports = [first.report]
 
     @property
@@ -143,8 +143,7 @@ class _Rounds:
         ]
         old_tests = [test for test in not_collected if not is_touched(test, self._spec)]
         history = TestHistory(self._spec, before, after, self._run_on_the_base(old_tests))
-        failures = filter(None, map(before.result_of, history.proof().fail_to_pass))
-        self.failure_before_fix = "\n".join(dict.fromkeys(each.message for each in failures))
+        self.failures_before_fix = before.results_of(history.proof().fail_to_pass)
         return history
 
     def _run_on_the_base(self, tests: list[str]) -> TestReport:

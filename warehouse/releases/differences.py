@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from warehouse.database import Database
+from warehouse.splits import IS_WITHHELD, WHY_WITHHELD
 
 # A row's own hash does not see where one list ends and the next begins.
 _DIGESTS = """
@@ -17,7 +18,7 @@ _DIFFERENCES = """
     WHERE new.digest IS DISTINCT FROM old.digest
 """
 _STABLE_COLUMNS = """
-    EXCLUDE (image, image_name) REPLACE (
+    EXCLUDE (image, image_name, flaky_tests) REPLACE (
         list_filter(flags, lambda f: f <> 'reverted') AS flags,
         CASE WHEN year(issue_opened_at) BETWEEN 1971 AND 9000 THEN issue_opened_at END
             AS issue_opened_at
@@ -38,19 +39,34 @@ _UNEXPLAINED = """
 
 
 def differences(database: Database) -> dict[str, list[str]]:
-    """Return the ids that are `added`, `changed` and `withdrawn` since the release."""
+    """Return the ids that are `added` to `test.parquet`, `changed` in it and `withdrawn` from it.
+
+    The result is empty only if no row of any split has changed.
+    """
+    withheld_now = withheld_ids(database, "tasks")
+    withheld_before = withheld_ids(database, "released")
     found: dict[str, list[str]] = {}
     for name, kind in database.execute(f"{_comparison_query()} ORDER BY instance_id").fetchall():
+        if name in withheld_now:
+            was_in_test = kind == "changed" and name not in withheld_before
+            kind = "withdrawn" if was_in_test else "still withheld"
+        elif name in withheld_before and kind == "changed":
+            kind = "added"
         found.setdefault(kind, []).append(name)
     return found
+
+
+def withheld_ids(database: Database, table: str) -> set[str]:
+    query = f"SELECT instance_id FROM {table} WHERE {IS_WITHHELD}"
+    return {name for (name,) in database.execute(query).fetchall()}
 
 
 def unexplained_differences(database: Database, released_at: datetime) -> list[str]:
     """Return the tasks that differ from the release, with no later work to account for it.
 
     This is for a release that the warehouse has no record of. A task may gain a published
-    image or the flag `reverted` without being stored again, and migration 008 clears a date that
-    stands for "no date". None of these loses anything.
+    image or the flag `reverted` without being stored again, migration 008 clears a date that
+    stands for "no date", and 012 fills in `flaky_tests`. None of these loses anything.
     """
     compared = _comparison_query(_STABLE_COLUMNS)
     query = _UNEXPLAINED.format(differences=f"{compared} UNION ALL {_UNPUBLISHED}")
@@ -70,9 +86,10 @@ def may_have_published(database: Database, released_at: datetime) -> bool:
 def withdrawal_reasons(database: Database, ids: list[str]) -> dict[str, str]:
     """Return why each of these tasks was withdrawn, where the warehouse has a reason."""
     query = (
-        "SELECT instance_id, outcome || ': ' || reason FROM store.candidates"
-        " WHERE outcome NOT IN ('verified', 'pending', 'error')"
-        " AND instance_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
+        "FROM (SELECT instance_id, outcome || ': ' || reason FROM store.candidates"
+        " WHERE outcome NOT IN ('verified', 'pending', 'error') UNION ALL"
+        f" SELECT instance_id, 'withheld: ' || {WHY_WITHHELD} FROM tasks WHERE {IS_WITHHELD})"
+        " WHERE instance_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
     )
     return dict(database.execute(query, [ids]).fetchall())
 

@@ -3,7 +3,6 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +23,8 @@ from warehouse.releases.files import (
     DATA_FILE,
     MANIFEST_FILE,
     VERSION,
+    WITHHELD_FILE,
+    is_intact,
     read_manifest,
     sha256,
 )
@@ -73,10 +74,12 @@ def _fetch(url: str, folder: Path, downloads: Path, read: UrlReader) -> Path:
         if not manifest:
             raise FileNotFoundError(f"it has no release's {MANIFEST_FILE}")
         target = downloads / sha256(folder / MANIFEST_FILE)[:16]
-        with suppress(FileNotFoundError):
-            if sha256(target / DATA_FILE) == manifest.sha256.get(DATA_FILE):
-                return target
+        if is_intact(target):
+            return target
         _fetch_data(url_below(release_url, DATA_FILE), folder, read)
+        if manifest.withheld:
+            withheld = read(url_below(release_url, WITHHELD_FILE))
+            _save(withheld, folder / WITHHELD_FILE, MAX_GIGABYTES << 30)
     shutil.rmtree(target, ignore_errors=True)
     return folder.rename(target)
 

@@ -13,9 +13,13 @@ from pydantic import ValidationError
 from bugquarry.errors import InputError
 from bugquarry.records import Record
 from warehouse.database import Database
+from warehouse.splits import SplitCounts
 
 SCHEMA_VERSION = 1
 DATA_FILE = "test.parquet"
+AUDITED_FILE = "audited.parquet"
+WITHHELD_FILE = "withheld.parquet"
+SPLIT_FILES = (DATA_FILE, AUDITED_FILE, WITHHELD_FILE)
 MANIFEST_FILE = "manifest.json"
 VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 # DuckDB quotes a damaged file's bytes in its message, which may then not be text.
@@ -24,6 +28,11 @@ _ADDED_COLUMNS = {
     "original_statement": "problem_statement",
     "repairs": "[]::VARCHAR[]",
     "platform": "NULL::VARCHAR",
+    "variants_tried": "NULL::BIGINT",
+    "flaky_tests": "[]::VARCHAR[]",
+    "findings": "[]::STRUCT(flag VARCHAR, reason VARCHAR, cured BOOLEAN, requirement VARCHAR,"
+    " ungraded VARCHAR[], added_test VARCHAR, judged_by VARCHAR)[]",
+    "rewritten_statement": "NULL::VARCHAR",
 }
 
 
@@ -40,12 +49,18 @@ class Manifest(Record):
     withdrawn: list[str] = []
     reasons: dict[str, str] = {}
     """Why each withdrawn task was withdrawn."""
+    splits: SplitCounts | None = None
+    withheld: list[str] = []
+    """Every task that is withheld. One that has just left `test.parquet` is also `withdrawn`."""
     sha256: dict[str, str] = {}
 
 
 @contextmanager
 def open_release(location: Path) -> Iterator[Database]:
-    """Yield a connection in which a release's folder or Parquet file is the view `tasks`."""
+    """Yield a connection in which a release's folder or Parquet file is the view `tasks`.
+
+    As in the warehouse, that view also has the withheld tasks.
+    """
     file = location / DATA_FILE if location.is_dir() else location
     if not file.is_file():
         raise InputError(f"{location} is no release. Name a folder that holds {DATA_FILE}.")
@@ -54,20 +69,29 @@ def open_release(location: Path) -> Iterator[Database]:
         raise InputError(f"{location} is from a newer Bugquarry. Upgrade this one.")
     if manifest and not is_intact(file.parent):
         raise InputError(
-            f"{file} does not match its manifest's checksum. Fetch it again, "
+            f"{file.parent} does not match its manifest's checksum. Fetch it again, "
             "or run `bugquarry release` in the home that made it."
         )
     try:
         with duckdb.connect() as database:
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            read_tasks(database, file).create_view("tasks")
+            read = read_release if location.is_dir() else read_tasks
+            read(database, location).create_view("tasks")
             yield database
     except (*UNREADABLE, ValidationError):
         raise InputError(f"{file} is not a Bugquarry release, or is damaged.") from None
 
 
+def read_release(database: Database, folder: Path) -> duckdb.DuckDBPyRelation:
+    """Return the rows of all of a release's splits, each once."""
+    tasks = read_tasks(database, folder / DATA_FILE)
+    if not (folder / WITHHELD_FILE).is_file():
+        return tasks
+    return tasks.union(read_tasks(database, folder / WITHHELD_FILE).project(*tasks.columns))
+
+
 def read_tasks(database: Database, file: Path) -> duckdb.DuckDBPyRelation:
-    """Return a release's rows, with the columns that were added since it was made."""
+    """Return a file's rows, with the columns that were added since it was made."""
     literal = re.sub(r"([*?\[])", r"[\1]", str(file))  # DuckDB reads a path as a pattern.
     tasks = database.read_parquet(literal)
     columns = ["*"]
@@ -78,12 +102,15 @@ def read_tasks(database: Database, file: Path) -> duckdb.DuckDBPyRelation:
 
 
 def is_intact(folder: Path) -> bool:
-    """Return whether the release has a manifest, and the data that the manifest describes."""
+    """Return whether the release has a manifest, and the data that the manifest describes.
+
+    A copy may leave out every split but `test`.
+    """
     manifest = read_manifest(folder)
-    file = folder / DATA_FILE
-    if not manifest or not file.is_file():
+    if not manifest or not (folder / DATA_FILE).is_file():
         return False
-    return manifest.sha256.get(DATA_FILE) == sha256(file)
+    files = [folder / name for name in SPLIT_FILES]
+    return all(manifest.sha256.get(file.name) == sha256(file) for file in files if file.is_file())
 
 
 def versions(home: Path) -> list[Path]:

@@ -17,7 +17,7 @@ from warehouse.releases.files import (
     VERSION,
     is_intact,
     read_manifest,
-    read_tasks,
+    read_release,
     version_order,
     versions,
 )
@@ -48,7 +48,7 @@ def last_version(database: Database, home: Path) -> str | None:
 def register_release(database: Database, folder: Path | None) -> None:
     """Make a release's rows the table `released`. With no release, that is empty."""
     current = database.sql("FROM tasks LIMIT 0")
-    released = read_tasks(database, folder / DATA_FILE) if folder else current
+    released = read_release(database, folder) if folder else current
     database.register("released", released.project(*current.columns))
 
 

@@ -1,4 +1,4 @@
-"""Writing the tasks to one Parquet file, sorted by id, with only their ids in memory.
+"""Writing each split to its Parquet file, sorted by id, with only the ids in memory.
 
 DuckDB's own sort needs gigabytes for rows this wide. So each row is written to a scratch file,
 and read back in its turn.
@@ -13,13 +13,25 @@ import pyarrow
 import pyarrow.parquet
 
 from warehouse.database import Database
+from warehouse.releases.files import AUDITED_FILE, DATA_FILE, WITHHELD_FILE
+from warehouse.splits import IS_AUDITED, IS_WITHHELD, WHY_WITHHELD
 
 GROUP_ROWS = 500
+_QUERIES = {
+    DATA_FILE: f"FROM tasks WHERE NOT {IS_WITHHELD}",
+    AUDITED_FILE: f"FROM tasks WHERE {IS_AUDITED}",
+    WITHHELD_FILE: f"SELECT *, {WHY_WITHHELD} AS reason FROM tasks WHERE {IS_WITHHELD}",
+}
 
 
-def write_tasks(database: Database, file: Path) -> None:
-    """Write the `tasks` view to a Parquet file, sorted by id."""
-    tasks = database.sql("FROM tasks").to_arrow_reader(GROUP_ROWS)
+def write_splits(database: Database, folder: Path) -> None:
+    """Write the `tasks` view into a release's folder. An empty split has a file too."""
+    for name, query in _QUERIES.items():
+        _write_sorted(database, query, folder / name)
+
+
+def _write_sorted(database: Database, query: str, file: Path) -> None:
+    tasks = database.sql(query).to_arrow_reader(GROUP_ROWS)
     options = {"compression": "zstd", "store_schema": False, "write_batch_size": 32}
     with (
         TemporaryFile(dir=file.parent) as scratch,

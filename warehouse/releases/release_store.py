@@ -3,6 +3,7 @@
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Self
 
 import duckdb
 
@@ -10,9 +11,8 @@ from bugquarry.files import atomic_write
 from bugquarry.records import Record
 from warehouse.database import Database, open_warehouse, rows
 from warehouse.releases import lineage
-from warehouse.releases.differences import differences, withdrawal_reasons
+from warehouse.releases.differences import differences, withdrawal_reasons, withheld_ids
 from warehouse.releases.files import (
-    DATA_FILE,
     MANIFEST_FILE,
     Manifest,
     is_intact,
@@ -21,6 +21,7 @@ from warehouse.releases.files import (
     version_order,
     versions,
 )
+from warehouse.splits import IS_WITHHELD, SplitCounts, count_splits
 from warehouse.upgrading import Upgrade, upgrade_tasks
 
 _LOW_MEMORY = "SET threads = 1; SET memory_limit = '400MB'"
@@ -34,6 +35,12 @@ class Release(Record):
     version: str
     tasks: int
     new: bool = False
+    splits: SplitCounts | None = None
+    """None for a release of version 0.1.0."""
+
+    @classmethod
+    def of(cls, folder: Path, manifest: Manifest) -> Self:
+        return cls(path=folder, **manifest.model_dump(include={"version", "tasks", "splits"}))
 
 
 def latest(home: Path) -> Release | None:
@@ -41,7 +48,7 @@ def latest(home: Path) -> Release | None:
     for folder in reversed(versions(home)):
         manifest = read_manifest(folder)
         if manifest:
-            return Release(path=folder, version=manifest.version, tasks=manifest.tasks)
+            return Release.of(folder, manifest)
     return None
 
 
@@ -92,7 +99,7 @@ def _write_release(
 ) -> Release:
     # These are slow to load, and `status` imports this module.
     from bugquarry.templates import render
-    from warehouse.releases.parquet import write_tasks
+    from warehouse.releases.parquet import write_splits
 
     withdrawn = changes.get("withdrawn", [])
     reasons = withdrawal_reasons(database, withdrawn)
@@ -103,14 +110,16 @@ def _write_release(
     for leftover in (staging, staging.with_name(".old")):
         shutil.rmtree(leftover, ignore_errors=True)
     staging.mkdir(parents=True)
-    write_tasks(database, staging / DATA_FILE)
+    write_splits(database, staging)
     repos = rows(
         database,
-        "SELECT repo, count(*) AS tasks, max(license) AS license FROM tasks GROUP BY 1 ORDER BY 1",
+        f"SELECT repo, count(*) FILTER (NOT {IS_WITHHELD}) AS tasks, max(license) AS license"
+        " FROM tasks GROUP BY 1 ORDER BY 1",
     )
     (unpublished,) = rows(
         database,
-        "SELECT count(*) AS n FROM tasks WHERE image NOT IN (SELECT image FROM store.published)",
+        f"SELECT count(*) AS n FROM tasks WHERE NOT {IS_WITHHELD}"
+        " AND image NOT IN (SELECT image FROM store.published)",
     )
     now = datetime.now(UTC)
     manifest = Manifest.model_validate(
@@ -120,6 +129,8 @@ def _write_release(
             "previous": previous.name if previous else None,
             "tasks": sum(repo["tasks"] for repo in repos),
             "reasons": reasons,
+            "splits": count_splits(database),
+            "withheld": sorted(withheld_ids(database, "tasks")),
             **changes,
         }
     )
@@ -136,7 +147,7 @@ def _write_release(
     # The record comes first. A kill in between skips a version, and never repeats one.
     lineage.record_version(database, home, manifest.version)
     folder = staging.rename(staging.with_name(manifest.version))
-    return Release(path=folder, version=manifest.version, tasks=manifest.tasks, new=True)
+    return Release.of(folder, manifest).but(new=True)
 
 
 def _next_version(last: str | None, now: datetime) -> str:

@@ -1,0 +1,129 @@
+"""Which details of a fix get a witness, and what is made of the witness's run."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from tests.support import verified
+from verifier.audit.details import Detail, as_code
+from verifier.audit.graded_code import read_graded_code
+from verifier.audit.proved_task import ProvedTask
+from verifier.audit.variants import Verdict
+from verifier.audit.witnesses import findings_on, unstated_details
+from verifier.triage.rules import read_fix
+
+BEFORE = "def get(url):\n    if not url:\n        raise KeyError('no address was given')\n"
+
+
+@pytest.fixture
+def details(repository, settings):
+    def find(added, assertion, statement="It fails.", requirements=False):
+        repository.commit("Start", {"web.py": BEFORE, "test_web.py": ""})
+        test = f"import web\n\ndef test_it():\n    {assertion}\n"
+        candidate = repository.fix({"web.py": f"{BEFORE}    {added}\n", "test_web.py": test})
+        fix = read_fix(candidate, settings)
+        graded = fix.test_spec.touched
+        task = verified(1, original_statement=statement, FAIL_TO_PASS=graded).task
+        proved = ProvedTask(task, fix, fix.test_spec, {}, 0, None)
+        found = unstated_details(proved, read_graded_code(proved, fix.language), fix.language)
+        if requirements:
+            return [requirement for detail in found for requirement in detail.requirements]
+        return [detail.witness["web.py"].removeprefix(BEFORE).strip() for detail in found]
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("added", "assertion", "told", "witness"),
+    [
+        ("send(hops=3)", "get(1)", "Take 3 hops.", "send(hops=7)"),
+        ("size = 65_536", "get(1)", "Read 65,536 bytes.", "size = 131073"),
+        ("fail('--co')", "get('--co')", "Add --co.", "fail('--cqox')"),
+        ("raise KeyError('it is empty')", "get(match='empty')", "It is empty.", None),
+        ("return sorted(url)", "get(1)", "Sort them.", "return sorted(url)[::-1]"),
+    ],
+)
+def test_a_detail_has_a_witness_unless_the_statement_gives_it(
+    details, added, assertion, told, witness
+):
+    near_misses = "On Python 3.11, --collect gives status 301."
+    assert details(added, assertion, near_misses) == [witness or added.replace("empty", "emptqyx")]
+    assert details(added, assertion, told) == []
+
+
+@pytest.mark.parametrize(
+    ("added", "assertion"),
+    [
+        ("raise KeyError('no address was given')", "raises(KeyError, 'no address was given')"),
+        ("raise OSError", "raises(Exception)"),
+        ("return url[2] ** 2 + send(retries=0)", "get(2)"),
+        ("return sorted(url)[0]", "get(1)"),
+    ],
+    ids=["as the base has it", "an unnamed error", "arithmetic", "sorting as a means"],
+)
+def test_what_a_solver_can_know_has_no_witness(details, added, assertion):
+    assert details(added, assertion) == []
+
+
+PROMPT = "Be brief and kind. Cite every source. Never guess dates. Ask when unsure. " + "Go. " * 99
+
+
+@pytest.mark.parametrize(
+    ("added", "assertion", "told"),
+    [
+        (
+            "raise KeyError('Size is too small.')",
+            "assert get() == 'Size is too small.'",
+            ['An error\'s message is exactly `"Size is too small."`.'],
+        ),
+        (
+            "raise KeyError(f'Unsupported: {url}')",
+            "raises(match='^Unsupported: ftp$')",
+            ['An error\'s message includes `"Unsupported: ftp"`.'],
+        ),
+        (
+            "return 'quota has run out' in url",
+            "assert get('429: quota has run out for org-17')",
+            ['The code writes or recognises the exact words `"quota has run out"`.'],
+        ),
+        (
+            f"return {PROMPT!r}",
+            "assert 'Cite every source' in get()\n    assert 'Never guess dates' in get()",
+            [
+                'A text that is produced includes `"Cite every source"`.',
+                'A text that is produced includes `"Never guess dates"`.',
+            ],
+        ),
+    ],
+    ids=["to the last stop", "one word", "an input", "parts of a long text"],
+)
+def test_a_requirement_says_just_what_the_test_demands(details, added, assertion, told):
+    assert details(added, assertion, requirements=True) == told
+
+
+FAILS = Verdict(["t.py::new"], loads=True, builds=True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict", "found"),
+    [
+        ({}, FAILS, [("doubt", True, "Say so.")]),
+        ({}, FAILS._replace(failed=[]), []),
+        ({}, None, [("doubt", False, None)]),
+        ({"is_in_tests": False}, None, []),
+        ({"is_apart": True}, FAILS, [("doubt", False, "Say so.")]),
+        ({"requirements": ("long " * 100,)}, FAILS, [("rejects_right_fix", False, None)]),
+    ],
+    ids=["demanded", "free", "not run", "not run or seen", "never asked for", "too long"],
+)
+def test_only_a_demand_that_is_proved_and_told_is_cured(changes, verdict, found):
+    detail = Detail("doubt", "a thing", {}, ("Say so.",))._replace(**changes)
+    findings = findings_on(detail, verdict)
+    assert [(each.flag, each.cured, each.requirement) for each in findings] == found
+
+
+@given(st.text("`a<b>*\n", min_size=1).filter(str.strip))
+def test_mined_text_in_a_requirement_stays_code(text):
+    (line,) = MarkdownIt().parseInline(as_code(text))
+    assert [token.type for token in line.children] == ["code_inline"]
