@@ -16,17 +16,20 @@ from verifier.triage.rules import read_fix
 BEFORE = "def get(url):\n    if not url:\n        raise KeyError('no address was given')\n"
 
 
+def details_of(candidate, statement, settings):
+    fix = read_fix(candidate, settings)
+    task = verified(1, original_statement=statement, FAIL_TO_PASS=fix.test_spec.touched).task
+    proved = ProvedTask(task, fix, fix.test_spec, {}, 0, None)
+    return unstated_details(proved, read_graded_code(proved, fix.language), fix.language)
+
+
 @pytest.fixture
 def details(repository, settings):
     def find(added, assertion, statement="It fails.", requirements=False):
         repository.commit("Start", {"web.py": BEFORE, "test_web.py": ""})
         test = f"import web\n\ndef test_it():\n    {assertion}\n"
         candidate = repository.fix({"web.py": f"{BEFORE}    {added}\n", "test_web.py": test})
-        fix = read_fix(candidate, settings)
-        graded = fix.test_spec.touched
-        task = verified(1, original_statement=statement, FAIL_TO_PASS=graded).task
-        proved = ProvedTask(task, fix, fix.test_spec, {}, 0, None)
-        found = unstated_details(proved, read_graded_code(proved, fix.language), fix.language)
+        found = details_of(candidate, statement, settings)
         if requirements:
             return [requirement for detail in found for requirement in detail.requirements]
         return [detail.witness["web.py"].removeprefix(BEFORE).strip() for detail in found]
@@ -100,6 +103,58 @@ PROMPT = "Be brief and kind. Cite every source. Never guess dates. Ask when unsu
 )
 def test_a_requirement_says_just_what_the_test_demands(details, added, assertion, told):
     assert details(added, assertion, requirements=True) == told
+
+
+SHAPES = """
+def _sides(shape):
+    return shape.{age}
+
+def perimeter(shape):
+    return sum(_sides(shape))
+
+def body_len(shape):
+    return shape.{age}
+
+def outline(shape):
+    return shape.{age}
+
+class Pen:
+    def stroke(self, shape):
+        return shape.{age}
+
+def draw(shape):
+    return body_len(shape), outline(shape), Pen().stroke(shape)
+
+def area(shape):
+    return shape.{age}
+"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "call", "found"),
+    [
+        ("`area` is wrong.", "perimeter(1)", ["a change to `_sides`"]),
+        ("`area` and `perimeter` are wrong.", "perimeter(1)", []),
+        ("Areas are wrong, and `draw` hangs.", "body_len(1)", ["a change to `body_len` itself"]),
+        ("The areas are wrong, and so is a body's length.", "body_len(1)", []),
+        ("Shapes have the wrong size.", "draw(1)", []),
+        ("Shapes have the wrong size.", "outline(1)", []),
+        ("Shapes have the wrong size.", "Pen().stroke(1)", []),
+    ],
+    ids=["aside", "both asked", "a helper", "in prose", "outside", "documented", "a method"],
+)
+def test_a_change_to_a_function_has_a_witness_unless_the_statement_leads_to_it(
+    repository, settings, statement, call, found
+):
+    before = SHAPES.format(age="old")
+    repository.commit("Start", {"shapes.py": before, "test_shapes.py": "", "api.md": "`outline`"})
+    tests = f"from shapes import *\n\ndef test_one():\n    area(1)\n\ndef test_two():\n    {call}\n"
+    after = SHAPES.format(age="new")
+    candidate = repository.fix({"shapes.py": after, "test_shapes.py": tests})
+    details = details_of(candidate, statement, settings)
+    assert [detail.description for detail in details] == found
+    for detail in details:
+        assert detail.witness["shapes.py"].count("shape.old") == 1
 
 
 FAILS = Verdict(["t.py::new"], loads=True, builds=True)

@@ -68,6 +68,11 @@ def function_name(test: str) -> str:
     return test.split("[")[0].rpartition("::")[2]
 
 
+def is_private(name: str) -> bool:
+    """Return whether a name has the underscore by which a project keeps it to itself."""
+    return name.startswith("_") and not name.endswith("__")
+
+
 def mentions(text: str, name: str) -> bool:
     """Return whether a text holds a name, an option or a number, and not as part of another."""
     return bool(re.search(rf"(?<!\w)(?<!\d\.){re.escape(name)}(?!\w|\.\d)", text))

@@ -8,7 +8,7 @@ from bugquarry.git import Tree
 from envbuilder.languages.protocols import Definition, ReadsSymbols
 from verifier.audit.details import Detail, as_code, respelled
 from verifier.audit.flags import NEEDS_NEW_NAMES
-from verifier.audit.graded_code import KEY, MAX_SEARCHED, GradedCode, mentions
+from verifier.audit.graded_code import KEY, MAX_SEARCHED, GradedCode, is_private, mentions
 from verifier.audit.new_text import NewString, respelling
 from verifier.audit.proved_task import ProvedTask
 from verifier.triage.rules import Fix
@@ -55,7 +55,7 @@ def name_details(
         has_new_signature = called_as in used and (by_keyword or (wrong_call and not is_stated))
         if not before and now.name in new:
             # A public name that the base was seen to lack needs no further proof.
-            is_proved = now.name in missed and not _is_private(now.name)
+            is_proved = now.name in missed and not is_private(now.name)
             can_rename = now.name in absent and bool(now.lines)
             witness = _renaming(now.name, proved) if can_rename and not is_proved else {}
             details.append(_detail(now.shown, now.name, witness))
@@ -70,12 +70,8 @@ def name_details(
 
 def _detail(shown: str, name: str, witness: dict[str, str]) -> Detail:
     description = f"the name {as_code(shown)}"
-    is_apart = _is_private(name)
+    is_apart = is_private(name)
     return Detail(NEEDS_NEW_NAMES, description, witness, interface=shown, is_apart=is_apart)
-
-
-def _is_private(name: str) -> bool:
-    return name.startswith("_") and not name.endswith("__")
 
 
 def _unstated_keys(proved: ProvedTask, tests: GradedCode, strings: list[NewString]) -> list[str]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from bugquarry.edits import Edit, Hunk
 from envbuilder.languages.protocols import ReadsSymbols
+from verifier.audit.changed_functions import changed_functions
 from verifier.audit.details import Detail, as_code
 from verifier.audit.flags import REJECTS_RIGHT_FIX
 from verifier.audit.graded_code import GradedCode, function_name, mentions
@@ -15,35 +15,18 @@ def side_changes(proved: ProvedTask, tests: GradedCode, symbols: ReadsSymbols) -
 
     There are none unless the statement names another changed function, which the other tests call.
     """
-    changed = [
-        (name, edit, hunks)
-        for edit in proved.code_edits
-        for name, hunks in _changed_functions(edit, proved, symbols).items()
-    ]
-    named = {name for name, _, _ in changed if mentions(proved.statement, name)}
+    changed = list(changed_functions(proved, symbols))
+    named = {each.name for each in changed if mentions(proved.statement, each.name)}
     code = {t: tests.by_function.get(function_name(t), "") for t in proved.task.FAIL_TO_PASS}
     on_topic = {test for test in code if any(mentions(code[test], name) for name in named)}
     if not on_topic:
         return
-    for name, edit, hunks in changed:
-        callers = {test for test in code if mentions(code[test], name)}
-        if callers and callers.isdisjoint(on_topic):
-            description = f"a change to {as_code(name)}"
-            witness = {edit.path: edit.undoing(*hunks)}
-            yield Detail(REJECTS_RIGHT_FIX, description, witness, is_apart=True, only_for=callers)
-
-
-def _changed_functions(
-    edit: Edit, proved: ProvedTask, symbols: ReadsSymbols
-) -> dict[str, list[Hunk]]:
-    """Return the hunks inside each function that the base has too, by the function's name."""
-    tree = proved.fix.split.change.fix
-    old_names = {each.name for each in symbols.definitions(tree, edit.path, edit.before)}
-    found: dict[str, list[Hunk]] = {}
-    for each in symbols.definitions(tree, edit.path, edit.after):
-        if each.kind != "function" or each.name not in old_names:
+    for function in changed:
+        names = [function.name, *function.fronts]
+        if any(mentions(proved.statement, name) for name in names):
             continue
-        for hunk in edit.hunks:
-            if each.lines.start < hunk.new.start and hunk.new.stop <= each.lines.stop:
-                found.setdefault(each.name, []).append(hunk)
-    return found
+        callers = {test for test in code if any(mentions(code[test], name) for name in names)}
+        if callers and callers.isdisjoint(on_topic):
+            description = f"a change to {as_code(function.name)}"
+            witness = function.undone()
+            yield Detail(REJECTS_RIGHT_FIX, description, witness, is_apart=True, only_for=callers)
