@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from bugquarry.errors import InputError
 from bugquarry.json_values import JsonObject, json_values
-from bugquarry.user_files import SAVE_AS_UTF8, decode_file, read_bytes
+from bugquarry.user_files import decode_file, read_bytes
 
 MAX_MEGABYTES = 256
 _MAX_TITLE_ROWS = 20
 _MAX_HEADER_CHARACTERS = 100_000
 _MAX_IDENTIFIER_CHARACTERS = 300
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, as "CSV UTF-8")'
 _BAD_BYTE = re.compile(r"[\ud800-\udfff]")
 """What the error handler `surrogateescape` makes of a byte that is not UTF-8."""
 _IDENTIFIER = re.compile(
@@ -98,7 +99,7 @@ def _checked(row: _RawRow, used: set[str] | None) -> Row:
             continue
         if used is None or name in used:
             if _has_bad_byte(cell):
-                problem = f"its {name} has a byte that is not UTF-8. {SAVE_AS_UTF8}"
+                problem = f"its {name} has a byte that is not UTF-8. {_SAVE_AS_UTF8}"
                 return Row(row.place, {}, problem)
             if fields.get(name, cell) != cell:
                 return Row(row.place, {}, f"it has two different values for {name}. Keep one")

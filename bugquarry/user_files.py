@@ -11,7 +11,6 @@ from bugquarry.text import decode
 
 PATIENCE = 60
 """The seconds within which a pipe must end."""
-SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, as "CSV UTF-8")'
 _CHUNK_BYTES = 1 << 20
 
 
@@ -50,7 +49,7 @@ def decode_file(path: Path, data: bytes, errors: str) -> str:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         problem = f"{path}, line {line} has a byte that is not {error.encoding.upper()}"
-        raise InputError(f"{problem}. {SAVE_AS_UTF8}.") from None
+        raise InputError(f"{problem}. Save the file as UTF-8.") from None
 
 
 def _becomes_readable(file: IO[bytes], seconds: float) -> bool:

@@ -142,20 +142,29 @@ def _clock(seconds: float) -> str:
 
 
 @contextmanager
-def reporting_progress(*, verbose: bool = False) -> Iterator[ProgressReporter]:
-    """Show the block's progress on stderr, and handle Ctrl-C.
-
-    A first Ctrl-C lets running work finish. A second quits, and the containers end with us.
-    """
+def showing_progress(*, verbose: bool = False) -> Iterator[PlainReporter]:
+    """Show the block's progress on stderr."""
     with ExitStack() as stack:
         progress = PlainReporter(verbose=verbose)
         if sys.stderr.isatty():
             progress = LiveReporter(verbose=verbose)
             stack.enter_context(Live(progress, console=progress.console, transient=True))
         reporter.set(progress)
-        previous_handler = signal.signal(signal.SIGINT, lambda *_: _interrupt(progress))
-        stack.callback(signal.signal, signal.SIGINT, previous_handler)
         yield progress
+
+
+@contextmanager
+def reporting_progress(*, verbose: bool = False) -> Iterator[ProgressReporter]:
+    """Show the progress of a run that can be resumed, and handle Ctrl-C.
+
+    A first Ctrl-C lets running work finish. A second quits, and the containers end with us.
+    """
+    with showing_progress(verbose=verbose) as progress:
+        previous_handler = signal.signal(signal.SIGINT, lambda *_: _interrupt(progress))
+        try:
+            yield progress
+        finally:
+            signal.signal(signal.SIGINT, previous_handler)
 
 
 def _interrupt(progress: PlainReporter) -> None:

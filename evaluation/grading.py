@@ -47,7 +47,11 @@ def grade_patches(
         if len(grades) >= MIN_PATCHES_TO_WARM_UP:
             runner.warm_up(may_fork=warm)
         grader = _Grader(runner)
-        results = [grader.test(grade) for grade in grades]
+        results = []
+        for number, grade in enumerate(grades, 1):
+            if len(grades) > 1:
+                AttemptLog(task.instance_id).begin(f"patch {number} of {len(grades)}")
+            results.append(grader.test(grade))
         for tested in results:
             if tested.grade.failed_tests and not grader.patch_is_to_blame(tested):
                 raise TransientError(f"the real fix fails here too, and {tested.grade.reason}")
@@ -152,6 +156,7 @@ class _Grader:
         except BrokeOff as error:
             report = TestReport(stopped=True, log=f"{error}\nerror: broke off")
             disturbed = True
+        self._log.record("the tests", report.log)
         passed = set(report.having("passed"))
         failed = [test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if test not in passed]
         compile_errors = codes_in(report)

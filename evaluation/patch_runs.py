@@ -18,7 +18,8 @@ from envbuilder.runner.warm.container import WarmContainer, warm_container
 
 RunSpec = Callable[[TestSpec], TestReport]
 """Runs tests with one patch in place."""
-_WROTE_TO_THE_IMAGE = "Read-only file system"
+_MOUNT_ERRORS = ("Read-only file system", "Invalid cross-device link", "Device or resource busy")
+"""A warm container can cause these: its image is read-only, and each writable folder is a mount."""
 
 
 class BrokeOff(TransientError):
@@ -39,10 +40,12 @@ class PatchRunner(ExitStack):
 
     def warm_up(self, *, may_fork: bool) -> None:
         """Compile the base once for all patches, or with `may_fork` import the dependencies."""
-        AttemptLog(self.task.instance_id).begin("warming up")
+        log = AttemptLog(self.task.instance_id)
         if self.language.compiles:
+            log.begin("compiling the base")
             self._compile_the_base()
         elif may_fork and self.language.driver.warm_package:
+            log.begin("warming up")
             self._start_warm_container()
 
     @contextmanager
@@ -108,7 +111,7 @@ class PatchRunner(ExitStack):
         if not self._warm:
             return None
         report = self._warm.run(test_spec, patch, learn=False)
-        if not report or report.disturbed or _WROTE_TO_THE_IMAGE in report.log:
+        if not report or report.disturbed or any(error in report.log for error in _MOUNT_ERRORS):
             return None
         return report
 

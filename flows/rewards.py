@@ -21,7 +21,7 @@ _NAME = "reward"
 @holding()
 def reward(
     instance_id: str,
-    patches: Sequence[str],
+    patches: Sequence[str | None],
     *,
     release: Path | str | None = None,
     warm: bool = False,
@@ -37,7 +37,7 @@ def reward(
     (task,) = current_tasks(dataset, dataset.chosen([instance_id]))
     grades = {}
     for patch in patches:
-        prediction = Prediction(instance_id=task.instance_id, model=_NAME, patch=patch)
+        prediction = Prediction(instance_id=task.instance_id, model=_NAME, patch=patch or "")
         grades[patch] = ungraded(prediction, task, _NAME, settings)
     to_test = {patch: grade for patch, grade in grades.items() if grade.status == "error"}
     if to_test:

@@ -106,6 +106,8 @@ def print_summary(summary: "Summary", home: Path, *, as_json: bool) -> None:
     output.say(f"{candidates}, {summary.attempted} tried in this run.")
     if summary.problems:
         output.say(f"{counted(len(summary.problems), 'problem')} reported above.")
+    if not summary.finished and "pending" in summary.outcomes:
+        output.say("The run is unfinished. The same command goes on from here.")
     output.say(output.describe_release(summary.release))
     if summary.candidates:
         query = "SELECT instance_id, outcome, reason FROM candidates"

@@ -24,12 +24,12 @@ def reward(
     """Grade many patches for one task, as a reward for training. Nothing is stored."""
     from bugquarry.tables import MAX_MEGABYTES
     from bugquarry.user_files import read_text
-    from cli.progress import reporting_progress
+    from cli.progress import showing_progress
     from flows.rewards import reward as grade_all
 
     settings = settings_from(home=home, clone_url=clone_url)
     patches = [read_text(file, MAX_MEGABYTES) for file in files]
-    with reporting_progress(verbose=verbose):
+    with showing_progress(verbose=verbose):
         grades = grade_all(name, patches, release=release, warm=warm, settings=settings)
     rows = [
         {"file": str(file), "reward": int(grade.status == "resolved")}

@@ -21,8 +21,8 @@ def stop_after_a_result(process, number):
     with process:
         next(line for line in process.stderr if line.startswith("[1/"))
         process.send_signal(number)
-        process.communicate()
-    return process.returncode
+        output, _ = process.communicate()
+    return process.returncode, output
 
 
 def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_path, clean_up):
@@ -34,7 +34,8 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
     after_kill = bugquarry.json("status", *at_home)["outcomes"]["pending"]
     assert 0 < after_kill < 8
 
-    assert stop_after_a_result(bugquarry.start("demo", "--workers", 1), signal.SIGINT) == 1
+    status, output = stop_after_a_result(bugquarry.start("demo", "--workers", 1), signal.SIGINT)
+    assert status == 1 and "The same command goes on" in output
     after_drain = bugquarry.json("status", *at_home)["outcomes"]["pending"]
     assert 0 < after_drain < after_kill
 

@@ -1,9 +1,13 @@
 """Many patches for one Python task in a warm container, in real Docker."""
 
+import signal
+from itertools import takewhile
+
 import pytest
 
 from envbuilder.docker.resident import close_parked
 from envbuilder.runner.warm.container import WarmContainer
+from flows.rewards import reward
 from tests.support import Repository, attempt, grades_of, manifest
 from warehouse import spool
 
@@ -49,6 +53,7 @@ LASTING = {
     "shared memory": "import ctypes\nctypes.CDLL(None).shmget(7, 100, 0o1600)\n",
     "a device": "open('/dev/litter', 'w')\n",
     "a folder's mode": "import os\nos.chmod('/tmp', 0o700)\n",
+    "a move between folders": "import os\nopen('x', 'w')\nos.replace('x', '/root/x')\n",
     "a file of the image": "open('/opt/env/litter', 'w')\n",
 }
 
@@ -131,3 +136,26 @@ def test_the_command_gives_each_file_its_reward_and_stores_nothing(docker, calc,
     assert rows[3]["failed_tests"] == ["tests/test_calc.py::test_sum"]
     assert bugquarry.json("sql", "FROM grades", *home) == []
     assert "no task called" in bugquarry("reward", "x", "right.diff", *home, status=2).stderr
+
+
+def test_a_missing_patch_is_an_empty_one(docker, calc):
+    (grade,) = reward(calc[0].instance_id, [None], settings=docker.settings)
+    assert grade.status == "empty"
+
+
+def test_the_command_shows_logs_and_leaves_nothing_at_ctrl_c(docker, calc, bugquarry, tmp_path):
+    task, patch_of = calc
+    (bugquarry.folder / "wrong.diff").write_text(patch_of(BROKEN + "#\n"))
+    (bugquarry.folder / "slow.diff").write_text(patch_of("import time\ntime.sleep(600)\n"))
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    arguments = (task.instance_id, "wrong.diff", "slow.diff", "-v", "--home", docker.settings.home)
+    with bugquarry.start("reward", *arguments, TMPDIR=str(scratch)) as process:
+        shown = "".join(takewhile(lambda line: "patch 2 of 2" not in line, process.stderr))
+        assert "assert -1 == 3" in shown
+        assert any("running the tests" in line for line in process.stderr)
+        assert list(scratch.iterdir())
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 130
+    assert not list(scratch.iterdir())
