@@ -228,6 +228,19 @@ def test_an_old_setup_py_project_is_autofixed_by_rules(docker, tmp_path):
 
 
 @pytest.mark.system
+def test_a_pytest_that_is_too_old_to_run_is_unpinned(docker, tmp_path):
+    repository = Repository(tmp_path / "older", day="2023-09-01")
+    setup = "from setuptools import setup\nsetup(name='calc', packages=['calc'])"
+    files = {"setup.py": setup, "calc/__init__.py": BROKEN, "tests/test_a.py": OLD_TEST}
+    repository.commit("Start", files | {"requirements-dev.txt": "pytest==3.0.7\n"})
+    fix = repository.fix({"calc/__init__.py": FIXED, "tests/test_a.py": OLD_TEST + NEW_TEST})
+    result = attempt(fix, docker)
+    autofixes = [entry.text for entry in result.logs if entry.step == "autofix"]
+    assert autofixes == ["Unpinned pytest: it conflicts."]
+    assert "pytest==7.4.0" in result.task.dockerfile
+
+
+@pytest.mark.system
 def test_a_fix_may_make_the_project_a_pytest_plugin(docker, calc):
     plugin = "import pytest\n@pytest.fixture\ndef three():\n    return 3\n"
     files = {

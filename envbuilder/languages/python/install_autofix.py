@@ -108,6 +108,8 @@ def _fix_unavailable(
         autofix = None
         if not has_no_release:
             autofix = _unpin(spec, declared, name, reason) or _override(spec, name, reason)
+        elif name in names_of(declared.core) and "no versions of" in found[0]:
+            autofix = _allow_later_upload(spec, name)
         autofix = autofix or _drop(spec, name, reason)
         if autofix:
             return autofix
@@ -159,6 +161,14 @@ def _override(spec: PythonSpec, name: str, reason: str) -> PythonAutofix | None:
         return None
     note = f"Allowed any {name}: {reason}."
     return PythonAutofix(spec.but(overridden=[*spec.overridden, name]), note)
+
+
+def _allow_later_upload(spec: PythonSpec, name: str) -> PythonAutofix | None:
+    """Ignore the fix's day for one package. Releases that were deleted and restored seem new."""
+    if name in spec.late:
+        return None
+    note = f"Allowed a later upload of {name}: the index has none of that day."
+    return PythonAutofix(spec.but(late=[*spec.late, name]), note)
 
 
 def _drop(spec: PythonSpec, name: str, reason: str) -> PythonAutofix | None:

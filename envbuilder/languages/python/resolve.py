@@ -27,6 +27,8 @@ from envbuilder.languages.python.templates import render_template
 
 MAX_RESOLVE_ROUNDS = 40
 MAX_IMPORTS = 100
+_USABLE_PYTEST = "pytest>=4.6"
+"""An older one runs neither on Python 3.8 nor with the runner's plugin."""
 _STEP_NAME = "Resolving dependencies"
 _RESULT_MARKER = "=== result ==="
 """The line that separates a script's log from its result."""
@@ -152,11 +154,11 @@ def _wanted_requirements(spec: PythonSpec, declared: DeclaredRequirements) -> li
     if spec.bare:
         optional = [line for line in optional if "pytest" in name_of(line)]
     wanted = []
-    for line in [*declared.core, *optional, *spec.added, "pytest", "pip", "setuptools"]:
+    for line in [*declared.core, *optional, *spec.added, "pip", "setuptools"]:
         if name_of(line) in spec.loosened:
             line = re.split("[<>=!~]", line)[0]
         wanted.append(line)
-    return list(dict.fromkeys(wanted))
+    return list(dict.fromkeys([*wanted, _USABLE_PYTEST]))
 
 
 def _excluded_packages(spec: PythonSpec) -> list[str]:

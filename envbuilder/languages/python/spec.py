@@ -61,7 +61,7 @@ class PythonSpec(EnvironmentSpec):
     restored: list[str] = []
     """The very large packages to install after all, because a test imports them."""
     late: list[str] = []
-    """The packages that a model pinned, and that may be younger than the cutoff."""
+    """The packages that may be younger than the cutoff, such as those that a model pinned."""
     may_stack: bool = True
     """False once another spec's layers have turned out to hold a copy of the project."""
     bare: bool = False

@@ -26,6 +26,8 @@ def notes(log):
     ("log", "first"),
     [
         ("there is no version of db==0.4 and you", ["Unpinned db", "Allowed any db", "Dropped db"]),
+        ("there are no versions of db and", ["Allowed a later upload of db", "Dropped db"]),
+        ("there are no versions of plot and", ["Dropped plot"]),
         ("Because gone was not found in the package\n registry", ["Dropped gone"]),
         (
             "Because plot==2 depends on numpy>1 and you require numpy==1.0, we can conclude that "
