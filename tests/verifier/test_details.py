@@ -1,5 +1,7 @@
 """Which details of a fix get a witness, and what is made of the witness's run."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -103,6 +105,22 @@ PROMPT = "Be brief and kind. Cite every source. Never guess dates. Ask when unsu
 )
 def test_a_requirement_says_just_what_the_test_demands(details, added, assertion, told):
     assert details(added, assertion, requirements=True) == told
+
+
+@pytest.mark.parametrize("graded", ["TestNew::test_one", "TestNew::test_two", "TestOther::test_it"])
+def test_only_the_graded_tests_of_a_new_class_are_read(repository, settings, graded):
+    repository.commit("Start", {"web.py": BEFORE, "test_web.py": ""})
+    tests = (
+        "class TestNew:\n    def test_one(self): one\n    def test_two(self): two\n"
+        "class TestOther:\n    def test_it(self): it\n"
+    )
+    fix = read_fix(repository.fix({"web.py": f"{BEFORE}    x\n", "test_web.py": tests}), settings)
+    task = verified(1, FAIL_TO_PASS=[f"test_web.py::{graded}"]).task
+    code = read_graded_code(ProvedTask(task, fix, fix.test_spec, {}, 0, None), fix.language)
+    assert re.findall(r"class (\w+)|def (\w+)", code.text) == [
+        (graded.partition("::")[0], ""),
+        ("", graded.partition("::")[2]),
+    ]
 
 
 SHAPES = """

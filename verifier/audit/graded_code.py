@@ -34,8 +34,10 @@ class GradedCode(NamedTuple):
 def read_graded_code(proved: ProvedTask, symbols: ReadsSymbols) -> GradedCode:
     """Return the added test code, less its comments and the tests that are not graded."""
     fix = proved.fix
-    graded = set(map(function_name, proved.task.FAIL_TO_PASS + proved.task.PASS_TO_PASS))
-    ungraded = set(map(function_name, proved.test_spec.touched)) - graded
+    tests = proved.task.FAIL_TO_PASS + proved.task.PASS_TO_PASS
+    graded = set(map(function_name, tests))
+    with_classes = {name for test in tests for name in test.split("[")[0].split("::")}
+    ungraded = set(map(function_name, proved.test_spec.touched)) - with_classes
     if fix.language.compiles:
         ungraded = set()  # They must compile, or none of the others runs.
     code = []
