@@ -50,6 +50,31 @@ def patch_ids(clone: Path, changes: Sequence[tuple[str, str]]) -> Iterator[str |
         yield from (ids.get(change) for change in batch)
 
 
+def file_names(clone: Path, changes: Sequence[tuple[str, str]]) -> list[set[bytes]]:
+    """Return the files that may count for each change's id. That is far quicker than the ids.
+
+    Two changes with the same id share one of these names.
+    """
+    trees = resolve(clone, (commit for change in changes for commit in change), "tree")
+    readable = [change for change in changes if set(change) <= trees.keys()]
+    pairs = "".join(f"{trees[before]} {trees[after]}\n" for before, after in readable).encode()
+    listing = ("-c", "core.quotePath=true", "diff-tree", "--stdin", "-r", "--name-only")
+    listed = _DIFF_SEPARATOR.split(git(clone, *listing, stdin=pairs))[1:]
+    names = {}
+    for change, lines in zip(readable, listed, strict=True):
+        names[change] = set(map(_short_name, _that_count(lines.replace(b'"', b"").splitlines())))
+    return [names.get(change, set()) for change in changes]
+
+
+def _that_count(paths: list[bytes]) -> list[bytes]:
+    return [path for path in paths if not _NOT_CODE.search(path)] or paths
+
+
+def _short_name(path: bytes) -> bytes:
+    """Return a path's last two parts, as a package may have moved into src/."""
+    return b"/".join(path.split(b"/")[-2:])
+
+
 def _ids(clone: Path, trees: list[tuple[str, str]]) -> list[str]:
     """Return each change's id. That of a small change also covers its enclosing classes."""
     ids = [patch_id(patch) for patch in _patches(clone, trees)]
@@ -74,9 +99,8 @@ def patch_id(patch: bytes, *, names_functions: bool = True) -> str:
         files[path] = section
     lines = []
     functions = set()
-    code_paths = [path for path in files if not _NOT_CODE.search(path)]
-    for path in code_paths or files:
-        name = b"/".join(path.split(b"/")[-2:])  # A package may have moved into src/.
+    for path in _that_count(list(files)):
+        name = _short_name(path)
         for function, changed in _hunks(files[path]):
             lines += [name + line for line in changed]
             functions.add(function)

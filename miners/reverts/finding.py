@@ -7,9 +7,11 @@ from pathlib import Path
 from bugquarry.git import git
 from bugquarry.records import Candidate
 from miners.commits import Commit, read_commits, resolve
-from miners.dedup.patch_ids import is_same_fix, lines_part, patch_ids
+from miners.dedup.patch_ids import file_names, is_same_fix, lines_part, patch_ids
 
 _HASH_LENGTH = 7
+_MAX_FURTHER_FILES = 2
+"""How many more files of code than its fix a silent revert may change, as in their comments."""
 _REVERTED_COMMIT = re.compile(r"(?im)^(?:this )?reverts? (?:commit )?([0-9a-f]{7,64})\b")
 _REVERTED_PULL = re.compile(
     r"(?im)^reverts? (?:PR |pull request |[\w.-]+/[\w.-]+)?#(\d{1,9})\b"
@@ -29,17 +31,38 @@ def find_reverts(clone: Path, fixes: list[Candidate]) -> dict[str, str]:
     oldest = min(dates, key=dates.__getitem__)
     later = [each for each in read_commits(clone, ["HEAD", f"^{oldest}"]) if each.parents]
     later.reverse()
-    inverse_ids = patch_ids(clone, [(commit.sha, commit.parents[0]) for commit in later])
-    index = _FixIndex([fix for fix in fixes if fix.fix_commit in dates])
+    fixes = [fix for fix in fixes if fix.fix_commit in dates]
+    inverse_ids = _inverse_ids(clone, later, fixes)
+    index = _FixIndex(fixes)
     reverts: dict[str, str] = {}
-    for commit, inverse_id in zip(later, inverse_ids, strict=True):
-        for fix in index.named_by(commit) + index.with_patch(inverse_id or ""):
+    for commit in later:
+        for fix in index.named_by(commit) + index.with_patch(inverse_ids.get(commit.sha) or ""):
             if fix.instance_id in reverts or commit.date < dates[fix.fix_commit]:
                 continue
             # The commit that brought in a bug is the opposite of its fix too, but comes before it.
             if not _is_in_history_of(clone, commit.sha, fix.fix_commit):
                 reverts[fix.instance_id] = commit.sha
     return reverts
+
+
+def _inverse_ids(
+    clone: Path, commits: list[Commit], fixes: list[Candidate]
+) -> dict[str, str | None]:
+    """Return, by hash, the id of the opposite of each commit whose files are like some fix's.
+
+    The other commits are not diffed, which would take minutes in a long history.
+    """
+    most_files: defaultdict[bytes, int] = defaultdict(int)
+    for names in file_names(clone, [(fix.base_commit, fix.fix_commit) for fix in fixes]):
+        for name in names:
+            most_files[name] = max(most_files[name], len(names) + _MAX_FURTHER_FILES)
+    inverses = [(commit.sha, commit.parents[0]) for commit in commits]
+    near = [
+        inverse
+        for inverse, names in zip(inverses, file_names(clone, inverses), strict=True)
+        if any(len(names) <= most_files[name] for name in names)
+    ]
+    return dict(zip((sha for sha, _ in near), patch_ids(clone, near), strict=True))
 
 
 def _is_in_history_of(clone: Path, commit: str, tip: str) -> bool:
