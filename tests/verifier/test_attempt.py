@@ -232,11 +232,11 @@ def test_a_pytest_that_is_too_old_to_run_is_unpinned(docker, tmp_path):
     repository = Repository(tmp_path / "older", day="2023-09-01")
     setup = "from setuptools import setup\nsetup(name='calc', packages=['calc'])"
     files = {"setup.py": setup, "calc/__init__.py": BROKEN, "tests/test_a.py": OLD_TEST}
-    repository.commit("Start", files | {"requirements-dev.txt": "pytest==3.0.7\n"})
+    repository.commit("Start", files | {"requirements-dev.txt": "pytest==3.0.7\npytest-cov==2.2.1"})
     fix = repository.fix({"calc/__init__.py": FIXED, "tests/test_a.py": OLD_TEST + NEW_TEST})
     result = attempt(fix, docker)
     autofixes = [entry.text for entry in result.logs if entry.step == "autofix"]
-    assert autofixes == ["Unpinned pytest: it conflicts."]
+    assert sorted(text.split()[1] for text in autofixes) == ["pytest-cov:", "pytest:"]
     assert "pytest==7.4.0" in result.task.dockerfile
 
 

@@ -27,8 +27,8 @@ from envbuilder.languages.python.templates import render_template
 
 MAX_RESOLVE_ROUNDS = 40
 MAX_IMPORTS = 100
-_USABLE_PYTEST = "pytest>=4.6"
-"""An older one runs neither on Python 3.8 nor with the runner's plugin."""
+_OLDEST_USABLE = {"pytest": "4.6", "pytest-cov": "2.4"}
+"""Older ones do not run on Python 3.8, or lack an option that the runner gives."""
 _STEP_NAME = "Resolving dependencies"
 _RESULT_MARKER = "=== result ==="
 """The line that separates a script's log from its result."""
@@ -154,11 +154,13 @@ def _wanted_requirements(spec: PythonSpec, declared: DeclaredRequirements) -> li
     if spec.bare:
         optional = [line for line in optional if "pytest" in name_of(line)]
     wanted = []
-    for line in [*declared.core, *optional, *spec.added, "pip", "setuptools"]:
+    for line in [*declared.core, *optional, *spec.added, "pytest", "pip", "setuptools"]:
         if name_of(line) in spec.loosened:
             line = re.split("[<>=!~]", line)[0]
         wanted.append(line)
-    return list(dict.fromkeys([*wanted, _USABLE_PYTEST]))
+    names = names_of(wanted)
+    wanted += [f"{name}>={version}" for name, version in _OLDEST_USABLE.items() if name in names]
+    return list(dict.fromkeys(wanted))
 
 
 def _excluded_packages(spec: PythonSpec) -> list[str]:
