@@ -123,6 +123,19 @@ def test_only_the_graded_tests_of_a_new_class_are_read(repository, settings, gra
     ]
 
 
+def test_an_old_assertion_counts_if_its_variable_has_a_new_text(repository, settings):
+    test = (
+        "def test_it():\n    box = '{}'\n    assert draw(1) == box\n"
+        "    dot = '.'\n    assert draw(0) == dot\n"
+    )
+    repository.commit("Start", {"web.py": BEFORE, "test_web.py": test.format("[ ]")})
+    candidate = repository.fix({"web.py": f"{BEFORE}    x\n", "test_web.py": test.format("[_]")})
+    fix = read_fix(candidate, settings)
+    task = verified(1, FAIL_TO_PASS=["test_web.py::test_it"]).task
+    code = read_graded_code(ProvedTask(task, fix, fix.test_spec, {}, 0, None), fix.language)
+    assert [each.strings for _, each in code.expectations] == [["[_]"]]
+
+
 SHAPES = """
 def _sides(shape):
     return shape.{age}

@@ -51,11 +51,11 @@ def read_graded_code(proved: ProvedTask, symbols: ReadsSymbols) -> GradedCode:
             continue
         defined = symbols.definitions(fix.split.change.base, edit.path, edit.after)
         kept = edit.added.difference(*(each.lines for each in defined if each.name in ungraded))
+        added = [text for lines, text in symbols.literals(edit.after) if kept & set(lines)]
         if isinstance(symbols, VariesCode):
-            made = symbols.expectations(edit.after)
-            expectations += [(edit.path, each) for each in made if kept & set(each.lines)]
+            expectations += [(edit.path, each) for each in _expected(edit, kept, added, symbols)]
         code.append(_code_on(kept, edit))
-        strings += [text for lines, text in symbols.literals(edit.after) if kept & set(lines)]
+        strings += added
         for each in defined:
             if each.name in graded:
                 by_function[each.name] += _code_on(kept.intersection(each.lines), edit)
@@ -78,6 +78,16 @@ def is_private(name: str) -> bool:
 def mentions(text: str, name: str) -> bool:
     """Return whether a text holds a name, an option or a number, and not as part of another."""
     return bool(re.search(rf"(?<!\w)(?<!\d\.){re.escape(name)}(?!\w|\.\d)", text))
+
+
+def _expected(edit: Edit, kept: set[int], added: list[str], code: VariesCode) -> list[Expectation]:
+    """Return the new assertions, and the old ones whose variable now holds a new text."""
+    new_texts = set(added) - {text for _, text in code.literals(edit.before)}
+    return [
+        each
+        for each in code.expectations(edit.after)
+        if kept & set(each.lines) or new_texts & set(each.strings)
+    ]
 
 
 def _code_on(numbers: set[int], edit: Edit) -> str:
