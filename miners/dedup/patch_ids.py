@@ -62,11 +62,12 @@ def file_names(clone: Path, changes: Sequence[tuple[str, str]]) -> list[set[byte
     listed = _DIFF_SEPARATOR.split(git(clone, *listing, stdin=pairs))[1:]
     names = {}
     for change, lines in zip(readable, listed, strict=True):
-        names[change] = set(map(_short_name, _that_count(lines.replace(b'"', b"").splitlines())))
+        names[change] = set(map(_short_name, _counted_paths(lines.replace(b'"', b"").splitlines())))
     return [names.get(change, set()) for change in changes]
 
 
-def _that_count(paths: list[bytes]) -> list[bytes]:
+def _counted_paths(paths: list[bytes]) -> list[bytes]:
+    """Return the paths of code, or all paths if none is code."""
     return [path for path in paths if not _NOT_CODE.search(path)] or paths
 
 
@@ -99,7 +100,7 @@ def patch_id(patch: bytes, *, names_functions: bool = True) -> str:
         files[path] = section
     lines = []
     functions = set()
-    for path in _that_count(list(files)):
+    for path in _counted_paths(list(files)):
         name = _short_name(path)
         for function, changed in _hunks(files[path]):
             lines += [name + line for line in changed]

@@ -16,8 +16,8 @@ class ChangedFunction(NamedTuple):
     edit: Edit
     hunks: list[Hunk]
     is_method: bool
-    fronts: list[str]
-    """For a private function, the functions of its file that use it. Tests reach it by them."""
+    callers: list[str]
+    """For a private function, those of its file that call it. Tests reach it through them."""
 
     def undone(self) -> dict[str, str]:
         """Return, by its path, the fixed file with these changes left out."""
@@ -25,7 +25,7 @@ class ChangedFunction(NamedTuple):
 
 
 def changed_functions(proved: ProvedTask, symbols: ReadsSymbols) -> Iterator[ChangedFunction]:
-    """Yield them file by file."""
+    """Yield the functions whose bodies the fix changed, file by file."""
     tree = proved.fix.split.change.fix
     for edit in proved.code_edits:
         old_names = {each.name for each in symbols.definitions(tree, edit.path, edit.before)}
@@ -40,11 +40,11 @@ def changed_functions(proved: ProvedTask, symbols: ReadsSymbols) -> Iterator[Cha
                     by_name.setdefault(each.name, []).append(hunk)
         methods = {each.name for each in functions if each.owner}
         for name, hunks in by_name.items():
-            fronts = _fronts(name, functions, edit)
-            yield ChangedFunction(name, edit, hunks, name in methods, fronts)
+            callers = _callers_if_private(name, functions, edit)
+            yield ChangedFunction(name, edit, hunks, name in methods, callers)
 
 
-def _fronts(name: str, functions: list[Definition], edit: Edit) -> list[str]:
+def _callers_if_private(name: str, functions: list[Definition], edit: Edit) -> list[str]:
     if not is_private(name):
         return []
     uses = [at for at, line in enumerate(lines_of(edit.after)) if mentions(line, name)]

@@ -36,8 +36,8 @@ def read_graded_code(proved: ProvedTask, symbols: ReadsSymbols) -> GradedCode:
     fix = proved.fix
     tests = proved.task.FAIL_TO_PASS + proved.task.PASS_TO_PASS
     graded = set(map(function_name, tests))
-    with_classes = {name for test in tests for name in test.split("[")[0].split("::")}
-    ungraded = set(map(function_name, proved.test_spec.touched)) - with_classes
+    graded_or_enclosing = {name for test in tests for name in test.split("[")[0].split("::")}
+    ungraded = set(map(function_name, proved.test_spec.touched)) - graded_or_enclosing
     if fix.language.compiles:
         ungraded = set()  # They must compile, or none of the others runs.
     code = []

@@ -22,7 +22,7 @@ def side_changes(proved: ProvedTask, tests: GradedCode, symbols: ReadsSymbols) -
     if not on_topic:
         return
     for function in changed:
-        names = [function.name, *function.fronts]
+        names = [function.name, *function.callers]
         if any(mentions(proved.statement, name) for name in names):
             continue
         callers = {test for test in code if any(mentions(code[test], name) for name in names)}

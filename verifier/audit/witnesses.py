@@ -7,7 +7,7 @@ from verifier.audit.details import MAX_REQUIREMENT_CHARACTERS, Detail
 from verifier.audit.expected_values import unstated_values
 from verifier.audit.flags import ASSERTS_UNSTATED_VALUE, NEEDS_NEW_NAMES, REJECTS_RIGHT_FIX
 from verifier.audit.graded_code import GradedCode, read_graded_code
-from verifier.audit.inner_functions import inner_functions
+from verifier.audit.helper_changes import helper_changes
 from verifier.audit.interface import name_details
 from verifier.audit.new_text import new_strings
 from verifier.audit.proved_task import ProvedTask
@@ -30,7 +30,7 @@ def unstated_details(proved: ProvedTask, tests: GradedCode, symbols: ReadsSymbol
     if isinstance(symbols, VariesCode):
         details += choice_details(proved, tests, symbols)
     details += side_changes(proved, tests, symbols)
-    details += inner_functions(proved, tests, symbols)
+    details += helper_changes(proved, tests, symbols)
     # Names come last, as one whose witness never runs is told all the same.
     details += name_details(proved, tests, symbols, strings)
     return sorted(details, key=lambda detail: not detail.is_in_tests)

@@ -13,12 +13,12 @@ from verifier.audit.flags import ASSERTS_UNSTATED_VALUE
 from verifier.audit.graded_code import GradedCode, function_name
 from verifier.audit.proved_task import ProvedTask
 from verifier.triage.detection import is_test_file
+from verifier.triage.paths import non_code_kind
 
-_DOCS = (".md", ".mdx", ".rst")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
-def inner_functions(
+def helper_changes(
     proved: ProvedTask, tests: GradedCode, symbols: ReadsSymbols
 ) -> Iterator[Detail]:
     """Yield each changed helper that a graded test calls, and to which the statement does not lead.
@@ -52,7 +52,7 @@ def _is_helper(name: str, proved: ProvedTask) -> bool:
     """Return whether the project's own code calls a function, and none of its docs names it."""
     change = proved.fix.split.change
     named_in = {path for path, _ in change.base.grep(name, "*", whole_words=True)}
-    if any(path.endswith(_DOCS) for path in named_in):
+    if any(non_code_kind(path) == "docs" for path in named_in):
         return False
     uses = change.base.grep(rf"((def|fn) +|^|[^[:alnum:]_]){name}\(", "*")
     callers = {path for path, text in uses if not text.startswith(("def ", "fn "))}
