@@ -171,14 +171,25 @@ def area(shape):
         ("Shapes have the wrong size.", "draw(1)", []),
         ("Shapes have the wrong size.", "outline(1)", []),
         ("Shapes have the wrong size.", "Pen().stroke(1)", []),
+        ("`sketch(1)` is too big.", "Pen().stroke(1)", ["a change to `Pen` itself"]),
+        ("`sketch(1)` is too big.", "check(Pen, 1)", ["a change to `Pen` itself"]),
+        ("`sketch(1)` has the wrong area and stroke.", "Pen().stroke(1)", []),
+        ("`sketch(1)` takes the wrong pen.", "Pen().stroke(1)", []),
     ],
-    ids=["aside", "both asked", "a helper", "in prose", "outside", "documented", "a method"],
+    ids=[
+        *["aside", "both asked", "a helper", "in prose", "outside", "documented"],
+        *["no other way in", "a class", "handed on", "its method is named", "the class is named"],
+    ],
 )
 def test_a_change_to_a_function_has_a_witness_unless_the_statement_leads_to_it(
     repository, settings, statement, call, found
 ):
     before = SHAPES.format(age="old")
-    repository.commit("Start", {"shapes.py": before, "test_shapes.py": "", "api.md": "`outline`"})
+    others = {
+        "api.md": "`outline`",
+        "art.py": "def sketch(shape):\n    return Pen().stroke(shape)\n",
+    }
+    repository.commit("Start", {"shapes.py": before, "test_shapes.py": "", **others})
     tests = f"from shapes import *\n\ndef test_one():\n    area(1)\n\ndef test_two():\n    {call}\n"
     after = SHAPES.format(age="new")
     candidate = repository.fix({"shapes.py": after, "test_shapes.py": tests})

@@ -10,12 +10,13 @@ from verifier.audit.proved_task import ProvedTask
 
 
 class ChangedFunction(NamedTuple):
-    """All the changed functions of one name in one file."""
+    """All the changed functions of one name and one class in one file."""
 
     name: str
+    owner: str
+    """The class or type that it is a method of, if any."""
     edit: Edit
     hunks: list[Hunk]
-    is_method: bool
     callers: list[str]
     """For a private function, those of its file that call it. Tests reach it through them."""
 
@@ -29,7 +30,7 @@ def changed_functions(proved: ProvedTask, symbols: ReadsSymbols) -> Iterator[Cha
     tree = proved.fix.split.change.fix
     for edit in proved.code_edits:
         old_names = {each.name for each in symbols.definitions(tree, edit.path, edit.before)}
-        by_name: dict[str, list[Hunk]] = {}
+        by_name: dict[tuple[str, str], list[Hunk]] = {}
         defined = symbols.definitions(tree, edit.path, edit.after)
         functions = [each for each in defined if each.kind == "function"]
         for each in functions:
@@ -37,11 +38,10 @@ def changed_functions(proved: ProvedTask, symbols: ReadsSymbols) -> Iterator[Cha
                 continue
             for hunk in edit.hunks:
                 if each.lines.start < hunk.new.start and hunk.new.stop <= each.lines.stop:
-                    by_name.setdefault(each.name, []).append(hunk)
-        methods = {each.name for each in functions if each.owner}
-        for name, hunks in by_name.items():
+                    by_name.setdefault((each.name, each.owner), []).append(hunk)
+        for (name, owner), hunks in by_name.items():
             callers = _callers_if_private(name, functions, edit)
-            yield ChangedFunction(name, edit, hunks, name in methods, callers)
+            yield ChangedFunction(name, owner, edit, hunks, callers)
 
 
 def _callers_if_private(name: str, functions: list[Definition], edit: Edit) -> list[str]:
