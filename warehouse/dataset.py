@@ -104,6 +104,8 @@ def dataset_for(
     dataset = Dataset(settings.home, location, with_withheld)
     if not dataset.all_ids():
         demo = settings.home / "demo"
-        remedy = f"For the demo's, add --home {demo}" if demo.is_dir() else "Name a --release."
+        remedy = "Mine some first, or name another home or release."
+        if demo.is_dir():
+            remedy = f"For the demo's, add --home {demo}"
         raise BugquarryError(f"{dataset.release or settings.home} has no task. {remedy}")
     return dataset

@@ -27,14 +27,14 @@ class Span(NamedTuple):
 class Choice(NamedTuple):
     """Something that a programmer picked, where another might have picked otherwise."""
 
-    kind: Literal["text", "number", "error", "warning", "order"]
+    kind: Literal["text", "number", "limit", "error", "warning", "order"]
     value: str
     """A piece of a string as it is written, a number, or the type of an error or a warning."""
     span: Span
     other: str = ""
     """Code that picks something else. A text has none, as the audit respells it."""
     label: str = ""
-    """What a number is called, or what it is compared with."""
+    """What a number is called, or what a limit is compared with."""
     purpose: Purpose = "other"
 
 
@@ -44,6 +44,8 @@ class Mutation(NamedTuple):
     span: Span
     original: str
     replacement: str
+    is_crude: bool = False
+    """Whether nearly any test would notice it, so that only its passing says something."""
 
     @classmethod
     def of(cls, node: Node, replacement: str) -> Self:

@@ -104,3 +104,14 @@ def test_an_exact_text_is_found_with_what_gives_it(language, body, found):
     source = f"def test(self):\n    {body}\n" if language is PYTHON else f"fn test() {{ {body} }}"
     (each,) = language.expectations(source)
     assert (each.subject, each.relation, each.strings, each.stands_alone) == found
+
+
+def test_each_row_of_a_table_is_an_expectation():
+    source = (
+        "@pytest.mark.parametrize('n, text', [(1, 'one'), pytest.param(2, 'two', id='even')])\n"
+        "def test(n, text):\n    assert show(n) == text\n"
+    )
+    found = [
+        (each.subject, each.strings, each.stands_alone) for each in PYTHON.expectations(source)
+    ]
+    assert found == [("show(1)", ["one"], True), ("show(2)", ["two"], True)]

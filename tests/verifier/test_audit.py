@@ -149,11 +149,28 @@ def test_a_computed_text_is_told_and_an_untested_case_lowers_the_strength(docker
     statement = (
         "Long numbers are hard to read when they are shown, and nothing should show as blank."
     )
-    result = audited(docker, fix_to(tmp_path, code, tests, statement)[1])
+    _, fix = fix_to(tmp_path, code, tests, statement)
+    result = audited(docker, fix)
     assert "- `calc.show(1234567)` equals `'1_234_567'`." in added_to(result.task)
-    assert (result.task.test_strength, result.task.variants_tried) == (0.5, 2)
+    assert (result.task.test_strength, result.task.variants_tried) == (0.33, 3)
     (log,) = [entry.text for entry in result.logs if entry.step == "strength"]
     assert "They accept the fix with `False` for `n is None` at calc/__init__.py:15." in log
+    assert "They accept the fix with `None` for `''` at calc/__init__.py:16." in log
+    assert audited_again(docker, result.task, fix, budget=1e-9).task == result.task
+
+
+def test_a_text_that_is_code_is_not_told(docker, tmp_path):
+    query = "SELECT 2 WHERE sqlite_version() IS NOT NULL"
+    run = "sqlite3.connect(':memory:').execute({!r}).fetchone()"
+    code = "import sqlite3\n" + BEFORE.replace("return hops", f"return {run.format(query)}")
+    test = f"\ndef test_new():\n    (n,) = {run.format(query)}\n    assert calc.fetch(1) == (n,)\n"
+    statement = (
+        "A fetch gives its argument back, where it ought to give the row that the store has."
+    )
+    _, fix = fix_to(tmp_path, code, f"import sqlite3\n{OLD_TESTS}{test}", statement)
+    task = audited(docker, fix).task
+    assert "SELECT" not in task.problem_statement
+    assert task.flags == ["asserts_new_wording"]
 
 
 @pytest.mark.system

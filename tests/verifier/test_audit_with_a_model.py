@@ -157,4 +157,5 @@ def test_a_test_that_a_right_fix_fails_or_the_issue_does_not_imply_is_refused(au
 def test_a_task_whose_money_runs_out_keeps_the_audit_that_needs_no_model(audit):
     task = audit(candidate_cap=0).task
     assert task.flags == ["audit_undecided", "unclear_statement"]
+    assert task.findings[0].judged_by, "so that a later audit with no model keeps it"
     assert task.test_strength == 1

@@ -52,7 +52,7 @@ def details(repository, settings):
 def test_a_detail_has_a_witness_unless_the_statement_gives_it(
     details, added, assertion, told, witness
 ):
-    near_misses = "On Python 3.11, --collect gives status 301."
+    near_misses = "On Python 3.11 and Python 3:\n3. --collect gives status 301 at a.py:3, as in #3."
     assert details(added, assertion, near_misses) == [witness or added.replace("empty", "emptqyx")]
     assert details(added, assertion, told) == []
 
@@ -100,8 +100,34 @@ PROMPT = "Be brief and kind. Cite every source. Never guess dates. Ask when unsu
                 'A text that is produced includes `"Never guess dates"`.',
             ],
         ),
+        (
+            "raise KeyError(f'port is too large ({url})')",
+            r"raises(match=r'is too large \(\d+\)')",
+            [r"An error's message matches the regular expression `is too large \(\d+\)`."],
+        ),
+        (
+            "raise KeyError('Blank')",
+            "raises(match='Blank')",
+            ['An error\'s message includes `"Blank"`.'],
+        ),
+        (
+            "raise KeyError(f'missing required setting {url}')",
+            f"check({[f'missing required setting k{n}' for n in range(10, 40)]})",
+            [
+                'An error\'s message is worded `"missing required setting"`.',
+                *(
+                    f'An error\'s message includes `"missing required setting k{n}"`.'
+                    for n in (10, 11, 12)
+                ),
+            ],
+        ),
+        ("return len(url) > 72", "get(1)", ["The limit on `len(url)` is 72."]),
+        ("return len(url.encode().strip()) > 72", "get(1)", ["The limit is 72."]),
     ],
-    ids=["to the last stop", "one word", "an input", "parts of a long text"],
+    ids=[
+        *["to the last stop", "one word", "an input", "parts of a long text", "a pattern"],
+        *["a whole message of one word", "many cases", "a limit", "none of the fix's code"],
+    ],
 )
 def test_a_requirement_says_just_what_the_test_demands(details, added, assertion, told):
     assert details(added, assertion, requirements=True) == told

@@ -54,6 +54,11 @@ def test_a_stored_tasks_names_move_into_its_statement():
     assert with_final_statement(task) == task
 
 
+def test_a_backtick_in_a_signature_stays_code():
+    task = final("It lags.", interface=["fence(mark='`')"])
+    assert "- `` fence(mark='`') ``" in task.problem_statement
+
+
 WORDS = st.text(st.characters(categories=["L", "P", "Zs"]), max_size=20)
 POINTERS = st.sampled_from(["#3769", "(#3769)", f"{SITE}/pull/3769", f"{SITE}/commit/{FIX}", FIX])
 

@@ -36,7 +36,7 @@ def audit_task(
     with Audit(proved, run, Budget(settings.strength_budget), attempt_log) as audit:
         audit.findings += _still_holding(proved.task.findings, has_model=bool(author))
         if author:
-            with _up_to_the_cap(audit):
+            with _up_to_the_cap(audit, author):
                 rewrite_statement(audit, author)
 
         stop_grading_dependent_tests(audit)
@@ -47,12 +47,13 @@ def audit_task(
         strength = measure_strength(audit.proved, audit.runner)
 
         if author:
-            with _up_to_the_cap(audit):
+            with _up_to_the_cap(audit, author):
                 right_fixes = try_right_fixes(audit, author)
                 strength = try_wrong_fixes(audit, author, strength, right_fixes)
 
         audit.findings += _doubts_about_the_proof(audit.proved)
-        if not settings.strength_budget:
+        is_cut_short = audit.budget.is_spent and strength.tried < (proved.task.variants_tried or 0)
+        if not settings.strength_budget or is_cut_short:
             return audit.task()
         if strength.tried:
             attempt_log.record("strength", strength.describe())
@@ -68,7 +69,7 @@ def _still_holding(earlier: list[Finding], *, has_model: bool) -> list[Finding]:
 
 
 @contextmanager
-def _up_to_the_cap(audit: Audit) -> Iterator[None]:
+def _up_to_the_cap(audit: Audit, author: Author) -> Iterator[None]:
     """End the model's part where the task's money runs out. The task is worth keeping anyway."""
     try:
         yield
@@ -76,7 +77,7 @@ def _up_to_the_cap(audit: Audit) -> Iterator[None]:
         raise
     except CandidatePaused as pause:
         reason = f"The model's part of the audit is unfinished. {pause}"
-        audit.findings.append(Finding(flag=AUDIT_UNDECIDED, reason=reason))
+        audit.findings.append(author.finding(AUDIT_UNDECIDED, reason))
 
 
 def _doubts_about_the_proof(proved: ProvedTask) -> list[Finding]:

@@ -14,6 +14,11 @@ from verifier.audit.proved_task import ProvedTask
 from verifier.audit.wording import ASKS_FOR_A_NOTICE
 
 _ASKS_FOR_AN_ORDER = re.compile(r"(?i)sort|alphabet|ascending")
+_INCIDENTAL_NUMBER = re.compile(
+    r"(?im)^[ \t>]*\d+[.)]\s|(#|\b(In|Out) ?\[|\.\w+:|\b(line|step|version|python|issue) )\d+"
+)
+"""A list's marker, a reference, a place in a file or a version. It states no value."""
+_PLAIN_VALUE = re.compile(r"[\w.]+|len\([\w.]+\)|[\w.]+\.len\(\)")
 
 
 def choice_details(proved: ProvedTask, tests: GradedCode, language: VariesCode) -> Iterator[Detail]:
@@ -68,8 +73,9 @@ def _by_function(
 def _is_stated(choice: Choice, statement: str) -> bool:
     if choice.kind == "order":
         return bool(_ASKS_FOR_AN_ORDER.search(statement))
-    if choice.kind == "number":
-        without_separators = re.sub(r"(?<=\d)[,_](?=\d{3})", "", statement)
+    if choice.kind in ("number", "limit"):
+        prose = _INCIDENTAL_NUMBER.sub(" 0", statement)
+        without_separators = re.sub(r"(?<=\d)[,_](?=\d{3})", "", prose)
         return mentions(without_separators, choice.value.removesuffix(".0"))
     return mentions(statement, choice.value)
 
@@ -77,6 +83,11 @@ def _is_stated(choice: Choice, statement: str) -> bool:
 def _in_words(choice: Choice, labels: list[str]) -> tuple[str, str]:
     """Return a choice's description, and the requirement that tells it."""
     value = as_code(choice.value)
+    if choice.kind == "limit":
+        # A longer expression would give away the fix's own code.
+        plain = [label for label in dict.fromkeys(labels) if _PLAIN_VALUE.fullmatch(label)]
+        subject = f" on {as_code(plain[0])}" if plain else ""
+        return f"the limit {choice.value}{subject}", f"The limit{subject} is {choice.value}."
     if choice.kind == "number":
         names = " and ".join(map(as_code, dict.fromkeys(labels)))
         return f"the number {choice.value} for {names}", f"The value for {names} is {choice.value}."

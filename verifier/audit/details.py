@@ -4,6 +4,8 @@ import json
 from typing import NamedTuple
 
 MAX_REQUIREMENT_CHARACTERS = 400
+MAX_REQUIREMENTS = 20
+"""The most that one detail may add to a statement."""
 
 
 class Detail(NamedTuple):
@@ -24,6 +26,8 @@ class Detail(NamedTuple):
     """Whether the statement asks for nothing of its kind. It is better not graded than told."""
     only_for: set[str] | None = None
     """Its witness is a right fix only if no test fails but these. Such a detail cannot be told."""
+    breaks_on: str | None = None
+    """A word of its witness. A crash that names it shows that the text was code, such as SQL."""
 
 
 def quoted(text: str) -> str:

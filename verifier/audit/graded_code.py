@@ -10,8 +10,6 @@ from envbuilder.languages.variation import Expectation
 from verifier.audit.proved_task import ProvedTask
 from verifier.triage.splitting import edits_to_tests
 
-KEY = re.compile(r"(-{1,2}[A-Za-z]|_*[A-Za-z][\w.-])[\w.-]{1,60}", re.ASCII)
-"""A string that is a name, such as a dictionary's key or a command's flag, and no wording."""
 MAX_SEARCHED = 200
 """The most names or phrases that one search of the base looks for."""
 _COMMENT = re.compile(r"\s*(# |// )")

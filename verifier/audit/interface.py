@@ -8,7 +8,7 @@ from bugquarry.git import Tree
 from envbuilder.languages.protocols import Definition, ReadsSymbols
 from verifier.audit.details import Detail, as_code, respelled
 from verifier.audit.flags import NEEDS_NEW_NAMES
-from verifier.audit.graded_code import KEY, MAX_SEARCHED, GradedCode, is_private, mentions
+from verifier.audit.graded_code import MAX_SEARCHED, GradedCode, is_private, mentions
 from verifier.audit.new_text import NewString, respelling
 from verifier.audit.proved_task import ProvedTask
 from verifier.triage.rules import Fix
@@ -76,7 +76,7 @@ def _detail(shown: str, name: str, witness: dict[str, str]) -> Detail:
 
 def _unstated_keys(proved: ProvedTask, tests: GradedCode, strings: list[NewString]) -> list[str]:
     in_tests = {*tests.strings, *(text.removeprefix("--") for text in tests.strings)}
-    keys = [each.text for each in strings if each.text in in_tests and KEY.fullmatch(each.text)]
+    keys = [each.text for each in strings if each.text in in_tests and each.is_key]
     return [key for key in dict.fromkeys(keys) if not mentions(proved.statement, key)]
 
 

@@ -1,5 +1,6 @@
 """The strings that a fix adds, and witnesses that spell one of them differently."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from envbuilder.languages.protocols import ReadsSymbols, VariesCode
 from envbuilder.languages.variation import Choice, Purpose, replaced
 from verifier.audit.details import respelled
 from verifier.audit.proved_task import ProvedTask
+
+_KEY = re.compile(r"(-{1,2}[A-Za-z]|_*[A-Za-z][\w.-])[\w.-]{1,60}", re.ASCII)
 
 
 class NewString(NamedTuple):
@@ -22,6 +25,12 @@ class NewString(NamedTuple):
     @property
     def purpose(self) -> Purpose:
         return self.pieces[0].purpose if self.pieces else "other"
+
+    @property
+    def is_key(self) -> bool:
+        """Whether it is a name, such as a dictionary's key or a command's flag, and no wording."""
+        is_message = self.purpose != "other" and self.text.istitle()
+        return bool(_KEY.fullmatch(self.text)) and not is_message
 
 
 def new_strings(proved: ProvedTask, symbols: ReadsSymbols) -> Iterator[NewString]:

@@ -3,6 +3,7 @@
 import re
 
 from bugquarry.records import Task
+from verifier.audit.details import as_code
 from verifier.audit.flags import NEEDS_NEW_NAMES
 
 _NAMES_HEADING = "The tests rely on these names, so your change must provide them:"
@@ -22,7 +23,7 @@ def with_final_statement(task: Task) -> Task:
     flags = [flag for flag in task.flags if flag != NEEDS_NEW_NAMES]
     repairs = [flag for flag in task.repairs if flag != NEEDS_NEW_NAMES]
     if task.interface:
-        names = "".join(f"- `{name}`\n" for name in task.interface)
+        names = "".join(f"- {as_code(name)}\n" for name in task.interface)
         statement = f"{statement.rstrip()}\n\n{_NAMES_HEADING}\n\n{names}"
         repairs.append(NEEDS_NEW_NAMES)
     requirements = dict.fromkeys(each.requirement for each in task.findings if each.requirement)

@@ -68,7 +68,8 @@ def measure_strength(proved: ProvedTask, runner: VariantRunner) -> Strength:
             break
         patch = variant_patch(proved.fix.split, {variant.edit.path: variant.text})
         verdict = runner.judge(patch, f"variant: {variant.description}")
-        tried += verdict.builds
+        is_crude = isinstance(variant.change, Mutation) and variant.change.is_crude
+        tried += verdict.builds and not (is_crude and verdict.failed)
         if not verdict.failed:
             survivors.append(Survivor(variant.description, patch))
     return Strength(tried, survivors)

@@ -22,6 +22,8 @@ class Verdict(NamedTuple):
     builds: bool
     """Whether no test failed because the variant is not valid code."""
     failure_log: str = ""
+    crash_log: str = ""
+    """The messages of the failures that are no assertion's."""
 
 
 @dataclass
@@ -113,4 +115,5 @@ class VariantRunner:
             is_broken |= any(self._broken_code.search(result.message) for result in results)
         builds = not failed or (loads and not is_broken)
         messages = dict.fromkeys(result.message for result in results)
-        return Verdict(failed, loads, builds, "\n".join(messages) or report.log[-2000:])
+        crash_log = "\n".join(result.message for result in results if result.kind != "assertion")
+        return Verdict(failed, loads, builds, "\n".join(messages) or report.log[-2000:], crash_log)

@@ -3,7 +3,7 @@
 from bugquarry.records import Finding
 from envbuilder.languages.protocols import ReadsSymbols, VariesCode
 from verifier.audit.chosen_values import choice_details
-from verifier.audit.details import MAX_REQUIREMENT_CHARACTERS, Detail
+from verifier.audit.details import MAX_REQUIREMENT_CHARACTERS, MAX_REQUIREMENTS, Detail
 from verifier.audit.expected_values import unstated_values
 from verifier.audit.flags import ASSERTS_UNSTATED_VALUE, NEEDS_NEW_NAMES, REJECTS_RIGHT_FIX
 from verifier.audit.graded_code import GradedCode, read_graded_code
@@ -19,8 +19,6 @@ from verifier.audit.wording import wording_details
 from verifier.triage.splitting import variant_patch
 
 MAX_WITNESSES = 24
-MAX_REQUIREMENTS = 20
-"""The most that one detail may add to a statement."""
 
 
 def unstated_details(proved: ProvedTask, tests: GradedCode, symbols: ReadsSymbols) -> list[Detail]:
@@ -87,6 +85,8 @@ class Witnesses:
         verdict = self._verdicts.get(key)
         if not verdict or not (verdict.builds or detail.flag == NEEDS_NEW_NAMES):
             return None  # Tests that cannot even load show a demand only for a name.
+        if detail.breaks_on and detail.breaks_on in verdict.crash_log:
+            return None  # This witness is no right fix.
         graded = set(proved.task.FAIL_TO_PASS)
         return verdict._replace(failed=[test for test in verdict.failed if test in graded])
 

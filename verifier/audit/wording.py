@@ -6,9 +6,16 @@ from collections.abc import Iterable, Iterator
 
 from bugquarry.git import Tree
 from envbuilder.languages.variation import Purpose
-from verifier.audit.details import MAX_REQUIREMENT_CHARACTERS, Detail, quoted
+from verifier.audit.details import (
+    MAX_REQUIREMENT_CHARACTERS,
+    MAX_REQUIREMENTS,
+    Detail,
+    as_code,
+    quoted,
+    respelled,
+)
 from verifier.audit.flags import ASSERTS_NEW_WORDING
-from verifier.audit.graded_code import KEY, MAX_SEARCHED, GradedCode
+from verifier.audit.graded_code import MAX_SEARCHED, GradedCode
 from verifier.audit.new_text import NewString, respelling
 from verifier.audit.proved_task import ProvedTask
 
@@ -17,6 +24,8 @@ ASKS_FOR_A_NOTICE = re.compile(r"(?i)warn|deprecat|\blog")
 """A statement without these words asks for no warning and no log entry."""
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d]\w*")
 _WILDCARD_AT_AN_END = re.compile(r"^(\^|\.?\*)+|(\$|\.?\*)+$")
+_REGEX_SYNTAX = re.compile(r"\\[\WdswDSWb]|[.\])][*+?]|\(\?|\w\|\w")
+_EXAMPLES = 3
 _SUBJECTS = {
     "error": "An error's message",
     "warning": "A warning",
@@ -31,7 +40,7 @@ def wording_details(
     """Yield each new message of which the tests expect words that nothing else gave."""
     by_text = defaultdict(list)
     for string in strings:
-        if not KEY.fullmatch(string.text):
+        if not string.is_key:
             by_text[string.text].append(string)
     expected = _Index(tests.strings)
     shared = {text: expected.sharing_with(text, copies[0]) for text, copies in by_text.items()}
@@ -45,12 +54,14 @@ def wording_details(
         demanding = sorted({text for phrase in phrases for text in shared[message][phrase]})
         purpose = copies[0].purpose
         is_notice = purpose in ("warning", "log")
+        word = _word_to_change(phrases, message)
         yield Detail(
             ASSERTS_NEW_WORDING,
             f"the wording {quoted(message.strip()[:80])}",
-            respelling(_word_to_change(phrases, message), copies, proved),
+            respelling(word, copies, proved),
             _requirements(demanding, message, purpose, tests),
             is_apart=is_notice and not ASKS_FOR_A_NOTICE.search(proved.statement),
+            breaks_on=respelled(word) if purpose == "other" else None,
         )
 
 
@@ -136,6 +147,18 @@ def _requirements(
         elif relations.get(text) == "equals":
             told.append(f"{_SUBJECTS[purpose]} is exactly {quoted(text)}.")
         else:
-            words = text if text in relations else _WILDCARD_AT_AN_END.sub("", text.strip())
-            told.append(f"{_SUBJECTS[purpose]} includes {quoted(words)}.")
-    return tuple(dict.fromkeys(told))
+            part = f"includes {quoted(text)}" if text in relations else _as_a_pattern(text, message)
+            told.append(f"{_SUBJECTS[purpose]} {part}.")
+    told = list(dict.fromkeys(told))
+    if len(told) > MAX_REQUIREMENTS and purpose != "other":
+        # So many are the cases of one message, and a few show how it is filled in.
+        return f"{_SUBJECTS[purpose]} is worded {quoted(message.strip())}.", *told[:_EXAMPLES]
+    return tuple(told)
+
+
+def _as_a_pattern(text: str, message: str) -> str:
+    """Return what a test's string demands, where the test may use it as a regular expression."""
+    words = _WILDCARD_AT_AN_END.sub("", text.strip())
+    if words not in message and _REGEX_SYNTAX.search(words):
+        return f"matches the regular expression {as_code(words)}"
+    return f"includes {quoted(words)}"

@@ -63,16 +63,16 @@ def _setting(number: Node) -> Iterator[Choice]:
     if not parent or not re.fullmatch(r"([1-9][\d_]*|0)(\.\d+)?", source_of(number)):
         return
     value = ast.literal_eval(source_of(number).replace("_", ""))
-    label = ""
+    choice = Choice("number", str(value), Span.of(number), str(2 * value + 1))
     if parent.type in _NAME_OF_A_VALUE and value not in (0, 1):
         name = source_of(parent.child_by_field_name(_NAME_OF_A_VALUE[parent.type]))
         label = name.strip("\"'").rpartition(".")[2]
+        if label and not label[0].isdigit():
+            yield choice._replace(label=label)
     elif parent.type == "comparison_operator" and value >= SMALLEST_THRESHOLD:
         left, operator, *_ = parent.children
         if operator.type in ("<", "<=", ">", ">=") and left != number:
-            label = f"the limit on {source_of(left)}"
-    if label and not label[0].isdigit():
-        yield Choice("number", str(value), Span.of(number), str(2 * value + 1), label)
+            yield choice._replace(kind="limit", label=source_of(left))
 
 
 def _error_type(raised: Node) -> Iterator[Choice]:

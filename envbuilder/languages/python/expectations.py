@@ -1,7 +1,9 @@
 """The assertions with which Python tests compare a result with exact strings."""
 
 import ast
+import re
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Literal
 
 from envbuilder.languages.python.outline import FUNCTIONS, parse, span, unparse
@@ -9,6 +11,8 @@ from envbuilder.languages.variation import Expectation
 
 _Comparison = tuple[ast.expr, Literal["equals", "contains"], ast.expr]
 """A result, a relation, and the value that is expected."""
+_MAX_CASES = 40
+"""How many rows of a table are read. They are its last, where a fix adds its own."""
 
 
 def expectations(text: str) -> list[Expectation]:
@@ -16,12 +20,41 @@ def expectations(text: str) -> list[Expectation]:
     module = parse(text)
     if not module:
         return []
-    by_lines: dict[range, Expectation] = {}
+    by_code: dict[tuple[range, str, str], Expectation] = {}
     for function in ast.walk(module):
         if isinstance(function, FUNCTIONS):
-            for expectation in _expectations_in(function):
-                by_lines.setdefault(expectation.lines, expectation)
-    return list(by_lines.values())
+            for case in _cases_of(function):
+                for each in _expectations_in(case):
+                    by_code.setdefault((each.lines, each.subject, each.expected), each)
+    return list(by_code.values())
+
+
+def _cases_of(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.AST]:
+    """Return a copy of a test for each row of its `parametrize`, with the values filled in."""
+    rows = [row for decorator in function.decorator_list for row in _rows_of(decorator)]
+    return [_FillIn(row).visit(deepcopy(function)) for row in rows[-_MAX_CASES:]] or [function]
+
+
+def _rows_of(decorator: ast.expr) -> Iterator[dict[str, ast.expr]]:
+    match decorator:
+        case ast.Call(ast.Attribute(attr="parametrize"), [head, ast.List(rows) | ast.Tuple(rows)]):
+            names = re.findall(r"\w+", " ".join(_strings_in(head)))
+            for row in rows:
+                match row:
+                    case ast.Call(ast.Attribute(attr="param"), values):
+                        yield dict(zip(names, values, strict=False))
+                    case ast.Tuple(values) | ast.List(values) if len(names) > 1:
+                        yield dict(zip(names, values, strict=False))
+                    case _ if len(names) == 1:
+                        yield {names[0]: row}
+
+
+class _FillIn(ast.NodeTransformer):
+    def __init__(self, values: dict[str, ast.expr]) -> None:
+        self._values = values
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return self._values.get(node.id, node) if isinstance(node.ctx, ast.Load) else node
 
 
 def _expectations_in(function: ast.AST) -> Iterator[Expectation]:

@@ -19,6 +19,7 @@ BROKEN_CODE = re.compile(
 _ABOUT_THE_MACHINE = re.compile(r"TYPE_CHECKING|__name__ ==|sys\.(version|platform)|os\.name")
 _WITHOUT_BEHAVIOUR = ("type", "assert_statement", "comment", "string")
 _ARITHMETIC = ("binary_operator", "augmented_assignment", "slice", "subscript")
+_CONSTANTS = ("none", "true", "false")
 _SEQUENCES = ("tuple", "list", "set")
 
 
@@ -83,6 +84,8 @@ def _mutations_of(node: Node) -> Iterator[Mutation]:
         yield Mutation.of(node, "pass")
     elif node.type == "except_clause" and source_of(parts[-1]) != "raise":
         yield Mutation.of(parts[-1], "raise")
+    elif node.type == "return_statement" and parts and parts[0].type not in _CONSTANTS:
+        yield Mutation.of(parts[0], "None")._replace(is_crude=True)
     elif node.type == "keyword_argument":
         yield _without_argument(node)
     elif node.type in ("true", "false") and parent_type == "return_statement":

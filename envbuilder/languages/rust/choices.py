@@ -66,14 +66,11 @@ def _setting(number: Node) -> Iterator[Choice]:
         return
     digits = written["digits"].replace("_", "")
     value = float(digits) if "." in digits else int(digits)
-    label = ""
+    choice = Choice("number", str(value), Span.of(number), f"{2 * value + 1}{written['suffix']}")
     if parent.type in _NAME_OF_A_VALUE and value not in (0, 1):
-        label = field_text(parent, _NAME_OF_A_VALUE[parent.type])
+        yield choice._replace(label=field_text(parent, _NAME_OF_A_VALUE[parent.type]))
     elif field_text(parent, "operator") in ("<", "<=", ">", ">=") and value >= SMALLEST_THRESHOLD:
-        label = f"the limit on {field_text(parent, 'left')}"
-    if label:
-        other = f"{2 * value + 1}{written['suffix']}"
-        yield Choice("number", str(value), Span.of(number), other, label)
+        yield choice._replace(kind="limit", label=field_text(parent, "left"))
 
 
 def _kinds_of_error(errors: list[Node]) -> Iterator[Choice]:

@@ -19,7 +19,8 @@ from verifier.audit.state import Audit
 FIXES = 2
 CURES = 2
 """How many times the statement may gain requirements."""
-MAX_REQUIREMENTS = 6
+MAX_FROM_THE_JUDGE = 6
+"""The most requirements that one ruling may add."""
 
 
 @dataclass
@@ -109,7 +110,7 @@ def _fault_of(requirements: list[str], real_fix: str) -> str | None:
     if not requirements:
         return "there are none"
     longest = max(map(len, requirements))
-    if len(requirements) > MAX_REQUIREMENTS or longest > MAX_REQUIREMENT_CHARACTERS:
+    if len(requirements) > MAX_FROM_THE_JUDGE or longest > MAX_REQUIREMENT_CHARACTERS:
         return "they are too many or too long"
     if quoted_lines(real_fix, "\n".join(requirements))[0]:
         return "they hold a line of the fix"
