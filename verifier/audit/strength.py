@@ -27,6 +27,10 @@ class Variant(NamedTuple):
     change: Hunk | Mutation
 
     @property
+    def is_crude(self) -> bool:
+        return isinstance(self.change, Mutation) and self.change.is_crude
+
+    @property
     def text(self) -> str:
         if isinstance(self.change, Hunk):
             return self.edit.undoing(self.change)
@@ -68,15 +72,14 @@ def measure_strength(proved: ProvedTask, runner: VariantRunner) -> Strength:
             break
         patch = variant_patch(proved.fix.split, {variant.edit.path: variant.text})
         verdict = runner.judge(patch, f"variant: {variant.description}")
-        is_crude = isinstance(variant.change, Mutation) and variant.change.is_crude
-        tried += verdict.builds and not (is_crude and verdict.failed)
+        tried += verdict.builds and not (variant.is_crude and verdict.failed)
         if not verdict.failed:
             survivors.append(Survivor(variant.description, patch))
     return Strength(tried, survivors)
 
 
 def variants_of(proved: ProvedTask) -> Iterator[Variant]:
-    """Yield partial fixes and mutated ones by turns. Each is a program not yet seen."""
+    """Yield partial fixes and mutated ones by turns, the crude ones last. None comes twice."""
     language = proved.fix.language
     edits = [edit for edit in proved.edits if _changes_behaviour(edit, language)]
     partial = [_partial_fix(edit, hunk) for edit in edits for hunk in edit.hunks]
@@ -91,7 +94,8 @@ def variants_of(proved: ProvedTask) -> Iterator[Variant]:
     seen = {(edit.path, _squeezed(edit.after)) for edit in edits}
     if len(edits) == 1:
         seen.add((edits[0].path, _squeezed(edits[0].before)))
-    for variant in filter(None, chain.from_iterable(zip_longest(partial, mutated))):
+    by_turns = filter(None, chain.from_iterable(zip_longest(partial, mutated)))
+    for variant in sorted(by_turns, key=lambda each: each.is_crude):
         program = (variant.edit.path, _squeezed(variant.text))
         is_mutation = isinstance(variant.change, Mutation)
         if program not in seen and (is_mutation or _is_a_part(variant, edits, proved)):
