@@ -11,6 +11,7 @@ from tests.support import verified
 from verifier.audit.details import Detail, as_code
 from verifier.audit.graded_code import read_graded_code
 from verifier.audit.proved_task import ProvedTask
+from verifier.audit.strength import variants_of
 from verifier.audit.variants import Verdict
 from verifier.audit.witnesses import findings_on, unstated_details
 from verifier.triage.rules import read_fix
@@ -223,6 +224,16 @@ def test_a_change_to_a_function_has_a_witness_unless_the_statement_leads_to_it(
     assert [detail.description for detail in details] == found
     for detail in details:
         assert detail.witness["shapes.py"].count("shape.old") == 1
+
+
+def test_a_tools_file_has_no_variant_and_a_crude_one_comes_last(repository, settings):
+    repository.commit("Start", {"web.py": BEFORE, "test_web.py": "", ".mailmap": "A\n"})
+    code = f"{BEFORE}    if url:\n        return url\n    send(url)\n"
+    files = {"web.py": code, "test_web.py": "def test_it(): pass\n", ".mailmap": "B\n"}
+    fix = read_fix(repository.fix(files), settings)
+    found = list(variants_of(ProvedTask(verified(1).task, fix, fix.test_spec, {}, 0, None)))
+    assert {variant.edit.path for variant in found} == {"web.py"}
+    assert [variant.is_crude for variant in found] == [False, False, False, True]
 
 
 FAILS = Verdict(["t.py::new"], loads=True, builds=True)

@@ -104,8 +104,11 @@ def variants_of(proved: ProvedTask) -> Iterator[Variant]:
 
 
 def _changes_behaviour(edit: Edit, language: Language) -> bool:
-    is_example = "examples" in edit.path.split("/")
-    return not is_example and not _behave_alike(edit.before, edit.after, edit.path, language)
+    parts = edit.path.split("/")
+    is_for_a_tool = parts[-1].startswith(".")
+    if "examples" in parts or is_for_a_tool:
+        return False
+    return not _behave_alike(edit.before, edit.after, edit.path, language)
 
 
 def _behave_alike(one: str, other: str, path: str, language: Language) -> bool:
