@@ -151,7 +151,7 @@ def _requirements(
             told.append(f"{_SUBJECTS[purpose]} {part}.")
     told = list(dict.fromkeys(told))
     if len(told) > MAX_REQUIREMENTS and purpose != "other":
-        # So many are the cases of one message, and a few show how it is filled in.
+        # These are all cases of one message, so it is told once, with a few examples.
         return f"{_SUBJECTS[purpose]} is worded {quoted(message.strip())}.", *told[:_EXAMPLES]
     return tuple(told)
 

@@ -12,7 +12,7 @@ from envbuilder.languages.variation import Expectation
 _Comparison = tuple[ast.expr, Literal["equals", "contains"], ast.expr]
 """A result, a relation, and the value that is expected."""
 _MAX_CASES = 40
-"""How many rows of a table are read. They are its last, where a fix adds its own."""
+"""How many rows of a `parametrize` are read. They are the last, where a fix mostly adds."""
 
 
 def expectations(text: str) -> list[Expectation]:
@@ -50,6 +50,8 @@ def _rows_of(decorator: ast.expr) -> Iterator[dict[str, ast.expr]]:
 
 
 class _FillIn(ast.NodeTransformer):
+    """Puts one row's values where a test reads its parameters."""
+
     def __init__(self, values: dict[str, ast.expr]) -> None:
         self._values = values
 
