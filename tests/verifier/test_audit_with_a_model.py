@@ -6,7 +6,7 @@ from bugquarry.llm.client import ModelClient
 from bugquarry.settings import Settings
 from envbuilder.docker.client import DockerClient
 from judges.judge import Judge
-from tests.support import Repository, attempt_with, grade_of, manifest
+from tests.support import Repository, attempt_with, crate, grade_of, manifest
 from verifier.context import WorkerContext
 from verifier.tasks.auditing import audit_stored
 
@@ -159,3 +159,25 @@ def test_a_task_whose_money_runs_out_keeps_the_audit_that_needs_no_model(audit):
     assert task.flags == ["audit_undecided", "unclear_statement"]
     assert task.findings[0].judged_by, "so that a later audit with no model keeps it"
     assert task.test_strength == 1
+
+
+def test_rust_gets_an_added_test_and_a_variant_that_is_right_does_not_count(
+    docker, repository, model, rust_layers
+):
+    library = "pub fn fits(n: u8) -> bool {{\n    {}\n}}\n\npub fn one() -> u8 {{\n    {}\n}}\n"
+    repository.commit(
+        "Start", {"Cargo.toml": crate("pot"), "src/lib.rs": library.format("true", 1)}
+    )
+    test = "#[test]\nfn {}() {{ assert!(!pot::fits({})) }}\n"
+    files = {"src/lib.rs": library.format("n.is_power_of_two()", "1u8")}
+    fix = repository.fix(files | {"tests/fits.rs": test.format("three", 3)})
+    model.exceptions = {
+        INCOMPLETE: fixes("n.is_power_of_two()", "n != 3", path="src/lib.rs"),
+        ("Acceptance", "n != 3"): {"fix_is_wrong": True},
+        ("TestFile", ""): {"text": test.format("five", 5)},
+    }
+    result = attempt_with(docker, model, fix, strength_budget=120)
+    assert "accepts_wrong_fix" in result.task.repairs
+    assert result.task.FAIL_TO_PASS[-1].endswith("::five")
+    assert "no: So it seems." in [each.text for each in result.logs if each.step == "judge: wrong"]
+    assert result.task.test_strength == 1

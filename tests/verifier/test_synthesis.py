@@ -28,6 +28,8 @@ SNIPPET = "```python\nfrom stats import mean\nprint(mean([]))\n```\n"
 @pytest.fixture
 def stats(repository):
     files = {"stats/__init__.py": BROKEN, "tests/test_stats.py": OLD_TEST}
+    options = "addopts = -p pytester\npytester_example_dir = .\nfilterwarnings = error"
+    files["pytest.ini"] = f"[pytest]\n{options}::pytest.PytestConfigWarning\n"
     files["conftest.py"] = "def pytest_runtest_setup(item):\n    assert 'tests/' in item.nodeid\n"
     repository.commit("Start", files | {"pyproject.toml": manifest("stats")})
     return repository

@@ -78,7 +78,9 @@ class TestChecker(ExitStack):
         placed = self.writer.place_test(self.fix.split, text.rstrip() + "\n")
         fix, test_spec = self._fix_with(placed)
 
-        alone = _only(test_spec, placed).but(watched=[edit.path for edit in self.code_edits])
+        alone = only_the_new_file(test_spec, placed).but(
+            watched=[edit.path for edit in self.code_edits]
+        )
         screening = Validator(self.builder, alone, fix.patch)
         self.environment = screening.try_environments(self.environment)[-1]
         after = screening.run_first(self.environment).report
@@ -161,7 +163,7 @@ def check_no_shortcut(*reports: TestReport) -> None:
             raise TestRefused(f"it skips: {shorten(result.message, 200)}", unfaithful=True)
 
 
-def _only(test_spec: TestSpec, placed: PlacedTest) -> TestSpec:
+def only_the_new_file(test_spec: TestSpec, placed: PlacedTest) -> TestSpec:
     """Return the spec that runs the new test file and nothing else."""
     touched = [name for name in test_spec.touched if name.split("::")[0] == placed.name]
     return test_spec.narrowed([placed.name]).but(only=None, changed=[placed.name], touched=touched)

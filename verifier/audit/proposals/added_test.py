@@ -19,7 +19,7 @@ from verifier.audit.proved_task import ProvedTask
 from verifier.audit.state import Audit
 from verifier.audit.strength import Survivor
 from verifier.audit.witnesses import unstated_details
-from verifier.synthesis.checker import TestRefused, check_lint, check_no_shortcut
+from verifier.synthesis.checker import TestRefused, check_lint, check_no_shortcut, only_the_new_file
 from verifier.triage.rules import Fix, Rejected, fix_of
 from verifier.validation.first_run import first_run
 from verifier.validation.validate import VariesWhenWarm, validate
@@ -75,7 +75,7 @@ def _proved_with(
 ) -> ProvedTask:
     """Return the task with the test, or raise `TestRefused`."""
     fix, test_spec = _fix_with(placed, audit, author)
-    alone = test_spec.narrowed([placed.name])
+    alone = only_the_new_file(test_spec, placed)
     watched = alone.but(watched=[edit.path for edit in audit.proved.edits])
     after = audit.run(watched, "the added test, after the fix", fix.patch, fresh=True)
     check_no_shortcut(after)
@@ -168,4 +168,6 @@ def _all_pass(report: TestReport) -> bool:
 
 def _messages(report: TestReport) -> str:
     results = (report.tests | report.collection_errors).values()
+    if not results:
+        return f"No test ran.\n{report.log}"
     return "\n".join(result.message for result in results if result.status == "failed")

@@ -1,6 +1,6 @@
 """Wrong fixes that the tests accept: finding them, and adding a test that rejects them."""
 
-from bugquarry.records import Finding
+from bugquarry.records import Finding, Judgement
 from judges.accepted import ACCEPTED, AcceptedFix
 from verifier.audit.flags import ACCEPTS_WRONG_FIX, AUDIT_UNDECIDED
 from verifier.audit.proposals.added_test import WrongFix, add_test
@@ -10,7 +10,6 @@ from verifier.audit.state import Audit
 from verifier.audit.strength import Strength, Survivor
 
 FIXES = 3
-MAX_JUDGED = 5
 
 
 def try_wrong_fixes(
@@ -18,18 +17,21 @@ def try_wrong_fixes(
 ) -> Strength:
     """Have the judge rule on the variants that pass, cure what it finds, and return the strength.
 
-    The model's variants count too, except one that passes and is not found wrong.
+    The model's variants count too. A variant that the judge finds right does not, whoever made it.
     """
     rejected, proposed = _run_proposals(audit, author)
+    tried = strength.tried - len(strength.survivors) + rejected
+    survivors = []
     wrong = []
-    for survivor in [*proposed, *strength.survivors][:MAX_JUDGED]:
-        reason = _why_wrong(survivor, audit, author)
-        if reason:
-            wrong.append(WrongFix(survivor, reason))
+    for survivor in [*proposed, *strength.survivors]:
+        judgement = _ruling_on(survivor, audit, author)
+        if judgement.answer == "no":
+            continue
+        tried += 1
+        survivors.append(survivor)
+        if judgement.answer == "yes":
+            wrong.append(WrongFix(survivor, judgement.reason))
             audit.findings.append(_finding_on(wrong[-1], author))
-    counted = [each.survivor for each in wrong if each.survivor in proposed]
-    tried = strength.tried + rejected + len(counted)
-    survivors = [*counted, *strength.survivors]
 
     added = add_test(audit, author, wrong, right_fixes) if wrong else None
     if added:
@@ -75,7 +77,7 @@ def _run_proposals(audit: Audit, author: Author) -> tuple[int, list[Survivor]]:
     return rejected, survivors
 
 
-def _why_wrong(survivor: Survivor, audit: Audit, author: Author) -> str | None:
+def _ruling_on(survivor: Survivor, audit: Audit, author: Author) -> Judgement:
     """The judge sees only the patch, and not its writer's claim that it is wrong."""
     task = audit.task()
     accepted = AcceptedFix(task.problem_statement, task.patch, survivor.patch, task.test_patch)
@@ -83,7 +85,7 @@ def _why_wrong(survivor: Survivor, audit: Audit, author: Author) -> str | None:
     if judgement.answer is None:
         reason = f"The judge could not say whether the fix {survivor.description} is wrong."
         audit.findings.append(author.finding(AUDIT_UNDECIDED, reason))
-    return judgement.reason if judgement.answer == "yes" else None
+    return judgement
 
 
 def _still_passes(survivor: Survivor, audit: Audit) -> bool:

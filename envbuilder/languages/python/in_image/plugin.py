@@ -261,7 +261,8 @@ def _options(config: PluginConfig, *, has_mock_server: bool) -> list[str]:
         if find_spec(plugin):
             options += its_options
     if config["isolated"]:
-        options += ["--noconftest", "-o", "addopts="]
+        # Without its plugins, some of the project's options are unknown, which may be an error.
+        options += ["--noconftest", "-o", "addopts=", "-Wignore:Unknown config option"]
     return options + entry_points.blocking_options(config["trusted_manifests"])
 
 
