@@ -230,6 +230,8 @@ class VariesCode(ReadsSymbols, Protocol):
 
     broken_code: re.Pattern[str] | None
     """Matches the failure of a test whose code is invalid, where no compiler says so first."""
+    manifests: re.Pattern[str]
+    """Matches the files that declare dependencies. The image has those, whatever a patch says."""
 
     def choices(self, text: str) -> list[Choice]:
         """Return the arbitrary details of a source file, each with an alternative."""

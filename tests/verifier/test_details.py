@@ -226,10 +226,11 @@ def test_a_change_to_a_function_has_a_witness_unless_the_statement_leads_to_it(
         assert detail.witness["shapes.py"].count("shape.old") == 1
 
 
-def test_a_tools_file_has_no_variant_and_a_crude_one_comes_last(repository, settings):
+def test_a_tools_file_or_a_manifest_has_no_variant_and_a_crude_one_comes_last(repository, settings):
     repository.commit("Start", {"web.py": BEFORE, "test_web.py": "", ".mailmap": "A\n"})
     code = f"{BEFORE}    if url:\n        return url\n    send(url)\n"
     files = {"web.py": code, "test_web.py": "def test_it(): pass\n", ".mailmap": "B\n"}
+    files["requirements.txt"] = "requests\n"
     fix = read_fix(repository.fix(files), settings)
     found = list(variants_of(ProvedTask(verified(1).task, fix, fix.test_spec, {}, 0, None)))
     assert {variant.edit.path for variant in found} == {"web.py"}

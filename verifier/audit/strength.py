@@ -108,6 +108,8 @@ def _changes_behaviour(edit: Edit, language: Language) -> bool:
     is_for_a_tool = parts[-1].startswith(".")
     if "examples" in parts or is_for_a_tool:
         return False
+    if isinstance(language, VariesCode) and language.manifests.search(edit.path):
+        return False
     return not _behave_alike(edit.before, edit.after, edit.path, language)
 
 

@@ -70,6 +70,9 @@ class Python(Language):
 
     # VariesCode
     broken_code: re.Pattern[str] | None = mutations.BROKEN_CODE
+    manifests = re.compile(
+        r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile)$|requirements.*\.(txt|in)$"
+    )
     choices = staticmethod(choices.choices)
     same_behaviour = staticmethod(mutations.same_behaviour)
     mutations = staticmethod(mutations.mutations)

@@ -66,6 +66,7 @@ class Rust(Language):
 
     # VariesCode
     broken_code: re.Pattern[str] | None = None
+    manifests = re.compile(r"(^|/)Cargo\.toml$")
     choices = staticmethod(choices.choices)
     same_behaviour = staticmethod(mutations.same_behaviour)
     mutations = staticmethod(mutations.mutations)
