@@ -6,6 +6,7 @@ import pytest
 from bugquarry.llm.client import ModelClient
 from bugquarry.records import Judgement, Profile
 from bugquarry.settings import Settings
+from judges.accepted import AcceptedFix
 from judges.evidence import FixEvidence
 from judges.harness import HARNESS
 from judges.judge import Judge
@@ -133,3 +134,10 @@ def test_with_no_model_a_long_statement_is_not_called_clear(repository, settings
     labels = label(fix, read_fix(fix, settings), Judge())
     answers = {judgement.question: judgement.answer for judgement in labels.judgements}
     assert (answers["clear"], answers["leaks"], labels.flags) == (None, None, [])
+
+
+def test_a_cut_never_hides_how_a_variant_differs_from_the_real_fix():
+    real = "".join(f"+line {number}\n" for number in range(1000))
+    accepted = AcceptedFix("", real, real.replace("+line 500\n", "+changed\n"), "")
+    assert "-+line 500\n++changed" in accepted.other_fix(500)
+    assert accepted.other_fix(len(real)) == accepted.patch

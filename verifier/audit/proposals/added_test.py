@@ -11,6 +11,7 @@ from envbuilder.languages.protocols import PlacedTest, ReadsSymbols, WritesTests
 from envbuilder.runner.report import TestReport
 from envbuilder.runner.script import eval_script
 from envbuilder.runner.spec import TestSpec
+from judges.accepted import variant_as_shown
 from judges.implied import IMPLIED, AddedTest
 from verifier.audit.flags import ASSERTS_NEW_WORDING, NEEDS_NEW_NAMES
 from verifier.audit.graded_code import read_graded_code
@@ -52,6 +53,7 @@ def add_test(
             TestFile,
             task=audit.task(),
             wrong=wrong,
+            as_shown=variant_as_shown,
             title=proved.fix.language.title,
             path=writer.place_test(proved.fix.split, "").path,
             refused=refused,
