@@ -237,6 +237,8 @@ class Task(Record):
     findings: list[Finding] = []
     rewritten_statement: str | None = None
     """The issue that a model wrote, which solvers get in place of `original_statement`."""
+    failing_tests: list[str] | None = None
+    """The tests that fail both before and after the fix. None where nothing recorded them."""
 
 
 class LogEntry(Record):

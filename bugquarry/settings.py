@@ -30,6 +30,7 @@ from pydantic_settings import (
 )
 
 from bugquarry.errors import UsageError
+from bugquarry.repo_settings import ByRepo
 from bugquarry.secrets import MirrorUrl, SecretUrl, keep_secret, redact
 from bugquarry.settings_sources import (
     SETTINGS_FILE,
@@ -47,6 +48,7 @@ _OWN_FIELDS = {"model", "messages", "input", "tools", "response_format", "stream
 _JSON_EXAMPLES = {
     "searches": 'a JSON list, such as ["topic:llm"]',
     "request_fields": 'a JSON object, such as {"reasoning_effort": "low"}',
+    "repos": 'a JSON object, such as {"acme/agent": {"python": "3.10"}}',
 }
 
 
@@ -207,6 +209,7 @@ class Settings(BaseSettings):
     share_mirror_credentials: bool = False
     ca_bundle: _AbsolutePath | None = None
     install_network: Literal["bridge", "host"] = "bridge"
+    repos: ByRepo = {}
 
     memory_mb: int = Field(4096, ge=64)
     max_processes: int = Field(2048, ge=16)
@@ -274,7 +277,11 @@ def _describe_problem(problem: ErrorDetails, flags: Collection[str]) -> str:
     """Return the message for an invalid setting. It quotes the value unless that may be secret."""
     name = str(problem["loc"][0])
     place = _place_of(name, flags)
-    cause = problem["msg"].replace("Value error, it", "It")
+    cause = problem["msg"].replace("Value error, it", "It").removeprefix("Value error, ")
+    if name == "repos":
+        repo, *keys = [*problem["loc"][1:3]] or [""]
+        path = ".".join([f'repos."{repo}"', *map(str, keys)]) if repo else name
+        return f"{path} in {place.removeprefix('repos in ')} cannot be used. {cause}."
     is_secret = name.endswith(("_token", "_key", "_password", "_fields"))
     may_hold_login = re.search("[@?]", str(problem["input"]))
     if is_secret or may_hold_login:

@@ -22,6 +22,7 @@ from envbuilder.languages.protocols import Split
 from evaluation.grading import grade_patches
 from evaluation.runs import ungraded
 from judges.judge import Judge
+from miners.clones.opening import open_dependency
 from verifier.context import WorkerContext
 from verifier.pipeline import attempt_candidate
 from verifier.stages.running import run_stage
@@ -80,7 +81,9 @@ def attempt_in(context, candidate):
 
 def attempt(candidate, docker, judge=None):
     clone = partial(Path, candidate.clone)
-    return attempt_in(WorkerContext(docker.settings, judge or Judge(), clone, docker), candidate)
+    others = partial(open_dependency, docker.settings)
+    context = WorkerContext(docker.settings, judge or Judge(), clone, docker, others)
+    return attempt_in(context, candidate)
 
 
 def attempt_with(docker, model, candidate, **changes):

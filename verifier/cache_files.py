@@ -28,6 +28,7 @@ class _EnvironmentFile(Record):
     date: datetime
     plan: dict[str, JsonValue]
     amendments: list[EnvironmentPatch] = []
+    user_patch: EnvironmentPatch | None = None
     platform: str | None = None
     has_task: bool = False
 
@@ -46,6 +47,7 @@ def load(home: Path, attempt: Attempt) -> Attempt:
                     date=stored.date,
                     spec=spec_type.model_validate(stored.plan),
                     patches=stored.amendments,
+                    user_patch=stored.user_patch,
                     platform=stored.platform,
                     has_task=stored.has_task,
                 )
@@ -88,6 +90,7 @@ def _store_environment(folder: Path, cached: CachedEnvironment) -> None:
         date=cached.date,
         plan=cached.spec.model_dump(mode="json"),
         amendments=cached.patches,
+        user_patch=cached.user_patch,
         platform=cached.platform,
         has_task=cached.has_task,
     )

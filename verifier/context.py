@@ -13,6 +13,7 @@ from envbuilder.docker import compiler_cache, sandbox
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import discard
 from envbuilder.docker.images import ImageBuilder
+from envbuilder.docker.other_repos import OpenOtherRepo, no_other_repos
 from envbuilder.docker.recipe import Recipe
 from envbuilder.languages.protocols import Language
 from envbuilder.runner.host import StartSandbox
@@ -36,10 +37,11 @@ class WorkerContext(StageContext):
     """For work on a machine with Docker."""
 
     docker: DockerClient
+    open_other_repo: OpenOtherRepo = no_other_repos
 
     def image_builder(self, repo: str, tree: Tree, attempt_log: AttemptLog) -> ImageBuilder:
         """Return what builds the images of one commit."""
-        return ImageBuilder(self.docker, repo, tree, attempt_log)
+        return ImageBuilder(self.docker, repo, tree, attempt_log, self.open_other_repo)
 
     @contextmanager
     def sandboxes(self, repo: str, language: Language) -> Iterator[StartSandbox]:

@@ -45,6 +45,21 @@ def show(
     output.say(f"\n{(result.task or candidate).problem_statement}")
     for entry in result.logs:
         _print_log(entry, full=full)
+    if candidate.outcome == "env_failed":
+        output.say(_how_to_mend_the_environment(candidate))
+
+
+def _how_to_mend_the_environment(candidate: "Candidate") -> str:
+    from envbuilder.languages.registry import language_named
+
+    keys = ["system_packages", "packages", "variables", "script"]
+    if candidate.language:
+        keys.insert(0, language_named(candidate.language).version_setting)
+    return (
+        f'\nIf you know what the environment lacks, add a table [repos."{candidate.repo}"] to'
+        f" bugquarry.toml. Its keys are {', '.join(filter(None, keys))}, as docs/settings.md"
+        " shows. Then run `bugquarry mine --retry env_failed`."
+    )
 
 
 def _candidate_facts(candidate: "Candidate") -> dict[str, str]:
@@ -71,6 +86,7 @@ def _task_facts(task: "Task") -> dict[str, str]:
         "track": task.track,
         "image": task.image,
         "fail-to-pass": "\n".join(task.FAIL_TO_PASS),
+        "failing on both sides": "\n".join(task.failing_tests or []),
         "tests from": task.test_origin,
         "flags": ", ".join(task.flags),
         "repairs": ", ".join(task.repairs),

@@ -16,6 +16,8 @@ class CachedEnvironment(Record):
     date: datetime
     spec: EnvironmentSpec
     patches: list[EnvironmentPatch] = []
+    user_patch: EnvironmentPatch | None = None
+    """The `[repos]` table with which it was built. It serves only while that is the same."""
     platform: str | None = None
     has_task: bool = False
     """Whether its fix was verified in it, so that its layers stay on the disk."""

@@ -1,6 +1,7 @@
 """An environment: an image in which a fix's tests can run, and how it was made."""
 
 from bugquarry.records import Record
+from envbuilder.ci.services import Service
 from envbuilder.docker.images import StepFailed
 from envbuilder.docker.recipe import Recipe
 from envbuilder.languages.environment_patch import EnvironmentPatch
@@ -29,8 +30,10 @@ class Environment(Record):
     """What a model changed. The spec holds all of it but the scripts."""
     reused: bool = False
     """Whether it has the dependencies of another fix."""
+    is_alternative: bool = False
+    """Whether it has an unusual version or setting, with which this one fix's bug shows."""
     smoke_failure: BuildFailure | None = None
-    """Set if none of the project's tests passed in the smoke test."""
+    """Set if none of the project's tests passed in the smoke test, or nearly all failed alike."""
 
 
 class BuildState(Record):
@@ -41,5 +44,11 @@ class BuildState(Record):
     latest_spec: EnvironmentSpec
     """That spec with the autofixes so far. A repair starts from it."""
     autofixes_left: int
+    supplied: list[str] = []
+    """The Debian packages that were added for tests. None is tried twice."""
+    services: list[Service] = []
+    """The same for services."""
+    left_out: list[str] = []
+    """Why each submodule that the image lacks is missing."""
     last_layer: str = ""
     """The image that the latest build got as far as."""

@@ -10,7 +10,8 @@ from bugquarry.llm.loop import Conversation, Done, Stalled, Tool
 from bugquarry.llm.replies import CallContext, Model
 from bugquarry.records import LogEntry
 from bugquarry.templates import render
-from envbuilder.build.builder import AUTOFIX, EnvironmentBuilder
+from envbuilder.build.autofixer import AUTOFIX
+from envbuilder.build.builder import EnvironmentBuilder
 from envbuilder.build.cache import FailedRepair, error_key
 from envbuilder.build.environment import Environment
 from envbuilder.docker import sandbox

@@ -9,6 +9,7 @@ import yaml
 
 from bugquarry.config_files import Table, strings, table
 from bugquarry.git import Tree
+from envbuilder.ci.services import Service, read_services
 from envbuilder.ci.shell import ShellCommand, ShellReader
 
 PLACEHOLDER_KEY = "sk-placeholder"
@@ -16,6 +17,9 @@ _MAX_YAML_CHARACTERS = 300_000
 _MAX_VALUE_CHARACTERS = 500
 _GITHUB_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _OTHER_CONFIGS = (".gitlab-ci.yml", ".travis.yml")
+_COMPOSE_FILE = re.compile(r"(?:[^/]+/){0,2}(?:docker-)?compose[\w.-]*\.ya?ml")
+_MAX_COMPOSE_FILES = 10
+_SERVICE_PORT = re.compile(r"job\.services\.[\w-]+\.ports\[['\"]?(\d+)['\"]?\]")
 _OTHER_SCRIPT_KEYS = ("before_install", "install", "before_script", "script")
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
 _PUBLISHED_ACTION = re.compile(r"[\w-]+/([\w-]+)@")
@@ -40,6 +44,7 @@ class CiJob:
     variables: dict[str, str] = field(default_factory=dict)
     inputs: dict[str, list[str]] = field(default_factory=dict)
     """Every value given to an action's input, such as `python-version`."""
+    services: list[Service] = field(default_factory=list)
 
     def system_packages(self) -> list[str]:
         """Return the Debian packages that the job installs."""
@@ -84,8 +89,24 @@ def read_ci(
     jobs = [*_github_jobs(tree, command_actions), *_other_jobs(tree)]
     testing = [job for job in jobs if _runs(job, runs_tests)]
     best = max(testing, key=lambda job: _likeness_to_unit_tests(job, folder), default=CiJob())
-    best.variables = _usable_variables(best.variables, reserved_variables)
-    return best
+    return _finished(best, reserved_variables)
+
+
+def jobs_with_services(tree: Tree) -> list[CiJob]:
+    """Return each job that has a database, and then one for each Compose file that has."""
+    jobs = [*_github_jobs(tree, ()), *_other_jobs(tree)]
+    compose_files = sorted(filter(_COMPOSE_FILE.fullmatch, tree.paths), key=len)
+    for path in sorted(compose_files[:_MAX_COMPOSE_FILES], key=lambda path: "test" not in path):
+        services = read_services(_read_yaml(tree, path).get("services"), by_name=True)
+        jobs.append(CiJob(path, services=services))
+    return [_finished(job, None) for job in jobs if job.services]
+
+
+def _finished(job: CiJob, reserved_variables: re.Pattern[str] | None) -> CiJob:
+    job.variables = usable_variables(job.variables, reserved_variables)
+    commands = "\n".join(" ".join(command.words) for command in job.commands)
+    job.services = [service.with_names_in(job.variables, commands) for service in job.services]
+    return job
 
 
 def _runs(job: CiJob, pattern: re.Pattern[str]) -> bool:
@@ -99,9 +120,7 @@ def _likeness_to_unit_tests(job: CiJob, folder: str) -> tuple[bool, ...]:
     return not _NOT_UNIT_TESTS.search(title), names_the_folder, "unit" in title, "test" in title
 
 
-def _usable_variables(
-    variables: dict[str, str], reserved: re.Pattern[str] | None
-) -> dict[str, str]:
+def usable_variables(variables: dict[str, str], reserved: re.Pattern[str] | None) -> dict[str, str]:
     """Return the literal values, and a placeholder for keys that clients need in order to start."""
     usable = {}
     for name, value in variables.items():
@@ -146,7 +165,22 @@ def _github_job(
         reader.read(context.fill(script), context.fill(fields.get("working-directory", "")))
     machines = " ".join(_one_or_more_strings(job.get("runs-on")))
     variables = context.variables | reader.variables
-    return CiJob(f"{title} {machines}", reader.commands, variables, inputs)
+    services = _github_services(job, context)
+    return CiJob(f"{title} {machines}", reader.commands, variables, inputs, services)
+
+
+def _github_services(job: Table, context: "_ExpressionContext") -> list[Service]:
+    """A job in a container reaches its services by name, and any other on localhost."""
+    in_container = "container" in job
+    declared: Table = {}
+    for name, entry in table(job, "services").items():
+        variables = _string_fields(table(entry).get("env"))
+        declared[name] = {
+            "image": context.fill(_string_fields(entry).get("image", "")).replace("$UNKNOWN", name),
+            "env": {key: context.fill(value) for key, value in variables.items()},
+            "ports": [] if in_container else table(entry).get("ports"),
+        }
+    return read_services(declared, by_name=in_container)
 
 
 class _ExpressionContext:
@@ -174,6 +208,9 @@ class _ExpressionContext:
         return self._values.get(expression[1], []) if expression else [text]
 
     def _first_value(self, expression: re.Match[str]) -> str:
+        port = _SERVICE_PORT.fullmatch(expression[1])
+        if port:
+            return port[1]
         values = self._values.get(expression[1])
         return values[0] if values else "$UNKNOWN"
 
@@ -204,7 +241,9 @@ def _other_jobs(tree: Tree) -> Iterator[CiJob]:
                 reader.read("\n".join(_one_or_more_strings(job.get(key) or config.get(key))))
             variables = _string_fields(config.get("variables"))
             variables |= _string_fields(job.get("variables"))
-            yield CiJob(name, reader.commands, variables | reader.variables, inputs)
+            declared = job.get("services") or config.get("services")
+            services = read_services(declared, by_name="gitlab" in path)
+            yield CiJob(name, reader.commands, variables | reader.variables, inputs, services)
 
 
 def _read_yaml(tree: Tree, path: str) -> Table:

@@ -7,23 +7,31 @@ from tempfile import TemporaryDirectory
 from bugquarry.errors import TransientError
 from bugquarry.git import GitError, Tree, git, init_bare, split_paths
 from bugquarry.templates import render
-from envbuilder.docker.recipe import CHECKOUT_FOLDER, TESTBED
+from envbuilder.docker.recipe import CHECKOUT_FOLDER, REPOS_FOLDER, TESTBED
 from envbuilder.docker.sandbox import SCRATCH, Sandbox
 
 IGNORE_INSTALLED_FILES = (
     "git ls-files -z --others --directory | tr '\\0' '\\n'"
     " | sed 's,[[*?\\\\ ],\\\\&,g; s,^,/,' >>.git/info/exclude\n"
+    f"if [ -d {REPOS_FOLDER} ]; then git ls-files -sz | grep -z ^160000 | cut -zf2-"
+    " | tar -cf .git/submodules.tar --null --verbatim-files-from -T -; fi\n"
 )
 """A script that makes git ignore the files that an install has made in the checkout.
 
-They then survive a harness's `git clean`, and are not taken for part of a patch.
+They then survive a harness's `git clean`, and are not taken for part of a patch. Git does not
+look inside a submodule, so the script keeps a copy from which the runner can restore those.
 """
 
 
 def checkout_script(commit: str) -> str:
     """Return the script that turns what `send_checkout` sent into a repository in /testbed."""
     return render(
-        "envbuilder.docker", "checkout.sh.j2", commit=commit, sent=CHECKOUT_FOLDER, testbed=TESTBED
+        "envbuilder.docker",
+        "checkout.sh.j2",
+        commit=commit,
+        sent=CHECKOUT_FOLDER,
+        repos=REPOS_FOLDER,
+        testbed=TESTBED,
     )
 
 

@@ -16,6 +16,7 @@ from envbuilder.docker.client import DockerClient
 from envbuilder.docker.gc import discard_volume
 from envbuilder.docker.install_steps import InstallStep, error_summary, run_step
 from envbuilder.docker.network import mirrors
+from envbuilder.docker.other_repos import OpenOtherRepo, no_other_repos, send_commits
 from envbuilder.docker.recipe import DEPENDENCIES_LAYER, TESTBED, Layer, Recipe
 
 
@@ -37,9 +38,15 @@ class ImageBuilder:
     """Builds images for one commit of one repository, or with no `tree`, images of tools."""
 
     def __init__(
-        self, docker: DockerClient, repo: str, tree: Tree | None, attempt_log: AttemptLog
+        self,
+        docker: DockerClient,
+        repo: str,
+        tree: Tree | None,
+        attempt_log: AttemptLog,
+        open_other_repo: OpenOtherRepo = no_other_repos,
     ) -> None:
         self.docker = docker
+        self.open_other_repo = open_other_repo
         self.tree = tree
         self.attempt_log = attempt_log
         self.cache = docker.volume_name(repo)
@@ -112,6 +119,7 @@ class ImageBuilder:
             layers.note_files(box, filled)
             if layer.needs_checkout and self.tree:
                 send_checkout(box, self.tree)
+            send_commits(box, layer.other_commits, self.open_other_repo)
             yield box
 
     def _cache_for(self, layer: Layer) -> str | None:

@@ -7,6 +7,7 @@ enough to build an image again, in our sandbox or with `docker build`.
 import hashlib
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from bugquarry.errors import InputError
 from bugquarry.records import Record
@@ -14,6 +15,7 @@ from envbuilder.docker.run_instructions import as_one_argument, script_in, withi
 
 TESTBED = "/testbed"
 CHECKOUT_FOLDER = "/run/bugquarry/checkout"
+REPOS_FOLDER = "/run/bugquarry/repos"
 USUAL_PLATFORM = "linux/amd64"
 """The platform that is assumed for version 0.1.0, which recorded none and ran on no other."""
 DEPENDENCIES_LAYER = "dependencies"
@@ -23,8 +25,21 @@ TASK_LAYER = "task"
 _STORED_TOOL_LAYERS = ("base", "python", "cargo", "rust")
 """The names that stored recipes give their layers of tools."""
 _COPY_CHECKOUT = f"COPY checkout {CHECKOUT_FOLDER}"
+_COPY_OTHER = re.compile(r"COPY repos/([\w-]+/(?!\.+/)[\w.-]+)/([0-9a-f]{40,64})\.pack .*")
 _HEAD = re.compile(r"ARG BASE=(.*)\nFROM (?:--platform=([a-z0-9]+/[a-z0-9]+) )?\$BASE")
 _HEADING = re.compile(r"# Layer (\w+)(?:, which writes to (.+))?")
+
+
+class OtherCommit(NamedTuple):
+    """A commit of another repository, which `clone_url` gives as it does the project."""
+
+    repo: str
+    commit: str
+
+    @property
+    def pack(self) -> str:
+        """The path of its objects in a build's context."""
+        return f"repos/{self.repo}/{self.commit}.pack"
 
 
 class Layer(Record):
@@ -38,6 +53,8 @@ class Layer(Record):
     """Environment variables for the script, which the image keeps."""
     needs_checkout: bool = False
     """Whether the script is handed the base commit, in `CHECKOUT_FOLDER`."""
+    other_commits: tuple[OtherCommit, ...] = ()
+    """The script is handed these too, in `REPOS_FOLDER`."""
 
     @property
     def holds_tools(self) -> bool:
@@ -104,6 +121,7 @@ def render(recipe: Recipe) -> str:
         lines += [f"ENV {name}={_quote(value)}" for name, value in layer.variables.items()]
         if layer.needs_checkout:
             lines.append(_COPY_CHECKOUT)
+        lines += [f"COPY {each.pack} /run/bugquarry/{each.pack}" for each in layer.other_commits]
         lines += run_instructions(layer.script)
     return "\n".join([*lines, "", f"WORKDIR {TESTBED}", ""])
 
@@ -137,11 +155,13 @@ def _parse_layer(block: str) -> Layer:
         if line.startswith("ENV "):
             name, quoted = line.removeprefix("ENV ").split("=", 1)
             variables[name] = _unquote(quoted)
+    copies = filter(None, map(_COPY_OTHER.fullmatch, instructions))
     return Layer(
         name=heading[1],
         folders=tuple((heading[2] or "").split()),
         variables=variables,
         needs_checkout=_COPY_CHECKOUT in instructions,
+        other_commits=tuple(OtherCommit(copy[1], copy[2]) for copy in copies),
         script=script_in(command),
     )
 

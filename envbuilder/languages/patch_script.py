@@ -1,4 +1,4 @@
-"""The script with which an image's last layer applies a model's environment patches."""
+"""The script with which an image's last layer applies a model's or a user's environment patches."""
 
 from bugquarry.templates import render
 from envbuilder.docker.recipe import TESTBED

@@ -89,6 +89,8 @@ class InstallsProjects(Protocol[Spec]):
     """How a language's projects are installed."""
 
     spec_type: type[Spec]
+    version_setting: str = ""
+    """The key of a `[repos]` table that gives the language's version."""
 
     @abstractmethod
     def make_spec(self, split: Split, platform: str) -> Spec:
@@ -126,8 +128,15 @@ class InstallsProjects(Protocol[Spec]):
         """Return a spec that avoids the failure in `log`, and a sentence on what was changed."""
         return None
 
+    def alternatives(self, spec: Spec, split: Split, *, skipped: bool) -> list[tuple[Spec, str]]:
+        """Return specs in which a bug may show that does not in this one, each with a sentence.
+
+        `skipped` says that some of the fix's own tests were skipped here.
+        """
+        return []
+
     def apply_patch(self, spec: Spec, environment_patch: EnvironmentPatch) -> Spec:
-        """Return the spec with a model's changes, or raise a `ValueError` that says why not.
+        """Return the spec with a patch's changes, or raise a `ValueError` that says why not.
 
         The patch's script is no part of a spec: it reaches the image through `layers`.
         """
@@ -151,6 +160,8 @@ class RunsTests(Protocol):
     test_path_hints: tuple[str, ...] = ()
     """Regular expressions for the paths that `is_test` may accept although they hold none of the
     words test, fixture and snap. Triage relies on this, so as not to ask about every path."""
+    test_settings: tuple[str, ...] = ()
+    """The files and folders that `has_unusual_tests` reads."""
 
     @abstractmethod
     def is_test(self, path: str, tree: Tree) -> bool:
@@ -163,6 +174,14 @@ class RunsTests(Protocol):
     @abstractmethod
     def smoke_tests(self, split: Split, settings: Settings) -> list[TestSpec]:
         """Return small test specs, best first. One passing test shows that an environment works."""
+
+    def has_unusual_tests(self, tree: Tree) -> bool:
+        """Return whether a project's settings put tests where the attributes above allow none."""
+        return False
+
+    def changes_only_prose(self, change: Change, path: str) -> bool:
+        """Return whether a change to a file that holds tests, such as a README, touches none."""
+        return False
 
     def divide(self, change: Change, path: str) -> Halves | None:
         """Separate the changes to a source file's inline tests from those to its code.

@@ -7,12 +7,17 @@ from typing import Literal
 from pydantic import AliasChoices, Field
 
 from bugquarry.records import FailureKind, Record
+from bugquarry.text import shorten
 
 _NO_MODEL_API = re.compile(
     r"API(Connection|Timeout)Error|litellm\.\S*Error.*(Connection error|name resolution)"
     r"|api\.(openai|anthropic)\.com|generativelanguage\.googleapis\.com"
     r"|(OPENAI|ANTHROPIC|GEMINI)_(BASE_URL|API_BASE|ENDPOINT)|authentication method"
     r"|MODEL_PROVIDER_|fixture 'model_provider' not found"
+)
+_UNKNOWN_HOST = re.compile(
+    r"(?i)gaierror|name resolution|name or service not known|failed to lookup address"
+    r"|could not resolve|cannot resolve|NameResolutionError"
 )
 
 
@@ -26,6 +31,27 @@ class TestResult(Record):
     seconds: float = 0
     read: str | None = None
     """A watched file that its test file has read."""
+
+    @property
+    def cause(self) -> str:
+        """The line of its message that says most: the last exception, or else the last line."""
+        lines = self.message.strip().splitlines() or ["no message"]
+        cause = lines[-1]
+        for at, line in enumerate(lines):
+            if line.startswith("E ") and not lines[at - 1].startswith("E "):
+                cause = line
+        return shorten(" ".join(cause.removeprefix("E ").split()), 200)
+
+    @property
+    def needs_a_host(self) -> bool:
+        """Whether it could not look up a host's name."""
+        return bool(_UNKNOWN_HOST.search(self.message))
+
+    @property
+    def needs_the_network(self) -> bool:
+        """Whether it could not reach another machine, such as a model's API."""
+        is_unreachable = "Network is unreachable" in self.message
+        return self.needs_a_host or is_unreachable or bool(_NO_MODEL_API.search(self.message))
 
 
 class TestReport(Record):

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, Field
 from bugquarry.records import Record
 from bugquarry.settings import Settings
 from envbuilder.runner.in_image.budget import TESTS_PER_BUDGET_UNIT
-from envbuilder.runner.in_image.runner import encode_id
+from envbuilder.runner.in_image.ids import encode_id
 
 SMOKE_TESTS = 20
 """How many tests a smoke test of a new environment runs."""
@@ -26,6 +26,8 @@ class Suite(Record):
     files: list[str]
     served: bool = False
     """Whether their model clients are sent to the mock model server."""
+    command: list[str] = []
+    """The project's own test command, for a driver that runs the tests inside one."""
 
 
 class TestSpec(Record):
@@ -76,6 +78,8 @@ class TestSpec(Record):
     """Synthesized test files, which a driver keeps clear of the project's fixtures and options."""
     watched: list[str] = []
     """Source files. A driver that can do so reports the tests that read one of them."""
+    hosts: list[str] | None = None
+    """Names of hosts that tests can look up, but not reach. With a list, so is the container's."""
 
     def serving(self, names: Collection[str]) -> "TestSpec":
         """Return the spec with the mock model server turned on for the files of these names."""

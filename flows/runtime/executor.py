@@ -11,6 +11,7 @@ from envbuilder.docker.containers import remove_unstarted
 from flows.runtime.limits import limited_judge
 from judges.judge import Judge
 from miners.clones.finding import clone_for
+from miners.clones.opening import open_dependency
 from verifier.context import WorkerContext
 
 Item = Candidate | Task
@@ -47,5 +48,6 @@ class LocalExecutor:
 
     def run(self, item: Item, work: Callable[[WorkerContext], T]) -> T:
         clone = partial(clone_for, item, self.settings)
+        others = partial(open_dependency, self.settings)
         with self.docker.translating_errors():
-            return work(WorkerContext(self.settings, self.judge, clone, self.docker))
+            return work(WorkerContext(self.settings, self.judge, clone, self.docker, others))

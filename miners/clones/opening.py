@@ -96,6 +96,20 @@ def open_repo(repo: str, settings: Settings, commits: Iterable[str] = ()) -> Clo
     return Clone(repo, _mirror(address, repo, settings, list(commits)))
 
 
+def open_dependency(settings: Settings, repo: str, commit: str | None) -> Path:
+    """Return a clone of a repository that a mined project names, with this commit if it has it.
+
+    Its files go into an image, and the project could name a private one. So it is fetched without
+    the user's token, into a clone of its own.
+    """
+    address = _address(repo, settings)
+    path = _local_path(address)
+    if path:
+        _check_repository(path)
+        return path
+    return _mirror(address, f"public-{repo}", settings, [commit] if commit else [], public=True)
+
+
 def fetch_pull(clone: Clone, number: int, settings: Settings) -> None:
     """Add a pull request's own commits, if the clone is ours and its source has them."""
     address = _address(clone.repo, settings)
@@ -220,9 +234,16 @@ def _local_name(folder: str) -> str:
     return f"local/{name or 'repository'}"
 
 
-def _mirror(url: str, repo: str, settings: Settings, commits: list[str] | None = None) -> Path:
+def _mirror(
+    url: str,
+    repo: str,
+    settings: Settings,
+    commits: list[str] | None = None,
+    *,
+    public: bool = False,
+) -> Path:
     """Fetch into a bare clone under the home. The URL may hold a password, so it is not saved."""
-    remote = Remote(url, settings)
+    remote = Remote(url, settings, public=public)
     url_hash = hashlib.sha256(os.fsencode(_without_secrets(url))).hexdigest()[:8]
     path = settings.home / "clones" / f"{repo.replace('/', '__')}-{url_hash}.git"
     LastUsed(settings.home).use(path)

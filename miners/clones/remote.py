@@ -5,6 +5,7 @@ follows no redirect, and the next address is tried here, with the login only on 
 """
 
 import base64
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,6 +27,12 @@ _HIDING_HELPER = f"!f() {{ git remote-http {_REMOTE}; }}; f"
 """git passes the URL to its HTTP helper as an argument. Given a name, the helper looks it up."""
 _TRACE = {"GIT_TRACE_CURL": "1", "GIT_TRACE_CURL_NO_DATA": "1"}
 """With these, git prints the headers of each response."""
+_WITHOUT_THE_USERS_LOGINS = {
+    **dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "NETRC"), os.devnull),
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ASKPASS": "",
+}
+"""A login may stand in `.netrc`, or anywhere in git's settings, so git gets to see neither."""
 _TRACE_LINE = re.compile(rb"(?m)^.*(?:[<=>]{2} (?:Send|Recv) header|== Info:).*\n")
 _THROTTLING = re.compile(
     r"(?im)^(?:.*x-github-edge-message:|remote:|fatal: remote error:)"
@@ -79,7 +86,9 @@ class _TracedRun(NamedTuple):
 class Remote:
     """A repository at a URL. It remembers a redirect, and a login that was refused."""
 
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, url: str, settings: Settings, *, public: bool = False) -> None:
+        """With `public`, no login is sent but one in the URL itself."""
+        self._variables = _WITHOUT_THE_USERS_LOGINS if public else {}
         self.shown = str(GitUrl(url))
         self._url, userinfo = split_login(url)
         self._user = userinfo.partition(":")[0]
@@ -92,7 +101,7 @@ class Remote:
         elif userinfo:
             pair = userinfo if ":" in userinfo else f"{userinfo}:"
             self._login = _Login(_origin(self._url), unquote_to_bytes(pair))
-        elif settings.github_token:
+        elif settings.github_token and not public:
             pair = f"x-access-token:{settings.github_token.get_secret_value()}"
             self._login = _Login(self._github, pair.encode(), is_github_token=True)
         self._first_origin = _origin(self._url)
@@ -137,7 +146,9 @@ class Remote:
     def _target(self, folder: Path) -> str:
         """Return the address that git will use, which the user's `insteadOf` may have changed."""
         config = {f"remote.{_REMOTE}.url": self._url}
-        asked = run_git(folder, "ls-remote", "--get-url", _REMOTE, config=config)
+        asked = run_git(
+            folder, "ls-remote", "--get-url", _REMOTE, config=config, variables=self._variables
+        )
         return decode(asked.stdout).strip()
 
     def _run_traced(
@@ -149,7 +160,7 @@ class Remote:
         login: _Login | None,
     ) -> _TracedRun:
         name = _REMOTE
-        variables = dict(_TRACE)
+        variables = _TRACE | self._variables
         config = {f"remote.{_REMOTE}.url": self._url}
         # Any HTTP address may have a token in its path, except GitHub's own.
         if _is_http(target) and (_origin(target) != self._github or GitUrl(target).holds_secret):

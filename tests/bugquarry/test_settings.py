@@ -33,6 +33,13 @@ def test_flags_beat_variables_which_beat_the_file(monkeypatch):
         ("[request_fields]\nn = 2", "must not hold n,"),
         ('[request_fields]\nreasoning = "low"', "must hold a table in reasoning"),
         ("[request_fields]\nday = 2026-01-01", "request_fields in bugquarry.toml cannot be used"),
+        ('[repos."a/b"]\npython = 3.10', r'repos."a/b".python in bugquarry.toml .* in quotes'),
+        ('[repos."a/b"]\npyhton = "3.10"', "has pyhton, which is none of python, "),
+        ('[repos."a/b"]\nsystem_packages = ["a; b"]', "one Debian package in each entry"),
+        ('[repos."a/b".variables]\nPATH = "/"', "PATH is not yours to set"),
+        ('[repos.b]\npython = "3.10"', r"has a table for b, where \[repos"),
+        ('[repos]\npython = "3.10"', "must be a table"),
+        ('[repos."a/b"]\n[repos."A/B"]', "two tables for A/B"),
     ],
 )
 def test_a_wrong_setting_is_named(text, message):

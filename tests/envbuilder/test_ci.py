@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from envbuilder.ci.configs import PLACEHOLDER_KEY, read_ci
 from envbuilder.ci.shell import split_commands
-from envbuilder.languages.python.installs import RUNS_TESTS, read_installs
+from envbuilder.languages.python.ci_job import RUNS_TESTS
+from envbuilder.languages.python.installs import read_installs
 
 WORKFLOW = """
 env:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from bugquarry.errors import InputError
 from envbuilder.docker.recipe import Layer, Recipe, parse, render
 from envbuilder.languages.environment_patch import EnvironmentPatch
-from envbuilder.runner.in_image.runner import encode_id
+from envbuilder.runner.in_image.ids import encode_id
 
 LAYERS = st.builds(
     Layer,

@@ -55,6 +55,14 @@ def script_installs(monkeypatch):
         name = rest.split()[0]
         return spec.but(packages=[*spec.packages, name]), f"Added {name}."
 
+    def apply_patch(spec, patch):
+        new = [name for name in patch.packages if name not in spec.packages]
+        return spec.but(packages=spec.packages + new)
+
+    def alternatives(spec, split, skipped):
+        others = split.change.fix.read("alternatives.txt").split()
+        return [(spec.but(packages=[name]), f"Tried {name}.") for name in others]
+
     python = type(language_named("python"))
     monkeypatch.setattr(python, "spec_type", PackageList)
     for name, function in {
@@ -64,7 +72,8 @@ def script_installs(monkeypatch):
         "could_differ": lambda own, reused, imported, resolve_own: True,
         "layers": layers,
         "autofix": autofix,
-        "apply_patch": lambda spec, patch: spec.but(packages=spec.packages + patch.packages),
+        "alternatives": alternatives,
+        "apply_patch": apply_patch,
     }.items():
         monkeypatch.setattr(python, name, staticmethod(function))
 
@@ -122,6 +131,7 @@ class _Context(WorkerContext):
 
 class _ImageBuilder:
     reached = ""
+    open_other_repo = None
 
     def __init__(self, docker, attempt_log):
         self.docker = docker

@@ -298,3 +298,37 @@ def test_a_fault_of_ours_is_raised_and_a_bug_ends_the_candidate(kit, scripted):
     result = attempt(scripted, candidate)
     assert result.candidate.outcome == "error" and "KeyError" in result.logs[-1].text
     assert len(scripted.builds) == 1, "the next try takes up the image"
+
+
+def test_the_users_table_is_in_every_environment_and_outdates_the_cached_ones(kit, scripted):
+    first = kit.fix()
+    attempt(scripted, first)
+    repos = {first.repo.upper(): {"packages": "rare"}}
+    second = kit.fix()
+    assert attempt(scripted, second, repos=repos).task.environment_setup_commit == second.fix_commit
+    assert (
+        attempt(scripted, kit.fix(), repos=repos).task.environment_setup_commit == second.fix_commit
+    )
+    attempt(scripted, kit.fix(), repos={first.repo: {"toolchain": "1.70", "packages": "serde"}})
+    assert scripted.builds == [["core"], ["core", "rare"], ["core", "rare"], ["core"]]
+
+
+def test_a_bug_is_sought_in_other_environments_which_no_later_fix_reuses(kit, scripted):
+    kit.repository.commit("Add CI", {"alternatives.txt": "older oldest newest"})
+    usual = scripted.new_test
+    scripted.new_test = lambda packages, fixed: usual(packages, fixed or packages != ["oldest"])
+    assert attempt(scripted, kit.fix()).task
+    scripted.new_test = usual
+    assert attempt(scripted, kit.fix()).task
+    assert scripted.builds == [["core"], ["older"], ["oldest"], ["core"]]
+
+
+@pytest.mark.parametrize("with_test", [True, False])
+def test_where_nearly_every_test_lacks_one_thing_the_environment_is_blamed(
+    kit, scripted, with_test
+):
+    kit.repository.commit("Add tests", {f"test_new_{n}.py": "def test_it(): ..." for n in range(7)})
+    scripted.new_test = lambda packages, fixed: lacking("rare")
+    candidate = attempt(scripted, kit.fix(with_test=with_test)).candidate
+    assert (candidate.outcome, candidate.env_built) == ("env_failed", False)
+    assert "nearly every test fails before the fix, with No module named rare" in candidate.reason

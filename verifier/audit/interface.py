@@ -17,6 +17,8 @@ _ERROR_LINE = re.compile(
     r"(?m)^.*(?:(?:Import|ModuleNotFound|Attribute|Name|Type|Key|Value)Error|error\[E\d+\]).*"
 )
 _QUOTED = re.compile(r"['`]([\w.:]+)['`]")
+_CONDITION = re.compile(r"#!?\[cfg\((.*)\)\]")
+_OPTION = re.compile(r'feature *= *"([\w-]+)"|\w+(?![\w ]*[=(])')
 _WRONG_CALL = r"\b{name}\(\) (takes|missing|got)|(?s:E0(061|308)\].*\b{name}\b)"
 
 
@@ -65,6 +67,7 @@ def name_details(
         if key in new:
             copies = [string for string in strings if string.text == key]
             details.append(_detail(f'"{key}"', key, respelling(key, copies, proved)))
+    details += [_detail(shown, "", {}) for shown in _new_switches(proved, tests)]
     return list({detail.interface: detail for detail in details}.values())
 
 
@@ -78,6 +81,16 @@ def _unstated_keys(proved: ProvedTask, tests: GradedCode, strings: list[NewStrin
     in_tests = {*tests.strings, *(text.removeprefix("--") for text in tests.strings)}
     keys = [each.text for each in strings if each.text in in_tests and each.is_key]
     return [key for key in dict.fromkeys(keys) if not mentions(proved.statement, key)]
+
+
+def _new_switches(proved: ProvedTask, tests: GradedCode) -> list[str]:
+    """Return the `cfg` options that the fix brings, and without which a test is not compiled."""
+    conditions = " ".join(_CONDITION.findall(tests.text))
+    options = {found[1] or found[0]: found[0] for found in _OPTION.finditer(conditions)}
+    brought = [name for name in options if mentions(proved.task.patch, name)]
+    unstated = [name for name in brought if not mentions(proved.statement, name)]
+    new = _absent_from(proved.fix.split.change.base, unstated) - {"all", "any", "not", "test"}
+    return [f"cfg({options[name]})" for name in sorted(new)]
 
 
 def _renaming(name: str, proved: ProvedTask) -> dict[str, str]:

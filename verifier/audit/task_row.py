@@ -34,6 +34,7 @@ def task_row(
         eval_script=eval_script(validation.graded_spec, fix.language.driver),
         dockerfile=recipe.render(environment.recipe),
         platform=environment.recipe.platform,
+        failing_tests=list(proof.failing),
         failure_kind=proof.failure_kind,
         track=labels.track,
         judged_by=labels.judged_by,

@@ -100,9 +100,19 @@ def uses_docker(work: Callable[[Attempt, Fix, EnvironmentBuilder, Judge], Attemp
             finally:
                 images_used = builder.task_images | {inherited}
                 context.discard_images([image for image in images_used - {needed} if image])
+        attempt = _naming_what_is_left_out(attempt, builder.state.left_out)
         return attempt.but(cache=builder.cache, build_state=builder.state)
 
     return stage
+
+
+def _naming_what_is_left_out(attempt: Attempt, left_out: list[str]) -> Attempt:
+    """A missing submodule may be the true cause of a failed build, or of tests that fail."""
+    candidate = attempt.candidate
+    has_failed = candidate.outcome in (Outcome.ENV_FAILED, Outcome.NO_FAIL_TO_PASS)
+    if has_failed and left_out and left_out[0] not in candidate.reason:
+        return attempt.ended(candidate.outcome, f"{candidate.reason}; {left_out[0]}")
+    return attempt
 
 
 def _image_needed_later(attempt: Attempt) -> str | None:

@@ -3,6 +3,7 @@
 Where the tests show that the environment lacks something, rules rebuild it here.
 """
 
+from bugquarry.records import Outcome
 from envbuilder.build.builder import EnvironmentBuilder
 from envbuilder.build.environment import BuildFailure
 from envbuilder.docker.images import StepFailed
@@ -22,6 +23,11 @@ def verify(attempt: Attempt, fix: Fix, builder: EnvironmentBuilder, judge: Judge
     except StepFailed as error:
         return after_failure(attempt, None, BuildFailure.of(error))
     attempt = after_validation(attempt, environment, validation)
+    if attempt.candidate.outcome == Outcome.NO_FAIL_TO_PASS and validation.first_run.failure_log:
+        # Its own tests fail. The fix is to blame only if the project's other tests work here.
+        common_failure = builder.find_common_failure(environment)
+        if common_failure:
+            return after_failure(attempt, environment, common_failure)
     if not attempt.build_failure:
         builder.add_to_cache(environment, has_task=attempt.is_verified)
     return attempt

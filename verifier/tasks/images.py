@@ -1,6 +1,7 @@
 """Making a released task's image again, for the platform of the engine at hand."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from bugquarry.records import Candidate, Task
 from envbuilder.docker import recipe, registry
 from envbuilder.docker.client import DockerClient
 from envbuilder.docker.images import ImageBuilder, take_native
+from miners.clones.opening import open_dependency
 
 
 class TaskImage(NamedTuple):
@@ -116,7 +118,8 @@ def restore_image(
         return wanted.tag(name)
     base = Tree(clone(), fix.base_commit)
     check_commit(base)
-    return ImageBuilder(docker, fix.repo, base, AttemptLog(name)).build(wanted, name)
+    others = partial(open_dependency, docker.settings)
+    return ImageBuilder(docker, fix.repo, base, AttemptLog(name), others).build(wanted, name)
 
 
 def check_commit(tree: Tree) -> None:

@@ -1,6 +1,7 @@
 """Checking whether a released task still holds: it fails before its fix, and passes after it."""
 
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from envbuilder.runner.host import TestRunner
 from envbuilder.runner.report import TestReport, function_of
 from envbuilder.runner.script import eval_script, spec_in
 from envbuilder.runner.spec import TestSpec
+from miners.clones.opening import open_dependency
 from verifier.tasks.images import check_commit, recipe_for
 from verifier.validation.first_run import first_run
 from verifier.validation.validate import validate
@@ -53,7 +55,9 @@ def check_rebuilt(
     reused = _count_shared_layers(released)
     salted = [layer.but(script=salt + layer.script) for layer in released.layers[reused:]]
     fresh = released.but(layers=released.layers[:reused]).adding(*salted)
-    builder = ImageBuilder(docker, salt, base, attempt_log)
+    builder = ImageBuilder(
+        docker, salt, base, attempt_log, partial(open_dependency, docker.settings)
+    )
     try:
         return check_in_image(docker, task, builder.build(fresh), attempt_log)
     except StepFailed as error:

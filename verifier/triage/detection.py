@@ -17,7 +17,10 @@ def is_test_file(path: str, change: Change) -> bool:
     """
     tree = change.fix if path in change.fix else change.base
     judges = _owners_of([path]) or _owners_of(change.paths) or languages()
-    return any(language.is_test(path, tree) for language in judges)
+    return any(
+        language.is_test(path, tree) and not language.changes_only_prose(change, path)
+        for language in judges
+    )
 
 
 def language_of(split: Split, code: list[str]) -> Language | None:

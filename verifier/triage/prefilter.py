@@ -13,7 +13,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from bugquarry.git import GitError, git
+from bugquarry.git import GitError, Tree, git
 from bugquarry.records import Candidate, Outcome
 from bugquarry.settings import Settings
 from envbuilder.languages.protocols import Language, WritesTests
@@ -61,10 +61,11 @@ def _rejections(clone: Path, batch: list[Candidate], settings: Settings) -> Iter
     possible_test = possible_test_paths()
     deciding = [language for language in languages() if _paths_show_tests(language, settings)]
     untested: defaultdict[Language, list[_Untested]] = defaultdict(list)
+    unusual = _with_unusual_tests(clone, batch)
     for candidate, paths in zip(batch, _changed_paths(clone, batch), strict=True):
         try:
             check_file_count(paths, settings)
-            if any(possible_test.search(path) for path in paths):
+            if candidate.fix_commit in unusual or any(map(possible_test.search, paths)):
                 continue
             code = code_among(paths, with_tests=False)
         except Rejected as rejected:
@@ -76,6 +77,27 @@ def _rejections(clone: Path, batch: list[Candidate], settings: Settings) -> Iter
                 break
     for language, group in untested.items():
         yield from _needing_a_test(clone, group, language, settings)
+
+
+def _with_unusual_tests(clone: Path, batch: list[Candidate]) -> set[str]:
+    """Return the fixes at which the project's settings allow tests in any file.
+
+    Few commits change those settings, so one is read for all that have the same ones.
+    """
+    paths = [path for language in languages() for path in language.test_settings]
+    names = "".join(f"{each.fix_commit}:{path}\n" for each in batch for path in paths)
+    replies = git(clone, "cat-file", "--batch-check=%(objectname)", stdin=names.encode())
+    lines = iter(replies.splitlines())
+    by_settings: defaultdict[tuple[bytes, ...], list[str]] = defaultdict(list)
+    for candidate in batch:
+        key = tuple(line.rpartition(b" ")[2] for line in islice(lines, len(paths)))
+        by_settings[key].append(candidate.fix_commit)
+    unusual = set()
+    for commits in by_settings.values():
+        tree = Tree(clone, commits[0])
+        if any(language.has_unusual_tests(tree) for language in languages()):
+            unusual.update(commits)
+    return unusual
 
 
 def _paths_show_tests(language: Language, settings: Settings) -> bool:

@@ -167,5 +167,5 @@ def _test_spec(
     return selected.but(
         test_patch=test_patch,
         inline_tests={path: halves.inline_tests for path, halves in split.halves.items()},
-        hidden=hidden_test_paths(split, language),
+        hidden=hidden_test_paths(split, language, selected.hidden),
     )

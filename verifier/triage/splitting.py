@@ -1,6 +1,6 @@
 """Splitting a change into `patch` and `test_patch`, also where one file holds some of each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from bugquarry.edits import Edit
@@ -26,10 +26,11 @@ def split_inline_tests(by_file: Split, language: Language) -> Split:
     return Split(change, source_paths, [*by_file.test_paths, *halves], halves)
 
 
-def hidden_test_paths(split: Split, language: Language) -> list[str]:
+def hidden_test_paths(split: Split, language: Language, known: Sequence[str] = ()) -> list[str]:
     """Return the folders that hold only tests, and the test files outside them.
 
     Grading undoes whatever a patch does to these, so none of them holds a part of the fix.
+    `known` are test files whose paths may not show it.
     """
     tree = split.change.fix
     possible_test = possible_test_paths()
@@ -46,7 +47,7 @@ def hidden_test_paths(split: Split, language: Language) -> list[str]:
         inside = [path for path in tree.paths if path.startswith(f"{folder}/")]
         return all(language.is_test(path, tree) for path in inside if language.owns(path))
 
-    hidden = {path for path in split.test_paths if path not in code}
+    hidden = {path for path in [*split.test_paths, *known] if path not in code}
     for path in filter(possible_test.search, tree.paths):
         outermost_first = reversed(folders_above(path))
         folder = next(filter(holds_only_tests, outermost_first), None)

@@ -12,6 +12,7 @@ from envbuilder.runner.spec import TestSpec
 _FIXED = ("failed", "passed")
 _KEPT = ("passed", "passed")
 _BROKEN = ("passed", "failed")
+_FAILING = ("failed", "failed")
 
 
 class Proof(NamedTuple):
@@ -25,6 +26,8 @@ class Proof(NamedTuple):
     failure_kind: FailureKind = "exception"
     slowest: float = 0
     """Seconds that the slowest passing test took."""
+    failing: Sequence[str] = ()
+    """The tests that fail on both sides, and the files that load on neither."""
 
 
 def is_touched(test: str, test_spec: TestSpec) -> bool:
@@ -93,8 +96,15 @@ class TestHistory:
         passes = filter(None, (result for test in fixed + kept for result in self._after[test]))
         slowest = max(result.seconds for result in passes)
         reason = f"{len(fixed)} fail-to-pass, {len(kept)} pass-to-pass"
+        failing = [test for test, history in histories.items() if history == _FAILING]
+        failing += filter(self._fails_on_both_sides, self._first_after.collection_errors)
+        if failing:
+            reason += f", {len(failing)} failing on both sides"
         kind = kinds.most_common(1)[0][0]
-        return Proof(Outcome.VERIFIED, reason, fixed, kept, flaky, kind, slowest)
+        return Proof(Outcome.VERIFIED, reason, fixed, kept, flaky, kind, slowest, failing)
+
+    def _fails_on_both_sides(self, file: str) -> bool:
+        return self._first_after.fails(file) and self.first_before.fails(file)
 
     def _without_fail_to_pass(self, flaky: list[str]) -> Proof:
         own = own_tests(self._first_after, self._job)
@@ -140,15 +150,18 @@ def _why_none(before: TestReport, after: TestReport, test_spec: TestSpec) -> str
     own = own_tests(after, test_spec)
     for file, result in after.collection_errors.items():
         if file in test_spec.changed:
-            return f"{file} does not load after the fix: {_cause(result)}"
+            return f"{file} does not load after the fix: {result.cause}"
     failing = [test for test, result in own.items() if result.status == "failed"]
     if failing:
-        return f"the fix leaves {_some(failing)} failing: {_cause(own[failing[0]])}"
+        first = own[failing[0]]
+        if first.needs_the_network:
+            return f"there is no network for {_some(failing)}: {first.cause}"
+        return f"the fix leaves {_some(failing)} failing: {first.cause}"
     if own and all(result.status == "skipped" for result in own.values()):
-        return f"its tests are skipped: {_cause(next(iter(own.values())))}"
+        return f"its tests are skipped: {next(iter(own.values())).cause}"
     for file, result in before.collection_errors.items():
         if result.status == "skipped" and file in test_spec.changed:
-            return f"{file} cannot be run before the fix: {_cause(result)}"
+            return f"{file} cannot be run before the fix: {result.cause}"
     unmatched = [
         test for test in own if own[test].status == "passed" and not before.result_of(test)
     ]
@@ -164,13 +177,3 @@ def _why_none(before: TestReport, after: TestReport, test_spec: TestSpec) -> str
 def _some(tests: list[str]) -> str:
     more = f" and {len(tests) - 1} more" if tests[1:] else ""
     return shorten(tests[0], 200) + more
-
-
-def _cause(result: TestResult) -> str:
-    """Return the line of a failure that says most: its last exception, or else its last line."""
-    lines = result.message.strip().splitlines() or ["no message"]
-    cause = lines[-1]
-    for at, line in enumerate(lines):
-        if line.startswith("E ") and not lines[at - 1].startswith("E "):
-            cause = line
-    return shorten(" ".join(cause.removeprefix("E ").split()), 200)

@@ -55,9 +55,9 @@ class Validator:
                 tried.append(autofixed)
         if self.validate(tried[-1]).proof.outcome != Outcome.REGRESSION:
             for environment in reversed(tried):
-                if self.run_first(environment).has_a_pass and self._verifies(environment):
+                if self._verifies(environment):
                     return environment
-        return tried[-1]
+        return self._where_the_bug_shows(tried[-1]) or tried[-1]
 
     def try_environments(self, start: Environment) -> list[Environment]:
         """Go from a reused environment to the fix's own, and on to autofixed ones, as needed."""
@@ -68,14 +68,35 @@ class Validator:
                 return tried
             tried.append(own)
         for _ in range(MAX_AUTOFIXES_FOR_TESTS):
-            failure_log = self.run_first(tried[-1]).failure_log
-            if not failure_log:
-                break
-            autofixed = self._builder.build_autofixed(tried[-1], failure_log, self.run_first)
+            autofixed = self._autofixed(tried[-1])
             if not autofixed:
                 break
             tried.append(autofixed)
         return tried
+
+    def _autofixed(self, environment: Environment) -> Environment | None:
+        """Return an environment with what the tests lack in this one, if a rule knows that."""
+        first = self.run_first(environment)
+        log = first.failure_log
+        supplied = self._builder.build_supplied(
+            environment, first.own_log, first.whole_log, self.run_first
+        )
+        if supplied or not log:
+            return supplied
+        return self._builder.build_autofixed(environment, log, self.run_first)
+
+    def _where_the_bug_shows(self, environment: Environment) -> Environment | None:
+        """Where the fix's own tests fail on neither side, try other versions and settings."""
+        own = self.run_first(environment).own_report()
+        results = (own.collection_errors | own.tests).values()
+        statuses = {result.status for result in results}
+        outcome = self.validate(environment).proof.outcome
+        if outcome != Outcome.NO_FAIL_TO_PASS or "failed" in statuses or not statuses:
+            return None
+        others = self._builder.build_alternatives(
+            environment, self.run_first, skipped="skipped" in statuses
+        )
+        return next(filter(self._verifies, others), None)
 
     def _own_if_needed(self, reused: Environment) -> Environment | None:
         """Another fix's dependencies may reject a fix only where its own would do the same."""
@@ -85,7 +106,11 @@ class Validator:
                 if self._verifies(reused):
                     return None
                 packages = self.validate(reused).packages
-                if packages and not self._builder.own_could_differ(reused, packages):
+                if (
+                    packages
+                    and not first.own_log
+                    and not self._builder.own_could_differ(reused, packages)
+                ):
                     return None
             return self._builder.build_own(self.run_first)
         except StepFailed:
@@ -94,4 +119,6 @@ class Validator:
             raise
 
     def _verifies(self, environment: Environment) -> bool:
+        if not self.run_first(environment).has_a_pass:
+            return False
         return self.validate(environment).proof.outcome == Outcome.VERIFIED

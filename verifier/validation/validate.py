@@ -3,7 +3,7 @@
 import math
 
 from bugquarry.records import Outcome, Record
-from envbuilder.runner.in_image.runner import encode_id
+from envbuilder.runner.in_image.ids import encode_id
 from envbuilder.runner.report import TestReport, TestResult, function_of
 from envbuilder.runner.spec import GRADING_SEED, TestSpec
 from verifier.validation import ids

@@ -33,6 +33,7 @@ _ADDED_COLUMNS = {
     "findings": "[]::STRUCT(flag VARCHAR, reason VARCHAR, cured BOOLEAN, requirement VARCHAR,"
     " ungraded VARCHAR[], added_test VARCHAR, judged_by VARCHAR)[]",
     "rewritten_statement": "NULL::VARCHAR",
+    "failing_tests": "NULL::VARCHAR[]",
 }
 
 

@@ -32,6 +32,14 @@ def use_older_python(spec: PythonSpec) -> PythonAutofix | None:
     return _use_python(spec, older[-1], older)
 
 
+def use_python_of_ci(spec: PythonSpec) -> PythonAutofix | None:
+    """Move to the newest Python that CI ran, if this one is newer than all of those."""
+    older = spec.pythons[: spec.pythons.index(spec.python)]
+    if not spec.ci_pythons or spec.ci_pythons[-1] not in older:
+        return None
+    return _use_python(spec, spec.ci_pythons[-1], older)
+
+
 def use_newer_python(spec: PythonSpec) -> PythonAutofix | None:
     """Move to the next newer Python, and rule out this one and all older ones."""
     newer = spec.pythons[spec.pythons.index(spec.python) + 1 :]

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Literal
 
-from envbuilder.languages.python.outline import FUNCTIONS, parse, span, unparse
+from envbuilder.languages.python.outline import FUNCTIONS, span, unparse
+from envbuilder.languages.python.parsing import parse
 from envbuilder.languages.variation import Expectation
 
 _Comparison = tuple[ast.expr, Literal["equals", "contains"], ast.expr]

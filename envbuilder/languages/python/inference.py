@@ -5,12 +5,14 @@ from datetime import date
 
 from bugquarry.git import Tree
 from bugquarry.paths import join
-from envbuilder.ci.configs import read_ci
 from envbuilder.docker.recipe import USUAL_PLATFORM
+from envbuilder.languages import services
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.python import building, layout, requirements, versions
+from envbuilder.languages.python.ci_job import read_test_job
 from envbuilder.languages.python.dependencies import DeclaredRequirements, collect_requirements
-from envbuilder.languages.python.installs import RESERVED_VARIABLES, RUNS_TESTS, read_installs
+from envbuilder.languages.python.django_command import settings_for_pytest
+from envbuilder.languages.python.installs import read_installs
 from envbuilder.languages.python.manifests import read_project
 from envbuilder.languages.python.requirements import name_of, names_of, names_with_urls
 from envbuilder.languages.python.spec import PythonSpec
@@ -58,19 +60,21 @@ def _changed_projects(split: Split) -> list[str]:
 
 def _read_spec(tree: Tree, roots: list[str], platform: str) -> PythonSpec:
     """Return the spec as far as one commit's manifests and CI state it."""
-    ci_job = read_ci(tree, RUNS_TESTS, roots[0], reserved_variables=RESERVED_VARIABLES)
+    ci_job = read_test_job(tree, roots[0])
     installs = read_installs(tree, ci_job)
     all_roots = layout.project_roots(tree)[:MAX_PROJECTS]
     packages = list(installs.packages)
-    if not packages or not all_roots:
+    if not packages or not all_roots or not ci_job.title:
         for path in _requirements_files(tree, roots):
             packages += requirements.read_file(tree, path)
     pythons = versions.allowed([read_project(tree, root).requires_python for root in roots])
     named_pythons = ci_job.inputs.get("python-version") or [tree.read(".python-version")]
     day = min(tree.date.date(), date.today())  # noqa: DTZ011
+    with_services = services.patch_for(ci_job.services, ci_job.variables)
     return PythonSpec(
         python=versions.choose(pythons, named_pythons, day),
         pythons=pythons,
+        ci_pythons=versions.named_in(named_pythons),
         day=day,
         platform=platform,
         roots=list(dict.fromkeys(roots + installs.roots[:MAX_ROOTS_FROM_CI])),
@@ -78,8 +82,8 @@ def _read_spec(tree: Tree, roots: list[str], platform: str) -> PythonSpec:
         extras=sorted(installs.extras),
         groups=sorted(installs.groups),
         packages=_without_redundant_urls(tree, roots, packages),
-        system_packages=ci_job.system_packages(),
-        variables=ci_job.variables,
+        system_packages=sorted({*ci_job.system_packages(), *with_services.system_packages}),
+        variables=ci_job.variables | settings_for_pytest(ci_job) | with_services.variables,
         copies=ci_job.copies(tree),
     )
 

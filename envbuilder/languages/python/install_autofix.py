@@ -6,7 +6,12 @@ from packaging.utils import canonicalize_name
 
 from bugquarry.paths import join
 from envbuilder.languages.python import vendoring
-from envbuilder.languages.python.autofix import PythonAutofix, fix_system_packages, use_older_python
+from envbuilder.languages.python.autofix import (
+    PythonAutofix,
+    fix_system_packages,
+    use_older_python,
+    use_python_of_ci,
+)
 from envbuilder.languages.python.dependencies import DeclaredRequirements
 from envbuilder.languages.python.requirements import name_of, names_of
 from envbuilder.languages.python.spec import ALWAYS_INSTALLED, PythonSpec
@@ -15,6 +20,12 @@ _NAME = r"([A-Za-z0-9][\w.-]*)"
 _UNAVAILABLE = re.compile(
     rf"{_NAME} was not found in the package registry|there (?:is|are) no versions? of {_NAME}"
     rf"|{_NAME}\S* (?:has|have) no (?:usable wheels|wheels|publish time)|{_NAME}\S* was yanked"
+)
+_LIMITS = r"([<>=~]=?[\w.!+*,<>=-]*[\w*])"
+_OUT_OF_REACH = re.compile(
+    rf"there (?:is|are) no versions? of {_NAME}(?:\[\S*\])?{_LIMITS}?"
+    rf"|only (?:the following versions of )?{_NAME}\S* (?:is|are) available.{{0,500}}?"
+    rf" and (?:you require|\S+ depends on) \3(?:\[\S*\])?{_LIMITS}"
 )
 _UNBUILDABLE = re.compile(rf"Failed to (?:download and build|build|install):? `?{_NAME}")
 _PROJECT_FAILED = re.compile(r"error: the project in /testbed/?(.*?) (does not install|has crates)")
@@ -38,6 +49,7 @@ def autofix_install(
         _fix_system_layer(spec, log)
         or _drop_holder_of_the_project(spec, log)
         or _fix_unbuildable(spec, declared, log)
+        or _take_nearest_release(spec, declared, log)
         or _fix_unavailable(spec, declared, log)
         or _fix_conflict(spec, declared, log)
         or _drop_optional_requirements(spec, declared)
@@ -91,10 +103,34 @@ def _fix_unbuildable(
         return None
     name = canonicalize_name(found[1])
     autofix = fix_system_packages(spec, log)
-    if not autofix and name in names_of(declared.core) and spec.python not in ("3.8", "3.9"):
-        autofix = use_older_python(spec)
+    if not autofix and name in names_of(declared.core):
+        is_old = spec.python in ("3.6", "3.7", "3.8", "3.9")
+        autofix = use_python_of_ci(spec) if is_old else use_older_python(spec)
     reason = "it does not build"
     return autofix or _unpin(spec, declared, name, reason) or _drop(spec, name, reason)
+
+
+def _take_nearest_release(
+    spec: PythonSpec, declared: DeclaredRequirements, log: str
+) -> PythonAutofix | None:
+    """Take the release that is nearest to a missing one. It may be from after the fix's day."""
+    for found in _OUT_OF_REACH.finditer(log):
+        name = canonicalize_name(found[1] or found[3])
+        limits = found[2] or found[4] or ""
+        is_dispensable = not limits and name in names_of(declared.optional) - names_of(
+            declared.core
+        )
+        if is_dispensable or name in names_of(spec.nearest + spec.insisted + spec.overridden):
+            continue
+        lines = [line for line in declared.core + declared.optional if name_of(line) == name]
+        lines += [
+            name + each for each in re.findall(rf"depends on {re.escape(name)}{_LIMITS}", log)
+        ]
+        wanted = name + limits if limits else next(iter(lines), name)
+        spec = spec.but(nearest=[*spec.nearest, wanted], late=[*spec.late, name])
+        note = f"Took the nearest release for {wanted}: the index has none of that day."
+        return PythonAutofix(spec, note)
+    return None
 
 
 def _fix_unavailable(
@@ -108,8 +144,6 @@ def _fix_unavailable(
         autofix = None
         if not has_no_release:
             autofix = _unpin(spec, declared, name, reason) or _override(spec, name, reason)
-        elif name in names_of(declared.core) and "no versions of" in found[0]:
-            autofix = _allow_later_upload(spec, name)
         autofix = autofix or _drop(spec, name, reason)
         if autofix:
             return autofix
@@ -150,28 +184,21 @@ def _unpin(
     """Ignore the version limits that the project sets on a package, if it sets any."""
     lines = [*declared.core, *declared.optional, *spec.added]
     is_limited = any(name_of(line) == name and re.search("[<>=]", line) for line in lines)
-    if name in spec.loosened or not is_limited:
+    if name in spec.loosened + spec.insisted or not is_limited:
         return None
     return PythonAutofix(spec.but(loosened=[*spec.loosened, name]), f"Unpinned {name}: {reason}.")
 
 
 def _override(spec: PythonSpec, name: str, reason: str) -> PythonAutofix | None:
     """Ignore the version limits that other packages set on a package, too."""
-    if name in names_of(spec.overridden):
+    if name in names_of(spec.overridden + spec.insisted):
         return None
+    nearest = [line for line in spec.nearest if name_of(line) != name]
     note = f"Allowed any {name}: {reason}."
-    return PythonAutofix(spec.but(overridden=[*spec.overridden, name]), note)
-
-
-def _allow_later_upload(spec: PythonSpec, name: str) -> PythonAutofix | None:
-    """Ignore the fix's day for one package. Releases that were deleted and restored seem new."""
-    if name in spec.late:
-        return None
-    note = f"Allowed a later upload of {name}: the index has none of that day."
-    return PythonAutofix(spec.but(late=[*spec.late, name]), note)
+    return PythonAutofix(spec.but(overridden=[*spec.overridden, name], nearest=nearest), note)
 
 
 def _drop(spec: PythonSpec, name: str, reason: str) -> PythonAutofix | None:
-    if name in spec.dropped or name in ALWAYS_INSTALLED:
+    if name in {*spec.dropped, *spec.insisted, *ALWAYS_INSTALLED}:
         return None
     return PythonAutofix(spec.but(dropped=[*spec.dropped, name]), f"Dropped {name}: {reason}.")

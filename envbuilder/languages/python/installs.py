@@ -15,11 +15,6 @@ from envbuilder.languages.python.manifests import read_ini
 
 ALL = "*"
 """Stands for every extra, or every group."""
-RUNS_TESTS = re.compile(r"\b(pytest|py\.test|unittest|tox|nox|nosetests|coverage run|hatch test)\b")
-RESERVED_VARIABLES = re.compile(
-    r"(?i)VIRTUAL_ENV|\w*PYTHON_VERSION|(PYTHON|PYTEST|UV_|PIP_|POETRY_|COVERAGE|TOX)\w*"
-)
-"""The variables that an image never takes from CI, as they would steer its own tools."""
 _PROJECT_MANAGERS = {"uv", "poetry", "pdm"}
 _PACKAGING_TOOLS = {"pip", "uv", "poetry", "pdm", "hatch", "tox", "nox", "wheel", "build", "twine"}
 _OPTIONS_WITH_A_VALUE = {

@@ -10,9 +10,12 @@ from envbuilder.docker.images import ImageBuilder
 from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.languages.protocols import Language, Split
 from envbuilder.languages.python import (
+    alternatives,
     building,
     choices,
+    conventions,
     discovery,
+    doctests,
     expectations,
     layers,
     layout,
@@ -33,6 +36,7 @@ from envbuilder.languages.python.requirements import names_of, names_with_urls
 from envbuilder.languages.python.resolve import resolve
 from envbuilder.languages.python.run_autofix import autofix_test_run
 from envbuilder.languages.python.spec import ALWAYS_INSTALLED, PythonSpec
+from envbuilder.languages.services import has_services_of
 from envbuilder.runner.script import Driver
 
 _FAILED_LAYER = re.compile(r"The (system|dependencies|task) layer failed")
@@ -46,6 +50,7 @@ class Python(Language):
     package = "envbuilder.languages.python"
     suffixes = (".py",)
     spec_type = PythonSpec
+    version_setting = "python"
     driver = Driver(
         "envbuilder.languages.python.in_image",
         warm_package="envbuilder.languages.python.warm.in_image",
@@ -53,6 +58,7 @@ class Python(Language):
     )
     steering = STEERING
     test_path_hints = ("cassette",)
+    test_settings = conventions.CONFIG_PATHS
     comment = re.compile("#.*")
     git_diff_driver = "python"
     protected_files = ("*pytest.ini",)
@@ -62,6 +68,9 @@ class Python(Language):
     is_test = staticmethod(layout.is_test)
     select_tests = staticmethod(selection.select_tests)
     smoke_tests = staticmethod(selection.smoke_tests)
+    changes_only_prose = staticmethod(doctests.changes_only_prose)
+    divide = staticmethod(doctests.divide)
+    alternatives = staticmethod(alternatives.alternatives)
     same_program = staticmethod(outline.same_program)
 
     # ReadsSymbols
@@ -93,6 +102,9 @@ class Python(Language):
     topic_words: tuple[str, ...] = ()
     has_tests = staticmethod(discovery.has_tests)
     summarize_code = staticmethod(discovery.summarize_code)
+
+    def has_unusual_tests(self, tree: Tree) -> bool:
+        return conventions.at_the_top(tree).are_unusual
 
     def min_stars(self, settings: Settings) -> int:
         return settings.agent_stars
@@ -166,5 +178,7 @@ def _can_reuse(spec: PythonSpec, cached: PythonSpec) -> bool:
     if cached.reused_layers and not set(spec.local) <= set(cached.local):
         return False  # The lower layers may hold a published release of one of the projects.
     if spec.needs_rust and not cached.needs_rust:
+        return False
+    if not has_services_of(cached.variables, spec.variables):
         return False
     return cached.python in spec.pythons and spec.roots[0] in cached.roots

@@ -20,7 +20,7 @@ from envbuilder.languages.python import building, layout, vendoring
 from envbuilder.languages.python.in_image.build import VERSION_VARIABLES
 from envbuilder.languages.python.spec import PythonSpec
 from envbuilder.languages.python.templates import render_template
-from envbuilder.languages.python.versions import PYTHONS
+from envbuilder.languages.python.versions import PYTHONS, WITHOUT_EDITABLE_INSTALLS
 from envbuilder.languages.rust import layers as rust
 
 COPY_IN_A_LOWER_LAYER = "a lower layer may hold a copy of"
@@ -88,7 +88,7 @@ def dependencies(spec: PythonSpec) -> Layer:
         pins=spec.pins,
         has_reused_layers=bool(spec.reused_layers),
         imports=spec.imports,
-        build_tools=spec.build_tools,
+        build_tools=spec.build_tools if spec.python != WITHOUT_EDITABLE_INSTALLS else [],
         remove_vendored=vendoring.removal_script(spec.vendored, ["/opt/env"]),
     )
     variables = {
@@ -139,8 +139,13 @@ def _install_script(spec: PythonSpec, split: Split, environment_patches: str) ->
         root
         for root in spec.roots
         if building.is_installable(base, root) and root not in spec.uninstalled
+        if spec.python != WITHOUT_EDITABLE_INSTALLS
     ]
-    on_the_path = [_in_testbed(root) for root in spec.roots if root not in installed]
+    on_the_path = {
+        _in_testbed(root): _plain_name(spec.project(base, root).name)
+        for root in spec.roots
+        if root not in installed
+    }
     builds = [
         _project_build(spec, split.change, root, number) for number, root in enumerate(installed)
     ]
@@ -196,6 +201,10 @@ def _own_files(spec: PythonSpec, split: Split) -> list[str]:
     for root in spec.roots:
         files += [f"{package}/__init__.py" for package in layout.packages(base, root)]
     return files
+
+
+def _plain_name(name: str | None) -> str:
+    return name if name and re.fullmatch(r"[a-z0-9-]{1,100}", name) else ""
 
 
 def _in_testbed(path: str) -> str:

@@ -8,10 +8,12 @@ from packaging.utils import canonicalize_name
 
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
-from envbuilder.languages.python import shipped
+from envbuilder.languages.python import conventions, shipped
 from envbuilder.languages.python.manifests import read_project
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+WRITTEN_TEST = re.compile(r"(^|/)test_issue_[0-9a-f]{8}\.py$")
+"""Matches the test files that Bugquarry adds."""
 _TEST_FOLDER = re.compile(
     r"(?i)(?:^|/)((unit|integration|e2e|functional)?[_-]?tests?|test[_-]?data"
     r"|__snapshots__|cassettes)/"
@@ -20,6 +22,7 @@ _TEST_FOLDER_OUTSIDE_PACKAGES = re.compile(r"(?i)tests?[_-]\w+|\w+[_-]tests|_*fi
 _MAY_DEFINE_TESTS = re.compile(
     r"(?m)^(async +)?def test|^class \w+\([^)]*Test|^class Test|^(import|from) (pytest|unittest)\b"
 )
+_TEST_CLASS = re.compile(r"(?m)^class (Test|Check|Describe|\w+\([^)]*Test)")
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(docs?|examples?|samples?|templates?|fixtures?|scripts)/")
 
 
@@ -30,8 +33,11 @@ def is_test(path: str, tree: Tree) -> bool:
     for folder, parent in pairwise(folders_above(path)):
         if _is_test_folder(tree, folder, parent) and not shipped.is_shipped(tree, folder, path):
             return True
-    if not has_test_name(path) or not _MAY_DEFINE_TESTS.search(tree.read(path)):
-        return False
+    if not has_test_name(path):
+        return _is_test_by_the_projects_settings(path, tree)
+    text = tree.read(path)
+    if not _MAY_DEFINE_TESTS.search(text):
+        return conventions.for_file(tree, path).defines_a_test(text)
     if shipped.TEST_FUNCTION.search(tree.read(path)) or not shipped.is_in_package(tree, path):
         return True
     return not shipped.importers(tree, path)  # Such as a `test_utils.py` for the project's users.
@@ -40,6 +46,11 @@ def is_test(path: str, tree: Tree) -> bool:
 def has_test_name(path: str) -> bool:
     """Return whether a file is named like a test module, such as `test_client.py`."""
     return bool(shipped.TEST_NAME.search(path))
+
+
+def is_in_test_folder(path: str) -> bool:
+    """Return whether one of a path's folders is named for tests."""
+    return bool(_TEST_FOLDER.search(path))
 
 
 def is_product(path: str) -> bool:
@@ -97,6 +108,23 @@ def packages(tree: Tree, root: str) -> list[str]:
         if is_outermost and folder != root and project_root(tree, path) == root:
             found.append(module_name(tree, path).replace(".", "/"))
     return found
+
+
+def _is_test_by_the_projects_settings(path: str, tree: Tree) -> bool:
+    """A pattern such as `*.py` fits the product too, so the file must define a test, unimported."""
+    settings = conventions.at_the_top(tree)
+    if settings.names_a_document(path):
+        return conventions.has_examples(tree.read(path))
+    if not settings.names_a_test_file(path):
+        return False
+    text = tree.read(path)
+    unindented = "\n".join(line for line in text.splitlines() if line.startswith(("def", "async")))
+    if not settings.defines_a_test(text if _TEST_CLASS.search(text) else unindented):
+        return False
+    name = PurePosixPath(path).stem
+    if not name.isidentifier():
+        return True
+    return not tree.grep(f"^ *(from|import) (.*[ .])?{name}([ ,.]|$)", "*.py")
 
 
 def _is_test_folder(tree: Tree, folder: str, parent: str) -> bool:

@@ -9,7 +9,8 @@ from bugquarry.edits import Edit, lines_of
 from bugquarry.git import Tree
 from envbuilder.languages.protocols import Definition
 from envbuilder.languages.python import layout
-from envbuilder.languages.python.outline import definitions, parse_or_raise, unparse
+from envbuilder.languages.python.outline import definitions, unparse
+from envbuilder.languages.python.parsing import parse_or_raise
 
 _SKIPS = re.compile(
     r"pytest\.(mark\.)?(skip|skipif|xfail|importorskip)|unittest\.(skip\w*|SkipTest|expected\w+)"

@@ -1,4 +1,4 @@
-"""Reading what a project declares: PEP 621 and 735, Poetry, PDM, Hatch, setup.cfg and setup.py."""
+"""Reading what a project declares: PEP 621 and 735, Poetry, PDM, Hatch, Pipenv and setuptools."""
 
 import configparser
 import re
@@ -11,7 +11,8 @@ from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
 from bugquarry.records import Record
 from envbuilder.languages.python import poetry
-from envbuilder.languages.python.requirements import names_of
+from envbuilder.languages.python.requirements import names_of, read_file
+from envbuilder.languages.python.setup_script import setup_arguments
 
 _EXTRA_IN_MARKER = re.compile(r"""extra *== *['"](.+?)['"]""")
 
@@ -45,7 +46,7 @@ def read_project(tree: Tree, root: str) -> ProjectMetadata:
     if name:
         project = project.but(name=canonicalize_name(str(name)))
     return project.but(
-        groups=_all_groups(pyproject),
+        groups=_older_groups(tree, root) | _all_groups(pyproject),
         overrides=strings(table(pyproject, "tool", "uv").get("override-dependencies")),
     )
 
@@ -63,6 +64,22 @@ def with_built_metadata(project: ProjectMetadata, metadata: str) -> ProjectMetad
             extras.setdefault(canonicalize_name(extra), []).append(line)
     name = canonicalize_name(fields.get("name", "")) or project.name
     return project.but(name=name, requires=requires, extras=extras, dynamic=False)
+
+
+def with_listed_metadata(project: ProjectMetadata, tree: Tree, root: str) -> ProjectMetadata:
+    """Return a project that does not build, with what `setup.py` and `requirements.txt` list."""
+    arguments = setup_arguments(tree.read(join(root, "setup.py")))
+    requires = _lines(arguments.get("install_requires"))
+    requires += read_file(tree, join(root, "requirements.txt"))
+    extras = dict(project.extras)
+    for key, value in table(arguments, "extras_require").items():
+        extra, _, marker = key.partition(":")
+        lines = [f"{line}; {marker}" if marker else line for line in _lines(value)]
+        if extra:
+            extras[canonicalize_name(extra)] = lines
+        else:
+            requires += lines
+    return project.but(requires=project.requires + requires, extras=extras, dynamic=False)
 
 
 def names_with_sources(tree: Tree, root: str) -> set[str]:
@@ -146,6 +163,38 @@ def _string_argument(script: str, name: str) -> str | None:
     if not found:
         return None
     return found[1]
+
+
+def _older_groups(tree: Tree, root: str) -> dict[str, list[str]]:
+    """Return setuptools' `tests_require` and the tables of a `Pipfile`, as dependency groups."""
+    in_script = setup_arguments(tree.read(join(root, "setup.py"))).get("tests_require")
+    in_config = read_ini(tree, join(root, "setup.cfg")).get("options", {}).get("tests_require")
+    pipfile = read_toml(tree, join(root, "Pipfile"))
+    groups = {
+        "test": _lines(in_script) + _lines(in_config),
+        "default": _from_pipfile(table(pipfile, "packages")),
+        "dev": _from_pipfile(table(pipfile, "dev-packages")),
+    }
+    return {name: lines for name, lines in groups.items() if lines}
+
+
+def _from_pipfile(entries: Table) -> list[str]:
+    lines = []
+    for name, entry in entries.items():
+        details = table(entry) or {"version": entry}
+        if "git" in details:
+            lines.append(f"{name} @ git+{details['git']}")
+        elif "version" in details:
+            extras = ",".join(strings(details.get("extras")))
+            version = "" if details["version"] == "*" else details["version"]
+            line = f"{name}[{extras}]{version}" if extras else f"{name}{version}"
+            lines.append(f"{line}; {details['markers']}" if "markers" in details else line)
+    return lines
+
+
+def _lines(value: object) -> list[str]:
+    """setuptools takes a list of requirements, or a text with one in each line."""
+    return value.splitlines() if isinstance(value, str) else strings(value)
 
 
 def _all_groups(pyproject: Table) -> dict[str, list[str]]:

@@ -8,7 +8,8 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from envbuilder.languages.python.concrete_tree import LOGGER_METHOD, callee, is_logging, syntax_tree
-from envbuilder.languages.python.outline import FUNCTIONS, is_docstring, parse, unparse
+from envbuilder.languages.python.outline import FUNCTIONS, is_docstring, unparse
+from envbuilder.languages.python.parsing import parse
 from envbuilder.languages.variation import Mutation, Span, source_of, without_each
 
 BROKEN_CODE = re.compile(

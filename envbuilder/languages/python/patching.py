@@ -1,4 +1,4 @@
-"""Applying a model's environment patch to a Python environment spec."""
+"""Applying an environment patch to a Python environment spec."""
 
 from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.languages.python import requirements
@@ -27,11 +27,14 @@ def apply_patch(spec: PythonSpec, environment_patch: EnvironmentPatch) -> Python
 
     return spec.but(
         added=unpatched(spec.added) + added,
+        insisted=unpatched(spec.insisted) + added_names,
         overridden=unpatched(spec.overridden) + with_limits,
         late=unpatched(spec.late) + [name_of(line) for line in added if "==" in line],
+        nearest=unpatched(spec.nearest),
         loosened=unpatched(spec.loosened),
         dropped=unpatched(spec.dropped) + dropped_names,
-        restored=spec.restored + [name for name in added_names if name in KNOWLEDGE.heavy],
+        restored=unpatched(spec.restored)
+        + [name for name in added_names if name in KNOWLEDGE.heavy],
         system_packages=sorted({*spec.system_packages, *environment_patch.system_packages}),
         variables=spec.variables | environment_patch.variables,
     )
@@ -40,7 +43,7 @@ def apply_patch(spec: PythonSpec, environment_patch: EnvironmentPatch) -> Python
 def _with_python(spec: PythonSpec, version: str) -> PythonSpec:
     python = ".".join(version.split(".")[:2])
     if python not in PYTHONS:
-        raise ValueError(f"version must be one of {', '.join(PYTHONS)}")
+        raise ValueError(f"the version of Python must be one of {', '.join(PYTHONS)}")
     return spec.but(python=python, pythons=[python])
 
 

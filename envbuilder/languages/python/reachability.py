@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from bugquarry.edits import Edit, lines_of
-from envbuilder.languages.python.outline import FUNCTIONS, is_docstring, parse, span
+from envbuilder.languages.python.outline import FUNCTIONS, is_docstring, span
+from envbuilder.languages.python.parsing import parse
 
 _PROBE = ast.parse("__import__('os')._exit(97)").body[0]
 _IMPORTS = (ast.Import, ast.ImportFrom)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from bugquarry.git import Tree
-from bugquarry.paths import join
 from envbuilder.docker import sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.checkout import checkout_script, send_checkout
@@ -19,11 +18,16 @@ from envbuilder.languages.python.dev_tools import unused_tools
 from envbuilder.languages.python.install_autofix import autofix_install
 from envbuilder.languages.python.knowledge import KNOWLEDGE
 from envbuilder.languages.python.lock_files import locked_pins
-from envbuilder.languages.python.manifests import ProjectMetadata, with_built_metadata
+from envbuilder.languages.python.manifests import (
+    ProjectMetadata,
+    with_built_metadata,
+    with_listed_metadata,
+)
 from envbuilder.languages.python.requirements import name_of, names_of
 from envbuilder.languages.python.spec import PythonSpec
 from envbuilder.languages.python.stacking import stacked
 from envbuilder.languages.python.templates import render_template
+from envbuilder.languages.python.versions import WITHOUT_EDITABLE_INSTALLS
 
 MAX_RESOLVE_ROUNDS = 40
 MAX_IMPORTS = 100
@@ -88,7 +92,7 @@ def _build_metadata(
     images: ImageBuilder,
     image: str,
 ) -> ProjectMetadata:
-    """Build a project to learn its requirements. If that fails, read its `requirements.txt`.
+    """Build a project to learn its requirements. If that fails, read what its files spell out.
 
     This container sees the fix, so it gets no cache and never becomes an image.
     """
@@ -96,6 +100,7 @@ def _build_metadata(
     script = checkout_script(tree.commit) + render_template(
         "describe.sh.j2",
         root=root,
+        editable=spec.python != WITHOUT_EDITABLE_INSTALLS,
         cutoff=layers.build_cutoff(spec),
         version=layers.version_from_tags(tree),
         result=_RESULT_MARKER,
@@ -113,8 +118,7 @@ def _build_metadata(
     images.attempt_log.record("describe", log or "Built the project's metadata.")
     if done.status == 0:
         return with_built_metadata(project, metadata)
-    listed = requirements.read_file(tree, join(root, "requirements.txt"))
-    return project.but(requires=project.requires + listed, dynamic=False)
+    return with_listed_metadata(project, tree, root)
 
 
 def _run_uv_compile(
@@ -134,6 +138,7 @@ def _run_uv_compile(
         folder=sandbox.SCRATCH,
         cutoff=spec.cutoff,
         late=spec.late,
+        nearest=[_searches_near(line, declared) for line in spec.nearest],
         result=_RESULT_MARKER,
     )
 
@@ -147,6 +152,28 @@ def _run_uv_compile(
     step = InstallStep(_STEP_NAME, script, start_sandbox, projects=projects, repeatable=True)
     with run_step(step, images.attempt_log) as (_, done):
         return done
+
+
+def _searches_near(line: str, declared: DeclaredRequirements) -> list[tuple[str, str]]:
+    """Return requirements to try in turn, each with the end of its range that is nearest.
+
+    The last earlier release of the same series is best. Otherwise a later one is, as code often
+    needs something that the missing release brought.
+    """
+    name = name_of(line)
+    same_name = [each for each in declared.core + declared.optional if name_of(each) == name]
+    extras = {extra for each in requirements.parse_all(same_name) for extra in each.extras}
+    if extras:
+        name += f"[{','.join(sorted(extras))}]"
+    lowest = re.search(r"(==|>=?|~=)(\d[\w.!]*\w|\d)", line)
+    if not lowest:
+        return [(name, "lowest")]
+    version = lowest[2]
+    searches = [(f"{name}>={version}", "lowest"), (f"{name}<={version}", "highest")]
+    if lowest[1] == "==":
+        series = ".".join(version.split(".")[:2])
+        searches.insert(0, (f"{name}>={series},<={version}", "highest"))
+    return searches
 
 
 def _wanted_requirements(spec: PythonSpec, declared: DeclaredRequirements) -> list[str]:

@@ -1,6 +1,7 @@
 """Rules that read the log of failing tests, and add to the spec what the tests were missing."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +13,7 @@ from envbuilder.languages.python.autofix import (
     fix_system_packages,
     use_newer_python,
     use_older_python,
+    use_python_of_ci,
 )
 from envbuilder.languages.python.knowledge import KNOWLEDGE
 from envbuilder.languages.python.missing_modules import add_missing_modules
@@ -31,13 +33,19 @@ _BROKEN_PLUGIN = re.compile(
     r"|'(Package|Module|FixtureDef|SubRequest|CallSpec2)' object has no attribute"
 )
 _NEEDS_A_MODEL = re.compile(r"(?i)\bapi[ _-]?key|\bllm\b.*config|config.*\bllm\b")
+_WARNING_AS_ERROR = re.compile(
+    r"(?m)^(?:E +)?(?:[\w.]*(?:Deprecat|Syntax|Import|Future|RemovedIn)\w*Warning: ([^:\n]{10,80})"
+    r'|SyntaxError: (invalid escape sequence|"is(?: not)?" with))'
+)
+_ADDOPTS = "PYTEST_ADDOPTS"
+_NO_OPTIONS = "-o addopts="
 _API_KEY = "[A-Z][A-Z0-9_]*_API_KEY"
 
 
 def autofix_test_run(spec: PythonSpec, tree: Tree, log: str) -> PythonAutofix | None:
-    """Apply every rule that matches the log, or return None if none does.
+    """Apply every rule that matches the log, or else try an older Python if CI ran only those.
 
-    They are applied together because each round costs an image.
+    The rules are applied together because each round costs an image.
     """
     rules: list[Callable[[PythonSpec], PythonAutofix | None]] = [
         partial(_change_python, log=log),
@@ -47,6 +55,7 @@ def autofix_test_run(spec: PythonSpec, tree: Tree, log: str) -> PythonAutofix | 
         partial(fix_system_packages, log=log),
         partial(_add_api_keys, tree=tree, log=log),
         partial(_ignore_pytest_options, log=log),
+        partial(_ignore_warnings_of_dependencies, log=log),
     ]
     notes = []
     for rule in rules:
@@ -55,7 +64,7 @@ def autofix_test_run(spec: PythonSpec, tree: Tree, log: str) -> PythonAutofix | 
             spec = autofix.spec
             notes.append(autofix.note)
     if not notes:
-        return None
+        return use_python_of_ci(spec)
     return PythonAutofix(spec, " ".join(notes))
 
 
@@ -111,10 +120,35 @@ def _add_api_keys(spec: PythonSpec, tree: Tree, log: str) -> PythonAutofix | Non
 
 def _ignore_pytest_options(spec: PythonSpec, log: str) -> PythonAutofix | None:
     """Clear the project's `addopts`, if pytest refuses one with all known plugins installed."""
-    if "unrecognized arguments" not in log or "PYTEST_ADDOPTS" in spec.variables:
+    if "unrecognized arguments" not in log or _NO_OPTIONS in spec.variables.get(_ADDOPTS, ""):
         return None
     added_plugins = set(spec.added) & set(KNOWLEDGE.pytest_plugins)
     if added_plugins - names_of(spec.pins):
         return None  # A plugin that is yet to be installed may know the option.
-    variables = spec.variables | {"PYTEST_ADDOPTS": "-o addopts="}
-    return PythonAutofix(spec.but(variables=variables), "Set aside the project's pytest options.")
+    return PythonAutofix(
+        _with_options(spec, _NO_OPTIONS), "Set aside the project's pytest options."
+    )
+
+
+def _ignore_warnings_of_dependencies(spec: PythonSpec, log: str) -> PythonAutofix | None:
+    """Where the project makes errors of warnings, ignore those that arise in third-party code.
+
+    The log is of a run with the fix, so such a warning is not the bug.
+    """
+    messages = []
+    for found in _WARNING_AS_ERROR.finditer(log):
+        places = re.findall(r"[\w./-]+\.py\b", log[max(0, found.start() - 1500) : found.start()])
+        if places and re.search("opt/(env|python)/", places[-1]):
+            messages.append((found[1] or found[2]).strip())
+    present = shlex.split(spec.variables.get(_ADDOPTS, ""))
+    new = [text for text in dict.fromkeys(messages) if f"-Wignore:{text}" not in present]
+    new = [text for text in new if text.isprintable()]
+    if not new:
+        return None
+    options = shlex.join(f"-Wignore:{text}" for text in new)
+    return PythonAutofix(_with_options(spec, options), f"Ignored the warning: {'; '.join(new)}.")
+
+
+def _with_options(spec: PythonSpec, options: str) -> PythonSpec:
+    all_options = f"{spec.variables.get(_ADDOPTS, '')} {options}".strip()
+    return spec.but(variables=spec.variables | {_ADDOPTS: all_options})

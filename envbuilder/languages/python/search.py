@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from bugquarry.git import Tree
 from bugquarry.paths import folders_above
-from envbuilder.languages.python import layout
+from envbuilder.languages.python import conventions, layout
 
 _MAX_SEARCHED_NAMES = 50
-_TEST_FUNCTION = re.compile(r"(?m)^\s*(async +)?def test")
+_UNITTEST_NAME = re.compile(r"(^|/)test\w+\.py$")
+_DATA_FOLDER = re.compile(r"(data|fixtures?|snapshots?|expected|inputs?)_*/")
 _CLASS = re.compile(r"(?m)^class ")
 
 
@@ -23,19 +24,41 @@ class _Relevance(NamedTuple):
 
 def holds_tests(tree: Tree, path: str) -> bool:
     """Return whether a file may define tests. A class in a test module may inherit them."""
+    if path.endswith(conventions.DOCTEST_SUFFIXES):
+        return _is_run_as_a_doctest(tree, path) and conventions.has_examples(tree.read(path))
     if not path.endswith(".py") or path.endswith("conftest.py"):
         return False
     text = tree.read(path)
-    if _TEST_FUNCTION.search(text):
+    if conventions.for_file(tree, path).defines_a_test(text) or "\ndef load_tests(" in text:
         return True
     return layout.has_test_name(path) and bool(_CLASS.search(text))
 
 
+def _is_run_as_a_doctest(tree: Tree, path: str) -> bool:
+    """A text in a test folder may also be data, such as the input of a Markdown parser."""
+    if conventions.at_the_top(tree).names_a_document(path) or path.endswith(".doctest"):
+        return True
+    if PurePosixPath(path).match("test*.txt"):
+        return True
+    return not _DATA_FOLDER.search(path) and bool(
+        tree.grep("DocFileSuite|doctest.testfile", "*.py")
+    )
+
+
 def all_test_files(tree: Tree) -> list[str]:
-    """Return the files that pytest would collect by their names, except shipped code."""
-    return [
-        path for path in tree.paths if layout.has_test_name(path) and layout.is_test(path, tree)
-    ]
+    """Return the files that are named as tests are, except shipped code."""
+    settings = conventions.at_the_top(tree)
+    found = []
+    for path in tree.paths:
+        if layout.has_test_name(path):
+            is_test = layout.is_test(path, tree)
+        else:
+            is_named = settings.names_a_test_file(path) or settings.names_a_document(path)
+            is_named = is_named or bool(_UNITTEST_NAME.search(path))
+            is_test = is_named and holds_tests(tree, path) and layout.is_test(path, tree)
+        if is_test:
+            found.append(path)
+    return found
 
 
 def files_using(tree: Tree, support_files: list[str]) -> list[str]:
@@ -61,7 +84,7 @@ def related_files(tree: Tree, sources: list[str]) -> list[str]:
     importing = _files_mentioning(tree, phrases)
     related = {}
     for path in all_test_files(tree):
-        subject = re.sub(r"^test_|_tests?$", "", PurePosixPath(path).stem)
+        subject = re.sub(r"^(tests?_?|check_|spec_)|_(tests?|spec)$", "", PurePosixPath(path).stem)
         if subject in short_names or path in importing:
             parts = set(path.split("/"))
             shared = max(len(parts.intersection(source.split("/"))) for source in sources)

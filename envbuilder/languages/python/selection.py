@@ -6,12 +6,12 @@ from bugquarry.git import Tree
 from bugquarry.paths import folders_above, join
 from bugquarry.settings import Settings
 from envbuilder.languages.protocols import PlacedTest, Split
-from envbuilder.languages.python import layout, search
-from envbuilder.languages.python.in_image import configs
+from envbuilder.languages.python import conventions, django_command, doctests, layout, search
 from envbuilder.languages.python.in_image.driver import STEERING
+from envbuilder.languages.python.in_image.in_pytest import configs
 from envbuilder.languages.python.templates import render_template
 from envbuilder.languages.python.touched import touched_tests
-from envbuilder.runner.in_image.runner import encode_id
+from envbuilder.runner.in_image.ids import encode_id
 from envbuilder.runner.spec import (
     CHANGED_FILE_BUDGETS,
     SMOKE_TESTS,
@@ -29,11 +29,12 @@ def select_tests(split: Split, settings: Settings) -> TestSpec:
     """Return the test spec for the test files that a fix changed, and those of its modules."""
     base = split.change.base
     fix = split.change.fix
-    changed = [path for path in split.test_paths if path in fix and search.holds_tests(fix, path)]
+    files = [path for path in split.test_paths if path in fix]
+    changed = [path for path in files if path in split.halves or search.holds_tests(fix, path)]
     renamed = {path: split.change.renames[path] for path in changed if path in split.change.renames}
     touched = []
     for path in changed:
-        touched += touched_tests(path, base.read(renamed.get(path, path)), fix.read(path))
+        touched += _touched_in(split, path, base.read(renamed.get(path, path)))
     if not changed:
         changed = search.files_using(fix, split.test_paths)[:MAX_RELATED_FILES]
     related = search.related_files(fix, split.source_paths)
@@ -44,6 +45,7 @@ def select_tests(split: Split, settings: Settings) -> TestSpec:
         budgets[path] = budget / len(related)
     return TestSpec(
         base_commit=base.commit,
+        hidden=[path for path in related if not layout.has_test_name(path)],
         spared=[path for path in split.source_paths if STEERING.search(path)],
         configs=_config_texts(fix, changed + related),
         suites=_suites(fix, changed + related),
@@ -53,6 +55,15 @@ def select_tests(split: Split, settings: Settings) -> TestSpec:
         renamed=renamed,
         budgets=budgets,
     )
+
+
+def _touched_in(split: Split, path: str, before: str) -> list[str]:
+    fix = split.change.fix
+    if path in split.halves:
+        return [f"{path}::{name}" for name in doctests.changed_doctests(before, fix.read(path))]
+    if not path.endswith(".py"):
+        return [path]
+    return touched_tests(path, before, fix.read(path), conventions.for_file(fix, path).functions)
 
 
 def smoke_tests(split: Split, settings: Settings) -> list[TestSpec]:
@@ -109,7 +120,7 @@ def _import_test(split: Split, roots: set[str], settings: Settings) -> TestSpec:
     return TestSpec(
         base_commit=base.commit,
         test_patch=render_template("imports.patch.j2", modules=ascii(modules)),
-        suites=[Suite(folder="", files=["bugquarry_test.py"])],
+        suites=[_suite(base, min(roots, default=""), "bugquarry_test.py")],
         test_timeout=settings.test_timeout,
     )
 
@@ -127,8 +138,18 @@ def _config_texts(tree: Tree, files: list[str]) -> dict[str, str | None]:
 
 
 def _suites(tree: Tree, files: list[str]) -> list[Suite]:
-    """Return the files as one suite for each project."""
-    by_root: dict[str, list[str]] = {}
+    """Return the files as one suite for each project, or for each test command of Django's."""
+    suites: dict[tuple[str, ...], Suite] = {}
     for file in files:
-        by_root.setdefault(layout.project_root(tree, file), []).append(file)
-    return [Suite(folder=root, files=members) for root, members in by_root.items()]
+        suite = _suite(tree, layout.project_root(tree, file), file)
+        key = (suite.folder, *suite.command)
+        earlier = suites[key].files if key in suites else []
+        suites[key] = suite.but(files=[*earlier, file])
+    return list(suites.values())
+
+
+def _suite(tree: Tree, root: str, file: str) -> Suite:
+    command = django_command.command_for(tree, root, file)
+    if command:
+        return Suite(folder=command.folder, files=[file], command=command.words)
+    return Suite(folder=root, files=[file])

@@ -10,7 +10,8 @@ from bugquarry.git import Tree
 from envbuilder.languages.markdown import MAX_BLOCKS, code_blocks
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.python import layout
-from envbuilder.languages.python.outline import FUNCTIONS, parse
+from envbuilder.languages.python.outline import FUNCTIONS
+from envbuilder.languages.python.parsing import parse
 from envbuilder.languages.python.templates import render_template
 
 MAX_UNFENCED_LINES = 80

@@ -8,7 +8,7 @@ from bugquarry.git import Tree
 from envbuilder.docker.recipe import USUAL_PLATFORM, Layer
 from envbuilder.languages.protocols import EnvironmentSpec
 from envbuilder.languages.python.manifests import ProjectMetadata, read_project
-from envbuilder.languages.python.versions import PYTHONS
+from envbuilder.languages.python.versions import OLDEST_PREFERRED, PYTHONS
 
 ALWAYS_INSTALLED = {"pytest", "pip", "setuptools"}
 _TIME_UNTIL_USABLE = timedelta(days=90)
@@ -22,6 +22,8 @@ class PythonSpec(EnvironmentSpec):
     python: str
     pythons: list[str]
     """The versions that the project allows and that no autofix has ruled out, oldest first."""
+    ci_pythons: list[str] = []
+    """The versions that CI ran, oldest first."""
     day: date
     """The day of the fix."""
     platform: str = USUAL_PLATFORM
@@ -52,6 +54,8 @@ class PythonSpec(EnvironmentSpec):
     """The project's modules of which other packages hold copies, with their paths in the image."""
     added: list[str] = []
     """Requirements to install as well."""
+    insisted: list[str] = []
+    """The packages that an environment patch asks for, which no autofix may change."""
     loosened: list[str] = []
     """The packages whose declared version limits are ignored."""
     overridden: list[str] = []
@@ -62,6 +66,8 @@ class PythonSpec(EnvironmentSpec):
     """The very large packages to install after all, because a test imports them."""
     late: list[str] = []
     """The packages that may be younger than the cutoff, such as those that a model pinned."""
+    nearest: list[str] = []
+    """Requirements that the index cannot meet on the day. Each takes the nearest release."""
     may_stack: bool = True
     """False once another spec's layers have turned out to hold a copy of the project."""
     bare: bool = False
@@ -81,10 +87,11 @@ class PythonSpec(EnvironmentSpec):
     def cutoff(self) -> date:
         """Return the first day whose uploads to the index are ignored.
 
-        That is the day after the fix, unless this Python was not usable by then.
+        That is the day after the fix, unless this Python or the runner's pytest was not usable
+        by then.
         """
-        usable = PYTHONS[self.python].first_day + _TIME_UNTIL_USABLE
-        return max(self.day + timedelta(days=1), usable)
+        released = max(PYTHONS[self.python].first_day, PYTHONS[OLDEST_PREFERRED].first_day)
+        return max(self.day + timedelta(days=1), released + _TIME_UNTIL_USABLE)
 
     def project(self, tree: Tree, root: str) -> ProjectMetadata:
         """Return a project's metadata: as it was resolved, or else as its manifests have it."""

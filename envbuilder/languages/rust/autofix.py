@@ -1,13 +1,15 @@
-"""Changing an environment spec whose build or tests failed: by rule, or by a model's patch."""
+"""Changing an environment spec whose build or tests failed: by rule, or by a patch."""
 
 import re
 import tomllib
 
+from bugquarry.paths import join
 from bugquarry.text import resource
 from envbuilder.docker import system_packages
 from envbuilder.languages.environment_patch import EnvironmentPatch
+from envbuilder.languages.protocols import Split
 from envbuilder.languages.rust.spec import RustSpec
-from envbuilder.languages.rust.toolchains import minor_of
+from envbuilder.languages.rust.toolchains import NIGHTLY_IS_AHEAD, ToolchainRequest, minor_of
 
 Autofix = tuple[RustSpec, str]
 """The changed spec, and a sentence that says what changed."""
@@ -17,6 +19,7 @@ RELEASES_PER_UPGRADE = 6
 
 _KNOWLEDGE = tomllib.loads(resource("envbuilder.languages.rust", "knowledge.toml"))
 _NEEDS_NIGHTLY = re.compile(r"E0554|may not be used on the stable|only accepted on the nightly")
+_ASKS_ABOUT_NIGHTLY = re.compile(r"nightly|RUSTC_BOOTSTRAP|is_feature_flaggable")
 _NEEDS_VERSION = re.compile(r"requires rustc 1\.(\d+)")
 _NEEDS_NEWER = re.compile(
     r"E0658|feature `[\w-]+` is required|failed to parse (manifest|lock file|the `edition`)"
@@ -37,6 +40,10 @@ def autofix(spec: RustSpec, log: str) -> Autofix | None:
     if _NEEDS_NIGHTLY.search(log) and not spec.toolchain_request.nightly:
         request = spec.toolchain_request._replace(nightly=True)
         return spec.but(toolchain_request=request), "Allowed nightly features."
+    if spec.doubtful_cfgs and "could not compile" in log:
+        cfgs = [option for option in spec.cfgs if option not in spec.doubtful_cfgs]
+        note = f"Left out --cfg {', '.join(spec.doubtful_cfgs)}, which the project never sets."
+        return spec.but(cfgs=cfgs, doubtful_cfgs=[]), note
     request = spec.toolchain_request
     is_later = bool(spec.toolchain) and minor_of(spec.toolchain) > request.minor
     if is_later and not (request.pinned or request.nightly or _NEEDS_NEWER.search(log)):
@@ -54,24 +61,39 @@ def autofix(spec: RustSpec, log: str) -> Autofix | None:
     return None
 
 
+def on_nightly(spec: RustSpec, split: Split) -> list[Autofix]:
+    """Return the spec with the day's nightly, if the fix's tests or a build script ask about it."""
+    request = spec.toolchain_request
+    fix = split.change.fix
+    scripts = [join(folder, "build.rs") for folder in spec.package_folders.values()]
+    texts = [fix.read(path) for path in [*split.test_paths, *scripts] if path.endswith(".rs")]
+    if request.nightly or not _ASKS_ABOUT_NIGHTLY.search("".join(texts)):
+        return []
+    minor = request.minor if request.pinned else request.minor + NIGHTLY_IS_AHEAD
+    nightly = ToolchainRequest(minor, pinned=True, nightly=True)
+    note = f"Tried Rust 1.{minor} as a nightly, which its tests or its build script look for."
+    return [(spec.but(toolchain_request=nightly), note)]
+
+
 def apply_patch(spec: RustSpec, environment_patch: EnvironmentPatch) -> RustSpec:
-    """Return a spec with a model's changes. A `ValueError` says what is wrong with them."""
+    """Return a spec with a patch's changes. A `ValueError` says what is wrong with them."""
     request = spec.toolchain_request
     if environment_patch.version:
         version = re.fullmatch(r"1\.(\d{1,3})(\.\d+)?", environment_patch.version)
         if not version:
-            raise ValueError("version must be a stable release, such as 1.70")
-        request = request._replace(minor=int(version[1]), patch=None, pinned=True)
+            raise ValueError("the version of Rust must be a stable release, such as 1.70")
+        patch = int(version[2][1:]) if version[2] else None
+        request = request._replace(minor=int(version[1]), patch=patch, pinned=True)
     if not all(re.fullmatch(r"\w[\w+.-]*", name) for name in environment_patch.packages):
         raise ValueError("packages must be names of the project's Cargo features")
     features = {
         package: sorted({*names, *environment_patch.packages} - set(environment_patch.without))
         for package, names in spec.features.items()
     }
+    if environment_patch.packages or environment_patch.without:
+        spec = spec.but(features=features, fallback_features=[])
     return spec.but(
         toolchain_request=request,
-        features=features,
-        fallback_features=[],
         system_packages=sorted({*spec.system_packages, *environment_patch.system_packages}),
         variables=spec.variables | environment_patch.variables,
     )

@@ -4,6 +4,7 @@ import re
 
 from bugquarry.config_files import read_toml, strings, table
 from bugquarry.git import Tree
+from bugquarry.patches import Change
 from bugquarry.paths import folders_above, join
 from envbuilder.ci.configs import CiJob
 from envbuilder.languages.rust.cargo import Package
@@ -46,14 +47,29 @@ def implied_features(package: Package) -> dict[str, list[str]]:
     return {name: sorted(_implied_by(package, name)) for name in ["default", *package.features]}
 
 
-def cfg_flags(selection: TargetSelection, tree: Tree, ci_job: CiJob) -> list[str]:
-    """Return the `--cfg` options that the changed tests need, or that the project passes."""
-    flags = _configured_cfg_flags(tree, selection.workspace or "", ci_job)
+def cfg_flags(selection: TargetSelection, change: Change, ci_job: CiJob) -> list[str]:
+    """Return the `--cfg` options that the changed tests need, or that the project passes.
+
+    One that a changed build script sets is left to that script, as setting it may be the fix.
+    """
+    flags = _configured_cfg_flags(change.fix, selection.workspace or "", ci_job)
+    scripts = [change.fix.read(path) for path in change.paths if path.endswith("build.rs")]
+    set_by_scripts = re.findall(r"rustc-cfg=(\w+)", "".join(scripts))
     for package in selection.tested_packages():
         for option, is_on in selection.cfg_options.get(package.name, {}).items():
-            if is_on and "feature=" not in option:
+            if is_on and "feature=" not in option and _name_of(option) not in set_by_scripts:
                 flags.add(option)
     return sorted(flag for flag in flags if " " not in flag)  # Cargo splits RUSTFLAGS at spaces.
+
+
+def unknown_to_the_project(option: str, tree: Tree) -> bool:
+    """Return whether no script, manifest or document of the project sets a `cfg` option."""
+    name = _name_of(option)
+    return not tree.grep(f"-cfg[^[:alnum:]_]+(cfg[(])?{name}([^[:alnum:]_]|$)", "*")
+
+
+def _name_of(option: str) -> str:
+    return option.partition("=")[0]
 
 
 def _used_in_ci(features: set[str], ci_job: CiJob) -> set[str]:

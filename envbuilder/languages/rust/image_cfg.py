@@ -1,7 +1,7 @@
 """Which `cfg` options are on or off in our images, whatever the project."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from envbuilder.languages.rust.in_image.cfg import CfgOptions, required_options
 
@@ -12,13 +12,25 @@ _ALWAYS_ON = re.compile(
 _PLATFORM_OR_TOOL = re.compile(
     r"false|windows|doc|docsrs|doctest|clippy|miri|fuzzing|loom|shuttle|coverage|(target_|panic=).*"
 )
+_IGNORED_IF = re.compile(r'(?s)^#\[\s*cfg_attr\s*\((.*),\s*ignore\s*(=\s*".*")?\s*\)\s*\]$')
 _ARCHITECTURES = ('target_arch="x86_64"', 'target_arch="aarch64"')
 """An image may have either, so only the run decides."""
 
 
-def options_to_compile(attributes: Iterable[str]) -> CfgOptions | None:
-    """Return the options to set for an item to be compiled, or `None` if it never is on Linux."""
-    options = required_options(attributes, _value_in_image)
+def options_to_compile(attributes: Iterable[str], features: Collection[str]) -> CfgOptions | None:
+    """Return the options to set for an item to be compiled and not ignored, or `None` if none do.
+
+    `features` are those that the package has. No other can be switched on.
+    """
+
+    def known_value(option: str) -> bool | None:
+        feature = re.fullmatch(r'feature="(.*)"', option)
+        if feature and feature[1] not in [*features, "default"]:
+            return False
+        return _value_in_image(option)
+
+    conditions = [_IGNORED_IF.sub(r"#[cfg(not(\1))]", attribute) for attribute in attributes]
+    options = required_options(conditions, known_value)
     if options is None:
         return None
     return {option: is_on for option, is_on in options.items() if option not in _ARCHITECTURES}

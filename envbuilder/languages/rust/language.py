@@ -43,11 +43,16 @@ class Rust(Language):
     suffixes = (".rs",)
     track: Track = "rust"
     spec_type = RustSpec
+    version_setting = "toolchain"
     driver = Driver("envbuilder.languages.rust.in_image")
     steering = STEERING
     compiles = True
     has_inline_tests = True
-    test_path_hints = ("benches", r"\.(std(err|out)|trycmd)$")
+    test_path_hints = (
+        "benches",
+        r"\.(std(err|out)|trycmd)$",
+        "(spec|case|suite|sample|golden|corpu)s?/",
+    )
     comment = re.compile("//.*")
     git_diff_driver = "rust"
 
@@ -118,3 +123,8 @@ class Rust(Language):
 
     def autofix(self, spec: RustSpec, split: Split, log: str) -> autofix.Autofix | None:
         return autofix.autofix(spec, log)
+
+    def alternatives(
+        self, spec: RustSpec, split: Split, *, skipped: bool
+    ) -> list[tuple[RustSpec, str]]:
+        return autofix.on_nightly(spec, split)

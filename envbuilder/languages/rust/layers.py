@@ -7,8 +7,9 @@ from bugquarry.git import Tree
 from bugquarry.paths import join
 from bugquarry.templates import render
 from envbuilder.docker.checkout import IGNORE_INSTALLED_FILES, checkout_script
-from envbuilder.docker.recipe import TESTBED, Layer
+from envbuilder.docker.recipe import TESTBED, Layer, OtherCommit
 from envbuilder.docker.system_packages import system_layer
+from envbuilder.languages.rust.git_sources import serving_script
 from envbuilder.languages.rust.lock_files import crates_built_on
 from envbuilder.languages.rust.spec import RustSpec
 
@@ -22,6 +23,8 @@ _BUILD_FOLDERS = ("/opt/cargo", "/opt/vendor", "/opt/target")
 def shared(spec: RustSpec) -> list[Layer]:
     """Return the layers between the base and the task's own, which other tasks can share."""
     layers = [tools(), toolchain(spec.toolchain)]
+    if spec.old_openssl:
+        layers.append(openssl(spec.old_openssl))
     if spec.system_packages:
         layers.append(system_layer(tuple(spec.system_packages)))
     return [*layers, *spec.reused_layers, dependencies(spec)]
@@ -43,6 +46,20 @@ def toolchain(rust_version: str) -> Layer:
     )
 
 
+def openssl(openssl_version: str) -> Layer:
+    """Return the layer with an old OpenSSL, and the variables by which `openssl-sys` finds it."""
+    variables = {
+        "OPENSSL_DIR": "/opt/openssl",
+        "OPENSSL_INCLUDE_DIR": "/opt/openssl/include",
+        "OPENSSL_LIB_DIR": "/opt/openssl/lib",
+        "LD_LIBRARY_PATH": "/opt/openssl/lib",
+    }
+    script = _script("openssl.sh.j2", version=openssl_version)
+    return Layer(
+        name="openssl_tools", script=script, folders=("/opt/openssl",), variables=variables
+    )
+
+
 def dependencies(spec: RustSpec) -> Layer:
     """Return the layer with the vendored and compiled crates.
 
@@ -61,12 +78,13 @@ def dependencies(spec: RustSpec) -> Layer:
         "USER": "root",
     }
     if spec.toolchain_request.nightly:
-        variables["RUSTC_BOOTSTRAP"] = "1"
+        variables |= {"RUSTC_BOOTSTRAP": "1", "RUSTC": "/opt/cargo/rustc-nightly"}
     return Layer(
         name="dependencies",
         script=_crates_script(spec, withheld=_crates_built_on_project(spec)),
         folders=_BUILD_FOLDERS,
         variables=variables | spec.variables,
+        other_commits=_git_commits(spec),
     )
 
 
@@ -74,7 +92,9 @@ def task(spec: RustSpec, base: Tree, fix: Tree, environment_patches: str) -> Lay
     """Return the last layer: the base commit, and the crates that the shared layers withheld."""
     script = ""
     folders: tuple[str, ...] = (TESTBED,)
+    commits: tuple[OtherCommit, ...] = ()
     if spec.vendors_own_release:
+        commits = _git_commits(spec)
         script = _crates_script(spec, withheld=[])
         folders += _BUILD_FOLDERS
     if environment_patches:
@@ -85,7 +105,13 @@ def task(spec: RustSpec, base: Tree, fix: Tree, environment_patches: str) -> Lay
     script += _script("task.sh.j2", lock_path=lock_path, has_lock=has_lock)
     script += environment_patches
     script += IGNORE_INSTALLED_FILES
-    return Layer(name="task", script=script, folders=folders, needs_checkout=True)
+    return Layer(
+        name="task", script=script, folders=folders, needs_checkout=True, other_commits=commits
+    )
+
+
+def _git_commits(spec: RustSpec) -> tuple[OtherCommit, ...]:
+    return tuple(dict.fromkeys(source.other_commit for source in spec.git_sources))
 
 
 def _crates_built_on_project(spec: RustSpec) -> list[str]:
@@ -109,6 +135,8 @@ def _crates_script(spec: RustSpec, withheld: list[str]) -> str:
         skeletons=[skeleton.files() for skeleton in spec.skeletons],
         workspace=spec.workspace,
         builds=builds,
+        nightly=spec.toolchain_request.nightly,
+        serve_git_sources=serving_script(spec.git_sources) if spec.git_sources else "",
         workspace_crates=spec.workspace_crates,
         has_reused_layers=bool(spec.reused_layers),
         withheld=withheld,

@@ -13,11 +13,17 @@ class _LockedCrate(NamedTuple):
     name: str
     version: str
     dependencies: frozenset[str]
+    source: str
 
 
 def locked_versions(lock: str) -> set[tuple[str, str]]:
     """Return the name and version of each crate in a lock file that is not the workspace's own."""
     return {(crate.name, crate.version) for crate in _third_party_crates(lock)}
+
+
+def crates_from_git(lock: str) -> set[str]:
+    """Return the names of the crates that a lock file takes from a git repository."""
+    return {crate.name for crate in _third_party_crates(lock) if crate.source.startswith("git+")}
 
 
 def crates_built_on(lock: str, names: Collection[str]) -> set[str]:
@@ -46,7 +52,8 @@ def _third_party_crates(lock: str) -> tuple[_LockedCrate, ...]:
         if "source" in entry and re.fullmatch(r"[\w-]+", name):  # The name goes into a script.
             # A dependency is written as its name, perhaps followed by a version and a source.
             needed = frozenset(text.split(" ")[0] for text in strings(entry.get("dependencies")))
-            crates.append(_LockedCrate(name, str(entry.get("version", "")), needed))
+            version = str(entry.get("version", ""))
+            crates.append(_LockedCrate(name, version, needed, str(entry["source"])))
     return tuple(crates)
 
 

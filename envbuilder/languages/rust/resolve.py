@@ -5,22 +5,34 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 
-from bugquarry.errors import TransientError
+from bugquarry.errors import InputError, TransientError
 from bugquarry.paths import join
+from bugquarry.records import Record
 from bugquarry.templates import render
 from bugquarry.text import resource
 from envbuilder.docker import sandbox
 from envbuilder.docker.base import base_recipe
 from envbuilder.docker.images import ImageBuilder, StepFailed
 from envbuilder.docker.install_steps import InstallStep, run_step
+from envbuilder.docker.other_repos import send_commits
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.rust import layers, toolchains
+from envbuilder.languages.rust.git_sources import GitSource, find_source, serving_script
 from envbuilder.languages.rust.in_image.resolver import REQUEST_FILE, RESULT_MARKER, ResolveRequest
+from envbuilder.languages.rust.lock_files import crates_from_git
 from envbuilder.languages.rust.skeleton import Skeleton, skeleton_of
 from envbuilder.languages.rust.spec import RustSpec, can_build_on, later_toolchain
 
 MAX_REUSED_LAYERS = 3
+MAX_GIT_SOURCES = 30
+_STEP_NAME = "Resolving dependencies"
 _versions_by_channel_and_day: dict[tuple[str, date], list[str]] = {}
+
+
+class _ResolverAnswer(Record):
+    locks: list[str] = []
+    git_source: str | None = None
+    """The address of a dependency that Cargo could not fetch."""
 
 
 def resolve(
@@ -49,10 +61,14 @@ def resolve(
         skeletons.append(base)
     if not fix.lock:
         skeletons[0] = fix.but(lock=spec.preferred_lock)
-    locks = _lock_dependencies(spec, skeletons, images, image)
+    locks, sources = _lock_with_git_sources(spec, skeletons, images, image)
     skeletons = [skeleton.but(lock=lock) for skeleton, lock in zip(skeletons, locks, strict=True)]
     resolved = spec.but(
-        toolchain=toolchain, skeletons=skeletons, preferred_lock="", reused_layers=[]
+        toolchain=toolchain,
+        skeletons=skeletons,
+        git_sources=sources,
+        preferred_lock="",
+        reused_layers=[],
     )
     return _with_reused_layers(resolved, cached_specs, images)
 
@@ -96,10 +112,37 @@ def _list_versions(images: ImageBuilder, image: str) -> list[str]:
     return versions
 
 
-def _lock_dependencies(
+def _lock_with_git_sources(
     spec: RustSpec, skeletons: list[Skeleton], images: ImageBuilder, image: str
-) -> list[str]:
-    """Run the resolver in a sandbox, and return a lock file for each skeleton."""
+) -> tuple[list[str], list[GitSource]]:
+    """Return a lock file for each skeleton, and the commits from GitHub that Cargo asked for."""
+    sources: list[GitSource] = []
+    while True:
+        answer = _run_resolver(spec, skeletons, sources, images, image)
+        if answer.git_source is None:
+            break
+        problem = f"error: its git dependency {answer.git_source} cannot be fetched"
+        try:
+            source = find_source(answer.git_source, spec.day, images.open_other_repo)
+        except InputError as error:
+            raise StepFailed(_STEP_NAME, f"{problem}: {error}") from None
+        if source in sources or len(sources) == MAX_GIT_SOURCES:
+            raise StepFailed(_STEP_NAME, f"{problem}, or has submodules or other such sources")
+        sources.append(source)
+    own = set(spec.workspace_crates) & set().union(*map(crates_from_git, answer.locks))
+    if own:
+        problem = f"error: it takes its own crate {min(own)} from git, which could hold the fix"
+        raise StepFailed(_STEP_NAME, problem)
+    return answer.locks, sources
+
+
+def _run_resolver(
+    spec: RustSpec,
+    skeletons: list[Skeleton],
+    sources: list[GitSource],
+    images: ImageBuilder,
+    image: str,
+) -> _ResolverAnswer:
     images.attempt_log.begin("resolving dependencies")
     files = _resolver_files(spec, skeletons)
     variables = {
@@ -111,18 +154,18 @@ def _lock_dependencies(
     def start_sandbox() -> Iterator[sandbox.Sandbox]:
         with sandbox.installer(images.docker, image) as container:
             container.put({name: text.encode() for name, text in files.items()})
+            commits = {source.other_commit for source in sources}
+            send_commits(container, commits, images.open_other_repo)
             yield container
 
-    script = f"cd {sandbox.SCRATCH}\n/usr/bin/python3 -I resolver.py"
-    step = InstallStep(
-        "Resolving dependencies", script, start_sandbox, variables, services=("cargo",)
-    )
+    script = f"{serving_script(sources)}cd {sandbox.SCRATCH}\n/usr/bin/python3 -I resolver.py"
+    step = InstallStep(_STEP_NAME, script, start_sandbox, variables, services=("cargo",))
     with run_step(step, images.attempt_log) as (_, process):
         log, _marker, result = process.output.partition(RESULT_MARKER)
     images.attempt_log.record("resolve", log or "Resolved.")
     if process.status != 0:
         raise StepFailed(step.name, log)
-    return list(json.loads(result))
+    return _ResolverAnswer.model_validate_json(result)
 
 
 def _resolver_files(spec: RustSpec, skeletons: list[Skeleton]) -> dict[str, str]:

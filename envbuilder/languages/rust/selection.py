@@ -19,7 +19,7 @@ from envbuilder.languages.rust.in_image.doctests import doctest_name
 from envbuilder.languages.rust.in_image.item import Item, ItemChain, attributes_of
 from envbuilder.languages.rust.layout import RustModule
 from envbuilder.languages.rust.splitting import must_be_spared
-from envbuilder.runner.in_image.runner import encode_id
+from envbuilder.runner.in_image.ids import encode_id
 from envbuilder.runner.spec import (
     CHANGED_FILE_BUDGETS,
     SMOKE_TESTS,
@@ -67,7 +67,7 @@ class TargetSelection:
 
         Where two items need opposite values, the earlier one wins.
         """
-        options = options_to_compile(attributes)
+        options = options_to_compile(attributes, self.packages[target.package].features)
         if options is None:
             return False
         options.update(self.cfg_options.get(target.package, {}))

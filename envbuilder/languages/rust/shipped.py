@@ -10,9 +10,12 @@ from bugquarry.git import Tree
 from bugquarry.paths import join
 from envbuilder.languages.rust import cargo, layout
 from envbuilder.languages.rust.cargo import Package
+from envbuilder.languages.rust.data_readers import generates_tests_from
 from envbuilder.languages.rust.in_image.cfg import only_in_tests
 from envbuilder.languages.rust.layout import TEST_FOLDER
 
+SPEC_FOLDER = re.compile(r"(?i)(^|/)(specs?|cases|suites?|samples|golden|corpus|\w*test\w*)/")
+"""The folders whose files are tests, if a build script makes tests of them."""
 _SNAPSHOT = re.compile(r"\.(snap|stderr|stdout|trycmd)$")
 _INCLUDE = re.compile(
     r"(?<!doc = )\binclude(?:_str|_bytes)?!\s*\(\s*"
@@ -38,7 +41,9 @@ def is_test(path: str, tree: Tree) -> bool:
         return True
     if path.endswith(".rs"):
         return _is_test_code(tree, package, path)
-    return _is_in_test_folder(package, path) or _is_read_only_by_tests(tree, path)
+    if _is_in_test_folder(package, path) or _is_read_only_by_tests(tree, path):
+        return True
+    return bool(SPEC_FOLDER.search(path)) and generates_tests_from(tree, package, path)
 
 
 def _is_test_code(tree: Tree, package: Package, path: str) -> bool:

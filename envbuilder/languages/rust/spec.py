@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field
 from bugquarry.paths import join
 from envbuilder.ci.configs import read_ci
 from envbuilder.docker.recipe import Layer
+from envbuilder.languages import services
 from envbuilder.languages.protocols import EnvironmentSpec, Split
 from envbuilder.languages.rust import cargo
 from envbuilder.languages.rust.features import (
@@ -17,7 +18,9 @@ from envbuilder.languages.rust.features import (
     cfg_flags,
     feature_choices,
     implied_features,
+    unknown_to_the_project,
 )
+from envbuilder.languages.rust.git_sources import GitSource
 from envbuilder.languages.rust.lock_files import locked_versions
 from envbuilder.languages.rust.selection import select_targets
 from envbuilder.languages.rust.skeleton import Skeleton, requirements_of
@@ -29,6 +32,8 @@ MAX_RELEASES_AHEAD = 17
 
 _BUILD_PACKAGE = re.compile(r"lib[\w.+-]+-dev|protobuf-compiler|cmake|clang|nasm")
 """Those of the Debian packages in CI that a build may need."""
+_OLD_OPENSSLS = {(0, 9, 36): "1.0.2u", (0, 9, 69): "1.1.1w"}
+"""The OpenSSL for each version of `openssl-sys` below these."""
 
 
 class RustSpec(EnvironmentSpec):
@@ -53,6 +58,8 @@ class RustSpec(EnvironmentSpec):
     """What to try next, if the tests do not compile or do not exist."""
     cfgs: list[str] = []
     """The options to pass with `--cfg`."""
+    doubtful_cfgs: list[str] = []
+    """Those of them that the project never sets. They may be misspelt, or switch dead code on."""
     system_packages: list[str] = []
     variables: dict[str, str] = {}
     locked: list[tuple[str, str]] = []
@@ -68,6 +75,7 @@ class RustSpec(EnvironmentSpec):
     toolchain: str = ""
     skeletons: list[Skeleton] = Field(default=[], alias="sides")
     """The fix's skeleton, and then the base's if it differs."""
+    git_sources: list[GitSource] = []
     reused_layers: list[Layer] = Field(default=[], alias="beneath")
     """Other fixes' dependency layers, to which this one adds only what is missing."""
 
@@ -75,6 +83,16 @@ class RustSpec(EnvironmentSpec):
     def vendored(self) -> set[tuple[str, str]]:
         """The name and version of each vendored crate."""
         return {crate for skeleton in self.skeletons for crate in locked_versions(skeleton.lock)}
+
+    @property
+    def old_openssl(self) -> str | None:
+        """The OpenSSL to build against, if a vendored `openssl-sys` is too old for Debian's."""
+        vendored = [version for name, version in self.vendored if name == "openssl-sys"]
+        releases = [tuple(map(int, re.findall(r"\d+", version)[:3])) for version in vendored]
+        for first_too_new, openssl in _OLD_OPENSSLS.items():
+            if any(release < first_too_new for release in releases):
+                return openssl
+        return None
 
     @property
     def vendors_own_release(self) -> bool:
@@ -103,6 +121,9 @@ def make_spec(split: Split) -> RustSpec:
             if member:
                 workspace_crates.add(member.name)
 
+    cfgs = cfg_flags(selection, split.change, ci_job)
+    build_packages = filter(_BUILD_PACKAGE.fullmatch, ci_job.system_packages())
+    with_services = services.patch_for(ci_job.services, ci_job.variables)
     return RustSpec(
         day=day,
         base_time=min(base.date, fix.date),
@@ -113,8 +134,10 @@ def make_spec(split: Split) -> RustSpec:
         features=features,
         implied_features={package.name: implied_features(package) for package in packages},
         fallback_features=fallback_features,
-        cfgs=cfg_flags(selection, fix, ci_job),
-        system_packages=list(filter(_BUILD_PACKAGE.fullmatch, ci_job.system_packages())),
+        cfgs=cfgs,
+        doubtful_cfgs=[option for option in cfgs if unknown_to_the_project(option, fix)],
+        system_packages=sorted([*build_packages, *with_services.system_packages]),
+        variables=with_services.variables,
         locked=sorted(locked),
         requirements=sorted(requirements_of(base, workspace) | requirements_of(fix, workspace)),
     )
@@ -129,6 +152,8 @@ def reuse(spec: RustSpec, cached: RustSpec) -> RustSpec | None:
     if not _has_suitable_toolchain(cached, spec):
         return None
     if cached.workspace != spec.workspace or cached.cfgs != spec.cfgs:
+        return None
+    if not services.has_services_of(cached.variables, spec.variables):
         return None
     if not all(_has_features(cached, spec, package) for package in spec.features):
         return None
@@ -166,6 +191,8 @@ def can_build_on(spec: RustSpec, cached: RustSpec) -> bool:
     if spec.model_dump(include=same) != cached.model_dump(include=same):
         return False
     if spec.toolchain_request.nightly != cached.toolchain_request.nightly:
+        return False
+    if spec.old_openssl != cached.old_openssl or spec.git_sources != cached.git_sources:
         return False
     if spec.vendors_own_release or cached.vendors_own_release:
         return False

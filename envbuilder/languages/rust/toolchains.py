@@ -10,10 +10,12 @@ from bugquarry.paths import folders_above, join
 
 OLDEST = 21
 """Before it, Cargo has no target runners, which the driver needs."""
+NIGHTLY_IS_AHEAD = 2
+"""How many releases a nightly is ahead of its day's stable one."""
 
 _DAY_OF_1_1 = date(2015, 6, 25)
 _DAYS_PER_RELEASE = 42
-_RELEASES_AHEAD_OF_STABLE = {"nightly": 2, "beta": 1}
+_RELEASES_AHEAD_OF_STABLE = {"nightly": NIGHTLY_IS_AHEAD, "beta": 1}
 _VERSION = re.compile(r"1\.(\d{1,3})(?:\.(\d{1,2}))?")
 _DATE = re.compile(r"(20\d\d)-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])")
 

@@ -1,8 +1,9 @@
-"""What a test costs of its file's budget. Budgets count tests, so all machines run the same."""
+"""What a test costs of its file's budget. Budgets count tests, so all machines run the same.
 
-from __future__ import annotations
+The pytest plugin imports this, so it must run under Python 3.6.
+"""
 
-from typing import Any
+from typing import Any, Dict
 
 TESTS_PER_BUDGET_UNIT = 5
 """Turns the setting `test_budget` into a number of tests."""
@@ -10,7 +11,7 @@ _FAILURE_COST = 4
 _HANG_COST = 50
 
 
-def cost(result: dict[str, Any], weight: float = 1) -> float:
+def cost(result: Dict[str, Any], weight: float = 1) -> float:
     """Return a finished test's cost. Failures cost more, as most wait for a missing service."""
     if result["status"] == "skipped":
         return 0

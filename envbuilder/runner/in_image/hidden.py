@@ -7,11 +7,14 @@ import os
 import re
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 TESTBED = Path("/testbed")
 _PLAIN_FILE = "100644"
+_SUBMODULE = "160000"
+_SUBMODULES_AS_BUILT = TESTBED / ".git/submodules.tar"
 
 
 def git(*arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
@@ -63,12 +66,36 @@ def place_tests(test_spec: dict[str, Any], steering: re.Pattern[str], index: Pat
     to_check_out = b""
     for name in sorted(set(names) - set(test_spec["inline_tests"])):
         mode, blob = entries.get(name, ("", ""))
-        if mode == _PLAIN_FILE and _holds(TESTBED / name, blob):
+        if mode == _SUBMODULE or (mode == _PLAIN_FILE and _holds(TESTBED / name, blob)):
             continue
         clear(TESTBED / name)
         if name in entries:
             to_check_out += os.fsencode(name) + b"\0"
     git("checkout-index", "--force", "-z", "--stdin", stdin=to_check_out, index=index)
+    if _SUBMODULES_AS_BUILT.exists():
+        _restore_submodules()
+
+
+def _restore_submodules() -> None:
+    """Undo what a patch did inside the submodules. Their files may be tests or expected output."""
+    with tarfile.open(_SUBMODULES_AS_BUILT) as archive:
+        members = archive.getmembers()
+        known = {TESTBED / member.name for member in members}
+        for member in members:  # A folder comes before its files.
+            path = TESTBED / member.name
+            if member.isdir() and path.is_dir() and not path.is_symlink():
+                for added in set(path.iterdir()) - known:
+                    clear(added)
+            elif not _is_unchanged(path, member):
+                clear(path)
+                archive.extract(member, TESTBED)
+
+
+def _is_unchanged(path: Path, member: tarfile.TarInfo) -> bool:
+    if not member.isfile() or path.is_symlink() or not path.is_file():
+        return False
+    status = path.stat()
+    return (status.st_size, int(status.st_mtime)) == (member.size, int(member.mtime))
 
 
 def clear(path: Path) -> None:

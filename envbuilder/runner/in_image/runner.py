@@ -12,12 +12,13 @@ import re
 import subprocess
 import sys
 import zlib
+from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from urllib.parse import quote
 
-from envbuilder.runner.in_image import apptainer, hidden
+from envbuilder.runner.in_image import apptainer, hidden, hosts, services
+from envbuilder.runner.in_image.ids import encode_id
 from envbuilder.runner.in_image.mock_llm import server as mock_server
 from envbuilder.runner.in_image.stopwatch import StallDetector
 
@@ -28,12 +29,6 @@ READ_ONLY = (
     "error: no test ran, because this user cannot write to /testbed. Run as root in a writable"
     " container. Under Apptainer, use --writable --fakeroot on your own copy of the image."
 )
-
-
-def encode_id(name: str) -> str:
-    """Return a test's id: its name with whitespace, control characters and `%` percent-encoded."""
-    unsafe = r"[\s%\x00-\x1f\x7f-\x9f\ud800-\udfff]"
-    return re.sub(unsafe, lambda found: quote(found[0], errors="surrogatepass"), name)
 
 
 def print_results(report: dict[str, Any], expected: list[str]) -> bool:
@@ -52,9 +47,10 @@ def run(driver: ModuleType, test_spec: dict[str, Any], here: Path) -> dict[str, 
         hidden.place_tests(test_spec, driver.STEERING, here / "index")
     if PREPARE.exists():
         subprocess.run(["bash", PREPARE], capture_output=True)
-    stalls = StallDetector()
-    report = run_suites(driver, test_spec, here)
-    report["stalled"] = stalls.has_stalled()
+    with hosts.known(test_spec), services.running():
+        stalls = StallDetector()
+        report = run_suites(driver, test_spec, here)
+        report["stalled"] = stalls.has_stalled()
     report["cpu_seconds"] = sum(os.times()[:4])
     return report
 
@@ -98,11 +94,13 @@ def _add_to_report(report: dict[str, Any], part: dict[str, Any]) -> None:
 def main(driver: ModuleType) -> int:
     """Run the tests, and return the exit status.
 
-    `--json` prints the report, and `--provider` only starts the mock model server.
+    `--json` prints the report, and `--provider` only starts the services and the mock model server.
     """
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     here = Path(sys.argv[0])
     if "--provider" in sys.argv:
+        hosts.add(hosts.entries({"hosts": None}))
+        services.start(ExitStack())
         mock_server.detach(driver.for_a_shell(here))
         return 0
     if not os.access(hidden.TESTBED, os.W_OK):

@@ -67,7 +67,7 @@ class ClusterExecutor:
             return self.resources.wait_for_workers()
 
     def run(self, item: Item, work: Callable[[WorkerContext], T]) -> T:
-        sent_settings = self.settings.model_dump(include=worker.SENT_SETTINGS)
+        sent_settings = {name: getattr(self.settings, name) for name in worker.SENT_SETTINGS}
         order = pickle.dumps(worker.Order(item, work, sent_settings))
         name = item.instance_id
         key = f"bugquarry-{uuid.uuid4().hex}"

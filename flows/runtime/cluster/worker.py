@@ -22,6 +22,7 @@ from envbuilder.docker.containers import remove_unstarted
 from flows.runtime.cluster.channel import Abandoned, Channel, picklable
 from flows.runtime.cluster.commits import CommitSender, receive_commits
 from judges.judge import Judge
+from miners.clones.opening import open_dependency
 from verifier.context import WorkerContext
 
 LEFT_OUT = "bugquarry-left-out"
@@ -30,7 +31,7 @@ SENT_SETTINGS = {
     *("model", "votes", "agent_steps", "agent_timeout", "test_rounds", "candidate_cap"),
     *("prompt_characters", "registry", "memory_mb", "max_processes", "install_timeout"),
     *("run_timeout", "test_timeout", "test_budget", "strength_budget"),
-    *("min_patch_lines", "max_patch_files", "max_patch_mb"),
+    *("min_patch_lines", "max_patch_files", "max_patch_mb", "repos"),
 }
 """The settings that decide a result. A worker takes all others from its own machine."""
 
@@ -90,8 +91,9 @@ def _work(order: Order, channel: Channel) -> tuple[str, object]:
     sender = cast(CommitSender, _Proxy(channel, "commits"))
     clone = partial(receive_commits, order.item, settings.home, sender)
     docker = DockerClient(settings)
+    context = WorkerContext(settings, judge, clone, docker, partial(open_dependency, settings))
     with holding(), docker.translating_errors():
-        return docker.platform, order.work(WorkerContext(settings, judge, clone, docker))
+        return docker.platform, order.work(context)
 
 
 @cache

@@ -9,6 +9,7 @@ from tests.support import manifest
 SPEC = PythonSpec(
     python="3.9", pythons=["3.8", "3.9", "3.10"], day="2024-01-01", roots=[""], local={}
 )
+NEAREST = "Took the nearest release for"
 DECLARED = DeclaredRequirements([""], ["numpy==1.0", "db==0.4"], ["plot==2"], [])
 
 
@@ -25,8 +26,17 @@ def notes(log):
 @pytest.mark.parametrize(
     ("log", "first"),
     [
-        ("there is no version of db==0.4 and you", ["Unpinned db", "Allowed any db", "Dropped db"]),
-        ("there are no versions of db and", ["Allowed a later upload of db", "Dropped db"]),
+        (
+            "there is no version of db==0.4 and you",
+            [f"{NEAREST} db==0.4", "Unpinned db", "Allowed any db", "Dropped db"],
+        ),
+        ("there are no versions of db and", [f"{NEAREST} db==0.4", "Dropped db"]),
+        ("only x<=1.0 is available and db==0.4 depends on x>=1.2,<2, we", [f"{NEAREST} x>=1.2,<2"]),
+        ("only db<=0.4 is available and db==0.4 depends on x>=1.2, we", []),
+        (
+            "there are no versions of x and db==0.4 depends on x>=1, we",
+            [f"{NEAREST} x>=1", "Dropped x"],
+        ),
         ("there are no versions of plot and", ["Dropped plot"]),
         ("Because gone was not found in the package\n registry", ["Dropped gone"]),
         (
@@ -64,6 +74,21 @@ def test_a_failed_test_run_changes_the_spec(repository, log, field, value):
     tree = repository.tree({"pyproject.toml": manifest("app", tail=extras)})
     spec, _ = autofix_test_run(SPEC, tree, log)
     assert getattr(spec, field) == value
+
+
+def test_a_warning_is_ignored_only_if_it_arises_in_a_dependency(repository):
+    tree = repository.tree({"a.py": ""})
+    log = "{}/old.py:3: in <module>\nE   DeprecationWarning: the imp module is old: use another"
+    spec, _ = autofix_test_run(SPEC, tree, log.format("/opt/env/lib"))
+    assert spec.variables == {"PYTEST_ADDOPTS": "'-Wignore:the imp module is old'"}
+    assert autofix_test_run(spec, tree, log.format("/opt/env/lib")) is None
+    assert autofix_test_run(SPEC, tree, log.format("src/app")) is None
+
+
+def test_an_unknown_failure_moves_to_cis_python_if_that_is_older(repository):
+    tree = repository.tree({"a.py": ""})
+    assert autofix_test_run(SPEC.but(ci_pythons=["3.8"]), tree, "E   odd").spec.python == "3.8"
+    assert autofix_test_run(SPEC.but(ci_pythons=["3.8", "3.9"]), tree, "E   odd") is None
 
 
 def test_the_projects_own_module_never_comes_from_an_index(repository):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuilder.languages.python import new_syntax, outline
+from envbuilder.languages.python import new_syntax, outline, parsing
 
 MODERN = """\
 type Pair[
@@ -68,12 +68,12 @@ def test_older_syntax_gives_the_tree_that_ast_gives():
 
 
 def test_a_mistake_is_still_one():
-    assert outline.parse(MODERN + "def broken(:\n") is None
+    assert parsing.parse(MODERN + "def broken(:\n") is None
 
 
 @given(st.integers(0, len(MODERN)), st.integers(0, 9), st.text("[]{}()\"'\\\n:=,tfé ", max_size=4))
 def test_damaged_text_is_parsed_or_refused(at, cut, added):
-    module = outline.parse(MODERN[:at] + added + MODERN[at + cut :])
+    module = parsing.parse(MODERN[:at] + added + MODERN[at + cut :])
     assert module is None or isinstance(module, ast.Module)
 
 
@@ -84,7 +84,7 @@ def test_threads_may_parse_at_once_though_a_collection_switches_between_them():
     def parse_from_depth(depth):
         if depth:
             return parse_from_depth(depth - 1)
-        return len(outline.parse("x = [f(y)]\n" * 1000).body)
+        return len(parsing.parse("x = [f(y)]\n" * 1000).body)
 
     gc.callbacks.append(let_another_thread_run)
     try:

@@ -42,7 +42,7 @@ def test_the_same_tests_are_chosen_however_long_they_take(settings, kind, count)
             related=[f"a::{name}" for name in target.names[:30]],
             budgets={"a": budget_in_tests(settings)},
         )
-        return list(run_tests(test_spec.model_dump(), "a", target))
+        return list(run_tests(test_spec.model_dump(), "a", target).tests)
 
     assert chosen(0.001) == chosen(25)
     assert chosen(25)[:2] == ["a::t1999", "a::t0000"]

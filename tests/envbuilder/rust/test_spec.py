@@ -96,3 +96,16 @@ def test_a_spec_keeps_the_field_names_that_cached_environments_have():
     assert spec.vendors_own_release
     assert spec.reused_layers == [layer]
     assert spec.model_dump(mode="json").items() >= stored.items()
+
+
+def test_only_a_feature_that_exists_is_switched_on_and_a_test_is_not_left_ignored(fix_with):
+    misspelt = '#[cfg(feature = "jsno")]\n' + TEST
+    ignored = '#[cfg_attr(not(feature = "nightly"), ignore = "a, b")]\n#[test]\nfn u() {}\n'
+    spec = make_spec(fix_with({"crates/core/src/probes.rs": misspelt + ignored}).split)
+    assert spec.features == {"core": ["default", "nightly"]}
+
+
+def test_a_cfg_that_the_project_never_sets_is_left_out_if_it_breaks_the_build(fix_with):
+    files = {"crates/core/src/probes.rs": "#[cfg(all(tset, slow))]\n" + TEST}
+    spec = make_spec(fix_with(files | {"README.md": "RUSTFLAGS='--cfg slow'"}).split)
+    assert (spec.cfgs, autofix(spec, "could not compile")[0].cfgs) == (["slow", "tset"], ["slow"])

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from envbuilder.languages.python.in_image import configs
+from envbuilder.languages.python.in_image.in_pytest import configs
 from envbuilder.languages.python.in_image.installed import ENVIRONMENT, EditableInstall
 from envbuilder.runner.in_image import hidden
 from envbuilder.runner.in_image.hidden import TESTBED

@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from envbuilder.languages.python.in_image import entry_points, naming
+from envbuilder.languages.python.in_image import filling
+from envbuilder.languages.python.in_image.in_pytest import entry_points, naming
 from envbuilder.languages.python.in_image.rebuild import rebuild_if_needed
 from envbuilder.languages.python.in_image.supervisor import (
     MAX_FAILURE_LOG,
@@ -28,7 +29,7 @@ def for_a_shell(runner_folder: Path) -> dict[str, str]:
     """Return the variables with which a plain `pytest` has the `model_provider` fixture."""
     folders = [os.getenv("PYTHONPATH"), str(runner_folder)]
     path = os.pathsep.join(folder for folder in folders if folder)
-    return {"PYTHONPATH": path, "PYTEST_PLUGINS": f"{__package__}.fixtures"}
+    return {"PYTHONPATH": path, "PYTEST_PLUGINS": f"{__package__}.in_pytest.fixtures"}
 
 
 def run(test_spec: dict[str, Any], runner_folder: Path) -> dict[str, Any]:
@@ -46,11 +47,12 @@ def run_pytest(
     """Do the same as `run`, for a project that needs no new build."""
     supervisor = PytestSupervisor(test_spec, runner_folder, start)
     existing_files = []
-    for suite in test_spec["suites"]:
-        files = [file for file in suite["files"] if (TESTBED / file).is_file()]
-        if files:
-            supervisor.run_files(suite["folder"], files)
-        existing_files += files
+    with filling.in_place(test_spec["base_commit"]):
+        for suite in test_spec["suites"]:
+            files = [file for file in suite["files"] if (TESTBED / file).is_file()]
+            if files:
+                supervisor.run_files(suite, files)
+            existing_files += files
     return {
         "tests": naming.merge_groups(supervisor.results, supervisor.groups),
         "cut": sorted(supervisor.over_budget_files),

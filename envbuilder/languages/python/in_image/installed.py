@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from envbuilder.languages.python.in_image.filling import filled_files
 from envbuilder.runner.in_image import hidden
 from envbuilder.runner.in_image.hidden import TESTBED
 
@@ -44,9 +45,10 @@ class EditableInstall(NamedTuple):
     @property
     def generates_files(self) -> bool:
         """Return whether the build made more than metadata and a version file."""
+        filled = [TESTBED / name for name in filled_files()]
         return self.is_compiled or any(
             TESTBED in path.parents and "version" not in path.name and ".egg-info/" not in str(path)
-            for path in self.made
+            for path in [*self.made, *filled]
         )
 
     def outputs(self) -> list[Path]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from envbuilder.languages.python.in_image import staleness
+from envbuilder.languages.python.in_image import filling, staleness
 from envbuilder.languages.python.in_image.build import BuildOutcome, build_patched, build_unpatched
 from envbuilder.languages.python.in_image.installed import (
     ENVIRONMENT,
@@ -109,7 +109,7 @@ def _has_the_same_version(install: EditableInstall, prefix: Path) -> bool:
 
 @contextlib.contextmanager
 def _undoing_source_changes(base_commit: str) -> Iterator[None]:
-    """Undo what a build writes to committed files, as the image's own install did."""
+    """Move what a build writes to committed files aside, as the image's own install did."""
 
     def modified_files() -> set[bytes]:
         names = hidden.git("diff", "--name-only", "--no-renames", "-z", base_commit, "--")
@@ -118,6 +118,7 @@ def _undoing_source_changes(base_commit: str) -> Iterator[None]:
     before = modified_files()
     yield
     for name in map(os.fsdecode, modified_files() - before):
+        filling.keep_aside(name)
         hidden.git("--literal-pathspecs", "checkout", "--quiet", base_commit, "--", name)
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from envbuilder.languages.python.in_image.filling import filled_files
 from envbuilder.languages.python.in_image.installed import EditableInstall, owner_of
 from envbuilder.runner.in_image import hidden
 from envbuilder.runner.in_image.hidden import TESTBED
@@ -48,7 +49,7 @@ def read_patch(test_spec: dict[str, Any]) -> AppliedPatch:
     base_commit = test_spec["base_commit"]
     test_paths = list(test_spec["hidden"])
     for suite in test_spec["suites"]:
-        test_paths += suite["files"]
+        test_paths += [file for file in suite["files"] if file not in test_spec["inline_tests"]]
     return AppliedPatch(base_commit, hidden.patched_paths(base_commit), test_paths)
 
 
@@ -98,7 +99,7 @@ def _is_build_input(name: str, install: EditableInstall, patch: AppliedPatch) ->
     path = TESTBED / name
     if path.parent == install.root and path.name in _BUILD_FILES:
         return True
-    if _was_copied_or_compiled(path, install):
+    if _was_copied_or_compiled(path, install) or name in filled_files():
         return True
     if path.suffix != ".py":
         return install.generates_files or path.name in _build_files_text(install.root)

@@ -18,8 +18,9 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple, Protocol
 from urllib.parse import unquote
 
-from envbuilder.languages.python.in_image import clock, configs, entry_points
-from envbuilder.languages.python.in_image.messages import (
+from envbuilder.languages.python.in_image import clock
+from envbuilder.languages.python.in_image.in_pytest import configs, entry_points
+from envbuilder.languages.python.in_image.in_pytest.messages import (
     CONFIG_FILE,
     PluginConfig,
     mentions_import_error,
@@ -35,8 +36,8 @@ MAX_LOG_CHUNKS = 200
 MAX_FAILURE_LOG = 4000
 _START_PLUGIN = """import sys
 sys.path[0] = sys.argv[1]
-from envbuilder.languages.python.in_image import plugin
-plugin.main(sys.argv[1], int(sys.argv[2]))"""
+from envbuilder.languages.python.in_image.in_pytest.main import main
+main(sys.argv[1], int(sys.argv[2]))"""
 
 
 class PytestStart(NamedTuple):
@@ -117,13 +118,13 @@ class PytestSupervisor:
         self.over_budget_files: set[str] = set()
         self.log: deque[str] = deque(maxlen=MAX_LOG_CHUNKS)
 
-    def run_files(self, folder: str, files: list[str]) -> None:
-        """Run the tests in these files from a folder, until each has a result."""
+    def run_files(self, suite: dict[str, Any], files: list[str]) -> None:
+        """Run the tests in these of a suite's files, until each has a result."""
         if self._has_its_answer():
             return
-        ending = self._run_process(folder, files)
+        ending = self._run_process(suite, files)
         while ending.unfinished_test is not None and not self._has_its_answer():
-            ending = self._run_process(folder, files)
+            ending = self._run_process(suite, files)
         if len(files) == 1:
             return
         # One file's conftest, or its name, can keep the others from loading.
@@ -131,15 +132,15 @@ class PytestSupervisor:
             message = self.collection_errors.get(file, {}).get("message", "")
             if not ending.collected or "import file mismatch" in message:
                 self.collection_errors.pop(file, None)
-                self.run_files(folder, [file])
+                self.run_files(suite, [file])
 
     def _has_its_answer(self) -> bool:
         stop_at = self._test_spec["stop_at"]
         return any(result["status"] == stop_at for result in self.results.values())
 
-    def _run_process(self, folder: str, files: list[str]) -> _PytestEnding:
+    def _run_process(self, suite: dict[str, Any], files: list[str]) -> _PytestEnding:
         config_backups = configs.swap_in(self._test_spec["configs"])
-        process = self._start(folder, files, config_backups)
+        process = self._start(suite, files, config_backups)
         ending = self._follow(process)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.child.pid, signal.SIGKILL)
@@ -151,15 +152,19 @@ class PytestSupervisor:
         return ending
 
     def _start(
-        self, folder: str, files: list[str], config_backups: dict[str, str | None]
+        self, suite: dict[str, Any], files: list[str], config_backups: dict[str, str | None]
     ) -> _PytestProcess:
-        config = self._plugin_config(files, config_backups)
-        (self._runner_folder / CONFIG_FILE).write_text(json.dumps(config))
+        config = self._plugin_config(suite["command"], files, config_backups)
+        (self._runner_folder / CONFIG_FILE).write_text(json.dumps(config._asdict()))
         read_output, write_output = os.pipe()
         read_events, write_events = os.pipe()
         child = self._start_pytest(
             PytestStart(
-                self._runner_folder, TESTBED / folder, self._variables, write_output, write_events
+                self._runner_folder,
+                TESTBED / suite["folder"],
+                self._variables,
+                write_output,
+                write_events,
             )
         )
         os.close(write_output)
@@ -169,15 +174,18 @@ class PytestSupervisor:
         return _PytestProcess(child, events, Tail(os.fdopen(read_output, "rb")))
 
     def _plugin_config(
-        self, files: list[str], config_backups: dict[str, str | None]
+        self, command: list[str], files: list[str], config_backups: dict[str, str | None]
     ) -> PluginConfig:
         test_spec = self._test_spec
+        inline_tests = test_spec["inline_tests"]
         only = test_spec["only"]
         if only is not None:
             only = [unquote(name, errors="surrogatepass") for name in only]
         manifests_of_the_fix = [text for text in test_spec["configs"].values() if text]
         return PluginConfig(
             files=files,
+            command=command,
+            docstrings={file: inline_tests[file] for file in files if file in inline_tests},
             only=only,
             touched=[unquote(name) for name in test_spec["touched"]],
             finished=self.results,

@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from envbuilder.languages.rust.in_image.json_types import TestResultJson, TestSpecJson
 from envbuilder.runner.in_image.budget import cost
-from envbuilder.runner.in_image.runner import encode_id
+from envbuilder.runner.in_image.ids import encode_id
+
+COMPILES = "(compiles)"
+"""The name of the test that stands for a target's build, where no test function does."""
+
+
+class TargetResult(NamedTuple):
+    tests: dict[str, TestResultJson]
+    collection_error: TestResultJson | None = None
+    """Why the target gave no tests."""
+    is_cut: bool = False
+    """Whether its budget ran out before its last test."""
 
 
 class BuiltTarget(Protocol):
@@ -27,9 +38,7 @@ class BuiltTarget(Protocol):
         """Return the results of those that pass, if there is a quicker way than one by one."""
 
 
-def run_tests(
-    test_spec: TestSpecJson, label: str, target: BuiltTarget
-) -> dict[str, TestResultJson]:
+def run_tests(test_spec: TestSpecJson, label: str, target: BuiltTarget) -> TargetResult:
     """Run the required tests, and then others while the budget lasts. Return results by name."""
     ids = {}
     for name in target.names:
@@ -45,8 +54,10 @@ def run_tests(
         affordable = math.ceil(min(len(order), budget / target.weight))
         passed = target.run_together(order[: max(len(required), affordable)])
     results = {}
+    is_cut = False
     for number, name in enumerate(order):
         if number >= len(required) and budget <= 0:
+            is_cut = True
             break
         result = passed.get(name) or target.run(name)
         results[f"{label}::{name}"] = result
@@ -58,9 +69,27 @@ def run_tests(
     if touched and not required and test_spec["only"] is None:
         message = "no such test is compiled with these features"
         results[touched[0]] = {"status": "skipped", "kind": "compile", "message": message}
-    if test_spec["per_file"] and not ids:  # A smoke test of a target that has no tests.
-        results[f"{label}::(compiles)"] = {"status": "passed"}
-    return results
+    is_smoke_test = bool(test_spec["per_file"])
+    if (is_smoke_test and not ids) or (not touched and _is_tested_by_compiling(test_spec, label)):
+        results[f"{label}::{COMPILES}"] = {"status": "passed"}
+    return TargetResult(results, is_cut=is_cut)
+
+
+def _is_tested_by_compiling(test_spec: TestSpecJson, label: str) -> bool:
+    """Return whether `test_patch` changes a target's code, which then at least has to compile."""
+    is_changed = bool(test_spec["test_patch"]) and encode_id(label) in test_spec["changed"]
+    only = test_spec["only"]
+    is_wanted = only is None or encode_id(f"{label}::{COMPILES}") in only
+    return is_changed and is_wanted and not label.endswith("/doc")
+
+
+def absent_tests(test_spec: TestSpecJson, label: str, result: TargetResult) -> list[str]:
+    """Return the fix's own tests that were asked for by name, and that the build left out."""
+    if result.collection_error or test_spec["stop_at"] or label.endswith("/doc"):
+        return []
+    ran = set(map(encode_id, result.tests))
+    touched = [name for name in test_spec["touched"] if name.startswith(f"{encode_id(label)}::")]
+    return [test for test in test_spec["only"] or [] if test in touched and test not in ran]
 
 
 def _prioritize(

@@ -8,8 +8,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 from envbuilder.languages.rust.in_image import incremental, restoring
+from envbuilder.languages.rust.in_image.budgeted_run import TargetResult, absent_tests
 from envbuilder.languages.rust.in_image.freshness import TARGET_DIR, fresh_builds
 from envbuilder.languages.rust.in_image.json_types import (
     TestReportJson,
@@ -18,11 +20,12 @@ from envbuilder.languages.rust.in_image.json_types import (
 )
 from envbuilder.languages.rust.in_image.packages import packages_in
 from envbuilder.languages.rust.in_image.sources import changed_sources, place_tests
-from envbuilder.languages.rust.in_image.target_run import TargetResult, TargetRun
+from envbuilder.languages.rust.in_image.target_run import TargetRun
 from envbuilder.runner.in_image.hidden import TESTBED, clear
 
 STEERING = restoring.STEERING
 MAX_LOG_CHARACTERS = 60_000
+_ABSENT = "the test does not exist, as a `cfg` leaves it out of the build"
 
 
 def run(test_spec: TestSpecJson, scratch: Path) -> TestReportJson:
@@ -51,7 +54,7 @@ def run(test_spec: TestSpecJson, scratch: Path) -> TestReportJson:
         for number, target in enumerate(targets):
             if not _is_settled(results[number], test_spec):
                 results[number] = target.follow_moved_code(results[number])
-    return _report(targets, results)
+    return _report(test_spec, targets, results)
 
 
 def for_a_shell(scratch: Path) -> dict[str, str]:
@@ -72,11 +75,15 @@ def _is_settled(result: TargetResult, test_spec: TestSpecJson) -> bool:
     return any(test["status"] == test_spec["stop_at"] for test in result.tests.values())
 
 
-def _report(targets: list[TargetRun], results: list[TargetResult]) -> TestReportJson:
+def _report(
+    test_spec: TestSpecJson, targets: list[TargetRun], results: list[TargetResult]
+) -> TestReportJson:
     tests: dict[str, TestResultJson] = {}
     collection_errors: dict[str, TestResultJson] = {}
     for target, result in zip(targets, results, strict=True):
         tests.update(result.tests)
+        for test in absent_tests(test_spec, target.label, result):
+            tests[unquote(test)] = {"status": "failed", "kind": "compile", "message": _ABSENT}
         if result.collection_error:
             collection_errors[target.label] = result.collection_error
     sections = []
@@ -84,7 +91,8 @@ def _report(targets: list[TargetRun], results: list[TargetResult]) -> TestReport
         if test_result.get("kind"):
             sections.append(f"---- {name}\n{test_result['message']}")
     log = "\n\n".join(sections)[:MAX_LOG_CHARACTERS]
-    return {"tests": tests, "collection_errors": collection_errors, "log": log}
+    cut = [target.label for target, result in zip(targets, results, strict=True) if result.is_cut]
+    return {"tests": tests, "collection_errors": collection_errors, "cut": cut, "log": log}
 
 
 @contextmanager

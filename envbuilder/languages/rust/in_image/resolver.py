@@ -142,7 +142,7 @@ def _default_index() -> str:
 
 
 def _lock(index: DatedIndex, folder: Path) -> str:
-    """Complete a workspace's lock file and return its text, or exit with Cargo's error."""
+    """Complete a workspace's lock file and return its text, or exit with what Cargo lacks."""
     lock_file = folder / "Cargo.lock"
     index.locked = set()
     if lock_file.exists():
@@ -158,13 +158,19 @@ def _lock(index: DatedIndex, folder: Path) -> str:
         if not index.relax(update.stderr):
             break
     git_source = re.search(r"(?i)unable to update (?!registry)(\S+)", update.stderr)
+    if git_source and "github.com/" in git_source[1].lower():
+        print(update.stderr, RESULT_MARKER, json.dumps({"git_source": git_source[1]}))
+        sys.exit()
     if git_source:
         sys.exit(f"{update.stderr}\nerror: its git repository {git_source[1]} cannot be fetched")
     sys.exit(update.stderr)
 
 
 def main() -> None:
-    """Lock the workspaces of the request file, and print their lock files as a JSON list."""
+    """Lock the workspaces of the request file, and print the result as JSON.
+
+    It has their `locks`, or else the address of a `git_source` on GitHub that it lacks.
+    """
     request: ResolveRequest = json.loads(Path(REQUEST_FILE).read_text())
     os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy', '')}"
     index = DatedIndex(request)
@@ -177,7 +183,7 @@ def main() -> None:
     for name, level in index.relaxation.items():
         kind = "yanked" if level == 1 else "later"
         print(f"Allowed {kind} versions of {name}.")
-    print(RESULT_MARKER, json.dumps(locks))
+    print(RESULT_MARKER, json.dumps({"locks": locks}))
 
 
 if __name__ == "__main__":

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 
-from envbuilder.languages.rust.in_image.budgeted_run import run_tests
+from envbuilder.languages.rust.in_image.budgeted_run import TargetResult, run_tests
 from envbuilder.languages.rust.in_image.doctests import item_name_of
-from envbuilder.languages.rust.in_image.json_types import TestResultJson, TestSpecJson
+from envbuilder.languages.rust.in_image.json_types import TestSpecJson
 from envbuilder.languages.rust.in_image.moved_doctests import (
     Carriers,
     DocComment,
@@ -29,12 +28,6 @@ from envbuilder.languages.rust.in_image.targets import (
     list_doctests,
 )
 from envbuilder.runner.in_image.hidden import TESTBED
-
-
-class TargetResult(NamedTuple):
-    tests: dict[str, TestResultJson]
-    collection_error: TestResultJson | None = None
-    """Why the target gave no tests."""
 
 
 class TargetRun:
@@ -66,8 +59,8 @@ class TargetRun:
         """Build the target and run its tests."""
         try:
             if self._is_doc_target:
-                return TargetResult(self._run_doctests())
-            return TargetResult(run_tests(self._test_spec, self.label, self._build()))
+                return self._run_doctests()
+            return run_tests(self._test_spec, self.label, self._build())
         except TargetBuildError as error:
             return TargetResult({}, error.result)
         except OSError as error:
@@ -98,7 +91,7 @@ class TargetRun:
             except TargetBuildError as error:
                 return TargetResult(result.tests, result.collection_error or error.result)
             binary.rename({name: moved_tests.new_name(name, binary.names) for name in self._graded})
-            return TargetResult(run_tests(self._test_spec, self.label, binary))
+            return run_tests(self._test_spec, self.label, binary)
 
     def _build(self) -> TestBinary:
         timeout = self._test_spec["test_timeout"]
@@ -107,7 +100,7 @@ class TargetRun:
     def _list_doctests(self) -> DoctestTarget:
         return list_doctests(self._command, self._folder, self._test_spec["test_timeout"])
 
-    def _run_doctests(self) -> dict[str, TestResultJson]:
+    def _run_doctests(self) -> TargetResult:
         target = self._list_doctests()
         displaced = self._displaced_comments(target.names)
         if not displaced or not self._root_file:

@@ -19,7 +19,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from envbuilder.runner.in_image import hidden, runner
+from envbuilder.runner.in_image import hidden, hosts, runner
 from envbuilder.runner.warm.in_image import isolation
 
 RUNNER_FOLDER = Path("/tmp/bugquarry-runner")
@@ -105,6 +105,8 @@ def _run_in_a_child(driver: ModuleType, request: dict[str, Any]) -> dict[str, An
 
 
 def _apply_and_run(driver: ModuleType, request: dict[str, Any]) -> dict[str, Any] | None:
+    if hosts.entries(request["test_spec"]):
+        return None  # The hosts file is read-only here.
     if request["patch"]:
         hidden.git("apply", "--whitespace=nowarn", stdin=request["patch"].encode())
     try:

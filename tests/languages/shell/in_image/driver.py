@@ -5,7 +5,7 @@ import subprocess
 import time
 
 from envbuilder.runner.in_image.hidden import TESTBED
-from envbuilder.runner.in_image.runner import encode_id
+from envbuilder.runner.in_image.ids import encode_id
 
 STEERING = re.compile(r"^\.specrc$")
 """A project's `.specrc` is read before each test, so no patch may change it."""

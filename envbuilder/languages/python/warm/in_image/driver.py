@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from envbuilder.languages.python.in_image import driver, rebuild
+from envbuilder.languages.python.in_image.installed import ENVIRONMENT
 from envbuilder.languages.python.in_image.supervisor import pytest_variables, start_interpreter
 from envbuilder.languages.python.warm.in_image.bytecode import BytecodeCache
 from envbuilder.languages.python.warm.in_image.forking import ForkingParent
@@ -24,7 +25,7 @@ _bytecode = BytecodeCache()
 def prepare(test_spec: dict[str, Any], runner_folder: Path) -> list[int]:
     """Get a parent ready while the project is still absent. Return the ids of all parents."""
     key = _key(test_spec)
-    if key not in _parents and len(_parents) < MAX_PARENTS:
+    if key not in _parents and len(_parents) < MAX_PARENTS and _can_run_a_parent():
         _parents[key] = ForkingParent(pytest_variables(test_spec, runner_folder), runner_folder)
     if key in _parents:
         _parents[key].preload(list(_imported))
@@ -45,6 +46,11 @@ def learn(report: dict[str, Any]) -> None:
     _imported.update(dict.fromkeys(report["imported"]))
     report["packages"] = packages_of(_imported)
     _bytecode.collect()
+
+
+def _can_run_a_parent() -> bool:
+    """A parent needs Python 3.8. Under an older one, each run starts its own interpreter."""
+    return not any(ENVIRONMENT.glob("lib/python3.[67]"))
 
 
 def _key(test_spec: dict[str, Any]) -> tuple[int, int]:

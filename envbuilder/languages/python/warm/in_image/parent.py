@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 
 from _pytest.assertion.rewrite import AssertionRewritingHook
 
-from envbuilder.languages.python.in_image import plugin
+from envbuilder.languages.python.in_image.in_pytest.main import main as run_pytest
 from envbuilder.runner.warm.in_image.isolation import allow_inspection
 
 _MAX_ORDER_BYTES = 1 << 20
@@ -91,7 +91,7 @@ def _become_pytest(order: dict[str, Any], output: int, events: int) -> NoReturn:
         sys.path_importer_cache.clear()
         importlib.invalidate_caches()
         site.addsitedir(_PROJECT_PACKAGES)
-        plugin.main(order["runner_folder"], events)
+        run_pytest(order["runner_folder"], events)
     except BaseException:
         traceback.print_exc()
     with contextlib.suppress(OSError, ValueError):

@@ -9,33 +9,35 @@ The driver writes a `PluginConfig` to a file. The plugin answers over a pipe, wi
 - `end`, with the third-party modules that were `imported`: pytest has returned.
 """
 
-from __future__ import annotations
-
-from typing import Any, TypedDict
+from typing import Any, Dict, List, NamedTuple, Optional
 
 CONFIG_FILE = "plugin.json"
 
 
-class PluginConfig(TypedDict):
+class PluginConfig(NamedTuple):
     """What one pytest process is to run. Names of tests are plain, not percent-encoded."""
 
-    files: list[str]
-    only: list[str] | None
-    touched: list[str]
-    finished: dict[str, dict[str, Any]]
+    files: List[str]
+    command: List[str]
+    """The project's own test command, if pytest is to run inside it."""
+    docstrings: Dict[str, Dict[str, str]]
+    """For each source file among `files`, the text of each doctest by its name."""
+    only: Optional[List[str]]
+    touched: List[str]
+    finished: Dict[str, Dict[str, Any]]
     """The results from earlier processes, whose tests do not run again."""
-    budgets: dict[str, float]
-    grouped: dict[str, list[str]]
+    budgets: Dict[str, float]
+    grouped: Dict[str, List[str]]
     """As in the test spec, with percent-encoded ids."""
-    trusted_manifests: list[str]
+    trusted_manifests: List[str]
     """The texts that may declare the project's own pytest plugins."""
     seed: int
-    per_file: int | None
-    stop_at: str | None
+    per_file: Optional[int]
+    stop_at: Optional[str]
     isolated: bool
     """Whether to ignore the project's conftests and `addopts`."""
-    watched: list[str]
-    config_backups: dict[str, str | None]
+    watched: List[str]
+    config_backups: Dict[str, Optional[str]]
     """What to pass to `configs.restore`, once pytest has read its configuration."""
 
 

@@ -1,24 +1,27 @@
 """Keeping a patch from adding a pytest plugin, which could pass any test, through its manifest."""
 
-from __future__ import annotations
-
 import re
 import sys
 from functools import lru_cache
-from importlib import metadata
 from pathlib import Path
+from typing import List
+
+if sys.version_info >= (3, 8):
+    from importlib import metadata
+else:
+    import importlib_metadata as metadata  # pytest requires it there.
 
 _PYTEST_PLUGINS = "pytest11"
 
 
 @lru_cache(maxsize=None)
-def declared_by_the_base() -> list[str]:
+def declared_by_the_base() -> List[str]:
     """Return the texts of the project's entry point files. Call this first before any rebuild."""
     files = Path("/opt/project/lib").glob("*/site-packages/*/entry_points.txt")
     return [file.read_text(encoding="utf-8") for file in files]
 
 
-def blocking_options(trusted: list[str]) -> list[str]:
+def blocking_options(trusted: List[str]) -> List[str]:
     """Return the options that turn off each plugin of the project that no trusted text declares."""
     declarations = "\n".join(text for text in trusted if _PYTEST_PLUGINS in text)
     folders = [folder for folder in sys.path if not folder.startswith(("/opt/env", "/opt/python"))]

@@ -5,13 +5,11 @@ to run form a group instead. They run as `test[*0]`, `test[*1]` and so on, and a
 `test[*]`.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
-from typing import Any
+from typing import Any, Dict, List, Set, Tuple
 
-from envbuilder.runner.in_image.runner import encode_id
+from envbuilder.runner.in_image.ids import encode_id
 
 _GROUP_MEMBER = re.compile(r"\[\*\d+\]$")
 _STATUSES_FROM_BEST = ["passed", "skipped", "failed"]
@@ -23,12 +21,12 @@ class CaseNamer:
     `grouped` has each function whose cases form a group, with the cases that keep pytest's id.
     """
 
-    def __init__(self, grouped: dict[str, list[str]]) -> None:
+    def __init__(self, grouped: Dict[str, List[str]]) -> None:
         self._grouped = grouped
-        self._group_sizes: Counter[str] = Counter()
-        self.cases: dict[str, list[str]] = {}
+        self._group_sizes: Dict[str, int] = Counter()
+        self.cases: Dict[str, List[str]] = {}
         """The encoded ids of each parametrised function's cases."""
-        self.later_cases: set[str] = set()
+        self.later_cases: Set[str] = set()
         """The names of all but each function's first case."""
 
     def name(self, file: str, test: str) -> str:
@@ -52,7 +50,7 @@ def graded_name(name: str) -> str:
     return _GROUP_MEMBER.sub("[*]", name)
 
 
-def is_covered(test: str, names: set[str]) -> bool:
+def is_covered(test: str, names: Set[str]) -> bool:
     """Return whether `names` holds a test, or its group, function, class or file."""
     if graded_name(test) in names:
         return True
@@ -61,12 +59,12 @@ def is_covered(test: str, names: set[str]) -> bool:
     return any("::".join(parts[:length]) in names for length in range(1, len(parts) + 1))
 
 
-def merge_groups(results: dict[str, Any], groups: list[str]) -> dict[str, Any]:
+def merge_groups(results: Dict[str, Any], groups: List[str]) -> Dict[str, Any]:
     """Return the results with each group's members replaced by the worst of them.
 
     A group with no members has passed.
     """
-    merged: dict[str, Any] = {}
+    merged: Dict[str, Any] = {}
     for name, result in results.items():
         group = graded_name(name)
         if group == name:
@@ -78,5 +76,5 @@ def merge_groups(results: dict[str, Any], groups: list[str]) -> dict[str, Any]:
     return merged
 
 
-def _severity(result: dict[str, Any]) -> tuple[int, float]:
+def _severity(result: Dict[str, Any]) -> Tuple[int, float]:
     return _STATUSES_FROM_BEST.index(result["status"]), result["seconds"]

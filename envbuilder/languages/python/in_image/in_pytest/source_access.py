@@ -1,11 +1,10 @@
 """Detecting a test that reads the project's source code as text."""
 
-from __future__ import annotations
-
 import os
 import sys
 import sysconfig
 from types import FrameType
+from typing import List, Optional, Tuple
 
 TESTBED = "/testbed/"
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), "<frozen")
@@ -24,21 +23,21 @@ _ALLOWED_READERS = (
 class SourceAccessMonitor:
     """Notices, through an audit hook, when a test file opens one of the given source files."""
 
-    def __init__(self, test_files: list[str], source_files: list[str]) -> None:
+    def __init__(self, test_files: List[str], source_files: List[str]) -> None:
         self._test_files = {TESTBED + path for path in test_files}
         self._source_files = {TESTBED + path for path in source_files}
-        self.file_read: str | None = None
+        self.file_read: Optional[str] = None
         """The last source file that a test file has opened."""
-        if source_files:
+        if source_files and hasattr(sys, "addaudithook"):  # Python 3.8 brought it.
             sys.addaudithook(self._on_audit_event)
 
-    def _on_audit_event(self, event: str, arguments: tuple[object, ...]) -> None:
+    def _on_audit_event(self, event: str, arguments: Tuple[object, ...]) -> None:
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
             path = os.path.realpath(arguments[0])
             if path in self._source_files and self._is_called_by_a_test(sys._getframe(1)):
                 self.file_read = path[len(TESTBED) :]
 
-    def _is_called_by_a_test(self, frame: FrameType | None) -> bool:
+    def _is_called_by_a_test(self, frame: Optional[FrameType]) -> bool:
         """Return whether the stack has only the standard library between this frame and a test."""
         while frame and frame.f_code.co_filename.startswith(_STANDARD_LIBRARY):
             package = frame.f_globals.get("__name__", "").split(".")[0]

@@ -3,22 +3,21 @@
 pytest must read the real fix's version of each. The patch's version is back before any test loads.
 """
 
-from __future__ import annotations
-
 import os
-from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Dict, Mapping, Optional
 
 NAMES = ("pyproject.toml", "tox.ini", "setup.cfg")
 _TESTBED = Path("/testbed")
 
 
-def swap_in(texts: Mapping[str, str | None]) -> dict[str, str | None]:
+def swap_in(texts: Mapping[str, Optional[str]]) -> Dict[str, Optional[str]]:
     """Give each file this text, or remove it for None, and return the backups for `restore`.
 
     The result has the path of each changed file's backup, or None if there was no such file.
     """
-    backups: dict[str, str | None] = {}
+    backups: Dict[str, Optional[str]] = {}
     for name, text in texts.items():
         path = _TESTBED / name
         if not path.parent.is_dir() or _has_text(path, text):
@@ -33,16 +32,17 @@ def swap_in(texts: Mapping[str, str | None]) -> dict[str, str | None]:
     return backups
 
 
-def restore(backups: Mapping[str, str | None]) -> None:
+def restore(backups: Mapping[str, Optional[str]]) -> None:
     """Undo `swap_in`. It is safe to call this twice."""
     for path, backup in backups.items():
         if backup is None:
-            Path(path).unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                Path(path).unlink()
         elif os.path.lexists(backup):
             Path(backup).rename(path)
 
 
-def _has_text(path: Path, text: str | None) -> bool:
+def _has_text(path: Path, text: Optional[str]) -> bool:
     if text is None:
         return not path.is_file()
     return path.is_file() and path.read_bytes() == text.encode()

@@ -1,32 +1,23 @@
-"""The pytest plugin. It runs under the project's Python, and reports each test over a pipe."""
+"""The pytest plugin. It reports each test over a pipe."""
 
-from __future__ import annotations
-
-import contextlib
 import gc
 import json
 import os
-import random
-import sys
 from collections import Counter
-from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Dict, Iterator, List, Optional
 from urllib.parse import unquote
 
 import pytest
 
-from envbuilder.languages.python.in_image import configs, entry_points, fixtures
-from envbuilder.languages.python.in_image.messages import (
-    CONFIG_FILE,
+from envbuilder.languages.python.in_image.in_pytest import configs
+from envbuilder.languages.python.in_image.in_pytest.messages import (
     PluginConfig,
     mentions_import_error,
 )
-from envbuilder.languages.python.in_image.naming import CaseNamer, is_covered
-from envbuilder.languages.python.in_image.source_access import SourceAccessMonitor
+from envbuilder.languages.python.in_image.in_pytest.naming import CaseNamer, is_covered
+from envbuilder.languages.python.in_image.in_pytest.source_access import SourceAccessMonitor
 from envbuilder.runner.in_image.budget import cost
-from envbuilder.runner.in_image.mock_llm import FOLDER_VARIABLE
 
 TESTBED = "/testbed"
 THIRD_PARTY_FOLDERS = ("/opt/env/", "/opt/python/")
@@ -34,19 +25,8 @@ MAX_MESSAGE = 1500
 MAX_LINE = 600
 LATER_CASE_WEIGHT = 0.2
 """What a function's second and later cases take from a budget. Most are quick."""
-OPTIONS = [
-    *("--continue-on-collection-errors", "--maxfail=0", "-m", "", "-p", "no:randomly"),
-    *("-q", "--tb=short", "--color=no", "--disable-warnings", "-rN"),
-]
-"""These overrule a project's own options, which may filter, shuffle or cut short a run."""
-PLUGIN_OPTIONS = {"xdist": ["-n0", "--dist=no"], "pytest_cov": ["--no-cov"]}
-"""The options that turn each of these plugins off, if it is installed."""
-LOOPBACK_OPTIONS = {
-    "pytest_recording": ["--allowed-hosts=127.0.0.1"],
-    "pytest_socket": ["--allow-hosts=127.0.0.1"],
-}
-"""The options with which each of these plugins lets a test reach the mock model server."""
 _GC_THRESHOLD_FOR_IMPORTS = 2_000_000
+_CAN_FREEZE = hasattr(gc, "freeze")
 
 
 class ReportingPlugin:
@@ -58,27 +38,27 @@ class ReportingPlugin:
         os.set_inheritable(pipe, False)
         self._pipe = os.fdopen(pipe, "w", buffering=1)
         self._encode = json.JSONEncoder().encode  # A test may patch `json.dumps`.
-        self._monitor = SourceAccessMonitor(config["files"], config["watched"])
+        self._monitor = SourceAccessMonitor(config.files, config.watched)
         self._rootdir = TESTBED
         self._session: Any = None
-        self._only = set(config["only"] or [])
-        self._budgets = dict(config["budgets"])
-        self._exempt_from_budgets = set(config["touched"])
+        self._only = set(config.only or [])
+        self._budgets = dict(config.budgets)
+        self._exempt_from_budgets = set(config.touched)
         self._exempt_from_budgets |= {name for name in self._only if "::" in name}
-        self._names: dict[str, str] = {}
+        self._names: Dict[str, str] = {}
         """Our name for each of pytest's node ids."""
-        self._namer = CaseNamer(config["grouped"])
+        self._namer = CaseNamer(config.grouped)
         # Imports make many objects and little garbage, so collecting it often only costs time.
         self._usual_gc_threshold = gc.get_threshold()
         gc.set_threshold(_GC_THRESHOLD_FOR_IMPORTS)
-        self._collection_errors: dict[str, dict[str, Any]] = {}
+        self._collection_errors: Dict[str, Dict[str, Any]] = {}
         """The result of each file or folder that failed to load, or skipped itself."""
 
         # The state of the running test.
         self._test = ""
         self._is_over_budget = False
-        self._result: dict[str, Any] = {}
-        self._failure_kind: str | None = None
+        self._result: Dict[str, Any] = {}
+        self._failure_kind: Optional[str] = None
 
     def send(self, event: str, **fields: object) -> None:
         """Send an event to the driver, unless this is a process that a test has forked."""
@@ -87,7 +67,7 @@ class ReportingPlugin:
 
     def pytest_load_initial_conftests(self) -> None:
         """Put the patch's configuration files back, now that pytest has read the fix's."""
-        configs.restore(self._config["config_backups"])
+        configs.restore(self._config.config_backups)
 
     def pytest_configure(self, config: Any) -> None:
         """Note the folder to which node ids are relative."""
@@ -108,12 +88,12 @@ class ReportingPlugin:
         self._collection_errors[path] = {"status": report.outcome, "kind": kind, "message": message}
 
     @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+    def pytest_collection_modifyitems(self, items: List[Any]) -> None:
         """Name the collected tests, keep those that are to run, and report what was collected."""
-        finished = self._config["finished"]
-        per_file = self._config["per_file"]
-        self._namer = CaseNamer(self._config["grouped"])
-        tests_in: Counter[str] = Counter()
+        finished = self._config.finished
+        per_file = self._config.per_file
+        self._namer = CaseNamer(self._config.grouped)
+        tests_in: Dict[str, int] = Counter()
         kept = []
         for item in items:
             file = _file_of(item)
@@ -126,11 +106,11 @@ class ReportingPlugin:
             elif self._is_wanted(name) and not is_past_limit:
                 kept.append(item)
         items[:] = kept
-        for file in self._config["files"]:
+        for file in self._config.files:
             if not tests_in[file]:
                 self._send_collection_error(file)
         cases = self._namer.cases
-        groups = [f"{unquote(name)}[*]" for name in self._config["grouped"] if name in cases]
+        groups = [f"{unquote(name)}[*]" for name in self._config.grouped if name in cases]
         self.send("loaded", cases=cases, groups=[name for name in groups if self._is_wanted(name)])
 
     def pytest_collection_finish(self, session: Any) -> None:
@@ -138,7 +118,7 @@ class ReportingPlugin:
         self._session = session
         if gc.get_threshold()[0] == _GC_THRESHOLD_FOR_IMPORTS:
             # This moves all objects to the oldest generation, which spares two collections.
-            if not gc.get_freeze_count():
+            if _CAN_FREEZE and not gc.get_freeze_count():
                 gc.freeze()
                 gc.unfreeze()
             gc.set_threshold(*self._usual_gc_threshold)
@@ -150,7 +130,8 @@ class ReportingPlugin:
         They sweep all memory for garbage and write reports, which can take longer than the tests.
         """
         yield
-        gc.freeze()
+        if _CAN_FREEZE:
+            gc.freeze()
         manager = session.config.pluginmanager
         for plugin, _ in manager.list_plugin_distinfo():
             file = str(getattr(plugin, "__file__", ""))
@@ -205,11 +186,11 @@ class ReportingPlugin:
         self._charge(self._test, self._result)
         self._result["read"] = self._monitor.file_read
         self.send("finish", test=self._test, result=None if self._is_over_budget else self._result)
-        if self._result["status"] == self._config["stop_at"]:
+        if self._result["status"] == self._config.stop_at:
             self._session.shouldstop = "the run has its answer"
 
     def _is_wanted(self, test: str) -> bool:
-        return self._config["only"] is None or is_covered(test, self._only)
+        return self._config.only is None or is_covered(test, self._only)
 
     def _send_collection_error(self, file: str) -> None:
         """Report the collection error of a file, or else of the nearest folder above it."""
@@ -223,7 +204,7 @@ class ReportingPlugin:
         file = test.split("::")[0]
         return file in self._budgets and not is_covered(test, self._exempt_from_budgets)
 
-    def _charge(self, test: str, result: dict[str, Any]) -> None:
+    def _charge(self, test: str, result: Dict[str, Any]) -> None:
         """Take a finished test's cost from its file's budget."""
         if self._has_budget(test):
             weight = LATER_CASE_WEIGHT if test in self._namer.later_cases else 1
@@ -245,54 +226,8 @@ def _message_of(report: Any) -> str:
     return "\n".join(lines)[-MAX_MESSAGE:]
 
 
-def _kind_of_skip(message: str) -> str | None:
+def _kind_of_skip(message: str) -> Optional[str]:
     """Return `import` for a skip by `importorskip`. Such a test may run in a better environment."""
     if "could not import" in message:
         return "import"
     return None
-
-
-def _options(config: PluginConfig, *, has_mock_server: bool) -> list[str]:
-    by_plugin = dict(PLUGIN_OPTIONS)
-    if has_mock_server:
-        by_plugin.update(LOOPBACK_OPTIONS)
-    options = list(OPTIONS)
-    for plugin, its_options in by_plugin.items():
-        if find_spec(plugin):
-            options += its_options
-    if config["isolated"]:
-        # Without its plugins, some of the project's options are unknown, which may be an error.
-        options += ["--noconftest", "-o", "addopts=", "-Wignore:Unknown config option"]
-    return options + entry_points.blocking_options(config["trusted_manifests"])
-
-
-def _third_party_modules() -> list[str]:
-    names = []
-    for name, module in list(sys.modules.items()):
-        with contextlib.suppress(AttributeError):
-            # Asking a lazy module for an attribute would load it.
-            file = object.__getattribute__(module, "__dict__").get("__file__")
-            if isinstance(file, str) and file.startswith(THIRD_PARTY_FOLDERS):
-                names.append(name)
-    return names
-
-
-def main(runner_folder: str, pipe: int) -> None:
-    """Run pytest as the driver's configuration says, and send events to the file descriptor."""
-    config: PluginConfig = json.loads(Path(runner_folder, CONFIG_FILE).read_text())
-    sys.path[0] = str(Path.cwd())  # As `python -m pytest` has it.
-    for name in list(sys.modules):
-        if name.split(".")[0] == "envbuilder":
-            del sys.modules[name]  # The project may have a package of that name.
-    has_mock_server = FOLDER_VARIABLE in os.environ
-    options = _options(config, has_mock_server=has_mock_server)
-    sys.argv = ["pytest"]
-    random.seed(config["seed"])
-    reporter = ReportingPlugin(config, pipe)
-    plugins: list[object] = [reporter]
-    if has_mock_server:
-        plugins.append(fixtures)
-    files = [f"{TESTBED}/{file}" for file in config["files"]]
-    pytest.main(options + files, plugins=plugins)
-    sys.stdout.flush()
-    reporter.send("end", imported=_third_party_modules())

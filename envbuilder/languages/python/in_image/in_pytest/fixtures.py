@@ -1,11 +1,9 @@
 """The `model_provider` fixture, through which a test scripts the mock model server."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Dict, List, Union
 
 import pytest
 
@@ -19,7 +17,7 @@ class ModelProvider:
         self.url = os.environ["MODEL_PROVIDER_URL"]
         self._folder = Path(os.environ[mock_llm.FOLDER_VARIABLE])
 
-    def reply(self, *replies: str | dict[str, Any]) -> None:
+    def reply(self, *replies: Union[str, Dict[str, Any]]) -> None:
         """Queue replies for the next requests."""
         file = self._folder / mock_llm.REPLIES
         queued = []
@@ -28,7 +26,7 @@ class ModelProvider:
         file.write_text(json.dumps([*queued, *replies]))
 
     @property
-    def requests(self) -> list[dict[str, Any]]:
+    def requests(self) -> List[Dict[str, Any]]:
         """Return the requests that the server has received during this test."""
         file = self._folder / mock_llm.REQUESTS
         if not file.exists():
