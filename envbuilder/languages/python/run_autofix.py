@@ -23,6 +23,8 @@ from envbuilder.languages.python.spec import PythonSpec
 _NEEDS_OLDER_PYTHON = re.compile(
     r"No module named '(distutils|imp|cgi|asyncore|audioop|imghdr|pipes)'"
     r"|cannot import name '\w+' from 'collections'|mutable default <class"
+    r"|module '(sys|time|platform|asyncio|inspect|collections)' has no attribute"
+    r" '(set_coroutine_wrapper|clock|linux_distribution|coroutine|getargspec|\w*Mapping)'"
 )
 _NEEDS_NEWER_PYTHON = re.compile(
     r"No module named '(tomllib|zoneinfo)'|unsupported operand type\(s\) for \|: '(type|_)"

@@ -63,6 +63,7 @@ def test_install_autofixes_go_from_mild_to_drastic_and_end(log, first):
         ("could not import 'torch'", "restored", ["torch"]),
         ("async def functions are not natively supported", "added", ["pytest-asyncio"]),
         ("recursive dependency involving fixture 'httpbin' detected", "added", ["pytest-httpbin"]),
+        ("module 'time' has no attribute 'clock'", "python", "3.8"),
         ("No module named 'tomllib'", "python", "3.10"),
         ("ImportError: libGL.so.1: cannot open", "system_packages", ["libgl1", "libglib2.0-0"]),
         ("E   KeyError: 'GROQ_API_KEY'", "variables", {"GROQ_API_KEY": "sk-placeholder"}),
