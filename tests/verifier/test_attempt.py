@@ -214,7 +214,7 @@ def test_an_old_setup_py_project_is_autofixed_by_rules(docker, tmp_path):
     repository = Repository(tmp_path / "old", day="2023-09-01")
     setup = (
         "from setuptools import setup\nsetup(name='calc', packages=['calc'], "
-        "python_requires='==3.11.*', install_requires=['attrs', 'id' + 'na==0.0.99'])"
+        "python_requires='==3.11.*', install_requires=['attrs', 'id' + 'na==3.1.99'])"
     )
     tests = "import yaml\n" + OLD_TEST
     repository.commit(
@@ -223,8 +223,8 @@ def test_an_old_setup_py_project_is_autofixed_by_rules(docker, tmp_path):
     fix = repository.fix({"calc/__init__.py": FIXED, "tests/test_a.py": tests + NEW_TEST})
     result = attempt(fix, docker)
     autofixes = [entry.text for entry in result.logs if entry.step == "autofix"]
-    assert [text.split()[:2] for text in autofixes] == [["Unpinned", "idna:"], ["Added", "pyyaml"]]
-    assert "attrs==23.1.0" in result.task.dockerfile
+    assert [text.split()[:2] for text in autofixes] == [["Took", "the"], ["Added", "pyyaml"]]
+    assert "attrs==23.1.0" in result.task.dockerfile and "idna==3.1\\n" in result.task.dockerfile
 
 
 @pytest.mark.system

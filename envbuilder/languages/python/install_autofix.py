@@ -120,7 +120,8 @@ def _take_nearest_release(
         is_dispensable = not limits and name in names_of(declared.optional) - names_of(
             declared.core
         )
-        if is_dispensable or name in names_of(spec.nearest + spec.insisted + spec.overridden):
+        settled = names_of(spec.nearest + spec.loosened + spec.insisted + spec.overridden)
+        if is_dispensable or name in settled:
             continue
         lines = [line for line in declared.core + declared.optional if name_of(line) == name]
         lines += [
@@ -184,7 +185,10 @@ def _unpin(
     """Ignore the version limits that the project sets on a package, if it sets any."""
     lines = [*declared.core, *declared.optional, *spec.added]
     is_limited = any(name_of(line) == name and re.search("[<>=]", line) for line in lines)
-    if name in spec.loosened + spec.insisted or not is_limited:
+    if name in names_of(spec.nearest):  # That release does not serve either.
+        nearest = [line for line in spec.nearest if name_of(line) != name]
+        spec = spec.but(nearest=nearest, late=[each for each in spec.late if each != name])
+    elif name in spec.loosened + spec.insisted or not is_limited:
         return None
     return PythonAutofix(spec.but(loosened=[*spec.loosened, name]), f"Unpinned {name}: {reason}.")
 
@@ -193,9 +197,8 @@ def _override(spec: PythonSpec, name: str, reason: str) -> PythonAutofix | None:
     """Ignore the version limits that other packages set on a package, too."""
     if name in names_of(spec.overridden + spec.insisted):
         return None
-    nearest = [line for line in spec.nearest if name_of(line) != name]
     note = f"Allowed any {name}: {reason}."
-    return PythonAutofix(spec.but(overridden=[*spec.overridden, name], nearest=nearest), note)
+    return PythonAutofix(spec.but(overridden=[*spec.overridden, name]), note)
 
 
 def _drop(spec: PythonSpec, name: str, reason: str) -> PythonAutofix | None:

@@ -77,6 +77,13 @@ def test_a_failed_test_run_changes_the_spec(repository, log, field, value):
     assert getattr(spec, field) == value
 
 
+def test_a_nearest_release_that_does_not_build_gives_way_to_the_days():
+    spec = autofix_install(SPEC, DECLARED, "there is no version of db==0.4").spec
+    assert (spec.nearest, spec.late) == (["db==0.4"], ["db"])
+    spec = autofix_install(spec, DECLARED, "Failed to build `db==0.5`").spec
+    assert (spec.nearest, spec.late, spec.loosened, spec.dropped) == ([], [], ["db"], [])
+
+
 def test_a_warning_is_ignored_only_if_it_arises_in_a_dependency(repository):
     tree = repository.tree({"a.py": ""})
     log = "{}/old.py:3: in <module>\nE   DeprecationWarning: the imp module is old: use another"
