@@ -11,9 +11,9 @@ _SETS_AN_ENCODING = re.compile(r"(?im)^\+.*(encoding *=|utf-?8)")
 
 
 def alternatives(spec: PythonSpec, split: Split, *, skipped: bool) -> list[tuple[PythonSpec, str]]:
-    """Return the spec with another default encoding, and with CI's oldest and newest Python.
+    """Return the spec with another default encoding, CI's oldest Python, and its later ones.
 
-    Each costs a build, so the first and the last are tried only on a sign from the fix.
+    Each costs a build, so all but the oldest Python are tried only on a sign from the fix.
     """
     change = split.change
     found = []
@@ -23,15 +23,12 @@ def alternatives(spec: PythonSpec, split: Split, *, skipped: bool) -> list[tuple
 
     tested = [version for version in spec.ci_pythons if version in spec.pythons]
     position = list(PYTHONS).index
-    others = []
-    if tested and position(tested[0]) < position(spec.python):
-        others.append((tested[0], "oldest"))
-    if tested and position(tested[-1]) > position(spec.python):
-        later = [version for version in tested if position(version) > position(spec.python)]
-        text = change.patch(change.paths)
-        if skipped or any(sign in text for sign in ["version_info", *later]):
-            others.append((tested[-1], "newest"))
-    for version, which in others:
-        note = f"Tried Python {version}, the {which} that CI runs."
+    others = [version for version in tested[:1] if position(version) < position(spec.python)]
+    later = [version for version in tested if position(version) > position(spec.python)]
+    text = change.patch(change.paths)
+    if skipped or any(sign in text for sign in ["version_info", *later]):
+        others += later
+    for version in others:
+        note = f"Tried Python {version}, which CI runs too."
         found.append((spec.but(python=version, pythons=[version]), note))
     return found

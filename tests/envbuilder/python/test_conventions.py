@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from envbuilder.languages.python.alternatives import alternatives
 from envbuilder.languages.python.inference import make_spec
 from envbuilder.languages.python.manifests import read_project, with_listed_metadata
 from envbuilder.languages.python.setup_script import setup_arguments
@@ -115,6 +116,17 @@ def test_tox_gives_its_variables_and_packages_where_no_ci_is_found(repository, s
     repository.commit("Start", CODE | {"tox.ini": tox, "requirements.txt": "six"})
     spec = make_spec(repository.split(FIXED, settings))
     assert (spec.variables, spec.packages) == ({"DJANGO_SETTINGS_MODULE": "conf"}, ["mock", "six"])
+
+
+def test_a_bug_is_sought_on_later_pythons_in_turn_only_on_a_sign(repository, settings):
+    travis = "python: ['3.9', '3.10', '3.12', '3.13', '3.14']\nscript: pytest"
+    repository.commit("Start", CODE | {".travis.yml": travis})
+    split = repository.split(FIXED, settings)
+
+    def tried(skipped):
+        return [spec.python for spec, _ in alternatives(make_spec(split), split, skipped=skipped)]
+
+    assert (tried(False), tried(True)) == (["3.9"], ["3.9", "3.13", "3.14"])
 
 
 def test_a_setup_script_that_cannot_run_is_read(repository):
