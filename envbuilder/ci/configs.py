@@ -24,6 +24,8 @@ _OTHER_SCRIPT_KEYS = ("before_install", "install", "before_script", "script")
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
 _PUBLISHED_ACTION = re.compile(r"[\w-]+/([\w-]+)@")
 _NOT_UNIT_TESTS = re.compile(r"windows|macos|integration|e2e|release|publish|deploy|bench")
+_DOCKERS_HOST = re.compile(r"\b172\.17\.0\.1\b|host\.docker\.internal")
+"""Where a job's own containers find its services. Ours are on loopback."""
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _API_KEY = re.compile(r"\w*(API_?KEY|_SECRET_KEY|_ACCESS_KEY)")
 _SET_BY_THE_SANDBOX = re.compile(
@@ -103,7 +105,8 @@ def jobs_with_services(tree: Tree) -> list[CiJob]:
 
 
 def _finished(job: CiJob, reserved_variables: re.Pattern[str] | None) -> CiJob:
-    job.variables = usable_variables(job.variables, reserved_variables)
+    variables = usable_variables(job.variables, reserved_variables)
+    job.variables = {name: _DOCKERS_HOST.sub("127.0.0.1", text) for name, text in variables.items()}
     commands = "\n".join(" ".join(command.words) for command in job.commands)
     job.services = [service.with_names_in(job.variables, commands) for service in job.services]
     return job
@@ -114,7 +117,7 @@ def _runs(job: CiJob, pattern: re.Pattern[str]) -> bool:
 
 
 def _likeness_to_unit_tests(job: CiJob, folder: str) -> tuple[bool, ...]:
-    title = job.title.lower()
+    title = job.title.lower().replace("latest", "")  # As in `ubuntu-latest`.
     texts = [" ".join([command.folder, *command.words]) for command in job.commands]
     names_the_folder = bool(folder) and any(folder in text for text in texts)
     return not _NOT_UNIT_TESTS.search(title), names_the_folder, "unit" in title, "test" in title

@@ -9,7 +9,7 @@ from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.runner.in_image.services import SERVICES_VARIABLE
 
 _DEBIAN_PACKAGES = {"postgres": "postgresql", "redis": "redis-server"}
-_ABOUT_A_DATABASE = re.compile(r"(?i)postgres|redis|database|^pg|(^|_)db(_|$)")
+_ABOUT_A_DATABASE = re.compile(r"(?i)postgres|redis|database|^pg|db(_|$)")
 
 
 def patch_for(services: list[Service], ci_variables: Mapping[str, str]) -> EnvironmentPatch:

@@ -59,3 +59,13 @@ def test_the_unit_test_job_is_followed_into_make_scripts_and_tox(repository):
 @given(st.lists(st.lists(st.text("ab -=[]$", min_size=1), min_size=1), min_size=1))
 def test_quoted_commands_are_split_as_they_were_joined(commands):
     assert list(split_commands(" && ".join(map(shlex.join, commands)))) == commands
+
+
+def test_the_job_named_for_tests_wins_and_dockers_host_becomes_loopback(repository):
+    job = "jobs: {{linux: {{runs-on: ubuntu-latest, env: {{DB: '{}'}}, steps: [{{run: tox}}]}}}}"
+    files = {
+        ".github/workflows/packages.yml": job.format("packages"),
+        ".github/workflows/tests.yml": job.format("postgres://172.17.0.1/app"),
+    }
+    found = read_ci(repository.tree(files), RUNS_TESTS)
+    assert found.variables == {"DB": "postgres://127.0.0.1/app"}

@@ -153,3 +153,23 @@ def test_django_runs_its_own_command_with_postgresql_and_redis(repository, docke
     script = "git apply /run/bugquarry/fix; bash /run/bugquarry/eval; ls /tmp/*/PG_VERSION"
     output = shell(docker, task.image, script, fix=task.patch, eval=task.eval_script)
     assert "PASSED shop/tests.py::Stock::test_sold" in output and "No such file" in output
+
+
+@pytest.mark.slow
+def test_a_suite_that_needs_pytest_3_gets_it(repository, docker):
+    conftest = "def pytest_runtest_setup(item):\n    item.get_marker('slow')\n"
+    test = "from calc import add\n\ndef test_zero():\n    assert add(0, 0) == 0\n"
+    files = {
+        "setup.py": "from setuptools import setup\nsetup(name='calc', python_requires='==3.8.*')\n",
+        "requirements.txt": "pytest==3.7.1\n",
+        "calc/__init__.py": "def add(a, b):\n    return a - b\n",
+        "tests/conftest.py": conftest,
+        "tests/test_calc.py": test,
+    }
+    repository.commit("Start", files)
+    test += "\ndef test_sum():\n    assert add(1, 2) == 3\n"
+    code = "def add(a, b):\n    return a + b\n"
+    fix = repository.fix({"calc/__init__.py": code, "tests/test_calc.py": test})
+    task = attempt_with(docker, None, fix).task
+    assert task.FAIL_TO_PASS == ["tests/test_calc.py::test_sum"]
+    assert "pytest==3.10.1" in task.dockerfile

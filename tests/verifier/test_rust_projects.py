@@ -21,6 +21,11 @@ LIBRARY = """pub fn add(a: u8, b: u8) -> u8 {{ a {} b * unit::ONE }}
 #[cfg(test)]
 include!(concat!(env!("OUT_DIR"), "/specs.rs"));
 """
+RUNS_AN_EXAMPLE = """#[test]
+fn example() {
+    assert!(std::process::Command::new("target/debug/examples/two").status().unwrap().success());
+}
+"""
 ON_NIGHTLY = """fn main() {
     let rustc = std::env::var("RUSTC").unwrap();
     let version = std::process::Command::new(rustc).arg("--version").output().unwrap().stdout;
@@ -37,6 +42,7 @@ def test_generated_gated_and_compiling_tests_count_with_a_crate_from_git(
     unit.commit("Later", {"src/lib.rs": "pub const TWO: u8 = 2;"})
     needs = '[dependencies]\nunit = { git = "https://github.com/acme/unit.git" }\n'
     files = {"Cargo.toml": crate("calc", tail=needs), "specs/zero.txt": "add(1, 0) == 1"}
+    files["examples/two.rs"] = "fn main() { assert_eq!(calc::add(1, 1), 2) }"
     repository.commit(
         "Start", files | {"build.rs": BUILD.format(""), "src/lib.rs": LIBRARY.format("|")}
     )
@@ -46,13 +52,14 @@ def test_generated_gated_and_compiling_tests_count_with_a_crate_from_git(
             "src/lib.rs": LIBRARY.format("+") + "pub struct Sum;\n",
             "specs/twice.txt": "add(1, 1) == 2",
             "tests/builds.rs": "fn _takes(_: calc::Sum) {}\n",
-            "tests/gated.rs": "#[cfg(has_sums)]\n#[test]\nfn exists() {}\n",
+            "tests/gated.rs": "#[cfg(has_sums)]\n#[test]\nfn exists() {}\n" + RUNS_AN_EXAMPLE,
         }
     )
     task = attempt_with(docker, None, fix, clone_url=str(tmp_path / "mirror/{owner}/{name}")).task
     assert sorted(task.FAIL_TO_PASS) == [
         "calc/lib::twice",
         "calc/test/builds::(compiles)",
+        "calc/test/gated::example",
         "calc/test/gated::exists",
     ]
     assert "cfg(has_sums)" in task.interface

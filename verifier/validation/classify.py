@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from bugquarry.records import FailureKind, Outcome
-from bugquarry.text import counted, shorten
+from bugquarry.text import shorten
 from envbuilder.runner.report import TestReport, TestResult
 from envbuilder.runner.spec import TestSpec
 
@@ -168,9 +168,10 @@ def _why_none(before: TestReport, after: TestReport, test_spec: TestSpec) -> str
     if unmatched:
         return f"before the fix, no test has the id {_some(unmatched)}"
     passing = after.having("passed")
+    if len(passing) == 1:
+        return "the one test that passes after the fix also passes before it"
     if passing:
-        count = counted(len(passing), "test")
-        return f"none of the {count} that pass after the fix fails before it"
+        return f"none of the {len(passing)} tests that pass after the fix fails before it"
     return "no test passes after the fix"
 
 

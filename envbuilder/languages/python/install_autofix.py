@@ -13,7 +13,7 @@ from envbuilder.languages.python.autofix import (
     use_python_of_ci,
 )
 from envbuilder.languages.python.dependencies import DeclaredRequirements
-from envbuilder.languages.python.requirements import name_of, names_of
+from envbuilder.languages.python.requirements import name_of, names_of, without_limits
 from envbuilder.languages.python.spec import ALWAYS_INSTALLED, PythonSpec
 
 _NAME = r"([A-Za-z0-9][\w.-]*)"
@@ -190,7 +190,8 @@ def _unpin(
         spec = spec.but(nearest=nearest, late=[each for each in spec.late if each != name])
     elif name in spec.loosened + spec.insisted or not is_limited:
         return None
-    return PythonAutofix(spec.but(loosened=[*spec.loosened, name]), f"Unpinned {name}: {reason}.")
+    spec = spec.but(loosened=[*spec.loosened, name], added=without_limits(spec.added, [name]))
+    return PythonAutofix(spec, f"Unpinned {name}: {reason}.")
 
 
 def _override(spec: PythonSpec, name: str, reason: str) -> PythonAutofix | None:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -51,6 +51,11 @@ def name_of(line: str) -> str:
 def names_of(lines: Iterable[str]) -> set[str]:
     """Return the canonical names of these requirements."""
     return {name_of(line) for line in lines}
+
+
+def without_limits(lines: Iterable[str], names: Collection[str]) -> list[str]:
+    """Return the requirements, with any version allowed of the packages that have these names."""
+    return [re.split("[<>=!~]", line)[0] if name_of(line) in names else line for line in lines]
 
 
 def names_with_urls(lines: Iterable[str]) -> set[str]:

@@ -32,7 +32,7 @@ from envbuilder.languages.python.versions import WITHOUT_EDITABLE_INSTALLS
 MAX_RESOLVE_ROUNDS = 40
 MAX_IMPORTS = 100
 _OLDEST_USABLE = {"pytest": "4.6", "pytest-cov": "2.4"}
-"""Older ones do not run on Python 3.8, or lack an option that the runner gives."""
+"""Many older ones do not run on Python 3.8, or lack an option that the runner gives."""
 _STEP_NAME = "Resolving dependencies"
 _RESULT_MARKER = "=== result ==="
 """The line that separates a script's log from its result."""
@@ -180,12 +180,10 @@ def _wanted_requirements(spec: PythonSpec, declared: DeclaredRequirements) -> li
     optional = declared.optional
     if spec.bare:
         optional = [line for line in optional if "pytest" in name_of(line)]
-    wanted = []
-    for line in [*declared.core, *optional, *spec.added, "pytest", "pip", "setuptools"]:
-        if name_of(line) in spec.loosened:
-            line = re.split("[<>=!~]", line)[0]
-        wanted.append(line)
-    names = names_of(wanted)
+    wanted = requirements.without_limits([*declared.core, *optional], spec.loosened)
+    wanted += [*spec.added, "pytest", "pip", "setuptools"]
+    chosen = names_of(line for line in spec.added if "==" in line)
+    names = names_of(wanted) - chosen
     wanted += [f"{name}>={version}" for name, version in _OLDEST_USABLE.items() if name in names]
     return list(dict.fromkeys(wanted))
 

@@ -17,7 +17,7 @@ from envbuilder.languages.python.autofix import (
 )
 from envbuilder.languages.python.knowledge import KNOWLEDGE
 from envbuilder.languages.python.missing_modules import add_missing_modules
-from envbuilder.languages.python.requirements import names_of
+from envbuilder.languages.python.requirements import name_of, names_of
 from envbuilder.languages.python.spec import PythonSpec
 
 _NEEDS_OLDER_PYTHON = re.compile(
@@ -34,6 +34,13 @@ _BROKEN_PLUGIN = re.compile(
     r"PluginValidationError|cannot import name '\w+' from '_pytest"
     r"|'(Package|Module|FixtureDef|SubRequest|CallSpec2)' object has no attribute"
 )
+_NEEDS_PYTEST_3 = re.compile(
+    r"cannot import name 'transfer_markers'|has no attribute '(get_marker|getfuncargvalue)'"
+    r'|Fixture "\w+" called directly|unknown hook \'pytest_namespace|yield tests were removed'
+    r"|\[pytest\] section in setup.cfg files is no longer supported"
+)
+_PYTEST_3 = "pytest==3.10.1"
+_PYTHONS_OF_PYTEST_3 = ("3.6", "3.7", "3.8", "3.9")
 _NEEDS_A_MODEL = re.compile(r"(?i)\bapi[ _-]?key|\bllm\b.*config|config.*\bllm\b")
 _WARNING_AS_ERROR = re.compile(
     r"(?m)^(?:E +)?(?:[\w.]*(?:Deprecat|Syntax|Import|Future|RemovedIn)\w*Warning: ([^:\n]{10,80})"
@@ -91,15 +98,23 @@ def _add_pytest_plugins(spec: PythonSpec, log: str) -> PythonAutofix | None:
 
 
 def _use_older_pytest(spec: PythonSpec, log: str) -> PythonAutofix | None:
-    """Move pytest back by one major version, once. Plugins lag behind a new one for weeks."""
-    if "pytest" in names_of(spec.added) or not _BROKEN_PLUGIN.search(log):
+    """Move to pytest 3 for what later ones have removed, or else back by one major version.
+
+    That is done once. Plugins lag behind a new major version for weeks.
+    """
+    pin = next((pin for pin in spec.pins if name_of(pin) == "pytest"), None)
+    if not pin or _PYTEST_3 in spec.added or "pytest" in spec.insisted:
         return None
-    for pin in spec.pins:
-        name, _, version = pin.partition("==")
-        if name == "pytest":
-            older = f"pytest<{version.split('.')[0]}"
-            return PythonAutofix(spec.but(added=[*spec.added, older]), f"Moved to {older}.")
-    return None
+    major = pin.partition("==")[2].split(".")[0]
+    if _NEEDS_PYTEST_3.search(log) and spec.python in _PYTHONS_OF_PYTEST_3:
+        older = _PYTEST_3
+    elif _BROKEN_PLUGIN.search(log) and "pytest" not in names_of(spec.added):
+        older = f"pytest<{major}"
+    else:
+        return None
+    added = [line for line in spec.added if name_of(line) != "pytest"]
+    spec = spec.but(added=[*added, older], loosened=sorted({*spec.loosened, "pytest"}))
+    return PythonAutofix(spec, f"Moved to {older}.")
 
 
 def _add_api_keys(spec: PythonSpec, tree: Tree, log: str) -> PythonAutofix | None:

@@ -8,6 +8,7 @@ from bugquarry.text import resource
 from envbuilder.docker import system_packages
 from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.languages.protocols import Split
+from envbuilder.languages.rust.selection import select_targets
 from envbuilder.languages.rust.spec import RustSpec
 from envbuilder.languages.rust.toolchains import NIGHTLY_IS_AHEAD, ToolchainRequest, minor_of
 
@@ -58,6 +59,8 @@ def autofix(spec: RustSpec, log: str) -> Autofix | None:
         return _try_next_features(spec)
     if can_upgrade and dependencies_failed and _DOES_NOT_BUILD.search(log):
         return _upgrade_toolchain(spec, log)
+    if _next_has_fewer_features(spec):
+        return _try_next_features(spec)  # CI may run with its features only one at a time.
     return None
 
 
@@ -66,7 +69,8 @@ def on_nightly(spec: RustSpec, split: Split) -> list[Autofix]:
     request = spec.toolchain_request
     fix = split.change.fix
     scripts = [join(folder, "build.rs") for folder in spec.package_folders.values()]
-    texts = [fix.read(path) for path in [*split.test_paths, *scripts] if path.endswith(".rs")]
+    paths = [*split.test_paths, *select_targets(split).changed_root_files(fix), *scripts]
+    texts = [fix.read(path) for path in paths if path.endswith(".rs")]
     if request.nightly or not _ASKS_ABOUT_NIGHTLY.search("".join(texts)):
         return []
     minor = request.minor if request.pinned else request.minor + NIGHTLY_IS_AHEAD
@@ -97,6 +101,13 @@ def apply_patch(spec: RustSpec, environment_patch: EnvironmentPatch) -> RustSpec
         system_packages=sorted({*spec.system_packages, *environment_patch.system_packages}),
         variables=spec.variables | environment_patch.variables,
     )
+
+
+def _next_has_fewer_features(spec: RustSpec) -> bool:
+    if not spec.fallback_features:
+        return False
+    following = spec.fallback_features[0]
+    return all(set(following.get(name, [])) <= set(on) for name, on in spec.features.items())
 
 
 def _try_next_features(spec: RustSpec) -> Autofix:

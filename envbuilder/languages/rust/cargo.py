@@ -59,6 +59,18 @@ class Package(NamedTuple):
         implicit = optional - set(re.findall(r"dep:([\w-]+)", str(declared)))
         return sorted({*declared, *implicit} - {"default"})
 
+    def implied_by(self, feature: str) -> set[str]:
+        """Return all that a feature switches on, itself included."""
+        declared = table(self.manifest, "features")
+        implied = set()
+        pending = [feature]
+        while pending:
+            name = pending.pop()
+            if name not in implied:
+                implied.add(name)
+                pending += strings(declared.get(name))
+        return implied
+
 
 def manifest_in(tree: Tree, folder: str) -> Table:
     """Return a folder's `Cargo.toml`, or an empty table if it is absent or broken."""

@@ -44,7 +44,7 @@ def feature_choices(selection: TargetSelection, ci_job: CiJob) -> list[FeaturesB
 
 def implied_features(package: Package) -> dict[str, list[str]]:
     """Return, for each of a package's features, all that it switches on, itself included."""
-    return {name: sorted(_implied_by(package, name)) for name in ["default", *package.features]}
+    return {name: sorted(package.implied_by(name)) for name in ["default", *package.features]}
 
 
 def cfg_flags(selection: TargetSelection, change: Change, ci_job: CiJob) -> list[str]:
@@ -97,20 +97,8 @@ def _adapt_to_tests(package: Package, features: set[str], options: CfgOptions) -
             else:
                 needed_off.add(name)
     wanted = {*features, "default"}
-    allowed = {name for name in wanted if needed_off.isdisjoint(_implied_by(package, name))}
+    allowed = {name for name in wanted if needed_off.isdisjoint(package.implied_by(name))}
     return sorted(needed_on | allowed)
-
-
-def _implied_by(package: Package, feature: str) -> set[str]:
-    declared = table(package.manifest, "features")
-    implied = set()
-    pending = [feature]
-    while pending:
-        name = pending.pop()
-        if name not in implied:
-            implied.add(name)
-            pending += strings(declared.get(name))
-    return implied
 
 
 def _configured_cfg_flags(tree: Tree, workspace: str, ci_job: CiJob) -> set[str]:

@@ -1,8 +1,9 @@
 """Which `cfg` options are on or off in our images, whatever the project."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
+from envbuilder.languages.rust.cargo import Package
 from envbuilder.languages.rust.in_image.cfg import CfgOptions, required_options
 
 _ALWAYS_ON = re.compile(
@@ -17,20 +18,21 @@ _ARCHITECTURES = ('target_arch="x86_64"', 'target_arch="aarch64"')
 """An image may have either, so only the run decides."""
 
 
-def options_to_compile(attributes: Iterable[str], features: Collection[str]) -> CfgOptions | None:
+def options_to_compile(attributes: Iterable[str], package: Package) -> CfgOptions | None:
     """Return the options to set for an item to be compiled and not ignored, or `None` if none do.
 
-    `features` are those that the package has. No other can be switched on.
+    Only the package's own features can be switched on. Its default ones are preferred.
     """
 
     def known_value(option: str) -> bool | None:
         feature = re.fullmatch(r'feature="(.*)"', option)
-        if feature and feature[1] not in [*features, "default"]:
+        if feature and feature[1] not in [*package.features, "default"]:
             return False
         return _value_in_image(option)
 
     conditions = [_IGNORED_IF.sub(r"#[cfg(not(\1))]", attribute) for attribute in attributes]
-    options = required_options(conditions, known_value)
+    by_default = [f'feature="{name}"' for name in package.implied_by("default")]
+    options = required_options(conditions, known_value, by_default)
     if options is None:
         return None
     return {option: is_on for option, is_on in options.items() if option not in _ARCHITECTURES}

@@ -67,7 +67,7 @@ class TargetSelection:
 
         Where two items need opposite values, the earlier one wins.
         """
-        options = options_to_compile(attributes, self.packages[target.package].features)
+        options = options_to_compile(attributes, self.packages[target.package])
         if options is None:
             return False
         options.update(self.cfg_options.get(target.package, {}))
@@ -79,6 +79,15 @@ class TargetSelection:
         """Return the packages that have a test to run or, if none has, all that the fix touches."""
         names = {_package_name(name) for name in self.changed + self.related}
         return [package for name, package in self.packages.items() if name in names or not names]
+
+    def changed_root_files(self, tree: Tree) -> list[str]:
+        """Return the root file of each integration test whose code or data changed."""
+        return [
+            target.root_file
+            for package in self.packages.values()
+            for target in cargo.targets(tree, package)
+            if target.kind == "test" and target.label in self.changed
+        ]
 
     def suites(self, labels: list[str]) -> list[Suite]:
         """Return these targets, grouped by their package's folder."""

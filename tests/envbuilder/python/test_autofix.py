@@ -125,3 +125,11 @@ def test_a_project_that_does_not_install_gets_its_library_and_then_the_path():
         "Added the system packages libffi-dev.",
         "Put the project in . on the path with a .pth file",
     ]
+
+
+def test_a_plugin_of_pytest_3_gets_that_pytest_even_after_a_first_step_back(repository):
+    tree = repository.tree({})
+    log = "ImportError: cannot import name 'transfer_markers' from '_pytest.python'"
+    spec, _ = autofix_test_run(SPEC.but(pins=["pytest==4.6.9"], added=["pytest<5"]), tree, log)
+    assert (spec.added, spec.loosened) == (["pytest==3.10.1"], ["pytest"])
+    assert autofix_test_run(spec, tree, log) is None

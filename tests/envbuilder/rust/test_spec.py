@@ -109,3 +109,9 @@ def test_a_cfg_that_the_project_never_sets_is_left_out_if_it_breaks_the_build(fi
     files = {"crates/core/src/probes.rs": "#[cfg(all(tset, slow))]\n" + TEST}
     spec = make_spec(fix_with(files | {"README.md": "RUSTFLAGS='--cfg slow'"}).split)
     assert (spec.cfgs, autofix(spec, "could not compile")[0].cfgs) == (["slow", "tset"], ["slow"])
+
+
+def test_of_features_that_would_each_do_a_default_one_is_taken(fix_with):
+    gated = '#[cfg(any(feature = "zip", feature = "std"))]\n' + TEST
+    spec = make_spec(fix_with({"crates/core/src/probes.rs": gated}).split)
+    assert spec.features == {"core": ["default", "std"]}

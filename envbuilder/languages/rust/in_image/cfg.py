@@ -6,7 +6,8 @@ An option is what a `cfg` predicate tests: a name such as `unix`, or a pair such
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 CfgOptions = dict[str, bool]
@@ -26,15 +27,20 @@ class _Predicate(NamedTuple):
     operands: list[_Predicate]
 
 
-def required_options(attributes: Iterable[str], known_value: KnownValue) -> CfgOptions | None:
-    """Return values for the free options that satisfy the attributes, or `None` if none do."""
+def required_options(
+    attributes: Iterable[str], known_value: KnownValue, usual: Collection[str] = ()
+) -> CfgOptions | None:
+    """Return values for the free options that satisfy the attributes, or `None` if none do.
+
+    Of several solutions, take the one that switches on fewest besides the `usual` options.
+    """
     tokens = []
     for attribute in attributes:
         cfg = _CFG.fullmatch(attribute)
         if cfg:
             tokens += _TOKEN.findall(cfg[1])
     predicates = _parse(iter(tokens[:_MAX_TOKENS]))
-    return _solve(_Predicate("all", predicates), True, known_value)
+    return _solve(_Predicate("all", predicates), True, known_value, usual)
 
 
 def only_in_tests(attributes: list[str]) -> bool:
@@ -57,18 +63,20 @@ def _parse(tokens: Iterator[str]) -> list[_Predicate]:
     return predicates
 
 
-def _solve(predicate: _Predicate, wanted: bool, known_value: KnownValue) -> CfgOptions | None:
+def _solve(
+    predicate: _Predicate, wanted: bool, known_value: KnownValue, usual: Collection[str]
+) -> CfgOptions | None:
     """Return options that give a predicate the wanted value, or `None` if none do."""
     if predicate.name not in ("all", "any", "not"):
         return _solve_option(predicate.name, wanted, known_value)
     if predicate.name == "not":
         wanted = not wanted
-    results = [_solve(operand, wanted, known_value) for operand in predicate.operands]
+    results = [_solve(operand, wanted, known_value, usual) for operand in predicate.operands]
     solutions = [result for result in results if result is not None]
     # One true operand makes `any` true, and one false operand makes `all` false.
     one_is_enough = (predicate.name == "any") == wanted
     if one_is_enough:
-        return min(solutions, key=_count_switched_on, default=None)
+        return min(solutions, key=partial(_count_switched_on, usual=usual), default=None)
     if len(solutions) < len(results):
         return None
     merged: CfgOptions = {}
@@ -86,5 +94,5 @@ def _solve_option(option: str, wanted: bool, known_value: KnownValue) -> CfgOpti
     return None
 
 
-def _count_switched_on(options: CfgOptions) -> int:
-    return sum(options.values())
+def _count_switched_on(options: CfgOptions, usual: Collection[str]) -> int:
+    return sum(is_on for option, is_on in options.items() if option not in usual)

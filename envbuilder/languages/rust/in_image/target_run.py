@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
+from envbuilder.languages.rust.in_image import built_programs
 from envbuilder.languages.rust.in_image.budgeted_run import TargetResult, run_tests
 from envbuilder.languages.rust.in_image.doctests import item_name_of
 from envbuilder.languages.rust.in_image.json_types import TestSpecJson
@@ -95,7 +96,10 @@ class TargetRun:
 
     def _build(self) -> TestBinary:
         timeout = self._test_spec["test_timeout"]
-        return build_test_binary(self._command, self._folder, self._scratch, timeout)
+        binary = build_test_binary(self._command, self._folder, self._scratch, timeout)
+        if self._root_file and "--test" in self._command:
+            built_programs.provide(self._command, self._folder, self._root_file.parent)
+        return binary
 
     def _list_doctests(self) -> DoctestTarget:
         return list_doctests(self._command, self._folder, self._test_spec["test_timeout"])
