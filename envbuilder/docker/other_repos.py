@@ -20,6 +20,8 @@ _ON_GITHUB = re.compile(
 )
 _SUBMODULE_SETTING = re.compile(r"submodule\.(.*)\.(path|url|update)\n(.*)", re.DOTALL)
 _FOR_DOCS = re.compile(r"(^|/)(docs?|website|_?themes?)/")
+_EVEN_IF_PARTIAL = "--missing=allow-any"
+"""A mirror may lack its largest files, which tests seldom need."""
 
 OpenOtherRepo = Callable[[str, str | None], Path]
 """Returns a clone of `owner/name` that has this commit, or is up to date. Raises `InputError`."""
@@ -72,7 +74,7 @@ def send_commits(
         with TemporaryDirectory() as folder:
             file = Path(folder, "pack")
             with file.open("wb") as pack:
-                options = ("--revs", "--stdout", "--quiet")
+                options = ("--revs", "--stdout", "--quiet", _EVEN_IF_PARTIAL)
                 git(
                     clone, "pack-objects", *options, stdin=f"{other.commit}\n".encode(), stdout=pack
                 )
@@ -94,7 +96,8 @@ def _clone_with(other: OtherCommit, open_repo: OpenOtherRepo) -> Path:
     clone = open_repo(*other)
     if not resolve_commit(clone, other.commit):
         raise InputError(f"{other.repo} lacks the commit {other.commit}")
-    if int(git(clone, "rev-list", "--disk-usage", "--objects", other.commit)) > MAX_PACK_MB * 1e6:
+    size = git(clone, "rev-list", "--disk-usage", "--objects", _EVEN_IF_PARTIAL, other.commit)
+    if int(size) > MAX_PACK_MB * 1e6:
         raise InputError(f"{other.repo} has more than {MAX_PACK_MB} MB")
     return clone
 

@@ -103,7 +103,7 @@ def test_a_docstring_is_the_test_and_the_install_fills_a_committed_file(reposito
 
 def test_tests_get_a_program_a_host_and_a_submodule(repository, docker, tmp_path):
     data = Repository(tmp_path / "mirror/acme/data")
-    pinned = data.commit("Start", {"sum": "1 + 2\n"})
+    pinned = data.commit("Start", {"sum": "1 + 2\n", "large": "The mirror lacks it."})
     data.commit("Later", {"sum": "9 + 9\n"})
     modules = '[submodule "d"]\npath = data\nurl = git@github.com:acme/data.git\n'
     repository.commit("Start", adding("-") | {"pyproject.toml": manifest("calc")})
@@ -111,6 +111,8 @@ def test_tests_get_a_program_a_host_and_a_submodule(repository, docker, tmp_path
     repository.git("-C", "data", "checkout", "--quiet", pinned)
     repository.commit("Add the data", {".gitmodules": modules})
     fix = repository.fix(adding("+") | {"tests/test_calc.py": NEEDS})
+    large = data.git("rev-parse", "HEAD:large")
+    (data.path / ".git/objects" / large[:2] / large[2:]).unlink()
     repos = {fix.repo: {"variables": {"MODE": 1}}}
     mirror = str(tmp_path / "mirror/{owner}/{name}")
     result = attempt_with(docker, None, fix, clone_url=mirror, repos=repos)
