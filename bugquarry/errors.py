@@ -31,6 +31,10 @@ class ModelRefused(UsageError):
     exit_status = 1
 
 
+class TokenRefused(UsageError):
+    """GitHub refuses the token, or it lacks a scope."""
+
+
 class InputError(BugquarryError):
     """One source, row or commit cannot be used. Other work goes on."""
 
@@ -41,6 +45,10 @@ class TransientError(BugquarryError):
 
 class Paused(BugquarryError):
     """A cap, a rate limit or an outage stops the work for now. Nothing is lost."""
+
+
+class CreditSpent(Paused):
+    """The model's account has no credit left."""
 
 
 class CandidatePaused(Paused):

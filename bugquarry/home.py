@@ -1,19 +1,40 @@
 """The folder where all data lives, and the locks that keep runs in it apart."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from filelock import FileLock, Timeout
 
 from bugquarry.errors import BugquarryError, UsageError
+from bugquarry.liveness import live_file, writer_is_alive
 from bugquarry.progress import reporter
+from bugquarry.records import Record
 
 Work = Literal[
-    "run", "ingest", "release", "serve", "grade", "solve", "winbench", "recheck", "eviction"
+    "run",
+    "ingest",
+    "release",
+    "serve",
+    "grade",
+    "solve",
+    "winbench",
+    "recheck",
+    "export",
+    "eviction",
 ]
 """Each kind has a lock of its own, so that no build delays ingestion."""
+
+
+_RUNNING = "running"
+
+
+class RunningWork(Record):
+    work: Work
+    since: datetime
+    is_alive: bool
 
 
 class Busy(BugquarryError):
@@ -46,6 +67,28 @@ def lock_home(home: Path, work: Work = "run", *, wait: bool = True) -> Iterator[
         reporter.get().say(f"Waiting for another {work} in {home} to end")
         lock.acquire()
     try:
-        yield
+        with _shown_as_running(home / _RUNNING / work):
+            yield
     finally:
         lock.release()
+
+
+def work_in(home: Path) -> list[RunningWork]:
+    """Return the work that runs in the home, and any that was killed. It holds up neither."""
+    found = []
+    for work in get_args(Work):
+        path = home / _RUNNING / work
+        with suppress(FileNotFoundError), path.open() as file:
+            is_alive = writer_is_alive(file)
+            since = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+            found.append(RunningWork(work=work, since=since, is_alive=is_alive))
+    return found
+
+
+@contextmanager
+def _shown_as_running(path: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        with suppress(OSError):  # On a full disk, the work may be to free some.
+            stack.enter_context(live_file(path))
+            stack.callback(path.unlink, missing_ok=True)
+        yield

@@ -1,5 +1,7 @@
 """The records that stages take and return, and that the warehouse stores."""
 
+import hashlib
+import json
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self
@@ -12,6 +14,7 @@ StatementSource = Literal["issue", "pull_request", "commit_message", "provided"]
 Track = str
 """`harness` for bugs in agent projects, a language's own track such as `rust`, or `general`."""
 FailureKind = Literal["assertion", "exception", "import", "compile", "hang"]
+ReviewDecision = Literal["approved", "excluded"]
 
 
 class Outcome(StrEnum):
@@ -51,7 +54,7 @@ class Repo(Record):
 
     repo: str
     discovered_by: str
-    status: Literal["named", "waiting", "tracked", "refused"] = "named"
+    status: Literal["named", "waiting", "tracked", "refused", "untracked"] = "named"
     reason: str = ""
     language: str | None = None
     stars: int | None = None
@@ -63,6 +66,17 @@ class Repo(Record):
     swept_at: datetime | None = None
     swept_to: datetime | None = None
     """Every merged pull request that last changed before this is a candidate."""
+    wanted: bool | None = None
+    """True after `track`, and False after `untrack`. With None, the gates and the judge decide."""
+
+    def as_wanted(self, wanted: bool) -> Self:
+        """Return the repository as `track` or `untrack` leaves it, before any lookup."""
+        repo = self.but(wanted=wanted, judged_by=None)
+        if not wanted:
+            return repo.but(status="untracked", reason="a user has untracked it")
+        if self.status == "tracked":
+            return repo.but(reason="a user tracks it")
+        return repo.but(status="waiting", reason="not looked up yet", checked_at=None)
 
 
 class Profile(Record):
@@ -158,6 +172,13 @@ class Candidate(Record):
     reverted_by: str | None = None
     """The commit that undid the fix."""
 
+    @classmethod
+    def of_task(cls, task: "Task", reason: str) -> Self:
+        """Return all that a released task tells of its candidate."""
+        facts = task.model_dump(include=set(cls.model_fields))
+        facts["problem_statement"] = task.original_statement
+        return cls(**facts, outcome=Outcome.VERIFIED, reason=reason, env_built=True)
+
     def ended(self, outcome: Outcome, reason: str) -> Self:
         """Return a copy with this outcome and reason."""
         return self.but(outcome=outcome, reason=storable(reason))
@@ -239,6 +260,31 @@ class Task(Record):
     """The issue that a model wrote, which solvers get in place of `original_statement`."""
     failing_tests: list[str] | None = None
     """The tests that fail both before and after the fix. None where nothing recorded them."""
+    review: ReviewDecision | None = None
+    review_reason: str | None = None
+    """Why a person has excluded it."""
+    reviewed_statement: str | None = None
+    """The statement that a person wrote, which solvers get in place of any other."""
+
+    @property
+    def digest(self) -> str:
+        """A hash of what the task asks. A grade stands for as long as this is the same."""
+        asked = [self.base_commit, self.test_patch, self.FAIL_TO_PASS, self.PASS_TO_PASS]
+        return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+
+
+class Review(Record):
+    """A person's word on a task: the task's columns that it decides."""
+
+    instance_id: str
+    review: ReviewDecision | None
+    review_reason: str | None
+    reviewed_statement: str | None
+    problem_statement: str
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        return cls(**task.model_dump(include=set(cls.model_fields)))
 
 
 class LogEntry(Record):
@@ -289,6 +335,7 @@ class Grade(Prediction):
     task_digest: str
     status: Literal["resolved", "unresolved", "empty", "error"] = "error"
     reason: str = ""
+    graded_reward: float | None = None
     failed_tests: list[str] = []
     broken_tests: list[str] = []
     left_out: list[str] = []

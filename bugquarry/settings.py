@@ -69,6 +69,12 @@ def _check_web_address(url: SecretUrl) -> SecretUrl:
     return SecretUrl(address.rstrip("/"))
 
 
+def _check_webhook(url: SecretUrl) -> SecretUrl:
+    _check_web_address(url)
+    keep_secret(url.get_secret_value())  # Whoever knows a chat's webhook can post to it.
+    return url
+
+
 def _host_python_index() -> MirrorUrl | None:
     url = os.getenv("UV_DEFAULT_INDEX", "").strip() or os.getenv("PIP_INDEX_URL", "").strip()
     if not url:
@@ -87,6 +93,12 @@ def proxies() -> dict[str, SecretUrl]:
         elif url:
             found[name] = SecretUrl(f"http://{url}")
     return found
+
+
+def _check_release_url(url: str) -> str:
+    if not re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]+(/\S*)?|hf://datasets/[\w.-]+/[\w.-]+/?", url):
+        raise ValueError("it must be like hf://datasets/OWNER/NAME or s3://BUCKET/PREFIX")
+    return url
 
 
 def _check_image_repository(name: str) -> str:
@@ -150,17 +162,21 @@ class Settings(BaseSettings):
     max_model_calls: PositiveInt | None = None
     clone_url: SecretUrl = SecretUrl("https://github.com/{owner}/{name}.git")
     keep_releases: PositiveInt | None = None
-    release_url: str | None = Field(None, pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/\S*)?$")
+    release_url: Annotated[str, AfterValidator(_check_release_url)] | None = None
     registry: Annotated[str, AfterValidator(_check_image_repository)] | None = None
     recheck_sample: NonNegativeInt = 10
     s3_endpoint: _Url | None = None
+    hub_endpoint: _Url | None = None
+    hub_token: _Secret | None = None
     disk_gb: PositiveFloat = 50
     dask_without_tls: bool = False
     dask_scheduler: Annotated[str, AfterValidator(_check_scheduler_address)] | None = None
 
     port: int = Field(4200, ge=1, le=65535)
     ui_password: _Secret | None = None
+    webhook_url: Annotated[SecretUrl, AfterValidator(_check_webhook)] | None = None
 
+    discovery: bool = True
     archive_url: _Url = SecretUrl("https://data.gharchive.org")
     github_graphql_url: _Url = SecretUrl("https://api.github.com/graphql")
     github_token: _Secret | None = None
@@ -282,7 +298,7 @@ def _describe_problem(problem: ErrorDetails, flags: Collection[str]) -> str:
         repo, *keys = [*problem["loc"][1:3]] or [""]
         path = ".".join([f'repos."{repo}"', *map(str, keys)]) if repo else name
         return f"{path} in {place.removeprefix('repos in ')} cannot be used. {cause}."
-    is_secret = name.endswith(("_token", "_key", "_password", "_fields"))
+    is_secret = name.endswith(("_token", "_key", "_password", "_fields", "webhook_url"))
     may_hold_login = re.search("[@?]", str(problem["input"]))
     if is_secret or may_hold_login:
         return f"{place} cannot be used. {cause}."

@@ -18,6 +18,8 @@ STANDARD_VARIABLES = {
     "openai_api_key": "OPENAI_API_KEY",
     "openai_base_url": "OPENAI_BASE_URL",
     "s3_endpoint": "AWS_ENDPOINT_URL",
+    "hub_endpoint": "HF_ENDPOINT",
+    "hub_token": "HF_TOKEN",
 }
 """The settings that other programs have too, each with the variable that they read."""
 

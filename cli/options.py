@@ -18,6 +18,7 @@ Verbose = Annotated[
     bool,
     typer.Option("--verbose", "-v", help="Also show each step, and the logs of builds and tests."),
 ]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show problems, but no progress.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="How many to build at once. [default: 2]")]
 CloneUrl = Annotated[
     str | None,
@@ -28,6 +29,10 @@ Release = Annotated[
 ]
 OnlyIds = Annotated[
     list[str] | None, typer.Option("--id", metavar="ID", help="Only this task. Repeatable.")
+]
+Where = Annotated[
+    str | None,
+    typer.Option(metavar="SQL", help="Only the tasks that meet this condition on their columns."),
 ]
 TaskIds = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Only these tasks.")]
 ResultsFolder = Annotated[
@@ -43,6 +48,17 @@ def check_results_folder(out: Path | None) -> None:
     """Raise `UsageError` if `--out` names a file, where a folder is needed."""
     if out and out.is_file():
         raise UsageError(f"--out cannot be the file {out}. Name a folder.")
+
+
+def narrowed(
+    ids: list[str] | None, where: str | None, release: str | Path | None, settings: "Settings"
+) -> list[str] | None:
+    """Return the ids that a command was given, or those that its `--where` leaves."""
+    if where is None:
+        return ids
+    from warehouse.dataset import dataset_for
+
+    return dataset_for(release, settings, with_withheld=True).chosen(ids, where)
 
 
 def settings_from(**flags: object) -> "Settings":

@@ -97,7 +97,7 @@ def describe_release(release: "Release | None") -> str:
     if not release:
         return "No release yet: no task is verified."
     state = "New release" if release.new else "Release"
-    lines = [f"{state} {release.version} with {counted(release.tasks, 'task')}: {release.path}"]
+    lines = [f"{state} {release.name} with {counted(release.tasks, 'task')}: {release.path}"]
     splits = release.splits
     if splits:
         lines.append(f"{splits.audited:,} of them audited, and {splits.withheld:,} more withheld.")

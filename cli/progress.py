@@ -16,6 +16,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from bugquarry.errors import UsageError
 from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.secrets import redact
 from bugquarry.text import printable
@@ -33,11 +34,14 @@ class PlainReporter(ProgressReporter):
         self.total = 0
         self.outcomes: Counter[str] = Counter()
         self.costs: list[float] = []
+        self.started = time.monotonic()
 
     def say(self, message: str) -> None:
         print_message(message)
 
     def queued(self, count: int) -> None:
+        if not self.total:
+            self.started = time.monotonic()
         self.total += count
 
     def spent(self, dollars: float) -> None:
@@ -61,7 +65,32 @@ class PlainReporter(ProgressReporter):
         line = f"[{self.outcomes.total()}/{self.total}] {instance_id}: {outcome}"
         if reason:
             line += f" ({reason})"
+        time_left = self._time_left()
+        if time_left:
+            line += f"; {time_left}"
         self.say(line)
+
+    def _time_left(self) -> str | None:
+        """Return how long the rest will take at the pace so far."""
+        done = self.outcomes.total()
+        if not 0 < done < self.total:
+            return None
+        elapsed = time.monotonic() - self.started
+        return f"about {_clock(elapsed / done * (self.total - done))} left"
+
+
+class QuietReporter(PlainReporter):
+    """Writes messages, such as problems, and nothing of each candidate."""
+
+    def stage(self, instance_id: str, name: str) -> None:
+        pass
+
+    def working(self, instance_id: str, activity: str) -> None:
+        pass
+
+    def finished(self, instance_id: str, outcome: str, reason: str) -> None:
+        if outcome in ("error", "failed"):
+            self.say(f"{instance_id}: {outcome} ({reason})")
 
 
 @dataclass
@@ -83,14 +112,9 @@ class LiveReporter(PlainReporter):
         super().__init__(verbose=verbose)
         self.console = Console(stderr=True)
         self.running: dict[str, _Activity] = {}
-        self.started = time.monotonic()
 
     def say(self, message: str) -> None:
         self.console.print(Text(printable(redact(message))), soft_wrap=True)
-
-    def queued(self, count: int) -> None:
-        super().queued(count)
-        self.started = time.monotonic()
 
     def stage(self, instance_id: str, name: str) -> None:
         activity = self.running.setdefault(instance_id, _Activity())
@@ -122,8 +146,9 @@ class LiveReporter(PlainReporter):
         done = self.outcomes.total()
         elapsed = time.monotonic() - self.started
         label = f"{done}/{self.total}, {_clock(elapsed)}"
-        if done:
-            label += f", about {_clock(elapsed / done * (self.total - done))} left"
+        time_left = self._time_left()
+        if time_left:
+            label += f", {time_left}"
         if self.costs:
             label += f", ${sum(self.costs):.2f} spent"
         bar = Table.grid(padding=(0, 1))
@@ -142,11 +167,15 @@ def _clock(seconds: float) -> str:
 
 
 @contextmanager
-def showing_progress(*, verbose: bool = False) -> Iterator[PlainReporter]:
+def showing_progress(*, verbose: bool = False, quiet: bool = False) -> Iterator[PlainReporter]:
     """Show the block's progress on stderr."""
+    if verbose and quiet:
+        raise UsageError("--verbose and --quiet contradict each other. Give one.")
     with ExitStack() as stack:
         progress = PlainReporter(verbose=verbose)
-        if sys.stderr.isatty():
+        if quiet:
+            progress = QuietReporter()
+        elif sys.stderr.isatty():
             progress = LiveReporter(verbose=verbose)
             stack.enter_context(Live(progress, console=progress.console, transient=True))
         reporter.set(progress)
@@ -154,12 +183,12 @@ def showing_progress(*, verbose: bool = False) -> Iterator[PlainReporter]:
 
 
 @contextmanager
-def reporting_progress(*, verbose: bool = False) -> Iterator[ProgressReporter]:
+def reporting_progress(*, verbose: bool = False, quiet: bool = False) -> Iterator[ProgressReporter]:
     """Show the progress of a run that can be resumed, and handle Ctrl-C.
 
     A first Ctrl-C lets running work finish. A second quits, and the containers end with us.
     """
-    with showing_progress(verbose=verbose) as progress:
+    with showing_progress(verbose=verbose, quiet=quiet) as progress:
         previous_handler = signal.signal(signal.SIGINT, lambda *_: _interrupt(progress))
         try:
             yield progress

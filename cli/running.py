@@ -19,14 +19,14 @@ _FULL_DISK_BYTES = 1 << 20
 
 @contextmanager
 def running_flows(
-    home: Path, work: "Work" = "run", *, verbose: bool = False
+    home: Path, work: "Work" = "run", *, verbose: bool = False, quiet: bool = False
 ) -> "Iterator[ProgressReporter]":
     """Show progress, hold the home's lock and provide a Prefect server, until the block ends."""
     from bugquarry.home import lock_home
     from cli.progress import reporting_progress
     from flows.runtime.command_server import prefect_for_command
 
-    with reporting_progress(verbose=verbose) as progress, lock_home(home, work):
+    with reporting_progress(verbose=verbose, quiet=quiet) as progress, lock_home(home, work):
         try:
             with ExitStack() as stack:
                 with _garbage_collection_paused():

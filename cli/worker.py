@@ -17,10 +17,10 @@ def main() -> None:
         print(f"The deployments are at {address}/deployments. Ctrl-C stops.", flush=True)
 
     try:
-        home = load_settings().home
-        os.environ["BUGQUARRY_HOME"] = str(home)
-        with lock_home(home, "serve", wait=False):
-            serve_for_own_server(ready)
+        settings = load_settings()
+        os.environ["BUGQUARRY_HOME"] = str(settings.home)
+        with lock_home(settings.home, "serve", wait=False):
+            serve_for_own_server(settings, ready)
     except (BugquarryError, OSError) as error:
         output.exit_with_error(error)
     except KeyboardInterrupt:

@@ -20,6 +20,7 @@ from envbuilder.runner.in_image.hidden import is_hidden
 from envbuilder.runner.report import TestReport
 from evaluation.applying import Applied, DoesNotApply, apply_patch
 from evaluation.compile_errors import codes_in
+from evaluation.graded_reward import graded_reward
 from evaluation.localisation import recall_of
 from evaluation.metrics import GOLD
 from evaluation.neighbours import find_broken_tests
@@ -116,7 +117,7 @@ class _Grader:
             given = apply_patch(base, grade.patch, self._is_graded_code, installed)
         except DoesNotApply as cause:
             reason = f"the patch does not apply: {cause}"
-            return _Tested(grade.but(status="unresolved", reason=reason))
+            return _Tested(grade.but(status="unresolved", graded_reward=0, reason=reason))
 
         changed = [path for path in given.paths if self._is_graded(path) and path in base]
         added = [path for path in given.paths if self._is_graded(path) and path not in base]
@@ -163,6 +164,7 @@ class _Grader:
         grade = grade.but(
             status="unresolved" if failed else "resolved",
             reason=_reason(task, report, failed, compile_errors),
+            graded_reward=graded_reward(task.FAIL_TO_PASS, task.PASS_TO_PASS, passed),
             failed_tests=failed,
             compile_errors=compile_errors,
             log=shorten(storable(report.log), MAX_LOG_CHARACTERS),

@@ -100,7 +100,9 @@ class GradingRun:
         for problem in self._judge_problems:
             reporter.get().say(problem)
 
-    def write_report(self, facts: list[TaskFacts], stored: Results, out: Path | None) -> Graded:
+    def write_report(
+        self, facts: list[TaskFacts], stored: Results, out: Path | None, release: str | None
+    ) -> Graded:
         """Score the run, and write its report to the home and to `out`.
 
         `stored` holds the results of every run in the home, this one included.
@@ -109,6 +111,7 @@ class GradingRun:
         ordered = [self._grades[task] for task in sorted(self._grades)]
         this_run = score(Results(ordered, predictions.submissions()), facts)
         report = run_report(predictions.chosen, list(predictions.by_task), ordered)
+        report["release"] = release
         report["metrics"] = this_run.model_dump(mode="json")
         report["problems"] = predictions.problems + self._judge_problems
 

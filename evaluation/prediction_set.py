@@ -50,7 +50,7 @@ class PredictionSet(NamedTuple):
 
 
 def load_predictions(
-    file: Path | None, name: str | None, dataset: Dataset, ids: list[str] | None
+    file: Path | None, name: str | None, dataset: Dataset, chosen: list[str]
 ) -> PredictionSet:
     """Return a file's predictions for these tasks, or with no file their real fixes.
 
@@ -58,7 +58,6 @@ def load_predictions(
     """
     if file is None and name:
         raise UsageError(f"The real fixes are always graded as {GOLD}. Leave out --name.")
-    chosen = dataset.chosen(ids)
     if file is None:
         return _real_fixes(dataset, chosen)
 
@@ -69,7 +68,7 @@ def load_predictions(
     wanted = set(chosen)
     by_task = {each.instance_id: each for each in predictions if each.instance_id in wanted}
     if not by_task:
-        raise UsageError(f"{file} has no prediction for the tasks that --id names.")
+        raise UsageError(f"{file} has no prediction for the tasks that --id or --where has chosen.")
     runs = place_runs(dataset, file, predictions, renaming=bool(name))
     return PredictionSet(chosen, by_task, runs, problems)
 

@@ -1,19 +1,15 @@
 """The runs in the home's warehouse: adding one without harm to the others, and reading them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bugquarry.progress import reporter
-from bugquarry.records import Grade, Prediction, Submission, Task
+from bugquarry.records import Grade, Prediction, Submission
 from evaluation.run_names import Placement, StoredRun, place_run
-from evaluation.runs import task_digest
 from evaluation.samples import Results
 from warehouse import grades, spool
 from warehouse.dataset import Dataset
-
-TaskReader = Callable[[Dataset, list[str]], Iterable[Task]]
-"""Gives a dataset's tasks of these ids, as they are graded today."""
 
 
 def place_runs(
@@ -52,11 +48,10 @@ def store_run(
     )
 
 
-def current_results(dataset: Dataset, ids: list[str], read_tasks: TaskReader) -> Results:
+def current_results(dataset: Dataset, ids: list[str]) -> Results:
     """Return the home's results on these tasks, except those from before a task changed."""
     stored, submissions = grades.on_tasks(dataset.home, ids)
-    tasks = read_tasks(dataset, sorted({grade.instance_id for grade in stored}))
-    digests = {task.instance_id: task_digest(task) for task in tasks}
+    digests = dataset.digests({grade.instance_id for grade in stored})
     stale = {grade.key for grade in stored if grade.task_digest != digests.get(grade.instance_id)}
     return Results(
         [grade for grade in stored if grade.key not in stale],

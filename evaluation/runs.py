@@ -40,13 +40,13 @@ def ungraded(prediction: Prediction, task: Task, run: str, settings: Settings) -
         run=run,
         graded_at=datetime.now(UTC),
         digest=_digest(decides_the_verdict),
-        task_digest=task_digest(task),
+        task_digest=task.digest,
     )
     if not prediction.patch.strip():
-        return grade.but(status="empty", reason="the patch is empty")
+        return grade.but(status="empty", graded_reward=0, reason="the patch is empty")
     if len(prediction.patch) > settings.max_patch_mb * 1e6 and prediction.patch != task.patch:
         reason = f"the patch is too large: max_patch_mb is {settings.max_patch_mb:g}"
-        return grade.but(status="unresolved", reason=reason, patch="")
+        return grade.but(status="unresolved", graded_reward=0, reason=reason, patch="")
     return grade
 
 
@@ -62,11 +62,6 @@ def days_open(opened_at: datetime | None, merged_at: datetime) -> float | None:
     if opened_at is None:
         return None
     return round((merged_at - opened_at).total_seconds() / 86400, 2)
-
-
-def task_digest(task: Task) -> str:
-    """Return a digest of what a task asks. A grade stands for as long as this is the same."""
-    return _digest([task.base_commit, task.test_patch, task.FAIL_TO_PASS, task.PASS_TO_PASS])
 
 
 def text_digest(text: str) -> str:

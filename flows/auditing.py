@@ -15,7 +15,8 @@ from flows.runtime.limits import TEST_RUNS
 from flows.runtime.task_runs import Status, TaskOptions
 from verifier.tasks.auditing import audit_stored
 from verifier.tasks.upkeep import record_audit, tasks_to_audit
-from warehouse.splits import Split, placement_of
+from warehouse.dataset import Dataset
+from warehouse.splits import Split
 
 
 class AuditResult(Record):
@@ -54,7 +55,7 @@ def audit_tasks(
 def _audit(task: Task, executor: Executor, home: Path) -> AuditResult:
     audited = executor.run(task, partial(audit_stored, task))
     record_audit(home, audited)
-    placement = placement_of(home, task.instance_id)
+    placement = Dataset(home).placements([task.instance_id])[task.instance_id]
     facts = audited.task.model_dump(include=set(AuditResult.model_fields))
     return AuditResult(**facts, split=placement.split, reason="; ".join(placement.doubts))
 

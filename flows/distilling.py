@@ -29,6 +29,7 @@ def distill(
     *,
     release: Path | str | None = None,
     ids: list[str] | None = None,
+    where: str | None = None,
     test_share: float = 0.3,
     test_repos: list[str] | None = None,
     out: Path | None = None,
@@ -38,6 +39,8 @@ def distill(
     settings = settings or load_settings()
     model = settings.needed_model()
     dataset = dataset_for(release, settings)
+    if where is not None:
+        ids = dataset.chosen(ids, where)
     wanted = new_study(dataset, ids or [], test_share, test_repos or [], settings)
     folder = open_study(out or settings.home / "skills" / folder_name(model), wanted)
     try:

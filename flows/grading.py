@@ -35,6 +35,7 @@ def grade(
     *,
     release: Path | str | None = None,
     ids: list[str] | None = None,
+    where: str | None = None,
     name: str | None = None,
     fresh: bool = False,
     out: Path | None = None,
@@ -45,7 +46,7 @@ def grade(
     dataset = dataset_for(release, settings)
     if out:
         _check_writable(out.parent)
-    submitted = load_predictions(predictions, name, dataset, ids)
+    submitted = load_predictions(predictions, name, dataset, dataset.chosen(ids, where))
     tasks = list(current_tasks(dataset, submitted.by_task))
 
     run = GradingRun(submitted, tasks, settings, fresh=fresh)
@@ -58,7 +59,8 @@ def grade(
     load_spool(settings.home)
 
     facts = current_facts(dataset, submitted.chosen)
-    return run.write_report(facts, current_results(dataset, submitted.chosen, current_tasks), out)
+    stored = current_results(dataset, submitted.chosen)
+    return run.write_report(facts, stored, out, dataset.name() if dataset.release else None)
 
 
 def grade_each(patches: list[PatchToTest], settings: Settings) -> Iterator[Grade]:

@@ -7,6 +7,7 @@ from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Cancelled, Completed
 
+from bugquarry.alarms import REFUSED_TOKEN, clear_alarm
 from bugquarry.errors import Paused
 from bugquarry.progress import reporter
 from bugquarry.secrets import redact
@@ -38,17 +39,19 @@ def run_ingestion(
 ) -> IngestionRun:
     """Run each step of ingestion as a task of the current flow. A failed step stops no other."""
     run = IngestionRun(settings)
-    with run.recording_errors(), web_client() as client:
-        downloads = {
-            f"hour {hour:%Y-%m-%d %H}h": partial(run.read_hour, client, hour)
-            for hour in run.due_hours(since, until)
-        }
-        run.run_each(downloads, _run_as_task)
+    if settings.discovery or since:
+        with run.recording_errors(), web_client() as client:
+            downloads = {
+                f"hour {hour:%Y-%m-%d %H}h": partial(run.read_hour, client, hour)
+                for hour in run.due_hours(since, until)
+            }
+            run.run_each(downloads, _run_as_task)
 
     if settings.github_token:
         github = run.connect_to_github()
-        with run.recording_errors():
-            _run_as_task("search GitHub", partial(run.search_github, github))
+        if settings.discovery:
+            with run.recording_errors():
+                _run_as_task("search GitHub", partial(run.search_github, github))
         with run.recording_errors():
             _run_as_task("look up repositories", partial(run.look_up_repositories, github))
         with run.recording_errors():
@@ -59,6 +62,7 @@ def run_ingestion(
             run.run_each(sweeps, _run_as_task)
     else:
         reporter.get().say(NO_TOKEN)
+        clear_alarm(settings.home, REFUSED_TOKEN)
 
     load_spool(settings.home)
     return run

@@ -17,6 +17,7 @@ from miners.sources import Findings, Scope, find
 from verifier.queue.batches import Progress
 from verifier.queue.due import due_among, unfinished
 from verifier.queue.enqueue import enqueue_findings, needing_statements
+from verifier.queue.estimates import Estimate, estimate
 from verifier.tasks.publishing import publish
 from warehouse.releases import release_store
 
@@ -33,6 +34,8 @@ class Summary(Record):
     release: release_store.Release | None
     problems: list[str]
     finished: bool
+    estimate: Estimate | None = None
+    """What building the waiting candidates will take, if this run was not to build them."""
 
 
 @flow(name="mine")
@@ -41,6 +44,7 @@ def mine(
     pairs: Path | None = None,
     *,
     pulls: list[int] | None = None,
+    commits: list[str] | None = None,
     since: datetime | None = None,
     limit: int | None = None,
     build: bool = True,
@@ -56,7 +60,7 @@ def mine(
     retry = retry or []
     if sources or pairs:
         start = aware(since) if since else None
-        scope = Scope(pulls=pulls or [], since=start, limit=limit)
+        scope = Scope(pulls=pulls or [], commits=commits or [], since=start, limit=limit)
         to_look_up = partial(needing_statements, retry=retry, home=settings.home)
         findings = find(sources or [], pairs, scope, settings, to_look_up)
     else:
@@ -73,6 +77,7 @@ def mine(
     counts = Counter(candidate.outcome for candidate in candidates.values())
     outcomes = {outcome: counts[outcome] for outcome in Outcome if counts[outcome]}
     artifacts.show_funnel(settings.home)
+    waiting = [each for each in candidates.values() if each.outcome == Outcome.PENDING]
     return Summary(
         candidates=len(candidates),
         attempted=len(progress.done),
@@ -81,6 +86,7 @@ def mine(
         release=_published(settings, findings),
         problems=findings.problems,
         finished=not findings.incomplete and not reporter.get().draining.is_set(),
+        estimate=estimate(waiting, settings) if waiting and not build else None,
     )
 
 

@@ -4,15 +4,18 @@ They take their settings from the worker's environment, so that none passes thro
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 
 from prefect import State, flow, get_run_logger
 from prefect.exceptions import FailedRun
 from prefect.states import Completed, Failed
 
-from bugquarry.errors import BugquarryError, Paused, explained
+from bugquarry.alarms import SPENT_CREDIT, clear_alarm, raise_alarm
+from bugquarry.errors import BugquarryError, CreditSpent, Paused, TokenRefused, explained
 from bugquarry.home import Busy, Work, lock_home
 from bugquarry.progress import ProgressReporter, reporter
 from bugquarry.records import Outcome
@@ -21,6 +24,7 @@ from bugquarry.settings import Settings, load_settings
 from bugquarry.text import counted, printable
 from disk.budget import keep_budget
 from flows.candidates import attempt_all
+from flows.health import webhook
 from flows.images import push_missing
 from flows.ingest import run_ingestion
 from flows.rechecking import recheck_sample
@@ -28,7 +32,7 @@ from flows.runtime import artifacts
 from flows.runtime.decorator import name_with_time
 from miners.dedup import duplicates
 from verifier.tasks.publishing import publish
-from warehouse import queries
+from warehouse import health, queries
 from warehouse.dataset import Dataset
 
 CANDIDATES_PER_RUN = 100
@@ -54,25 +58,36 @@ class _RunLogReporter(ProgressReporter):
 @flow(name="hourly-ingest", flow_run_name=name_with_time("ingest"))
 def ingest(since: datetime | None = None, until: datetime | None = None) -> State[object]:
     """Read GH Archive, admit repositories, and sweep them for fixes. `since` backfills."""
-    return _run(partial(_ingest, since, until), "ingest")
+    return _run(partial(_ingest, since, until), "ingest", "ingest")
 
 
 @flow(name="reproduce", flow_run_name=name_with_time("reproduce"))
 def reproduce() -> State[object]:
     """Judge, build and verify the candidates that wait."""
-    return _run(_reproduce, "run")
+    return _run(_reproduce, "run", "reproduce")
 
 
 @flow(name="recheck", flow_run_name=name_with_time("recheck"))
 def recheck() -> State[object]:
     """Verify a sample of the released tasks again. The next release drops those withdrawn."""
-    return _run(_recheck, "recheck")
+    return _run(_recheck, "recheck", "recheck")
 
 
 @flow(name="release", flow_run_name=name_with_time("release"))
 def release() -> State[object]:
     """Publish the verified tasks, if any has changed."""
-    return _run(_release, "release")
+    return _run(_release, "release", "release")
+
+
+@flow(name="notify", flow_run_name=name_with_time("notify"))
+def notify() -> State[object]:
+    """Send the webhook each problem that it has not had. An automation starts this."""
+    _log_to_the_run()
+    try:
+        sent = webhook.send_unsent(load_settings())
+    except (BugquarryError, OSError) as error:
+        return Failed(message=redact(explained(error)))
+    return Completed(message=f"{counted(sent, 'problem')} sent")
 
 
 def _ingest(since: datetime | None, until: datetime | None, settings: Settings) -> State[object]:
@@ -85,6 +100,7 @@ def _ingest(since: datetime | None, until: datetime | None, settings: Settings) 
             raise error
     if run.errors:
         raise run.errors[0]
+    health.note_ingest(settings.home)
     hours = counted(len(result.hours), "hour")
     candidates = counted(result.candidates, "new candidate")
     return Completed(message=f"{hours}, {candidates}, {result.pending} to build")
@@ -131,18 +147,16 @@ def _release(settings: Settings) -> State[object]:
     return Completed(message=f"{published.version}: {counted(published.tasks, 'task')}")
 
 
-def _run(work: Callable[[Settings], State[object]], kind: Work) -> State[object]:
-    """Do a flow's work under the home's lock, and return the state in which the run ends.
+def _run(work: Callable[[Settings], State[object]], kind: Work, name: str) -> State[object]:
+    """Do a deployment's work under the home's lock, and return the state in which the run ends.
 
     An error with a known cause becomes the state's message, and a pause is no failure. The
     deployment's concurrency limit keeps scheduled runs apart, but not commands such as `mine`.
     """
-    reporter.set(_RunLogReporter())
-    for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
-        logging.getLogger(name).addFilter(_drop_needless_tracebacks)
+    _log_to_the_run()
     try:
         settings = load_settings()
-        with lock_home(settings.home, kind, wait=False):
+        with lock_home(settings.home, kind, wait=False), _keeping_alarms(settings.home, name):
             return work(settings)
     except Busy as busy:
         return Completed(name="Skipped", message=str(busy))
@@ -150,6 +164,29 @@ def _run(work: Callable[[Settings], State[object]], kind: Work) -> State[object]
         return Completed(name="Waiting", message=redact(str(pause)))
     except (BugquarryError, OSError) as error:
         return Failed(message=redact(explained(error)))
+
+
+@contextmanager
+def _keeping_alarms(home: Path, name: str) -> Iterator[None]:
+    """Record a run's failure as a problem, until a run of the same deployment does its work."""
+    try:
+        yield
+    except CreditSpent as error:
+        raise_alarm(home, SPENT_CREDIT, str(error), name)
+        raise
+    except (Paused, TokenRefused):  # The one passes by itself, and the other has its own alarm.
+        raise
+    except Exception as error:
+        raise_alarm(home, health.FAILED_RUN, f"The {name} run failed: {explained(error)}", name)
+        raise
+    clear_alarm(home, SPENT_CREDIT, name)
+    clear_alarm(home, health.FAILED_RUN, name)
+
+
+def _log_to_the_run() -> None:
+    reporter.set(_RunLogReporter())
+    for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
+        logging.getLogger(name).addFilter(_drop_needless_tracebacks)
 
 
 def _drop_needless_tracebacks(record: logging.LogRecord) -> bool:

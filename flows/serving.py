@@ -48,19 +48,23 @@ def serve(settings: Settings, ready: Callable[[str, Path], None]) -> None:
     from prefect.deployments import run_deployment
 
     from flows.deployments import register
+    from flows.health.metrics import metrics_app
+    from flows.health.watcher import Watcher
     from flows.runtime.leftovers import free_slots
 
-    with prefect_server(folder, listener, schedules=True), flushing_events():
+    watcher = Watcher(settings)
+    pages = {"/metrics": metrics_app(watcher)}
+    with prefect_server(folder, listener, schedules=True, pages=pages), flushing_events():
         with get_client(sync_client=True) as client:
             free_slots(client)
-        runner, deployment_ids = register()
+        runner, deployment_ids = register(with_webhook=bool(settings.webhook_url))
         run_deployment(deployment_ids["ingest"], timeout=0)
-        with sharing_server(folder, address, login):
+        with sharing_server(folder, address, login), watcher.watching():
             ready(address + UI_PATH, login_file)
             asyncio.run(runner.start())
 
 
-def serve_for_own_server(ready: Callable[[str], None]) -> None:
+def serve_for_own_server(settings: Settings, ready: Callable[[str], None]) -> None:
     """Run the schedules of the server or Cloud workspace that Prefect's settings name.
 
     It returns when a signal comes. `ready` is called with the UI's address.
@@ -72,6 +76,7 @@ def serve_for_own_server(ready: Callable[[str], None]) -> None:
     from prefect.settings import get_current_settings
 
     from flows.deployments import register
+    from flows.health.watcher import Watcher
 
     prefect = get_current_settings()
     if not (prefect.api.url and prefect.ui_url):
@@ -81,7 +86,7 @@ def serve_for_own_server(ready: Callable[[str], None]) -> None:
         address = address.removesuffix(UI_PATH) + UI_PATH
     address = os.environ.setdefault("PREFECT_UI_URL", address)  # For the runs' own processes.
     try:
-        runner, _ = register()
+        runner, _ = register(with_webhook=bool(settings.webhook_url))
     except httpx.HTTPError as error:
         cause = shorten(" ".join(str(error).split()), 400)
         raise BugquarryError(
@@ -89,7 +94,8 @@ def serve_for_own_server(ready: Callable[[str], None]) -> None:
             "Check PREFECT_API_URL, and PREFECT_API_KEY or PREFECT_API_AUTH_STRING."
         ) from None
     ready(address)
-    asyncio.run(runner.start())
+    with Watcher(settings).watching():
+        asyncio.run(runner.start())
 
 
 def _write_login(file: Path, settings: Settings) -> str:

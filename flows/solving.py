@@ -34,6 +34,7 @@ def solve(
     *,
     release: Path | str | None = None,
     ids: list[str] | None = None,
+    where: str | None = None,
     limit: int | None = None,
     out: Path | None = None,
     skill: Path | None = None,
@@ -46,7 +47,7 @@ def solve(
     model = settings.needed_model()
     strategy = Strategy(skill=read_skill(skill) if skill else "", workspace=workspace, trace=trace)
     dataset = dataset_for(release, settings)
-    tasks = list(current_tasks(dataset, dataset.chosen(ids)[:limit]))
+    tasks = list(current_tasks(dataset, dataset.chosen(ids, where)[:limit]))
     out = out or settings.home / "solutions" / folder_name(agent_name(model, strategy))
     return solve_into(open_run(out, model, strategy), tasks, settings)
 

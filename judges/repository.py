@@ -32,10 +32,16 @@ def _rule(profile: Profile) -> Agentic:
         return Agentic(reason="its code imports no model SDK", is_agentic=False)
     paths = "\n".join(path for path in profile.paths if not re.search("test|example|doc", path))
     parts = [part for part, pattern in _PARTS.items() if re.search(pattern, paths, re.IGNORECASE)]
-    is_agentic = len(parts) >= 2 and "agent" in f"{paths} {profile.readme}".lower()
     shown = ", ".join(parts) or "no part of a harness"
     reason = f"it imports {', '.join(profile.providers[:3])}, and its files suggest {shown}"
-    return Agentic(reason=reason, is_agentic=is_agentic)
+    if len(parts) < 2:
+        lacking = ", ".join(part for part in _PARTS if part not in parts)
+        return Agentic(reason=f"{reason}; it needs more of: {lacking}", is_agentic=False)
+    if "agent" not in f"{paths} {profile.readme}".lower():
+        return Agentic(
+            reason=f'{reason}, but no file name or README says "agent"', is_agentic=False
+        )
+    return Agentic(reason=reason, is_agentic=True)
 
 
 REPOSITORY = Question("repository", Agentic, ("agentic",), _rule)

@@ -51,6 +51,31 @@ def find_fixes(
     return fixes
 
 
+def fixes_at(clone: Clone, names: Iterable[str]) -> list[Candidate]:
+    """Return the change of each of these commits, from its first parent. It may be on any branch.
+
+    One that landed on the checked-out branch is the same candidate as `find_fixes` gives.
+    """
+    landed = {fix.fix_commit: fix for fix in find_fixes(clone)}
+    fixes = {}
+    for name in names:
+        is_hash = re.fullmatch(r"[0-9a-fA-F]{4,64}", name)
+        sha = resolve_commit(clone.path, name) if is_hash else None
+        if not sha:
+            remedy = "Give a hash that it has, or fetch the commit's branch."
+            raise InputError(f"{clone.repo} has no commit {name}. {remedy}")
+        fixes[sha] = landed.get(sha) or _change_of(clone, sha)
+    return list(fixes.values())
+
+
+def _change_of(clone: Clone, sha: str) -> Candidate:
+    graph = CommitGraph(clone.path, [sha])
+    commit = graph[sha]
+    if not commit.parents:
+        raise InputError(f"{sha} is a first commit, so it fixes nothing. Name a later one.")
+    return candidate_of(clone, commit.parents[0], commit, None, graph.merged_by(commit))
+
+
 def candidate_of(
     clone: Clone, base: str, fix: Commit, pull_number: int | None, branch: Iterable[Commit]
 ) -> Candidate:

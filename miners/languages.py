@@ -38,6 +38,12 @@ def track_of(main_language: str | None) -> Track:
     return "harness"
 
 
+def track_of_any(github_names: list[str | None]) -> Track | None:
+    """Return the track of the first of these languages that is mined at all."""
+    tracks = {language.title: language.track for language in _discoverable()}
+    return next((tracks[name] for name in github_names if name in tracks), None)
+
+
 def is_supported(track: Track, github_names: list[str | None]) -> bool:
     """Return whether one of a repository's languages is mined on this track."""
     return any(language.title in github_names for language in _mined_on(track))

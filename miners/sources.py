@@ -14,7 +14,7 @@ from miners.clones.opening import GitHubSource, github_remotes, on_github, open_
 from miners.clones.remote import Throttled
 from miners.github import fixes, pulls, repos, statements
 from miners.github.client import GitHub
-from miners.history import find_fixes
+from miners.history import find_fixes, fixes_at
 from miners.pairs import Pair, candidates_from, commits_in, error_candidate, read_pairs
 from miners.progress import ProgressCounter
 
@@ -29,6 +29,7 @@ class Scope(Record):
     """Which of a source's fixes to take."""
 
     pulls: list[int] = []
+    commits: list[str] = []
     since: datetime | None = None
     limit: int | None = None
 
@@ -75,10 +76,10 @@ def find(
     for source in sources:
         try:
             github_source = on_github(source)
-            if github_source and settings.github_token:
+            if github_source and settings.github_token and not scope.commits:
                 _add_from_github(github_source, scope, settings, findings)
                 continue
-            if github_source:
+            if github_source and not settings.github_token:
                 reporter.get().say(_NO_TOKEN.format(github_source.repo))
             _add_from_history(source, scope, settings, findings, to_look_up)
         except (InputError, Paused, TransientError) as error:
@@ -126,12 +127,16 @@ def _add_from_history(
 ) -> None:
     clone = open_source(source, settings)
     numbers = [clone.pull_number] if clone.pull_number else scope.pulls
-    found = find_fixes(clone, pulls=numbers, since=scope.since, limit=scope.limit)
+    if scope.commits:
+        found = fixes_at(clone, scope.commits)
+    else:
+        found = find_fixes(clone, pulls=numbers, since=scope.since, limit=scope.limit)
     absent = set(numbers) - {fix.pull_number for fix in found}
-    remotes = github_remotes(clone)
+    remotes = [clone.repo] if on_github(source) else github_remotes(clone)
+    chosen = bool(numbers or scope.commits)
     if remotes and settings.github_token:
-        wanted = found if numbers else to_look_up(found)
-        improved = _look_up_statements(wanted, remotes, bool(numbers), settings, findings)
+        wanted = found if chosen else to_look_up(found)
+        improved = _look_up_statements(wanted, remotes, chosen, settings, findings)
         found = [improved.get(fix.instance_id, fix) for fix in found]
     elif remotes and not on_github(source):
         reporter.get().say(_NO_TOKEN.format(clone.repo))

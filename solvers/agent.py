@@ -23,7 +23,6 @@ from envbuilder.docker.checkout import copy_checkout
 from envbuilder.docker.client import DockerClient
 from envbuilder.languages.registry import language_named
 from envbuilder.runner.agent_shell import Command
-from evaluation.runs import task_digest
 from solvers import editing
 from solvers.records import Problem, Strategy, Trajectory, statement_digest
 from solvers.reproduction import check_reproduction
@@ -91,7 +90,7 @@ def solve_task(
         input_tokens=conversation.spent("prompt_tokens"),
         output_tokens=conversation.spent("completion_tokens"),
         seconds=round(time.monotonic() - started, 1),
-        task_digest=task_digest(task),
+        task_digest=task.digest,
         statement_digest=statement_digest(task),
         messages=conversation.messages,
     )

@@ -11,7 +11,6 @@ from urllib.parse import quote
 from bugquarry.errors import UsageError
 from bugquarry.files import atomic_write
 from bugquarry.records import Record, Task
-from evaluation.runs import task_digest
 from solvers.records import Strategy, Trajectory, statement_digest
 
 _PREDICTIONS = "preds.json"
@@ -58,12 +57,12 @@ class RunFolder:
 
     def subject(self, task: Task) -> str:
         """Return the key under which an attempt's spending and transcript are kept."""
-        return f"solve-{self.id}{task_digest(task)[:8]}-{task.instance_id}"
+        return f"solve-{self.id}{task.digest[:8]}-{task.instance_id}"
 
     def read(self, task: Task) -> Trajectory | None:
         """Return the task's trajectory, unless its tests or its statement have changed since."""
         trajectory = _read_trajectory(self._file(task.instance_id))
-        if not trajectory or trajectory.task_digest != task_digest(task):
+        if not trajectory or trajectory.task_digest != task.digest:
             return None
         if trajectory.statement_digest not in (None, statement_digest(task)):
             return None

@@ -29,11 +29,14 @@ hypothesis_settings.load_profile("seeded")
 os.environ.setdefault("BUGQUARRY_BASE_IMAGE", "bootstrap")
 MACHINE_SETTINGS = "BASE_IMAGE|RUN_WITHOUT_CAPS|.*_(INDEX|MIRROR)"
 for name in list(os.environ):
-    if re.match(f"GITHUB_TOKEN|OPENAI_|AWS_(?!CA_)|BUGQUARRY_(?!{MACHINE_SETTINGS})", name):
+    if re.match(
+        f"GITHUB_TOKEN|OPENAI_|AWS_(?!CA_)|HF_TOKEN|BUGQUARRY_(?!{MACHINE_SETTINGS})", name
+    ):
         del os.environ[name]
 # No test reaches a real service: one that forgets its stand-in meets a closed port.
-for name in ("BUGQUARRY_ARCHIVE_URL", "BUGQUARRY_GITHUB_GRAPHQL_URL", "OPENAI_BASE_URL"):
-    os.environ[name] = NOWHERE
+for name in ("ARCHIVE_URL", "GITHUB_GRAPHQL_URL", "HUB_ENDPOINT"):
+    os.environ[f"BUGQUARRY_{name}"] = NOWHERE
+os.environ["OPENAI_BASE_URL"] = NOWHERE
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # Variants take as long as a proof, so only the tests of the audit and the demo run them.
 os.environ["BUGQUARRY_STRENGTH_BUDGET"] = "0"

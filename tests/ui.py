@@ -71,7 +71,7 @@ class Ui:
 
     def take_over(self):
         """Pause the schedules, let what they started end, and return their names."""
-        deployments = self.all("deployments")
+        deployments = [each for each in self.all("deployments") if each["schedules"]]
         for each in deployments:
             assert [schedule["active"] for schedule in each["schedules"]] == [True]
             self.pause(each)

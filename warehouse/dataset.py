@@ -8,9 +8,14 @@ from typing import Any, NamedTuple
 from bugquarry.errors import BugquarryError, UsageError
 from bugquarry.records import Task
 from bugquarry.settings import Settings
+from bugquarry.text import counted
+from warehouse import grades
+from warehouse.conditions import ids_meeting, needs_solve_rates
 from warehouse.database import Database, open_warehouse, rows
-from warehouse.releases.files import open_release
-from warehouse.splits import IS_WITHHELD, SplitCounts, count_splits
+from warehouse.grades import SolveRate
+from warehouse.queries import find_row
+from warehouse.releases.files import Manifest, open_release, read_manifest
+from warehouse.splits import IS_WITHHELD, Placement, SplitCounts, count_splits, placements
 
 _BATCH_SIZE = 500
 _SUMMARY_QUERY = """
@@ -42,8 +47,26 @@ class Dataset(NamedTuple):
         """Return every id that can be named, which includes those of the withheld tasks."""
         return self._replace(with_withheld=True).ids()
 
-    def chosen(self, ids: list[str] | None) -> list[str]:
-        """Return these ids sorted, or every id if none is given. An unknown id is an error."""
+    def chosen(self, ids: list[str] | None, where: str | None = None) -> list[str]:
+        """Return these ids, or else all, as far as they meet a condition. They are sorted.
+
+        An unknown id is an error, and so is a condition that none of them meets.
+        """
+        named = self._named(ids)
+        if where is None:
+            return named
+        found = sorted(self.meeting(where).intersection(named))
+        if not found:
+            raise UsageError(f"--where holds for none of the {counted(len(named), 'task')}.")
+        return found
+
+    def meeting(self, where: str) -> set[str]:
+        """Return the ids of the tasks that meet a user's condition, withheld or not."""
+        rates = self.solve_rates() if needs_solve_rates(where) else {}
+        with self._open() as database:
+            return ids_meeting(database, where, rates)
+
+    def _named(self, ids: list[str] | None) -> list[str]:
         if not ids:
             offered = self.ids()
             if not offered and self.splits().withheld:
@@ -71,8 +94,44 @@ class Dataset(NamedTuple):
 
     def facts(self) -> list[dict[str, Any]]:
         """Return the short columns of every task, newest first."""
+        return self.query(_SUMMARY_QUERY)
+
+    def query(self, sql: str) -> list[dict[str, Any]]:
+        """Return the rows of a query on the view `tasks`."""
         with self._open() as database:
-            return rows(database, _SUMMARY_QUERY)
+            return rows(database, sql)
+
+    def find(self, name: str) -> Task:
+        """Return the one task whose id is `name` or ends with it, or raise with suggestions."""
+        with self._open() as database:
+            return Task(**find_row(database, "tasks", name, self.release or self.home))
+
+    def digests(self, ids: Iterable[str]) -> dict[str, str]:
+        """Return the digest of each of these tasks that the dataset has."""
+        return {task.instance_id: task.digest for task in self.tasks(sorted(ids))}
+
+    def solve_rates(self, ids: list[str] | None = None) -> dict[str, SolveRate]:
+        """Return how the home's graded runs have fared on each task, in its present form."""
+        rates = grades.solve_rates(self.home, ids)
+        digests = self.digests({rate.instance_id for rate in rates})
+        current = [rate for rate in rates if rate.task_digest == digests.get(rate.instance_id)]
+        return {rate.instance_id: rate for rate in current}
+
+    def placements(self, ids: list[str]) -> dict[str, Placement]:
+        """Return the split of each of these tasks, and its doubts."""
+        with self._open() as database:
+            return placements(database, ids)
+
+    def manifest(self) -> Manifest | None:
+        """Return the release's manifest, if this is a release's folder and has one."""
+        return read_manifest(self.release) if self.release else None
+
+    def name(self) -> str:
+        """Return the release's name, or else what the tasks are. It holds no folder's path."""
+        manifest = self.manifest()
+        if manifest:
+            return manifest.name
+        return self.release.name if self.release else "the warehouse"
 
     def splits(self) -> SplitCounts:
         with self._open() as database:

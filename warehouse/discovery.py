@@ -11,6 +11,8 @@ from warehouse.database import WarehouseInUse, open_for_writing, open_warehouse,
 
 SPLIT_WORDS = "(SELECT unnest(string_split(?, ' ')))"
 """SQL for the words of a parameter. DuckDB takes one long string much faster than a list."""
+RENAMED = "it is now "
+"""How the reason begins in the row of a repository's old name."""
 
 
 def hours(home: Path) -> list[ArchiveHour]:
@@ -28,6 +30,27 @@ def due_for_lookup(home: Path, per_hour: int, refusal_days: float) -> list[Repo]
     """Return the most promising repositories to look up, as far as this hour's budget goes."""
     query = resource("warehouse", "due_for_lookup.sql")
     return [Repo(**row) for row in _query(home, query, per_hour, refusal_days)]
+
+
+def wanted_and_not_tracked(home: Path) -> list[Repo]:
+    """Return the repositories that a user tracks, and that GitHub has yet to show."""
+    query = "FROM store.repos WHERE wanted AND status <> 'tracked' AND NOT starts_with(reason, ?)"
+    return [Repo(**row) for row in _query(home, query, RENAMED)]
+
+
+def repos_named(home: Path, names: list[str]) -> list[Repo]:
+    """Return the pool's rows with these lower-case names."""
+    query = "FROM store.repos WHERE lower(repo) IN (SELECT unnest(?::VARCHAR[]))"
+    return [Repo(**row) for row in _query(home, query, names)]
+
+
+def refused_from_lists(home: Path) -> list[Repo]:
+    """Return the repositories of users' lists that are refused, the latest first."""
+    query = (
+        "FROM store.repos WHERE status = 'refused' AND discovered_by = 'list'"
+        " AND NOT starts_with(reason, ?) ORDER BY checked_at DESC, repo"
+    )
+    return [Repo(**row) for row in _query(home, query, RENAMED)]
 
 
 def refused_by_rule_judge(home: Path) -> list[Repo]:

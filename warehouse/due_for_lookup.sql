@@ -19,7 +19,7 @@ due AS (
         ORDER BY checked_at NULLS FIRST, discovered_by = 'search', score DESC NULLS LAST, repo
     ) AS place
     FROM pool
-    WHERE CASE status
+    WHERE (wanted IS NULL OR status = 'tracked') AND CASE status
         WHEN 'waiting' THEN checked_at IS NULL OR checked_at
             < if(judged_by IS NULL, date_trunc('hour', now()), now() - INTERVAL 1 DAY)
         WHEN 'tracked' THEN epoch(now()) - epoch(checked_at) > $2 * 86400

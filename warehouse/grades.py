@@ -2,10 +2,35 @@
 
 from pathlib import Path
 
-from bugquarry.records import Grade, Submission
+from bugquarry.records import Grade, Record, Submission
 from warehouse.database import open_warehouse, rows
 
 _OF_MODELS_OR_PATH = "(model IN (SELECT unnest(?::VARCHAR[])) OR starts_with(run, ?))"
+
+
+class SolveRate(Record):
+    """How the graded runs of all agents have fared on one form of a task."""
+
+    instance_id: str
+    task_digest: str
+    attempts: int
+    resolved: int
+    solve_rate: float
+    graded_reward: float | None
+
+
+def solve_rates(home: Path, ids: list[str] | None) -> list[SolveRate]:
+    """Return the rates of these tasks, or else of all that were graded."""
+    query = "FROM store.solve_rates WHERE $1::VARCHAR[] IS NULL OR list_contains($1, instance_id)"
+    with open_warehouse(home) as database:
+        return [SolveRate(**row) for row in rows(database, query, ids)]
+
+
+def with_patches(home: Path, ids: list[str]) -> list[Grade]:
+    """Return every run's grades on these tasks, whole."""
+    query = "FROM grades WHERE instance_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY model, run"
+    with open_warehouse(home) as database:
+        return [Grade(**row) for row in rows(database, query, ids)]
 
 
 def reusable(home: Path, digests: list[str]) -> dict[str, Grade]:

@@ -23,7 +23,7 @@ from warehouse.database import FILE_NAME, Database, open_warehouse, rows
 
 VIEWS = (
     "repos, archive_hours, candidates, tasks, logs, stages, judgements, llm_calls, grades, "
-    "rechecks and winbench_samples"
+    "solve_rates, rechecks and winbench_samples"
 )
 
 
@@ -149,7 +149,7 @@ def result_of(home: Path, name: str) -> Result:
     judgement_query = "FROM judgements WHERE subject = ? ORDER BY question"
     stage_query = "FROM store.stages WHERE instance_id = ? ORDER BY position"
     with open_warehouse(home) as database:
-        candidate = _find_candidate(database, name, home)
+        candidate = Candidate(**find_row(database, "candidates", name, home))
         key = candidate.instance_id
         tasks = [Task(**row) for row in rows(database, task_query, key)]
         return Result(
@@ -161,26 +161,30 @@ def result_of(home: Path, name: str) -> Result:
         )
 
 
-def _find_candidate(database: Database, name: str, home: Path) -> Candidate:
-    """Return the one candidate whose id is `name` or ends with it, or raise with suggestions."""
-    matches = rows(database, "FROM candidates WHERE instance_id = ?", name)
+def find_row(database: Database, view: str, name: str, place: Path) -> dict[str, Any]:
+    """Return the one row whose id is `name` or ends with it, or raise with suggestions.
+
+    The view is `candidates` or `tasks`, and `place` is the home or the release that it shows.
+    """
+    matches = rows(database, f"FROM {view} WHERE instance_id = ?", name)
     if not matches:
         by_ending = (
-            "FROM candidates WHERE ends_with(lower(instance_id), lower($1))"
+            f"FROM {view} WHERE ends_with(lower(instance_id), lower($1))"
             " AND left(right(instance_id, length($1) + 1), 1) IN ('-', '_') LIMIT 2"
         )
         matches = rows(database, by_ending, name)
     if len(matches) == 1:
-        return Candidate(**matches[0])
+        return matches[0]
 
-    problem = "More than one candidate"
+    how_many = "More than one"
     if not matches:
-        problem = "No candidate"
-        nearest = "SELECT instance_id FROM candidates ORDER BY levenshtein(instance_id, ?) LIMIT 3"
+        how_many = "No"
+        nearest = f"SELECT instance_id FROM {view} ORDER BY levenshtein(instance_id, ?) LIMIT 3"
         matches = rows(database, nearest, name)
     suggestions = " or ".join(row["instance_id"] for row in matches)
     remedy = f"Did you mean {suggestions}?" if suggestions else "Nothing is mined there yet."
-    raise BugquarryError(f"{problem} in {home} is called {name}. {remedy}")
+    noun = view.removesuffix("s")
+    raise BugquarryError(f"{how_many} {noun} in {place} is called {name}. {remedy}")
 
 
 def ask(home: Path, query: str) -> QueryResult:

@@ -6,11 +6,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from bugquarry.records import Candidate, Outcome, Published, Record, Result, Task
+from bugquarry.records import Candidate, Outcome, Published, Record, Result, Review, Task
 from warehouse import spool
 from warehouse.database import Database, load_waiting, open_warehouse, rows
 from warehouse.dataset import Dataset
-from warehouse.releases import lineage
+from warehouse.releases import lineage, origins
 from warehouse.releases.files import (
     SPLIT_FILES,
     VERSION,
@@ -37,7 +37,7 @@ def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Res
     """Put a release's tasks into the warehouse. `local_name` gives the tag of a task's image.
 
     The release replaces what an older warehouse says. A warehouse that is as new as the release
-    only gains the tasks that it has no outcome for.
+    only gains the tasks that it has no outcome for. So does any, from another home's release.
     """
     if release.name in SPLIT_FILES and read_manifest(release.parent):
         release = release.parent  # The manifest speaks of all the splits.
@@ -46,6 +46,10 @@ def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Res
     manifest = read_manifest(release if release.is_dir() else release.parent)
     if manifest and not VERSION.fullmatch(manifest.version):
         manifest = None
+    if manifest:
+        origins.adopt_if_first(home, manifest)
+    if manifest and origins.is_foreign(home, manifest):
+        manifest = None  # Its version says nothing of this warehouse's age.
     with open_warehouse(home) as database:
         withdrawals = _withdrawals(home, manifest, ids)
         if manifest and _is_older(database, home, manifest):
@@ -130,7 +134,8 @@ def _restore_tasks(
             published.append(Published(local_image=local, image=task.image))
         candidate = _candidate_of(task, known.get(task.instance_id))
         results.append(Result(candidate=candidate, task=task.but(image=local, image_name=local)))
-    spool.put(home, results, published=published)
+    reviews = [Review.of(result.task) for result in results if result.task]
+    spool.put(home, results, published=published, reviews=reviews)
     load_waiting(database, home)
     return [result.candidate.instance_id for result in results]
 
@@ -165,15 +170,10 @@ def _as_withdrawn(candidate: Candidate, reason: str) -> Candidate:
 
 
 def _candidate_of(task: Task, known: Candidate | None) -> Candidate:
-    facts = task.model_dump(include=set(Candidate.model_fields)) | {
-        "problem_statement": task.original_statement,
-        "outcome": Outcome.VERIFIED,
-        "reason": "restored from a release",
-        "env_built": True,
-    }
+    candidate = Candidate.of_task(task, "restored from a release")
     if known:
-        return known.but(**facts)
-    return Candidate(**facts)
+        return known.but(**candidate.model_dump(exclude_unset=True))
+    return candidate
 
 
 def _candidates(database: Database, ids: list[str]) -> dict[str, Candidate]:

@@ -21,6 +21,7 @@ from bugquarry.records import (
     Record,
     Repo,
     Result,
+    Review,
     Submission,
     WinSample,
 )
@@ -36,7 +37,10 @@ class Batch(Record):
     repos: list[Repo] = []
     """Repositories to add to the pool, unless they are in it."""
     repo_updates: list[Repo] = []
+    repo_choices: list[Repo] = []
+    """Repositories as `track` or `untrack` has left them."""
     results: list[Result] = []
+    reviews: list[Review] = []
     hours: list[ArchiveHour] = []
     hints: list[Hint] = []
     llm_calls: list[LlmCall] = []

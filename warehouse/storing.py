@@ -14,10 +14,11 @@ from bugquarry.records import (
     Published,
     Recheck,
     Record,
-    Repo,
     Result,
 )
+from warehouse import repo_rows
 from warehouse.retries import protect_earlier_outcomes
+from warehouse.reviews import store_reviews
 from warehouse.spool import Batch
 from warehouse.writing import delete, insert
 
@@ -30,8 +31,11 @@ _TABLES_OF_AN_ATTEMPT = ("tasks", "upgraded", "logs", "stages", "before_retry", 
 def store(database: Database, batch: Batch) -> None:
     """Write every record of the batch, in place of any stored record with the same key."""
     results = _store_results(database, batch.results)
-    _store_new_repos(database, batch.repos)
-    _store_repo_updates(database, batch.repo_updates)
+    new_tasks = [result.task.instance_id for result in results if result.task]
+    store_reviews(database, batch.reviews, new_tasks)
+    repo_rows.store_new_repos(database, batch.repos)
+    repo_rows.store_repo_updates(database, batch.repo_updates)
+    repo_rows.store_repo_choices(database, batch.repo_choices)
     for hour in batch.hours:
         _store_hour(database, hour, [hint for hint in batch.hints if hint.hour == hour.hour])
     delete(database, "llm_calls", "call_id", [call.call_id for call in batch.llm_calls])
@@ -110,38 +114,6 @@ def _store_rechecks(database: Database, rechecks: list[Recheck]) -> None:
             )
         elif recheck.outcome != Outcome.ERROR:
             delete(database, "failed_builds", "instance_id", [recheck.instance_id])
-
-
-def _store_new_repos(database: Database, repos: list[Repo]) -> None:
-    """Add the repositories that are not in the pool yet. Their names ignore case, as on GitHub.
-
-    A repository that a user has only mined by name may join the schedule this way.
-    """
-    waiting = [repo.repo.lower() for repo in repos if repo.status == "waiting"]
-    if waiting:
-        database.execute(
-            "UPDATE store.repos SET status = 'waiting'"
-            " WHERE status = 'named' AND lower(repo) IN (SELECT unnest(?))",
-            [waiting],
-        )
-    by_name = {repo.repo.lower(): repo for repo in repos}
-    unknown = "WHERE lower(repo) NOT IN (SELECT lower(repo) FROM store.repos)"
-    insert(database, "repos", by_name.values(), unknown)
-
-
-def _store_repo_updates(database: Database, repos: list[Repo]) -> None:
-    for repo in repos:
-        # After a rename, the commits that are still to be fetched are fetched by the new name.
-        database.execute(
-            "UPDATE store.candidates SET repo = $1 WHERE outcome = 'error' AND clone = ''"
-            " AND repo IN (SELECT repo FROM store.repos WHERE github_id = $2 AND repo <> $1)",
-            [repo.repo, repo.github_id],
-        )
-        database.execute(
-            "DELETE FROM store.repos WHERE lower(repo) = lower(?) OR github_id = ?",
-            [repo.repo, repo.github_id],
-        )
-        insert(database, "repos", [repo])
 
 
 def _store_hour(database: Database, hour: ArchiveHour, hints: list[Hint]) -> None:

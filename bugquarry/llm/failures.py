@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import openai
 
-from bugquarry.errors import BugquarryError, ModelRefused, Paused
+from bugquarry.errors import BugquarryError, CreditSpent, ModelRefused, Paused
 from bugquarry.llm.messages import Usage
 from bugquarry.secrets import redact
 from bugquarry.text import shorten, storable
@@ -94,7 +94,9 @@ class CallFailed(Exception):
             )
         match self.status:
             case HTTPStatus.PAYMENT_REQUIRED:
-                return Paused(f"The account at {address} has no credit left ({self}). Add some.")
+                return CreditSpent(
+                    f"The account at {address} has no credit left ({self}). Add some."
+                )
             case HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
                 return Paused(
                     f"{address} has no room even for a trivial prompt ({self}). "

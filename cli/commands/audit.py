@@ -1,21 +1,35 @@
 """`bugquarry audit`."""
 
 from cli import output
-from cli.options import AsJson, CloneUrl, Home, TaskIds, Verbose, Workers, settings_from
+from cli.options import (
+    AsJson,
+    CloneUrl,
+    Home,
+    Quiet,
+    TaskIds,
+    Verbose,
+    Where,
+    Workers,
+    narrowed,
+    settings_from,
+)
 from cli.running import running_flows
 
 
 def audit(
     ids: TaskIds = None,
+    where: Where = None,
     clone_url: CloneUrl = None,
     workers: Workers = None,
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Audit stored tasks for fairness and strength, repair them, and publish a release."""
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
-    with running_flows(settings.home, verbose=verbose) as progress:
+    ids = narrowed(ids, where, None, settings)
+    with running_flows(settings.home, verbose=verbose, quiet=quiet) as progress:
         from flows.auditing import audit_tasks
         from verifier.tasks.publishing import publish
 

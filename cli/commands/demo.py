@@ -2,12 +2,16 @@
 
 from cli import output
 from cli.commands.mine import print_summary
-from cli.options import AsJson, Home, Verbose, Workers, settings_from
+from cli.options import AsJson, Home, Quiet, Verbose, Workers, settings_from
 from cli.running import running_flows
 
 
 def demo(
-    workers: Workers = None, home: Home = None, as_json: AsJson = False, verbose: Verbose = False
+    workers: Workers = None,
+    home: Home = None,
+    as_json: AsJson = False,
+    verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Run the whole pipeline on sample projects. Needs no token and no key."""
     from bugquarry.home import lock_home, make_home
@@ -25,7 +29,7 @@ def demo(
     settings = settings.model_copy(update=own)
     with lock_home(settings.home):
         clones = unpack_samples(samples)
-    with running_flows(settings.home, verbose=verbose):
+    with running_flows(settings.home, verbose=verbose, quiet=quiet):
         from flows.mine import mine as flow
 
         summary = flow([str(clone) for clone in clones], ISSUES, settings=settings)

@@ -12,9 +12,11 @@ from cli.options import (
     CloneUrl,
     Home,
     OnlyIds,
+    Quiet,
     Release,
     ResultsFolder,
     Verbose,
+    Where,
     Workers,
     check_results_folder,
     settings_from,
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 def distill(
     release: Release = None,
     ids: OnlyIds = None,
+    where: Where = None,
     test_share: Annotated[
         float, typer.Option(min=0.01, max=0.99, help="About this share of the tasks is held out.")
     ] = 0.3,
@@ -41,17 +44,19 @@ def distill(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Learn a SKILL.md from the agent's failures, and measure it on other repositories."""
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
     settings.needed_model()
     check_results_folder(out)
-    with running_flows(settings.home, "solve", verbose=verbose):
+    with running_flows(settings.home, "solve", verbose=verbose, quiet=quiet):
         from flows.distilling import distill as flow
 
         study = flow(
             release=release,
             ids=ids,
+            where=where,
             test_share=test_share,
             test_repos=test_repos,
             out=out,

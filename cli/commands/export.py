@@ -14,10 +14,41 @@ from cli.options import (
     Home,
     OnlyIds,
     Release,
+    Where,
     settings_from,
 )
 
-app = typer.Typer(help="Write tasks in another tool's format.", no_args_is_help=True)
+app = typer.Typer(help="Write tasks as a release, or for Harbor.", no_args_is_help=True)
+
+
+@app.command()
+def release(
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new folder for the release.")],
+    releases: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--release",
+            metavar="PATH_OR_URL",
+            help="A release to take tasks from. Repeatable. [default: the home's tasks]",
+        ),
+    ] = None,
+    ids: OnlyIds = None,
+    where: Where = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a whole release: a part of another, or several merged."""
+    from verifier.tasks.publishing import as_released
+    from warehouse.dataset import dataset_for
+    from warehouse.exporting import export_release
+
+    settings = settings_from(home=home)
+    sources = [dataset_for(each, settings) for each in releases or [""]]
+    exported = export_release(sources, out, ids=ids, where=where, up_to_date=as_released)
+    if as_json:
+        output.print_json(exported)
+    else:
+        output.say(output.describe_release(exported))
 
 
 @app.command()
@@ -25,6 +56,7 @@ def harbor(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Gets a folder for each task.")],
     release: Release = None,
     ids: OnlyIds = None,
+    where: Where = None,
     hosts: Annotated[
         list[str] | None,
         typer.Option("--allow-host", metavar="HOST", help="The agent may reach it. Repeatable."),
@@ -52,7 +84,7 @@ def harbor(
     dataset = dataset_for(release, settings)
     folders = []
     with_local_image = 0
-    for task in current_tasks(dataset, dataset.chosen(ids)):
+    for task in current_tasks(dataset, dataset.chosen(ids, where)):
         folders.append(export_task(task, out, settings, hosts, online=online))
         if task.image.startswith("bugquarry/"):
             with_local_image += 1

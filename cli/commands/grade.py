@@ -8,7 +8,18 @@ import typer
 from bugquarry.errors import InputError, UsageError
 from bugquarry.text import counted
 from cli import output
-from cli.options import AsJson, CloneUrl, Home, OnlyIds, Release, Verbose, Workers, settings_from
+from cli.options import (
+    AsJson,
+    CloneUrl,
+    Home,
+    OnlyIds,
+    Quiet,
+    Release,
+    Verbose,
+    Where,
+    Workers,
+    settings_from,
+)
 from cli.running import running_flows
 
 if TYPE_CHECKING:
@@ -26,6 +37,7 @@ def grade(
     gold: Annotated[bool, typer.Option("--gold", help="Grade the real fixes.")] = False,
     release: Release = None,
     ids: OnlyIds = None,
+    where: Where = None,
     name: Annotated[
         str | None, typer.Option(help="The agent's name, in place of the file's.")
     ] = None,
@@ -38,6 +50,7 @@ def grade(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Grade an agent's patches, and write SWE-bench's run report."""
     if gold == bool(predictions):
@@ -47,13 +60,14 @@ def grade(
     if out and (out.is_dir() or (predictions and out.resolve() == predictions.resolve())):
         raise UsageError(f"--out cannot be {out}. Name a file for the report.")
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
-    with running_flows(settings.home, "grade", verbose=verbose):
+    with running_flows(settings.home, "grade", verbose=verbose, quiet=quiet):
         from flows.grading import grade as flow
 
         graded = flow(
             predictions,
             release=release,
             ids=ids,
+            where=where,
             name=name,
             fresh=fresh,
             out=out,

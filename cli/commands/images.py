@@ -7,7 +7,18 @@ import typer
 from bugquarry.errors import BugquarryError
 from bugquarry.text import counted
 from cli import output
-from cli.options import AsJson, CloneUrl, Home, TaskIds, Verbose, Workers, settings_from
+from cli.options import (
+    AsJson,
+    CloneUrl,
+    Home,
+    Quiet,
+    TaskIds,
+    Verbose,
+    Where,
+    Workers,
+    narrowed,
+    settings_from,
+)
 from cli.running import running_flows
 
 if TYPE_CHECKING:
@@ -21,6 +32,7 @@ app = typer.Typer(
 @app.command()
 def build(
     ids: TaskIds = None,
+    where: Where = None,
     release: Annotated[
         str | None,
         typer.Option(metavar="PATH_OR_URL", help="A release. [default: the home's latest]"),
@@ -33,13 +45,15 @@ def build(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Pull or build a release's missing images. Needs no warehouse."""
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
     latest = settings.home / "releases" / "latest"
     if not release and not latest.exists():
         raise BugquarryError(f"{settings.home} has no release. Name one with --release.")
-    with running_flows(settings.home, verbose=verbose) as progress:
+    ids = narrowed(ids, where, release or latest, settings)
+    with running_flows(settings.home, verbose=verbose, quiet=quiet) as progress:
         from flows.images import build_images
 
         results = build_images(release or latest, ids, verify=verify, settings=settings)
@@ -50,6 +64,7 @@ def build(
 @app.command()
 def push(
     ids: TaskIds = None,
+    where: Where = None,
     registry: Annotated[
         str | None,
         typer.Option(
@@ -61,10 +76,12 @@ def push(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Publish the tasks' images, and then a release that names them."""
     settings = settings_from(home=home, workers=workers, clone_url=clone_url, registry=registry)
-    with running_flows(settings.home, verbose=verbose) as progress:
+    ids = narrowed(ids, where, None, settings)
+    with running_flows(settings.home, verbose=verbose, quiet=quiet) as progress:
         from flows.images import push_images
         from verifier.tasks.publishing import publish
 

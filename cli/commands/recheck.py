@@ -5,12 +5,24 @@ from typing import Annotated
 import typer
 
 from cli import output
-from cli.options import AsJson, CloneUrl, Home, TaskIds, Verbose, Workers, settings_from
+from cli.options import (
+    AsJson,
+    CloneUrl,
+    Home,
+    Quiet,
+    TaskIds,
+    Verbose,
+    Where,
+    Workers,
+    narrowed,
+    settings_from,
+)
 from cli.running import running_flows
 
 
 def recheck(
     ids: TaskIds = None,
+    where: Where = None,
     sample: Annotated[
         int | None, typer.Option(min=1, help="How many, longest unproved first. [default: 10]")
     ] = None,
@@ -19,10 +31,12 @@ def recheck(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Verify released tasks again from their recipes, and withdraw those that fail."""
     settings = settings_from(home=home, workers=workers, clone_url=clone_url, recheck_sample=sample)
-    with running_flows(settings.home, "recheck", verbose=verbose) as progress:
+    ids = narrowed(ids, where, settings.home / "releases" / "latest", settings)
+    with running_flows(settings.home, "recheck", verbose=verbose, quiet=quiet) as progress:
         from flows.rechecking import recheck_tasks
         from verifier.tasks.publishing import publish
 

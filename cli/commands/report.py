@@ -7,7 +7,7 @@ import typer
 
 from bugquarry.errors import UsageError
 from cli import output
-from cli.options import AsJson, Home, Release, settings_from
+from cli.options import AsJson, Home, Release, Where, settings_from
 
 
 def report(
@@ -15,19 +15,20 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="[default: report.html in the home]")
     ] = None,
     release: Release = None,
+    where: Where = None,
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write one HTML page on the tasks, with a leaderboard of what was graded here."""
+    """Write HTML pages on the tasks, and on the agents that were graded here."""
     from evaluation.report.writing import write_report
-    from verifier.tasks.reading import current_facts, current_tasks
+    from verifier.tasks.reading import current_facts, tasks_to_read
     from warehouse.dataset import dataset_for
 
     if out and out.is_dir():
         raise UsageError(f"--out cannot be the folder {out}. Name a file for the page.")
-    dataset = dataset_for(release, settings_from(home=home))
-    facts = current_facts(dataset, dataset.chosen(None))
-    file = write_report(dataset, facts, current_tasks, out)
+    dataset = dataset_for(release, settings_from(home=home), with_withheld=True)
+    facts = current_facts(dataset, dataset.chosen(None, where))
+    file = write_report(dataset, facts, tasks_to_read, out)
     if as_json:
         output.print_json({"path": file})
     else:

@@ -6,9 +6,17 @@ from typing import Annotated
 import typer
 
 from cli import output
-from cli.options import AsJson, CloneUrl, Home, Release, Verbose, settings_from
+from cli.options import AsJson, CloneUrl, Home, Quiet, Release, Verbose, settings_from
 
-_FIELDS = {"status", "reason", "failed_tests", "broken_tests", "compile_errors", "seconds"}
+_FIELDS = {
+    "graded_reward",
+    "status",
+    "reason",
+    "failed_tests",
+    "broken_tests",
+    "compile_errors",
+    "seconds",
+}
 
 
 def reward(
@@ -20,6 +28,7 @@ def reward(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Grade many patches for one task, as a reward for training. Nothing is stored."""
     from bugquarry.tables import MAX_MEGABYTES
@@ -29,7 +38,7 @@ def reward(
 
     settings = settings_from(home=home, clone_url=clone_url)
     patches = [read_text(file, MAX_MEGABYTES) for file in files]
-    with showing_progress(verbose=verbose):
+    with showing_progress(verbose=verbose, quiet=quiet):
         grades = grade_all(name, patches, release=release, warm=warm, settings=settings)
     rows = [
         {"file": str(file), "reward": int(grade.status == "resolved")}
@@ -39,5 +48,5 @@ def reward(
     if as_json:
         output.print_json(rows)
     else:
-        columns = ["file", "reward", "status", "reason"]
+        columns = ["file", "reward", "graded_reward", "status", "reason"]
         output.print_table(columns, [[row[column] for column in columns] for row in rows])

@@ -10,7 +10,7 @@ import typer
 
 from bugquarry.errors import BugquarryError
 from cli import output
-from cli.options import CandidateId, Home, settings_from
+from cli.options import CandidateId, CloneUrl, Home, Release, settings_from
 
 if TYPE_CHECKING:
     from bugquarry.records import Candidate
@@ -21,30 +21,39 @@ def shell(
     command: Annotated[
         str | None, typer.Option("--command", "-c", help="Run this instead of a prompt.")
     ] = None,
+    release: Release = None,
+    clone_url: CloneUrl = None,
     home: Home = None,
 ) -> None:
     """Open a shell in a candidate's environment: offline, at the commit before the fix."""
+    from bugquarry.records import Candidate, Task
     from envbuilder.docker import sandbox
     from envbuilder.docker.client import DockerClient
     from miners.clones.finding import clone_for
     from verifier.tasks.images import ensure_image, restore_image
+    from verifier.tasks.publishing import as_released
+    from warehouse.dataset import dataset_for
     from warehouse.queries import result_of
 
-    settings = settings_from(home=home)
-    result = result_of(settings.home, name)
-    candidate = result.candidate
-    task = result.task
-    if not candidate.dockerfile:
-        raise _no_environment(candidate)
+    settings = settings_from(home=home, clone_url=clone_url)
+    subject: Task | Candidate
+    if release:
+        subject = as_released(dataset_for(release, settings).find(name))
+    else:
+        result = result_of(settings.home, name)
+        subject = result.task or result.candidate
+    task = subject if isinstance(subject, Task) else None
+    if isinstance(subject, Candidate) and not subject.dockerfile:
+        raise _no_environment(subject)
     if not shutil.which("docker"):
         raise BugquarryError("shell needs the docker command on the PATH. Install Docker's client.")
     docker = DockerClient(settings)
-    find_clone = partial(clone_for, task or candidate, settings)
+    find_clone = partial(clone_for, subject, settings)
     with docker.translating_errors():
-        if task:
-            image = ensure_image(docker, task, find_clone).name
+        if isinstance(subject, Task):
+            image = ensure_image(docker, subject, find_clone).name
         else:
-            image = restore_image(docker, candidate, candidate.dockerfile, find_clone)
+            image = restore_image(docker, subject, subject.dockerfile or "", find_clone)
         with sandbox.offline(docker, image) as box:
             if task:
                 box.put({"fix.patch": task.patch.encode(), "eval.sh": task.eval_script.encode()})

@@ -6,45 +6,50 @@ import typer
 
 from bugquarry.text import counted
 from cli import output
-from cli.options import AsJson, CandidateId, Home, settings_from
+from cli.options import AsJson, CandidateId, Home, Release, settings_from
 
 if TYPE_CHECKING:
-    from bugquarry.records import Candidate, Finding, Judgement, LogEntry, Task
+    from bugquarry.records import Candidate, Judgement, LogEntry, Task
+    from verifier.tasks.reading import Reading
 
 _LOG_LINES = 25
 
 
 def show(
     name: CandidateId,
-    full: Annotated[bool, typer.Option("--full", help="Print whole logs, not their ends.")] = False,
+    release: Release = None,
+    logs: Annotated[bool, typer.Option("--logs", help="Add the end of each log.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Add the logs, whole.")] = False,
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show one candidate's outcome, task, judgements and logs."""
-    from warehouse.queries import result_of
-    from warehouse.splits import placement_of
+    """Show a task's statement, doubts, fix and tests; or why a candidate made no task."""
+    from verifier.tasks.reading import reading_of
 
-    home = settings_from(home=home).home
-    result = result_of(home, name)
-    candidate = result.candidate
+    reading = reading_of(name, release, settings_from(home=home))
+    candidate = reading.candidate
+    task = reading.task
     if as_json:
-        output.print_json(candidate.model_dump() | result.model_dump(exclude={"candidate"}))
+        output.print_json(candidate.model_dump() | reading.model_dump(exclude={"candidate"}))
         return
-    facts = _candidate_facts(candidate)
-    if result.task:
-        placement = placement_of(home, candidate.instance_id)
-        facts["split"] = placement.split
-        facts["doubts"] = "\n".join(placement.doubts)
-        facts.update(_task_facts(result.task))
-    facts["flaky"] = "\n".join(candidate.flaky_tests)
+    facts = _candidate_facts(candidate) | _task_facts(reading)
     output.print_table(None, [(label, value) for label, value in facts.items() if value])
-    if result.judgements:
-        _print_judgements(result.judgements)
-    if result.task and result.task.findings:
-        _print_findings(result.task.findings)
-    output.say(f"\n{(result.task or candidate).problem_statement}")
-    for entry in result.logs:
-        _print_log(entry, full=full)
+    if reading.flag_reasons:
+        output.say()
+        rows = [(each.flag, each.state, each.reason) for each in reading.flag_reasons]
+        output.print_table(["flag", "state", "reason"], rows)
+    if reading.judgements:
+        _print_judgements(reading.judgements)
+    _print_section("statement", (task or candidate).problem_statement)
+    if task:
+        _print_fix_and_tests(task, full=full)
+    if logs or full or not task:
+        for entry in reading.logs:
+            _print_log(entry, full=full)
+    if task and release and (logs or full):
+        output.print_message("A release holds no logs. They are in the home that made it.")
+    elif task and reading.logs and not (logs or full):
+        output.say(f"\n--logs adds its {counted(len(reading.logs), 'log')}.")
     if candidate.outcome == "env_failed":
         output.say(_how_to_mend_the_environment(candidate))
 
@@ -81,30 +86,47 @@ def _candidate_facts(candidate: "Candidate") -> dict[str, str]:
     return facts
 
 
-def _task_facts(task: "Task") -> dict[str, str]:
+def _task_facts(reading: "Reading") -> dict[str, str]:
+    task = reading.task
+    if not task:
+        return {"flaky": "\n".join(reading.candidate.flaky_tests)}
+    edited = "its statement is a person's" if task.reviewed_statement else None
     facts = {
-        "track": task.track,
+        "split": reading.split or "",
+        "doubts": "\n".join(reading.doubts),
+        "review": ", ".join(filter(None, [task.review, edited])),
+        "track": " / ".join(filter(None, [task.track, task.category])),
         "image": task.image,
-        "fail-to-pass": "\n".join(task.FAIL_TO_PASS),
-        "failing on both sides": "\n".join(task.failing_tests or []),
         "tests from": task.test_origin,
-        "flags": ", ".join(task.flags),
-        "repairs": ", ".join(task.repairs),
+        "flaky": "\n".join(task.flaky_tests),
+        "failing on both sides": "\n".join(task.failing_tests or []),
         "interface": "\n".join(task.interface),
     }
-    if task.category:
-        facts["track"] += f" / {task.category}"
     if task.test_strength is not None:
         facts["strength"] = f"{task.test_strength:.0%}"
-    if task.variants_tried:
-        facts["strength"] += f" of {counted(task.variants_tried, 'variant')}"
+        if task.variants_tried:
+            facts["strength"] += f" of {counted(task.variants_tried, 'variant')}"
+    rate = reading.solve_rate
+    if rate:
+        facts["solved"] = f"{rate.resolved:,} of {counted(rate.attempts, 'attempt')}"
     return facts
 
 
-def _print_findings(findings: "list[Finding]") -> None:
-    rows = [(each.flag, "cured" if each.cured else "remains", each.reason) for each in findings]
-    output.say()
-    output.print_table(["finding", "state", "reason"], dict.fromkeys(rows))
+def _print_fix_and_tests(task: "Task", *, full: bool) -> None:
+    _print_section("the fix", task.patch)
+    _print_section("the hidden tests", task.test_patch)
+    _print_section("fail-to-pass", "\n".join(task.FAIL_TO_PASS))
+    kept = task.PASS_TO_PASS
+    if len(kept) > _LOG_LINES and not full:
+        kept = [*kept[:_LOG_LINES], f"[{len(kept) - _LOG_LINES:,} more with --full]"]
+    _print_section("pass-to-pass", "\n".join(kept) or "none")
+
+
+def _print_section(title: str, text: str) -> None:
+    """The text is indented, so that no line of it can pass for a heading."""
+    output.say(f"\n== {title}")
+    for line in text.strip("\n").split("\n"):
+        output.say(f"  {line}")
 
 
 def _print_judgements(judgements: "list[Judgement]") -> None:
@@ -122,6 +144,4 @@ def _print_log(entry: "LogEntry", *, full: bool) -> None:
     hidden = len(lines) - _LOG_LINES
     if hidden > 1 and not full:
         lines[1 : hidden + 1] = [f"[{hidden} more lines with --full]"]
-    output.say(f"\n== {entry.step}")
-    for line in lines:
-        output.say(f"  {line}")
+    _print_section(entry.step, "\n".join(lines))

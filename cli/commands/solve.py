@@ -12,9 +12,11 @@ from cli.options import (
     CloneUrl,
     Home,
     OnlyIds,
+    Quiet,
     Release,
     ResultsFolder,
     Verbose,
+    Where,
     Workers,
     check_results_folder,
     settings_from,
@@ -30,6 +32,7 @@ _MAX_PROBLEMS = 10
 def solve(
     release: Release = None,
     ids: OnlyIds = None,
+    where: Where = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many tasks.")] = None,
     out: ResultsFolder = None,
     skill: Annotated[
@@ -44,6 +47,7 @@ def solve(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Run the repair agent on tasks, and write predictions and trajectories."""
     from solvers.skills.skill_file import read_skill
@@ -53,12 +57,13 @@ def solve(
     check_results_folder(out)
     if skill:
         read_skill(skill)  # A bad file is refused before anything starts.
-    with running_flows(settings.home, "solve", verbose=verbose):
+    with running_flows(settings.home, "solve", verbose=verbose, quiet=quiet):
         from flows.solving import solve as flow
 
         summary = flow(
             release=release,
             ids=ids,
+            where=where,
             limit=limit,
             out=out,
             skill=skill,
@@ -70,7 +75,7 @@ def solve(
         output.print_json(summary)
     else:
         _print_summary(summary)
-        flags = {"--release": release, "--home": home, "--clone-url": clone_url}
+        flags = {"--release": release, "--where": where, "--home": home, "--clone-url": clone_url}
         output.say(f"Next: {_grade_command(summary.predictions, flags)}")
     output.exit_with(summary.finished)
 

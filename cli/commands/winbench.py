@@ -9,7 +9,7 @@ import typer
 
 from bugquarry.errors import UsageError
 from cli import output
-from cli.options import AsJson, Home, Verbose, Workers, settings_from
+from cli.options import AsJson, Home, Quiet, Verbose, Workers, settings_from
 from cli.running import running_flows
 
 if TYPE_CHECKING:
@@ -54,10 +54,11 @@ def check(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Prove that each task's reference passes, and that its wrong solution fails."""
     settings = settings_from(home=home, workers=workers)
-    with running_flows(settings.home, "winbench", verbose=verbose):
+    with running_flows(settings.home, "winbench", verbose=verbose, quiet=quiet):
         from flows.winbench.checking import check as flow
 
         checks = flow(folders=folders, general=general, names=names, settings=settings)
@@ -95,6 +96,7 @@ def evaluate(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Give a model's compile rate, share within the lint threshold, and pass@k."""
     from winbench.writers import Sampling, check_extra
@@ -107,7 +109,7 @@ def evaluate(
     sampling = Sampling(
         samples=samples, temperature=temperature, max_tokens=max_tokens, max_lints=max_lints
     )
-    with running_flows(settings.home, "winbench", verbose=verbose):
+    with running_flows(settings.home, "winbench", verbose=verbose, quiet=quiet):
         from flows.winbench.evaluating import evaluate as flow
 
         evaluation = flow(
@@ -144,12 +146,13 @@ def collect(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Have an agent solve the training split, and keep what passes as a chat data set."""
     if out and out.is_dir():
         raise UsageError(f"--out cannot be the folder {out}. Name a file for the data set.")
     settings = settings_from(home=home, workers=workers)
-    with running_flows(settings.home, "winbench", verbose=verbose):
+    with running_flows(settings.home, "winbench", verbose=verbose, quiet=quiet):
         from flows.winbench.collecting import collect as flow
 
         collected = flow(
@@ -187,6 +190,7 @@ def tune(
     home: Home = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    quiet: Quiet = False,
 ) -> None:
     """Train a LoRA adapter on verified solutions, and evaluate before and after."""
     from winbench.writers import Sampling, check_extra
@@ -196,7 +200,7 @@ def tune(
     sampling = Sampling(
         samples=samples, temperature=temperature, max_tokens=max_tokens, max_lints=max_lints
     )
-    with running_flows(settings.home, "winbench", verbose=verbose):
+    with running_flows(settings.home, "winbench", verbose=verbose, quiet=quiet):
         from flows.winbench.study import study as flow
 
         study = flow(

@@ -29,6 +29,7 @@ _METADATA = {
     "flags",
     "test_strength",
     "platform",
+    "review",
 }
 
 
@@ -51,6 +52,8 @@ def export(
         "solution/solve.sh": render(__name__, "solve.sh.j2"),
         "tests/eval.sh": task.eval_script,
         "tests/sources": "\0".join(diff.path for diff in file_diffs(task.patch)),
+        "tests/graded.json": task.model_dump_json(include={"FAIL_TO_PASS", "PASS_TO_PASS"}),
+        "tests/graded_reward.py": resource("evaluation", "graded_reward.py"),
         "tests/take_work.py": resource(__name__, "take_work.py"),
         "tests/test.sh": render(__name__, "test.sh.j2", archive=ARCHIVE),
     }

@@ -1,5 +1,7 @@
-"""Rendering the report as one page, which loads no script, font or picture."""
+"""Rendering the report's first page, which loads no script, font or picture."""
 
+import base64
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,14 +10,15 @@ from statistics import median
 
 from bugquarry.records import Outcome
 from bugquarry.templates import render
-from bugquarry.text import printable
+from bugquarry.text import printable, resource
 from evaluation import metrics
 from evaluation.facts import TaskFacts
 from evaluation.report import charts
+from evaluation.report.grid import grid_data
 from evaluation.samples import Results
-from warehouse.splits import SplitCounts
+from warehouse.releases.files import Manifest
+from warehouse.splits import Placement, SplitCounts
 
-MAX_LISTED_TASKS = 200
 _MAX_COLUMNS = 12
 _TESTS = {1: "1", 2: "2", 5: "3 to 5", 20: "6 to 20", math.inf: "over 20"}
 _STRENGTHS = {
@@ -36,22 +39,25 @@ _BREAKDOWNS = {
 
 
 def render_page(
-    tasks: Sequence[TaskFacts],
+    listed: Sequence[TaskFacts],
+    placements: Mapping[str, Placement],
     results: Results,
     *,
-    releases: Sequence[tuple[str, int]],
+    releases: Sequence[Manifest],
     outcomes: Mapping[Outcome, int],
     env_built: int,
-    splits: SplitCounts,
+    folder: str,
 ) -> str:
-    """Return the page's HTML. `releases` has each version and its number of tasks, in order."""
-    agents = metrics.leaderboard(results, tasks)
+    """Return the page's HTML. `releases` are in order, and `folder` has the tasks' own pages."""
+    tasks = [task for task in listed if placements[task.instance_id].split != "withheld"]
+    splits = SplitCounts.of(placements.values())
+    agents = metrics.leaderboard(results.on_tasks({task.instance_id for task in tasks}), tasks)
+    script = resource(__package__, "grid.js")
     page = render(
-        "evaluation.report",
+        __package__,
         "page.html.j2",
         now=datetime.now(UTC),
-        version=releases[-1][0] if releases else None,
-        total=len(tasks),
+        version=releases[-1].name if releases else None,
         headline=_headline(tasks, outcomes) | _split_sizes(splits),
         doubts=charts.bars(splits.doubts, splits.test),
         funnel=_funnel(outcomes, env_built),
@@ -63,7 +69,9 @@ def render_page(
         agents=agents,
         gold=metrics.control(results, tasks),
         breakdowns=_breakdowns(tasks) if agents else [],
-        tasks=tasks[:MAX_LISTED_TASKS],
+        grid=grid_data(listed, placements, results, [each.model for each in agents], folder),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return printable(page)
 
@@ -106,11 +114,10 @@ def _losses(outcomes: Mapping[Outcome, int]) -> list[charts.Bar]:
     return charts.bars(lost, sum(outcomes.values()))
 
 
-def _release_chart(releases: Sequence[tuple[str, int]]) -> charts.Area | None:
-    sizes = {size for _, size in releases}
-    if len(sizes) < 2:
+def _release_chart(releases: Sequence[Manifest]) -> charts.Area | None:
+    if len({release.tasks for release in releases}) < 2:
         return None
-    return charts.area(releases)
+    return charts.area([(release.version, release.tasks) for release in releases])
 
 
 def _statistics(tasks: Sequence[TaskFacts]) -> dict[str, list[charts.Bar]]:

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bugquarry.errors import BugquarryError
-from flows.runtime.redacting import AsgiApp, RedactingApp
+from flows.runtime.redacting import AsgiApp, Message, Receive, RedactingApp, Send
 from flows.runtime.server_database import prepare_database, unusable_database
 
 UI_PATH = "/v2"
@@ -84,12 +84,24 @@ def configure_prefect(folder: Path, address: str, login: str, variables: Mapping
 
 @contextmanager
 def prefect_server(
-    folder: Path, listener: socket.socket, *, schedules: bool = False
+    folder: Path,
+    listener: socket.socket,
+    *,
+    schedules: bool = False,
+    pages: Mapping[str, AsgiApp] | None = None,
 ) -> Iterator[None]:
-    """Run Prefect's server until the block ends. With `schedules`, it has its UI and scheduler."""
+    """Run Prefect's server until the block ends. With `schedules`, it has its UI and scheduler.
+
+    `pages` are apps of ours that answer at their paths, with no login.
+    """
     from prefect.server.api.server import create_app
 
-    app = create_app(ephemeral=not schedules)
+    prefect = create_app(ephemeral=not schedules)
+
+    async def app(scope: Message, receive: Receive, send: Send) -> None:
+        page = (pages or {}).get(scope.get("path", ""), prefect)
+        await page(scope, receive, send)
+
     prepare_database(folder)
     try:
         with serving_app(app, listener, grace_seconds=2):

@@ -14,8 +14,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from bugquarry.liveness import live_file, writer_is_alive
 from bugquarry.progress import reporter
-from flows.runtime.liveness import live_file, writer_is_alive
 from flows.runtime.server import address_of, listen, prefect_server, serving_app
 
 _ADDRESS_FILE = "address.json"

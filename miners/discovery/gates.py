@@ -10,6 +10,8 @@ from miners.clones.opening import newest_files
 from miners.github.repos import RepoMetadata
 from miners.topics import TopicMatcher
 
+OFF_TOPIC = "its README and description mention no model or agent"
+
 
 class GateFailed(Exception):
     """A repository fails a gate. The message says which."""
@@ -30,29 +32,46 @@ def check_files(metadata: RepoMetadata, track: Track, settings: Settings) -> Pro
         return languages.profile_of(metadata.repo, metadata.description, tree)
 
 
-def check_metadata(metadata: RepoMetadata, now: datetime, settings: Settings) -> Track:
-    """Return the track that a repository would join, or raise `GateFailed`. Nothing is fetched."""
+def check_language(metadata: RepoMetadata) -> Track:
+    """Return the track of a repository that a user tracks. Only its language can refuse it."""
+    track = languages.track_of_any([metadata.language, *metadata.languages])
+    if not track:
+        raise GateFailed(_wrong_language(metadata))
+    return track
+
+
+def check_metadata(
+    metadata: RepoMetadata, now: datetime, settings: Settings, *, by_keywords: bool = True
+) -> Track:
+    """Return the track that a repository would join, or raise `GateFailed` with all that it lacks.
+
+    Nothing is fetched. `by_keywords` refuses one that never mentions agents, with no judge.
+    """
     track = languages.track_of(metadata.language)
     min_stars = languages.min_stars(track, settings)
-    if metadata.private:
-        raise GateFailed("it is private")
-    if metadata.fork:
-        raise GateFailed("it is a fork")
-    if metadata.archived:
-        raise GateFailed("it is archived")
-    if not languages.is_supported(track, [metadata.language, *metadata.languages]):
-        raise GateFailed(f"its language is {metadata.language or 'unknown'}")
-    if metadata.stars < min_stars:
-        raise GateFailed(f"it has {counted(metadata.stars, 'star')}, and needs {min_stars}")
-    if not metadata.pushed_at or now - metadata.pushed_at > timedelta(days=settings.active_days):
-        raise GateFailed(f"it has had no push for {settings.active_days:g} days")
-    if not metadata.has_issues:
-        raise GateFailed("it takes no issues")
-    if metadata.megabytes > settings.max_repo_mb:
-        raise GateFailed(f"it is larger than max_repo_mb ({settings.max_repo_mb:g})")
-    if track == "harness" and _is_off_topic(metadata):
-        raise GateFailed("its README and description mention no model or agent")
+    is_supported = languages.is_supported(track, [metadata.language, *metadata.languages])
+    is_idle = not metadata.pushed_at or now - metadata.pushed_at > timedelta(settings.active_days)
+    is_large = metadata.megabytes > settings.max_repo_mb
+    faults = {
+        "it is private": metadata.private,
+        "it is a fork": metadata.fork,
+        "it is archived": metadata.archived,
+        _wrong_language(metadata): not is_supported,
+        f"it has {counted(metadata.stars, 'star')}, and needs {min_stars}": metadata.stars
+        < min_stars,
+        f"it has had no push for {settings.active_days:g} days": is_idle,
+        "it takes no issues": not metadata.has_issues,
+        f"it is larger than max_repo_mb ({settings.max_repo_mb:g})": is_large,
+        OFF_TOPIC: by_keywords and track == "harness" and is_supported and _is_off_topic(metadata),
+    }
+    reasons = [reason for reason, holds in faults.items() if holds]
+    if reasons:
+        raise GateFailed("; ".join(reasons))
     return track
+
+
+def _wrong_language(metadata: RepoMetadata) -> str:
+    return f"its language is {metadata.language or 'unknown'}"
 
 
 def _is_off_topic(metadata: RepoMetadata) -> bool:

@@ -39,14 +39,24 @@ def search(github: GitHub, settings: Settings) -> None:
 
 
 def filter_due_repositories(github: GitHub, judge: Judge, settings: Settings) -> Iterator[Repo]:
-    """Decide on the repositories that this hour's budget covers, and yield each once it is stored.
+    """Decide on the repositories that a user tracks, and those that this hour's budget covers.
 
     If the judge's model fails, those that need no judge go on, and its error is raised at the end.
     """
     home = settings.home
-    if judge.model:
-        _reopen_keyword_refusals(settings)
-    due = discovery.due_for_lookup(home, settings.lookups_per_hour, settings.refusal_days)
+    due = discovery.wanted_and_not_tracked(home)
+    if settings.discovery:
+        if judge.model:
+            _reopen_keyword_refusals(settings)
+        due += discovery.due_for_lookup(home, settings.lookups_per_hour, settings.refusal_days)
+    return decide_each(github, judge, due, settings)
+
+
+def decide_each(
+    github: GitHub, judge: Judge, due: list[Repo], settings: Settings
+) -> Iterator[Repo]:
+    """Look these repositories up, and yield each in turn once its decision is stored."""
+    home = settings.home
     by_name = {repo.repo: repo for repo in due}
     repo_filter = _RepositoryFilter(judge, settings)
     for name, metadata in repos.look_up(github, list(by_name)):
@@ -80,6 +90,9 @@ class _RepositoryFilter:
             return _RepoDecision(_postponed(stored, str(metadata)))
 
         repo = self._updated(stored, metadata)
+        if stored.wanted and not repo.wanted:  # The user has tracked it by its old name.
+            repo = repo.as_wanted(True)
+            spool.put(self.settings.home, repo_choices=[repo])
         try:
             return self._apply_gates(repo, metadata)
         except gates.GateFailed as failure:
@@ -104,7 +117,12 @@ class _RepositoryFilter:
         )
 
     def _apply_gates(self, repo: Repo, metadata: repos.RepoMetadata) -> _RepoDecision:
-        track = gates.check_metadata(metadata, datetime.now(UTC), self.settings)
+        if repo.wanted is not None:
+            return _RepoDecision(_as_the_user_wants(repo, metadata))
+        # Keywords only spare the model the repositories that nobody has asked for.
+        by_keywords = not (self.judge.model and repo.discovered_by == "list")
+        now = datetime.now(UTC)
+        track = gates.check_metadata(metadata, now, self.settings, by_keywords=by_keywords)
         if repo.status == "tracked":
             return _RepoDecision(repo)  # Only its metadata is checked again.
         if track == "harness" and self.judge_error:
@@ -131,12 +149,19 @@ class _RepositoryFilter:
         return _RepoDecision(judged, judgement)
 
 
+def _as_the_user_wants(repo: Repo, metadata: repos.RepoMetadata) -> Repo:
+    if not repo.wanted:
+        return repo
+    track = gates.check_language(metadata)
+    return repo.but(status="tracked", reason="a user tracks it", track=track, judged_by=None)
+
+
 def _reopen_keyword_refusals(settings: Settings) -> None:
     """Make the repositories that only keyword rules refused due again, for a model to judge."""
-    reopened = [
-        _postponed(repo, "a model is to judge it").but(checked_at=None)
-        for repo in discovery.refused_by_rule_judge(settings.home)
-    ]
+    listed = discovery.refused_from_lists(settings.home)
+    refused = [repo for repo in listed if repo.reason == gates.OFF_TOPIC]
+    refused += discovery.refused_by_rule_judge(settings.home)
+    reopened = [_postponed(repo, "a model is to judge it").but(checked_at=None) for repo in refused]
     if reopened:
         spool.put(settings.home, repo_updates=reopened)
 
@@ -148,7 +173,8 @@ def _old_name(stored: Repo, new_name: str) -> Repo:
         discovered_by=stored.discovered_by,
         checked_at=stored.checked_at,
         status="refused",
-        reason=f"it is now {new_name}",
+        reason=discovery.RENAMED + new_name,
+        wanted=stored.wanted,
     )
 
 

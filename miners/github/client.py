@@ -8,7 +8,8 @@ from typing import TypeVar
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
-from bugquarry.errors import Paused, UsageError
+from bugquarry.alarms import REFUSED_TOKEN, clear_alarm, raise_alarm
+from bugquarry.errors import Paused, TokenRefused, UsageError
 from bugquarry.progress import reporter
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
@@ -81,6 +82,7 @@ class GitHub:
         self.patience = patience
         self.reserve = reserve
         self._sleep = sleep
+        self._home = settings.home
         self._client = web_client()
         self._client.headers["Authorization"] = f"Bearer {settings.github_token.get_secret_value()}"
         self._client.headers["X-GitHub-Api-Version"] = "2022-11-28"
@@ -199,7 +201,13 @@ class GitHub:
             raise RequestFailed(f"{redact(self.url)} cannot be reached ({error}).") from None
         self.remaining = header_number(response, "x-ratelimit-remaining")
         self._resets_at = header_number(response, "x-ratelimit-reset") or 0
-        return read_response(response, redact(self.url))
+        try:
+            answer = read_response(response, redact(self.url))
+        except TokenRefused as error:
+            raise_alarm(self._home, REFUSED_TOKEN, str(error))
+            raise
+        clear_alarm(self._home, REFUSED_TOKEN)
+        return answer
 
     def _before_retry(self, state: RetryCallState) -> None:
         if isinstance(_error_of(state), GitHubRateLimit):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from bugquarry.errors import InputError, TransientError, UsageError
+from bugquarry.errors import InputError, TokenRefused, TransientError, UsageError
 from bugquarry.secrets import redact
 from bugquarry.text import shorten
 
@@ -71,7 +71,7 @@ def read_response(response: httpx.Response, address: str) -> GraphQLResponse:
     if _is_rate_limited(response, body):
         raise GitHubRateLimit(_seconds_to_wait(response))
     if status == 401:
-        raise UsageError("GitHub refuses the token. Correct GITHUB_TOKEN, or unset it.")
+        raise TokenRefused("GitHub refuses the token. Correct GITHUB_TOKEN, or unset it.")
     if status in (502, 504):
         raise QueryTooLarge(f"GitHub gave up on a query ({message}).")
     if status >= 500 or (status == 200 and not body):
@@ -147,7 +147,7 @@ def _raise_if_final(body: Node, message: str) -> None:
     errors = _errors(body)
     types = {error.get("type") for error in errors}
     if "INSUFFICIENT_SCOPES" in types or ("FORBIDDEN" in types and not body.get("data")):
-        raise UsageError(f"GitHub says: {message} Give GITHUB_TOKEN that access.")
+        raise TokenRefused(f"GitHub says: {message} Give GITHUB_TOKEN that access.")
     # A query that does not fit the schema is never run, so its response has no `data` at all.
     if "data" not in body and any("code" in (error.get("extensions") or {}) for error in errors):
         raise UsageError(

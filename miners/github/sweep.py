@@ -49,7 +49,7 @@ def sweep(
     stored = find_stored(old_enough) if old_enough else set()
     new = [pull.number for pull in old_enough if pull.number not in stored]
     numbers = list(dict.fromkeys(new + unread_pulls))
-    screened = repo.discovered_by not in ("mine", "pairs")
+    screened = not repo.wanted and repo.discovered_by not in ("mine", "pairs")
     for start in range(0, len(numbers), _BATCH_SIZE):
         found = fixes.candidates(github, repo, numbers[start : start + _BATCH_SIZE], settings)
         yield SweepBatch(repo, [candidate.but(screened=screened) for candidate in found])

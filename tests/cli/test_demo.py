@@ -4,12 +4,14 @@ import json
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
 
 from bugquarry.settings import Settings
 from envbuilder.docker.client import OWNER_LABEL, DockerClient
+from tests.browser import browsing, listed
 from tests.support import ROOT, Command, copy_of_the_project
 
 pytestmark = [pytest.mark.docker, pytest.mark.system, pytest.mark.usefixtures("rust_layers")]
@@ -48,7 +50,8 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
     again = bugquarry("demo")
     assert again.stderr == ""
     assert "0 tried in this run" in again.stdout
-    assert f"Release {summary['release']['version']} with 6 tasks: {home}" in again.stdout
+    assert f"Release {summary['release']['version']}+" in again.stdout
+    assert f" with 6 tasks: {home}" in again.stdout
 
     rows = pyarrow.parquet.read_table(home / "releases/latest/test.parquet").to_pylist()
     row = next(row for row in rows if row["pull_number"] == 6)
@@ -59,8 +62,14 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
     assert (repaired["split"], len(repaired["repairs"])) == ("audited", 2)
     assert "2 of them audited" in bugquarry("status", *at_home).stdout
     assert "`MAX_RESULT` is 2000" in bugquarry("show", "15", *at_home).stdout
-    assert "after the fix, run 3" in bugquarry("show", "6", *at_home).stdout
-    head = bugquarry("shell", "6", *at_home, "-c", "git rev-parse HEAD; exit 7", status=7).stdout
+    assert "after the fix, run 3" in bugquarry("show", "6", "--logs", *at_home).stdout
+    with browsing(Path(bugquarry.json("report", *at_home)["path"])) as tab:
+        tab.select_option("[name=split]", "audited")
+        assert sorted(listed(tab)) == ["local__pocketagent-15", "local__pocketagent-6"]
+        tab.click("text=local__pocketagent-6")
+        assert tab.locator(".added").first.inner_text() in row["patch"]
+    command = ("-c", "git rev-parse HEAD; exit 7")
+    head = bugquarry("shell", "6", "--release", home / "releases/latest", *command, status=7).stdout
     assert head.strip() == row["base_commit"]
 
     bugquarry("images", "gc", *at_home)

@@ -1,13 +1,14 @@
 """What stderr shows while candidates are worked on, with and without `--verbose`."""
 
 import contextvars
+import re
 
 import pytest
 from rich.console import Console
 
 from bugquarry.progress import AttemptLog, reporter
 from bugquarry.secrets import keep_secret
-from cli.progress import LiveReporter, PlainReporter
+from cli.progress import LiveReporter, PlainReporter, QuietReporter
 
 STAGE = "  kit-1: stage build"
 STEP = "  kit-1: installing"
@@ -53,3 +54,17 @@ def test_the_panel_shows_a_candidates_stage_until_it_has_its_outcome():
     assert "kit-1: build, installing, " in panel()
     progress.finished("kit-1", "env_failed", "no wheel")
     assert "1 env_failed" in panel() and "kit-1" not in panel()
+
+
+def test_a_log_has_the_time_left_and_quiet_leaves_only_problems(capsys):
+    plain = PlainReporter()
+    plain.queued(4)
+    plain.started -= 600
+    plain.finished("kit-1", "verified", "")
+    assert re.fullmatch(r".*verified; about 3\d:\d\d left\n", capsys.readouterr().err)
+
+    quiet = QuietReporter()
+    contextvars.copy_context().run(start_a_build, quiet)
+    quiet.finished("kit-1", "env_failed", "no wheel")
+    quiet.finished("kit-2", "error", "Docker is gone")
+    assert capsys.readouterr().err == "kit-2: error (Docker is gone)\n"

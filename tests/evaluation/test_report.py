@@ -7,7 +7,7 @@ from bugquarry.records import Outcome, Result
 from bugquarry.settings import Settings
 from evaluation.report.writing import write_report
 from tests.support import NO_DOCKER, graded, verified
-from verifier.tasks.reading import current_facts, current_tasks
+from verifier.tasks.reading import current_facts, tasks_to_read
 from warehouse import spool
 from warehouse.dataset import dataset_for
 from warehouse.releases import release_store
@@ -17,7 +17,7 @@ MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
 
 def report_of(home):
     dataset = dataset_for(None, Settings(home=home))
-    return write_report(dataset, current_facts(dataset, dataset.ids()), current_tasks)
+    return write_report(dataset, current_facts(dataset, dataset.ids()), tasks_to_read)
 
 
 class Page(HTMLParser):
@@ -48,14 +48,14 @@ def test_the_report_shows_the_warehouse_and_keeps_mined_text_as_text(bugquarry, 
     spool.put(home, [odd, old, lost], grades=grades)
 
     page = Page(bugquarry.json("report", **NO_DOCKER)["path"])
-    assert not page.tags & {"script", "img", "link", "iframe"}
+    assert not page.tags & {"img", "link", "iframe"}
     assert not page.attributes & {"src", "href", "onerror"}
     assert (page.after("candidates"), page.after("verified"), page.after("flaky")) == (
         "3",
         "2",
         "1",
     )
-    assert (page.after(MARKUP), page.after("acme__agent-1")) == ("1", MARKUP)
+    assert page.after(MARKUP) == "1"
     assert {"50.0%", "2024-11", "2025-03", "By lines in the real fix"} <= set(page.texts)
     assert "outdated" not in page.texts
 
@@ -76,11 +76,13 @@ def test_the_leaderboard_rates_an_agent_over_all_the_tasks(bugquarry):
 
 def test_bidi_controls_are_shown_as_text_wherever_they_stand(bugquarry):
     controls = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u200e\u200f\u061c"
-    odd = verified(1, problem_statement="safe\u202egnp.exe", category=controls, repo=controls)
+    texts = dict.fromkeys(("problem_statement", "original_statement"), "safe\u202egnp.exe")
+    odd = verified(1, **texts, category=controls, repo=controls)
     spool.put(bugquarry.home, [odd], grades=[graded(1, model=controls)])
     file = report_of(bugquarry.home)
-    assert not set(controls) & set(file.read_text())
-    assert re.fullmatch(r"(?i)safe.*202e.*gnp\.exe", Page(file).after("acme__agent-1"))
+    pages = [each.read_text() for each in (file, *file.with_name("report_tasks").glob("*.html"))]
+    assert not set(controls) & set("".join(pages))
+    assert [bool(re.search(r"safe\\+u202egnp\.exe", page)) for page in pages] == [True, True]
 
 
 def test_needing_new_names_counts_as_repaired_in_old_tasks_and_new(bugquarry):

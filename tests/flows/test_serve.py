@@ -7,12 +7,13 @@ import httpx
 import pyarrow.parquet
 import pytest
 
+from bugquarry.home import work_in
 from tests.stand_ins.archive import event, merge
 from tests.stand_ins.github import TOKEN
 from tests.stand_ins.model import KEY, failure
-from tests.stand_ins.server import Response
+from tests.stand_ins.server import Response, StandIn
 from tests.support import Repository, crate, manifest
-from tests.ui import serving
+from tests.ui import serving, until
 
 pytestmark = [
     pytest.mark.docker,
@@ -20,7 +21,15 @@ pytestmark = [
     pytest.mark.usefixtures("rust_layers", "clean_up"),
 ]
 
+HOOK = "hooks/only-we-know"
 LIB = "pub fn double(n: i32) -> i32 { n %s 2 }\n#[test]\nfn two() { assert_eq!(double(2), 4) }\n"
+
+
+@pytest.fixture
+def chat():
+    with StandIn() as server:
+        server.answer = lambda _: Response(200)
+        yield server
 
 
 def python_fix(hosted, number, module, text):
@@ -47,7 +56,7 @@ def host_projects(github, folder):
     return kit
 
 
-def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tmp_path):
+def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, chat, tmp_path):
     kit = host_projects(github, tmp_path / "mirror")
     model.exceptions = {("Harness", "banner"): {"category": "utility", "is_harness_bug": False}}
     now = datetime.now(UTC)
@@ -55,6 +64,7 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
     archive.publish(hours[0], [merge("acme/kit"), event("acme/double"), event("acme/gone")])
     settings = github.settings | model.settings | {"archive_url": archive.url, "recheck_sample": 1}
     settings["clone_url"] = f"{tmp_path}/mirror/{{owner}}/{{name}}"
+    settings["webhook_url"] = f"{chat.url}/{HOOK}"
 
     def released():
         rows = pyarrow.parquet.read_table(bugquarry.home / "releases/latest/test.parquet")
@@ -117,10 +127,22 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
         assert "/v2/assets/" in current.text
         assert httpx.get(links[0], headers={"Accept": "text/html"}).text == current.text
 
-        github.script = [Response(401, {"message": f"Bad credentials: {TOKEN}"})]
+        github.script = [Response(401, {"message": f"Bad credentials: {TOKEN}"})] * 99
         failed = ui.run("ingest")
         assert (failed["type"], "GITHUB_TOKEN" in failed["message"]) == ("FAILED", True)
+        until(lambda: len(chat.requests) == 2)
+        status = bugquarry.json("status")
+        assert [each["kind"] for each in status["health"]] == ["refused_token"]
+        assert "serve" in [each["work"] for each in status["running"]]
+        metrics = httpx.get(f"{ui.address}/metrics").text
+        assert 'bugquarry_problems{kind="refused_token"} 1.0' in metrics
+        assert 'bugquarry_released_tasks{split="test"} 3.0' in metrics
+        github.script = []
+        assert ui.run("ingest")["type"] == "COMPLETED"
+        assert bugquarry.json("status")["health"] == []
 
+    assert [each.body["kind"] for each in chat.requests] == ["spent_credit", "refused_token"]
+    assert work_in(bugquarry.home) == []
     assert serve.returncode == 0
     fetched = [request.path for request in archive.requests]
     assert fetched.count(f"/{hours[0]:%Y-%m-%d}-{hours[0].hour}.json.gz") == 1
@@ -129,5 +151,5 @@ def test_from_an_archive_hour_to_a_release(bugquarry, archive, github, model, tm
     for file in bugquarry.folder.rglob("*"):
         if file.is_file():
             data = file.read_bytes()
-            assert TOKEN.encode() not in data and KEY.encode() not in data
+            assert not any(secret.encode() in data for secret in (TOKEN, KEY, HOOK))
     assert "Traceback" not in (bugquarry.folder / "stderr.log").read_text()

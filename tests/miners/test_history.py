@@ -151,3 +151,22 @@ def test_unusable_sources_are_named(repository, settings, tmp_path):
         fixes(repository.path / "inner", settings)
     with pytest.raises(InputError, match="nowhere does not exist"):
         fixes(tmp_path / "nowhere", settings)
+
+
+def test_a_named_commit_is_the_same_candidate_as_in_history_or_lies_on_any_branch(
+    repository, settings
+):
+    root = repository.commit("Start", {"a.py": "0"})
+    landed = repository.commit("Fix a (#1)", {"a.py": "1"})
+    repository.git("switch", "--create", "maintenance")
+    aside = repository.commit("Fix b", {"b.py": "1"})
+    repository.git("switch", "main")
+
+    def named(*commits):
+        return find([str(repository.path)], None, Scope(commits=commits), settings)
+
+    first, second = named(landed[:7].upper(), aside, landed).candidates
+    assert [first] == fixes(repository.path, settings)
+    assert (second.base_commit, second.fix_commit) == (landed, aside)
+    for wrong in (root, "f" * 40, "--all"):
+        assert named(wrong).incomplete

@@ -48,9 +48,10 @@ class StandIn:
                 for name, value in ({"Content-Length": len(body)} | headers).items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(body)
+                if self.command != "HEAD":
+                    self.wfile.write(body)
 
-            do_POST = do_DELETE = do_GET  # noqa: N815
+            do_POST = do_PUT = do_HEAD = do_DELETE = do_GET  # noqa: N815
 
             def log_message(self, *_):
                 pass

@@ -41,7 +41,9 @@ def test_a_release_is_published_and_read_in_the_buckets_region(
     spool.put(tmp_path / "source", [verified(1)])
     version = release_store.publish(tmp_path / "source").version
 
-    assert object_store.upload(tmp_path / "source", "s3://tasks/live", endpoint) == [version]
+    assert object_store.upload(
+        [tmp_path / "source/releases" / version], "s3://tasks/live", endpoint
+    ) == [version]
     assert bucket.objects["live/latest"] == f"{version}\n".encode()
     dataset = dataset_for("s3://tasks/live", settings.model_copy(update={"s3_endpoint": endpoint}))
     assert list(dataset.tasks()) == [verified(1).task]

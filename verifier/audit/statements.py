@@ -23,19 +23,21 @@ def with_final_statement(task: Task) -> Task:
     flags = [flag for flag in task.flags if flag != NEEDS_NEW_NAMES]
     repairs = [flag for flag in task.repairs if flag != NEEDS_NEW_NAMES]
     if task.interface:
-        names = "".join(f"- {as_code(name)}\n" for name in task.interface)
-        statement = f"{statement.rstrip()}\n\n{_NAMES_HEADING}\n\n{names}"
         repairs.append(NEEDS_NEW_NAMES)
-    requirements = dict.fromkeys(each.requirement for each in task.findings if each.requirement)
-    if requirements:
-        listed = "".join(f"- {requirement}\n" for requirement in requirements)
-        statement = f"{statement.rstrip()}\n\n{_REQUIREMENTS_HEADING}\n\n{listed}"
+    names = [as_code(name) for name in task.interface]
+    requirements = [each.requirement for each in task.findings if each.requirement]
+    for heading, demands in ((_NAMES_HEADING, names), (_REQUIREMENTS_HEADING, requirements)):
+        # A person who edits the final statement may have kept them in it.
+        untold = [each for each in demands if each not in (task.reviewed_statement or "")]
+        if untold:
+            listed = "".join(f"- {demand}\n" for demand in dict.fromkeys(untold))
+            statement = f"{statement.rstrip()}\n\n{heading}\n\n{listed}"
     return task.but(problem_statement=statement, flags=flags, repairs=repairs)
 
 
 def without_pointers(task: Task) -> str:
-    """Return the rewrite or else the original, less all that names the fix's PR or commit."""
-    whole = task.rewritten_statement or task.original_statement
+    """Return a person's text, the rewrite or the original, less all that names the fix."""
+    whole = task.reviewed_statement or task.rewritten_statement or task.original_statement
     text = whole
     if task.statement_source != "issue":
         text = _TRAILER.sub("", text)

@@ -1,8 +1,8 @@
-"""Publishing a release, in the home and in an object store, and restoring from one."""
+"""Publishing a release, in the home and at `release_url`, and restoring from one."""
 
 from pathlib import Path
 
-from bugquarry.errors import BugquarryError, InputError
+from bugquarry.errors import BugquarryError, InputError, UsageError
 from bugquarry.progress import reporter
 from bugquarry.records import Task
 from bugquarry.settings import Settings
@@ -11,7 +11,7 @@ from verifier.tasks.upgrade import up_to_date, upgrade_version
 from warehouse import restoring
 from warehouse.dataset import locate_release
 from warehouse.releases import release_store
-from warehouse.releases.files import versions
+from warehouse.releases.files import VERSION, is_intact, read_manifest, versions
 from warehouse.upgrading import Upgrade
 
 
@@ -23,11 +23,36 @@ def publish(settings: Settings) -> release_store.Release | None:
     upgrade = Upgrade(upgrade_version(), up_to_date)
     release = release_store.publish(settings.home, settings.keep_releases, upgrade)
     if release and settings.release_url:
-        from warehouse.releases.object_store import upload
-
-        for version in upload(settings.home, settings.release_url, settings.s3_endpoint):
-            reporter.get().say(f"Sent {version} to {settings.release_url}")
+        _send(list(filter(read_manifest, versions(settings.home))), settings.release_url, settings)
     return release
+
+
+def send_one(folder: Path, settings: Settings) -> list[str]:
+    """Send one release to `release_url`, and return its version unless it was there already."""
+    if not settings.release_url:
+        raise UsageError("Say where to send it, with --release-url or the setting release_url.")
+    folder = locate_release(folder, settings)
+    manifest = read_manifest(folder)
+    is_whole = manifest and all((folder / name).is_file() for name in manifest.sha256)
+    if not (manifest and is_whole and is_intact(folder) and VERSION.fullmatch(manifest.version)):
+        remedy = "`bugquarry export release` makes one."
+        raise InputError(f"{folder} is no whole release that matches its manifest. {remedy}")
+    return _send([folder], settings.release_url, settings)
+
+
+def _send(folders: list[Path], url: str, settings: Settings) -> list[str]:
+    # Each of these is slow to load.
+    if url.startswith("hf://"):
+        from warehouse.releases import hub
+
+        sent = hub.upload(folders, url, settings)
+    else:
+        from warehouse.releases import object_store
+
+        sent = object_store.upload(folders, url, settings.s3_endpoint)
+    for version in sent:
+        reporter.get().say(f"Sent {version} to {url}")
+    return sent
 
 
 def as_released(task: Task) -> Task:

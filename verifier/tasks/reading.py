@@ -1,14 +1,55 @@
-"""Reading tasks for those who solve and grade them, whichever version stored them."""
+"""Reading tasks for people, solvers and graders, whichever version stored them."""
 
 from collections.abc import Iterable, Iterator
 
 from bugquarry.errors import InputError
-from bugquarry.records import Task
+from bugquarry.records import Candidate, Result, Task
+from bugquarry.settings import Settings
 from evaluation.facts import TaskFacts
+from evaluation.flag_reasons import FlagReason, flag_reasons
 from verifier.audit.flags import NEEDS_NEW_NAMES
 from verifier.audit.statements import with_final_statement
 from verifier.tasks.upgrade import up_to_date
-from warehouse.dataset import Dataset
+from warehouse import queries
+from warehouse.dataset import Dataset, dataset_for
+from warehouse.grades import SolveRate
+from warehouse.splits import Split
+
+
+class Reading(Result):
+    """All that `show` tells of a candidate. The further fields are about its task."""
+
+    split: Split | None = None
+    doubts: list[str] = []
+    flag_reasons: list[FlagReason] = []
+    solve_rate: SolveRate | None = None
+
+
+def reading_of(name: str, release: str | None, settings: Settings) -> Reading:
+    """Return a candidate of the warehouse, or a task of a release, by its id or the end of that."""
+    if release:
+        dataset = dataset_for(release, settings)
+        released = dataset.find(name)
+        reason = f"it is in {dataset.name()}"
+        result = Result(candidate=Candidate.of_task(released, reason), task=released)
+    else:
+        dataset = Dataset(settings.home)
+        result = queries.result_of(settings.home, name)
+    if not result.task:
+        return Reading(**dict(result))
+    task = with_final_statement(result.task)
+    name = task.instance_id
+    return Reading(
+        **dict(result.but(task=task)),
+        **dict(dataset.placements([name])[name]),
+        flag_reasons=flag_reasons(task, result.judgements),
+        solve_rate=dataset.solve_rates([name]).get(name),
+    )
+
+
+def tasks_to_read(dataset: Dataset, ids: Iterable[str]) -> Iterator[Task]:
+    """Yield these tasks with the statement that every solver gets. Their runner may be old."""
+    return map(with_final_statement, dataset.tasks(ids))
 
 
 def current_tasks(dataset: Dataset, ids: Iterable[str]) -> Iterator[Task]:

@@ -1,4 +1,4 @@
-"""Downloading a release from an HTTP or S3 URL into the home."""
+"""Downloading a release from an HTTP, S3 or Hugging Face URL into the home."""
 
 import re
 import shutil
@@ -42,8 +42,8 @@ def download(url: str, settings: Settings) -> Path:
     `url` names a release's folder, its Parquet file, or the folder that holds `latest`.
     """
     shown = SecretUrl(url)
-    if not re.match(r"(https?|s3)://", url):
-        raise UsageError(f"{shown} cannot be fetched. Give a path, or an http(s) or s3 URL.")
+    if not re.match(r"(https?|s3|hf)://", url):
+        raise UsageError(f"{shown} cannot be fetched. Give a path, or an http(s), s3 or hf URL.")
     make_home(settings.home)
     downloads = settings.home / "downloads"
     downloads.mkdir(exist_ok=True)
@@ -51,7 +51,7 @@ def download(url: str, settings: Settings) -> Path:
         with TemporaryDirectory(dir=downloads, prefix=".") as scratch:
             folder = Path(scratch, "release")
             folder.mkdir()
-            kept = _fetch(url, folder, downloads, _reader_for(url, settings))
+            kept = _fetch(*_address_and_reader(url, settings), folder, downloads)
         LastUsed(settings.home).use(kept)
         return kept
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
@@ -59,7 +59,7 @@ def download(url: str, settings: Settings) -> Path:
         raise InputError(f"{shown} cannot be fetched ({cause}). Check the URL.") from None
 
 
-def _fetch(url: str, folder: Path, downloads: Path, read: UrlReader) -> Path:
+def _fetch(url: str, read: UrlReader, folder: Path, downloads: Path) -> Path:
     """Download into the empty `folder`, and move that into `downloads` under its checksum.
 
     If an intact copy of the release is there already, only the manifest is downloaded.
@@ -132,10 +132,15 @@ def _save(chunks: Iterator[bytes], file: Path, limit: int) -> bool:
     return file.exists()
 
 
-def _reader_for(url: str, settings: Settings) -> UrlReader:
+def _address_and_reader(url: str, settings: Settings) -> tuple[str, UrlReader]:
     if url.startswith("s3://"):
-        return partial(_read_s3, object_store.connect(url, settings.s3_endpoint))
-    return _read_http
+        return url, partial(_read_s3, object_store.connect(url, settings.s3_endpoint))
+    if url.startswith("hf://"):
+        from warehouse.releases import hub  # It is slow to load.
+
+        address, headers = hub.web_address(url, settings)
+        return address, partial(_read_http, headers=headers)
+    return url, _read_http
 
 
 def _read_s3(store: fs.FileSystem, url: str) -> Iterator[bytes]:
@@ -143,8 +148,10 @@ def _read_s3(store: fs.FileSystem, url: str) -> Iterator[bytes]:
         yield from iter(lambda: bytes(stream.read(1 << 20)), b"")
 
 
-def _read_http(url: str) -> Iterator[bytes]:
-    with web_client() as client, client.stream("GET", url) as response:
+def _read_http(url: str, headers: dict[str, str] | None = None) -> Iterator[bytes]:
+    with web_client() as client, client.stream("GET", url, headers=headers) as response:
+        if response.status_code == 401 and headers:
+            raise OSError("the Hub has no such dataset, or it is private and needs HF_TOKEN")
         if response.status_code in (403, 404):  # A bucket that may not be listed says 403.
             raise FileNotFoundError(url)
         region = response.headers.get("x-amz-bucket-region")

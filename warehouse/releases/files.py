@@ -20,6 +20,7 @@ DATA_FILE = "test.parquet"
 AUDITED_FILE = "audited.parquet"
 WITHHELD_FILE = "withheld.parquet"
 SPLIT_FILES = (DATA_FILE, AUDITED_FILE, WITHHELD_FILE)
+CARD_FILE = "README.md"
 MANIFEST_FILE = "manifest.json"
 VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 # DuckDB quotes a damaged file's bytes in its message, which may then not be text.
@@ -34,13 +35,28 @@ _ADDED_COLUMNS = {
     " ungraded VARCHAR[], added_test VARCHAR, judged_by VARCHAR)[]",
     "rewritten_statement": "NULL::VARCHAR",
     "failing_tests": "NULL::VARCHAR[]",
+    "review": "NULL::VARCHAR",
+    "review_reason": "NULL::VARCHAR",
+    "reviewed_statement": "NULL::VARCHAR",
 }
+
+
+class Reviews(Record):
+    """What people have said of a release's tasks."""
+
+    approved: list[str] = []
+    excluded: dict[str, str] = {}
+    """The reason for each."""
+    edited: list[str] = []
+    """The tasks whose statement a person has replaced."""
 
 
 class Manifest(Record):
     """A release's `manifest.json`: its checksums, and how it differs from the one before."""
 
     version: str
+    origin: str | None = None
+    """The same for all releases of one home, and for no other's. Version 0.1.0 recorded none."""
     schema_version: int = SCHEMA_VERSION
     created_at: datetime
     previous: str | None
@@ -53,7 +69,23 @@ class Manifest(Record):
     splits: SplitCounts | None = None
     withheld: list[str] = []
     """Every task that is withheld. One that has just left `test.parquet` is also `withdrawn`."""
+    reviews: Reviews = Reviews()
+    sources: list[str] = []
+    """Of an export: the names of the releases that it was made from."""
+    where: str | None = None
+    """Of an export: the condition that its rows meet."""
+    duplicates: dict[str, str] = {}
+    """Of an export: for each id that was left out as a copy, the task that has the same fix."""
     sha256: dict[str, str] = {}
+
+    @property
+    def name(self) -> str:
+        return release_name(self.version, self.origin)
+
+
+def release_name(version: str, origin: str | None) -> str:
+    """Return what tells a release from another home's of the same version."""
+    return f"{version}+{origin}" if origin else version
 
 
 @contextmanager
@@ -126,12 +158,34 @@ def version_order(version: str) -> tuple[str, int]:
     return day, int(serial)
 
 
+def next_version(last: str | None, now: datetime) -> str:
+    """Return today's next version. It is above `last`, even if the clock was set back."""
+    highest = (f"{now:%Y-%m-%d}", 0)
+    if last:
+        highest = max(highest, version_order(last))
+    day, serial = highest
+    return f"{day}.{serial + 1}"
+
+
 def read_manifest(folder: Path) -> Manifest | None:
     """Return a release's manifest, or None if it is missing or damaged."""
     try:
-        return Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
-    except (OSError, ValidationError):
+        return parse_manifest((folder / MANIFEST_FILE).read_bytes())
+    except OSError:
         return None
+
+
+def parse_manifest(data: bytes) -> Manifest | None:
+    try:
+        return Manifest.model_validate_json(data)
+    except ValidationError:
+        return None
+
+
+def files_of(folder: Path) -> list[Path]:
+    """Return a release's own files, with the manifest last. Nothing else in its folder is sent."""
+    files = [folder / name for name in (*SPLIT_FILES, CARD_FILE, MANIFEST_FILE)]
+    return [file for file in files if file.is_file()]
 
 
 def sha256(file: Path) -> str:

@@ -2,14 +2,22 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from pyarrow import fs
 
-from bugquarry.errors import BugquarryError
-from bugquarry.secrets import SecretUrl, redact
-from bugquarry.text import shorten
-from warehouse.releases.files import MANIFEST_FILE, versions
+from bugquarry.secrets import SecretUrl
+from warehouse.releases.files import (
+    MANIFEST_FILE,
+    VERSION,
+    Manifest,
+    files_of,
+    parse_manifest,
+    read_manifest,
+    version_order,
+)
+from warehouse.releases.uploads import check_same_origin, different_release, not_sent
 
 _OTHER_REGION = re.compile(r"the bucket is located in '([\w-]+)'")
 """How pyarrow reports the header `x-amz-bucket-region`. It does not follow the redirect."""
@@ -43,48 +51,51 @@ def _client(endpoint: SecretUrl | None, region: str | None) -> fs.FileSystem:
     )
 
 
-def upload(home: Path, url: str, endpoint: SecretUrl | None) -> list[str]:
-    """Send the releases that the store lacks, and return their versions.
+def upload(folders: Sequence[Path], url: str, endpoint: SecretUrl | None) -> list[str]:
+    """Send the releases that the store lacks, oldest first, and return their versions.
 
     A release's manifest goes after its other files, and `latest` after everything.
     """
     prefix = url.removeprefix("s3://").rstrip("/")
-    folders = [folder for folder in versions(home) if (folder / MANIFEST_FILE).is_file()]
     sent = []
     try:
         store = connect(url, endpoint)
-        for folder in folders:
-            if not _is_uploaded(store, folder, prefix):
-                _upload_release(store, folder, prefix)
-                sent.append(folder.name)
-        if folders:
-            _write_latest(store, prefix, folders[-1].name)
+        versions = [manifest.version for manifest in map(read_manifest, folders) if manifest]
+        newest = _newest(store, prefix)
+        if newest:
+            check_same_origin(newest, folders, url)
+        for folder, version in zip(folders, versions, strict=True):
+            if not _is_uploaded(store, folder, prefix, version):
+                _upload_release(store, folder, f"{prefix}/{version}")
+                sent.append(version)
+        there = [newest.version] if newest else []
+        _write_latest(store, prefix, max(versions + there, key=version_order))
     except OSError as error:
-        cause = shorten(redact(str(error)), 300)
-        raise BugquarryError(
-            f"The release is in {home}, but did not reach {url} ({cause}). "
-            "Check the bucket, s3_endpoint and the AWS_* keys, then run `bugquarry release`."
-        ) from None
+        remedy = "Check the bucket, s3_endpoint and the AWS_* keys"
+        raise not_sent(folders[-1], url, error, remedy) from None
     return sent
 
 
-def _is_uploaded(store: fs.FileSystem, folder: Path, prefix: str) -> bool:
+def _newest(store: fs.FileSystem, prefix: str) -> Manifest | None:
+    version = (_read(store, f"{prefix}/latest") or b"").decode(errors="replace").strip()
+    if not VERSION.fullmatch(version):
+        return None
+    return parse_manifest(_read(store, f"{prefix}/{version}/{MANIFEST_FILE}") or b"")
+
+
+def _is_uploaded(store: fs.FileSystem, folder: Path, prefix: str, version: str) -> bool:
     """Return whether the store has this release. Raises if it has another of the same version."""
-    manifest = _read(store, f"{prefix}/{folder.name}/{MANIFEST_FILE}")
+    manifest = _read(store, f"{prefix}/{version}/{MANIFEST_FILE}")
     if manifest is None:
         return False
     if manifest != (folder / MANIFEST_FILE).read_bytes():
-        raise BugquarryError(
-            f"s3://{prefix} holds a different release {folder.name}, from another home. "
-            "Releases never change: give this home a release_url of its own."
-        )
+        raise different_release(f"s3://{prefix}", version)
     return True
 
 
-def _upload_release(store: fs.FileSystem, folder: Path, prefix: str) -> None:
-    manifest_last = sorted(folder.iterdir(), key=lambda file: file.name == MANIFEST_FILE)
-    for file in manifest_last:
-        fs.copy_files(str(file), f"{prefix}/{folder.name}/{file.name}", fs.LocalFileSystem(), store)
+def _upload_release(store: fs.FileSystem, folder: Path, target: str) -> None:
+    for file in files_of(folder):
+        fs.copy_files(str(file), f"{target}/{file.name}", fs.LocalFileSystem(), store)
 
 
 def _write_latest(store: fs.FileSystem, prefix: str, version: str) -> None:

@@ -7,21 +7,20 @@ from typing import Self
 
 import duckdb
 
-from bugquarry.files import atomic_write
 from bugquarry.records import Record
-from warehouse.database import Database, open_warehouse, rows
+from warehouse.database import Database, open_warehouse
 from warehouse.releases import lineage
-from warehouse.releases.differences import differences, withdrawal_reasons, withheld_ids
+from warehouse.releases.differences import differences, withdrawal_reasons
 from warehouse.releases.files import (
-    MANIFEST_FILE,
     Manifest,
     is_intact,
+    next_version,
     read_manifest,
-    sha256,
-    version_order,
+    release_name,
     versions,
 )
-from warehouse.splits import IS_WITHHELD, SplitCounts, count_splits
+from warehouse.releases.origins import origin_of
+from warehouse.splits import SplitCounts
 from warehouse.upgrading import Upgrade, upgrade_tasks
 
 _LOW_MEMORY = "SET threads = 1; SET memory_limit = '400MB'"
@@ -33,6 +32,7 @@ class Release(Record):
 
     path: Path
     version: str
+    origin: str | None = None
     tasks: int
     new: bool = False
     splits: SplitCounts | None = None
@@ -40,7 +40,12 @@ class Release(Record):
 
     @classmethod
     def of(cls, folder: Path, manifest: Manifest) -> Self:
-        return cls(path=folder, **manifest.model_dump(include={"version", "tasks", "splits"}))
+        facts = manifest.model_dump(include={"version", "origin", "tasks", "splits"})
+        return cls(path=folder, **facts)
+
+    @property
+    def name(self) -> str:
+        return release_name(self.version, self.origin)
 
 
 def latest(home: Path) -> Release | None:
@@ -97,9 +102,7 @@ def _publish(home: Path, keep: int | None, upgrade: Upgrade | None, options: str
 def _write_release(
     database: Database, home: Path, previous: Path | None, changes: dict[str, list[str]]
 ) -> Release:
-    # These are slow to load, and `status` imports this module.
-    from bugquarry.templates import render
-    from warehouse.releases.parquet import write_splits
+    from warehouse.releases.folders import write_folder  # It is slow to load, for `status`.
 
     withdrawn = changes.get("withdrawn", [])
     reasons = withdrawal_reasons(database, withdrawn)
@@ -110,53 +113,23 @@ def _write_release(
     for leftover in (staging, staging.with_name(".old")):
         shutil.rmtree(leftover, ignore_errors=True)
     staging.mkdir(parents=True)
-    write_splits(database, staging)
-    repos = rows(
-        database,
-        f"SELECT repo, count(*) FILTER (NOT {IS_WITHHELD}) AS tasks, max(license) AS license"
-        " FROM tasks GROUP BY 1 ORDER BY 1",
-    )
-    (unpublished,) = rows(
-        database,
-        f"SELECT count(*) AS n FROM tasks WHERE NOT {IS_WITHHELD}"
-        " AND image NOT IN (SELECT image FROM store.published)",
-    )
     now = datetime.now(UTC)
-    manifest = Manifest.model_validate(
-        {
-            "version": _next_version(lineage.last_version(database, home), now),
-            "created_at": now,
-            "previous": previous.name if previous else None,
-            "tasks": sum(repo["tasks"] for repo in repos),
-            "reasons": reasons,
-            "splits": count_splits(database),
-            "withheld": sorted(withheld_ids(database, "tasks")),
-            **changes,
-        }
+    manifest = Manifest(
+        version=next_version(lineage.last_version(database, home), now),
+        origin=origin_of(home),
+        created_at=now,
+        previous=previous.name if previous else None,
+        tasks=0,
+        added=changes.get("added", []),
+        changed=changes.get("changed", []),
+        withdrawn=withdrawn,
+        reasons=reasons,
     )
-    card = render(
-        "warehouse.releases",
-        "card.md.j2",
-        manifest=manifest,
-        repos=repos,
-        unpublished=unpublished["n"],
-    )
-    atomic_write(staging / "README.md", card)
-    manifest = manifest.but(sha256={file.name: sha256(file) for file in sorted(staging.iterdir())})
-    atomic_write(staging / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
+    manifest = write_folder(database, staging, manifest)
     # The record comes first. A kill in between skips a version, and never repeats one.
     lineage.record_version(database, home, manifest.version)
     folder = staging.rename(staging.with_name(manifest.version))
     return Release.of(folder, manifest).but(new=True)
-
-
-def _next_version(last: str | None, now: datetime) -> str:
-    """Return today's next version. It is above `last`, even if the clock was set back."""
-    highest = (f"{now:%Y-%m-%d}", 0)
-    if last:
-        highest = max(highest, version_order(last))
-    day, serial = highest
-    return f"{day}.{serial + 1}"
 
 
 def _link_latest_to(folder: Path) -> None:

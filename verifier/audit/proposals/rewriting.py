@@ -28,7 +28,7 @@ def rewrite_statement(audit: Audit, author: Author) -> None:
     task = proved.task
     doubts = [flag for flag in task.flags if flag in ABOUT_THE_STATEMENT]
     is_an_issue = task.statement_source in ("issue", "provided")
-    if task.rewritten_statement or (is_an_issue and not doubts):
+    if task.reviewed_statement or task.rewritten_statement or (is_an_issue and not doubts):
         return
     case = case_of(task, proved.fix)._replace(statement=proved.statement)
     refused: list[tuple[str, str]] = []

@@ -1,0 +1,97 @@
+"""Making a whole release of some tasks of others."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bugquarry.errors import UsageError
+from bugquarry.files import atomic_write
+from bugquarry.home import lock_home
+from bugquarry.records import Task
+from warehouse.database import Database, open_for_writing
+from warehouse.dataset import Dataset
+from warehouse.merging import merge
+from warehouse.releases.files import VERSION, Manifest, next_version
+from warehouse.releases.folders import write_folder
+from warehouse.releases.origins import origin_of
+from warehouse.releases.release_store import Release
+from warehouse.writing import insert
+
+_LAST_VERSION = "last-export"
+_BATCH_SIZE = 500
+
+
+def export_release(
+    sources: Sequence[Dataset],
+    out: Path,
+    *,
+    ids: list[str] | None,
+    where: str | None,
+    up_to_date: Callable[[Task], Task],
+) -> Release:
+    """Merge the sources, and write those tasks that are named and meet the condition to `out`.
+
+    The condition is applied after the merge, so that it cannot bring back an excluded task.
+    """
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise UsageError(f"{out} is not empty, and a release never changes. Name a new folder.")
+    merged = merge(sources)
+    chosen = _chosen(merged.kept, ids, where)
+    home = sources[0].home
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with lock_home(home, "export"), TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
+        now = datetime.now(UTC)
+        names = {name for names in chosen.values() for name in names}
+        manifest = Manifest(
+            version=_take_version(home, now),
+            origin=f"{origin_of(home)}.export",
+            created_at=now,
+            previous=None,
+            tasks=0,
+            sources=[source.name() for source in merged.kept],
+            where=where,
+            duplicates={copy: kept for copy, kept in merged.duplicates.items() if kept in names},
+        )
+        folder = Path(scratch, "release")
+        folder.mkdir()
+        with open_for_writing(Path(scratch)) as database:
+            for source, names_in_source in chosen.items():
+                _copy_tasks(source, names_in_source, database, up_to_date)
+            manifest = write_folder(database, folder, manifest)
+        folder.replace(out)
+    return Release.of(out, manifest).but(new=True)
+
+
+def _chosen(
+    kept: dict[Dataset, list[str]], ids: list[str] | None, where: str | None
+) -> dict[Dataset, list[str]]:
+    unknown = sorted(set(ids or []).difference(*kept.values()))
+    if unknown:
+        raise UsageError(f"No release here has a task called {unknown[0]}. Give a whole id.")
+    chosen = {}
+    for source, names in kept.items():
+        wanted = set(names).intersection(ids or names)
+        if where is not None:
+            wanted &= source.meeting(where)
+        chosen[source] = sorted(wanted)
+    if not any(chosen.values()):
+        raise UsageError("--where holds for none of the tasks.")
+    return chosen
+
+
+def _copy_tasks(
+    source: Dataset, ids: list[str], database: Database, up_to_date: Callable[[Task], Task]
+) -> None:
+    for start in range(0, len(ids), _BATCH_SIZE):
+        insert(database, "tasks", map(up_to_date, source.tasks(ids[start : start + _BATCH_SIZE])))
+
+
+def _take_version(home: Path, now: datetime) -> str:
+    """Return the next version of the home's exports, which are numbered apart from its releases."""
+    file = home / _LAST_VERSION
+    last = VERSION.search(file.read_text()) if file.is_file() else None
+    version = next_version(last[0] if last else None, now)
+    atomic_write(file, f"{version}\n")
+    return version

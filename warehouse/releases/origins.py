@@ -1,0 +1,35 @@
+"""The mark that tells one home's releases from another's, whose versions may be the same."""
+
+import secrets
+from pathlib import Path
+
+from bugquarry.files import atomic_write
+from warehouse.releases.files import Manifest, read_manifest, versions
+
+_FILE = "origin"
+
+
+def origin_of(home: Path) -> str:
+    """Return the home's origin, which is made when it is first needed."""
+    origin = _known_origin(home) or secrets.token_hex(4)
+    atomic_write(home / _FILE, f"{origin}\n")
+    return origin
+
+
+def adopt_if_first(home: Path, manifest: Manifest) -> None:
+    """Let a home that has never published go on in the place of the one that made a release."""
+    is_new = not versions(home) and not _known_origin(home)
+    if is_new and manifest.origin and not manifest.sources:
+        atomic_write(home / _FILE, f"{manifest.origin}\n")
+
+
+def is_foreign(home: Path, manifest: Manifest) -> bool:
+    """Return whether a release is known not to be one of this home's own."""
+    return manifest.origin is not None and manifest.origin != _known_origin(home)
+
+
+def _known_origin(home: Path) -> str | None:
+    if (home / _FILE).is_file():
+        return (home / _FILE).read_text().strip()
+    manifests = filter(None, map(read_manifest, reversed(versions(home))))
+    return next((manifest.origin for manifest in manifests), None)

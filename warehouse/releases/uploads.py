@@ -1,0 +1,34 @@
+"""What every place that releases are sent to refuses, and how a failure is told."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bugquarry.errors import BugquarryError
+from bugquarry.secrets import redact
+from bugquarry.text import shorten
+from warehouse.releases.files import Manifest, read_manifest
+
+
+def check_same_origin(newest: Manifest, folders: Sequence[Path], url: str) -> None:
+    """Raise if the newest release at a URL is of another home than these, or is its export."""
+    ours = read_manifest(folders[-1])
+    if newest.origin and ours and newest.origin != ours.origin:
+        raise BugquarryError(
+            f"{url} holds {newest.name}, which has another origin than {ours.name}. "
+            "Give each home, and its exports, a release_url of their own."
+        )
+
+
+def different_release(url: str, version: str) -> BugquarryError:
+    return BugquarryError(
+        f"{url} holds a different release {version}, from another home. "
+        "Releases never change: give this home a release_url of its own."
+    )
+
+
+def not_sent(folder: Path, url: str, cause: object, remedy: str) -> BugquarryError:
+    shown = shorten(" ".join(redact(str(cause)).split()), 300)
+    return BugquarryError(
+        f"The release is in {folder}, but did not reach {url} ({shown}). "
+        f"{remedy}, then run `bugquarry publish {folder}`."
+    )
