@@ -11,6 +11,7 @@ from envbuilder.languages.python import conventions, layout
 _MAX_SEARCHED_NAMES = 50
 _UNITTEST_NAME = re.compile(r"(^|/)test\w+\.py$")
 _DATA_FOLDER = re.compile(r"(data|fixtures?|snapshots?|expected|inputs?)_*/")
+_RELATIVE_IMPORT = re.compile(r"(?m)^from (\.+)[\w.]* import ")
 _CLASS = re.compile(r"(?m)^class ")
 
 
@@ -32,6 +33,13 @@ def holds_tests(tree: Tree, path: str) -> bool:
     if conventions.for_file(tree, path).defines_a_test(text) or "\ndef load_tests(" in text:
         return True
     return layout.has_test_name(path) and bool(_CLASS.search(text))
+
+
+def can_load(tree: Tree, path: str) -> bool:
+    """Return False for a file whose relative import leaves the project. No environment helps."""
+    levels = [len(dots) for dots in _RELATIVE_IMPORT.findall(tree.read(path))]
+    packages_above = path.count("/") + ("__init__.py" in tree)
+    return max(levels, default=0) <= packages_above
 
 
 def _is_run_as_a_doctest(tree: Tree, path: str) -> bool:

@@ -69,7 +69,7 @@ def _touched_in(split: Split, path: str, before: str) -> list[str]:
 def smoke_tests(split: Split, settings: Settings) -> list[TestSpec]:
     """Return a test spec for the tests near the fix, and one for a sample of all the others.
 
-    For a project with no tests, return one that only imports the changed modules.
+    For a project with no tests that can load, return one that only imports the changed modules.
     """
     base = split.change.base
     paths = [*split.test_paths, *split.source_paths]
@@ -83,7 +83,8 @@ def smoke_tests(split: Split, settings: Settings) -> list[TestSpec]:
     others = [path for path in test_files if path not in nearby]
     stride = max(1, len(others) // _MAX_SAMPLED_SMOKE_FILES)
     sampled = others[::stride][:_MAX_SAMPLED_SMOKE_FILES]
-    if not any(search.holds_tests(base, path) for path in nearby + sampled):
+    usable = [path for path in nearby + sampled if search.can_load(base, path)]
+    if not any(search.holds_tests(base, path) for path in usable):
         return [_import_test(split, roots, settings)]
     return [_smoke_test(base, files, settings) for files in (nearby, sampled) if files]
 

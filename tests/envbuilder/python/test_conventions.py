@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from envbuilder.languages.python.alternatives import alternatives
 from envbuilder.languages.python.inference import make_spec
 from envbuilder.languages.python.manifests import read_project, with_listed_metadata
+from envbuilder.languages.python.selection import smoke_tests
 from envbuilder.languages.python.setup_script import setup_arguments
 from verifier.triage.prefilter import prefilter
 from verifier.triage.rules import read_fix
@@ -156,3 +157,15 @@ VALUES = st.recursive(
 def test_names_that_refer_to_each_other_are_read_to_an_end(assigned, value):
     script = "".join(f"{name} = {text}\n" for name, text in assigned.items())
     assert list(setup_arguments(f"{script}setup(requires={value})")) == ["requires"]
+
+
+@pytest.mark.parametrize(
+    ("top", "smoked"), [({}, "bugquarry_test.py"), ({"__init__.py": ""}, "tests/test_db.py")]
+)
+def test_a_test_file_that_imports_from_above_the_project_is_no_smoke_test(
+    repository, settings, top, smoked
+):
+    test = "from ..db import A\n\ndef test_a():\n    assert A\n"
+    repository.commit("Start", top | {"db.py": "A = 0\n", "tests/test_db.py": test})
+    (test_spec,) = smoke_tests(repository.split({"db.py": "A = 1\n"}, settings), settings)
+    assert test_spec.suites[0].files == [smoked]
