@@ -106,7 +106,7 @@ def test_tests_get_a_program_a_host_and_a_submodule(repository, docker, tmp_path
     pinned = data.commit("Start", {"sum": "1 + 2\n", "large": "The mirror lacks it."})
     data.commit("Later", {"sum": "9 + 9\n"})
     modules = '[submodule "d"]\npath = data\nurl = git@github.com:acme/data.git\n'
-    repository.commit("Start", adding("-") | {"pyproject.toml": manifest("calc")})
+    repository.commit("Start", adding("-") | {"pyproject.toml": manifest("calc", "uv==0.4.20")})
     repository.git("clone", "--quiet", str(data.path), "data")
     repository.git("-C", "data", "checkout", "--quiet", pinned)
     repository.commit("Add the data", {".gitmodules": modules})
@@ -117,6 +117,7 @@ def test_tests_get_a_program_a_host_and_a_submodule(repository, docker, tmp_path
     mirror = str(tmp_path / "mirror/{owner}/{name}")
     result = attempt_with(docker, None, fix, clone_url=mirror, repos=repos)
     assert result.candidate.reason == "1 fail-to-pass, 0 pass-to-pass, 1 failing on both sides"
+    assert "only on the path" not in result.task.dockerfile  # Its own uv is too old to install it.
     cheat = "echo 1 - 2 >data/sum; bash /run/bugquarry/eval | grep ^FAILED"
     assert "a_submodule" in shell(docker, result.task.image, cheat, eval=result.task.eval_script)
     assert result.task.failing_tests == ["tests/test_calc.py::test_needs_the_network"]

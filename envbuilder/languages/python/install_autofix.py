@@ -26,6 +26,8 @@ _OUT_OF_REACH = re.compile(
     rf"there (?:is|are) no versions? of {_NAME}(?:\[\S*\])?{_LIMITS}?"
     rf"|only (?:the following versions of )?{_NAME}\S* (?:is|are) available.{{0,500}}?"
     rf" and (?:you require|\S+ depends on) \3(?:\[\S*\])?{_LIMITS}"
+    rf"|(?:you require|depends on) {_NAME}(?:\[\S*\])?{_LIMITS}"
+    r" and only (?:the following versions of )?\5[\[<=> ]"
 )
 _UNBUILDABLE = re.compile(rf"Failed to (?:download and build|build|install):? `?{_NAME}")
 _PROJECT_FAILED = re.compile(r"error: the project in /testbed/?(.*?) (does not install|has crates)")
@@ -115,8 +117,8 @@ def _take_nearest_release(
 ) -> PythonAutofix | None:
     """Take the release that is nearest to a missing one. It may be from after the fix's day."""
     for found in _OUT_OF_REACH.finditer(log):
-        name = canonicalize_name(found[1] or found[3])
-        limits = found[2] or found[4] or ""
+        name = canonicalize_name(found[1] or found[3] or found[5])
+        limits = found[2] or found[4] or found[6] or ""
         is_dispensable = not limits and name in names_of(declared.optional) - names_of(
             declared.core
         )

@@ -32,6 +32,7 @@ def notes(log):
         ),
         ("there are no versions of db and", [f"{NEAREST} db==0.4", "Dropped db"]),
         ("only x<=1.0 is available and db==0.4 depends on x>=1.2,<2, we", [f"{NEAREST} x>=1.2,<2"]),
+        ("db==0.5 depends on x>=1.2 and only x<=1.0 is available, we", [f"{NEAREST} x>=1.2"]),
         ("only db<=0.4 is available and db==0.4 depends on x>=1.2, we", []),
         (
             "there are no versions of x and db==0.4 depends on x>=1, we",
