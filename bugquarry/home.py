@@ -85,6 +85,10 @@ def work_in(home: Path) -> list[RunningWork]:
     return found
 
 
+def is_running(home: Path, work: Work) -> bool:
+    return any(each.work == work and each.is_alive for each in work_in(home))
+
+
 @contextmanager
 def _shown_as_running(path: Path) -> Iterator[None]:
     with ExitStack() as stack:

@@ -7,7 +7,6 @@ from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Cancelled, Completed
 
-from bugquarry.alarms import REFUSED_TOKEN, clear_alarm
 from bugquarry.errors import Paused
 from bugquarry.progress import reporter
 from bugquarry.secrets import redact
@@ -62,7 +61,6 @@ def run_ingestion(
             run.run_each(sweeps, _run_as_task)
     else:
         reporter.get().say(NO_TOKEN)
-        clear_alarm(settings.home, REFUSED_TOKEN)
 
     load_spool(settings.home)
     return run

@@ -14,7 +14,7 @@ from prefect import State, flow, get_run_logger
 from prefect.exceptions import FailedRun
 from prefect.states import Completed, Failed
 
-from bugquarry.alarms import SPENT_CREDIT, clear_alarm, raise_alarm
+from bugquarry.alarms import REFUSED_TOKEN, SPENT_CREDIT, clear_alarm, raise_alarm
 from bugquarry.errors import BugquarryError, CreditSpent, Paused, TokenRefused, explained
 from bugquarry.home import Busy, Work, lock_home
 from bugquarry.progress import ProgressReporter, reporter
@@ -31,6 +31,7 @@ from flows.rechecking import recheck_sample
 from flows.runtime import artifacts
 from flows.runtime.decorator import name_with_time
 from miners.dedup import duplicates
+from miners.github.client import GitHubOutage
 from verifier.tasks.publishing import publish
 from warehouse import health, queries
 from warehouse.dataset import Dataset
@@ -92,6 +93,7 @@ def notify() -> State[object]:
 
 def _ingest(since: datetime | None, until: datetime | None, settings: Settings) -> State[object]:
     run = run_ingestion(since, until, settings)
+    _note_the_token(settings.home, run.errors)
     result = run.summary()
     artifacts.show_funnel(settings.home)
     artifacts.show_spend(settings)
@@ -104,6 +106,14 @@ def _ingest(since: datetime | None, until: datetime | None, settings: Settings) 
     hours = counted(len(result.hours), "hour")
     candidates = counted(result.candidates, "new candidate")
     return Completed(message=f"{hours}, {candidates}, {result.pending} to build")
+
+
+def _note_the_token(home: Path, errors: list[Exception]) -> None:
+    refusals = [error for error in errors if isinstance(error, TokenRefused)]
+    if refusals:
+        raise_alarm(home, REFUSED_TOKEN, str(refusals[0]))
+    elif not any(isinstance(error, GitHubOutage) for error in errors):
+        clear_alarm(home, REFUSED_TOKEN)
 
 
 def _reproduce(settings: Settings) -> State[object]:

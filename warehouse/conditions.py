@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import duckdb
 
 from bugquarry.errors import UsageError
-from warehouse.database import Database
+from warehouse.database import FILE_NAME, Database
 from warehouse.grades import SolveRate
 from warehouse.splits import SPLIT
 
@@ -31,7 +31,9 @@ def ids_meeting(database: Database, condition: str, rates: Mapping[str, SolveRat
         expression = duckdb.SQLExpression(condition)
         query = f"SELECT instance_id FROM ({_ROWS}) AS tasks WHERE {expression}"
         return {name for (name,) in database.execute(query, parameters).fetchall()}
-    except (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError) as error:
+    except duckdb.Error as error:
+        if isinstance(error, duckdb.IOException) and FILE_NAME in str(error):
+            raise  # The warehouse is damaged, and the condition is not at fault.
         cause = " ".join(str(error).partition("\n\nLINE")[0].split())
         raise UsageError(
             f"--where cannot be used ({cause}). "

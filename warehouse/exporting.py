@@ -12,7 +12,15 @@ from bugquarry.records import Task
 from warehouse.database import Database, open_for_writing
 from warehouse.dataset import Dataset
 from warehouse.merging import merge
-from warehouse.releases.files import VERSION, Manifest, next_version
+from warehouse.releases.files import (
+    DATA_FILE,
+    VERSION,
+    Manifest,
+    files_of,
+    next_version,
+    read_manifest,
+    version_order,
+)
 from warehouse.releases.folders import write_folder
 from warehouse.releases.origins import origin_of
 from warehouse.releases.release_store import Release
@@ -36,6 +44,7 @@ def export_release(
     """
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out} is not empty, and a release never changes. Name a new folder.")
+    sources = [_with_its_withheld(source) for source in sources]
     merged = merge(sources)
     chosen = _chosen(merged.kept, ids, where)
     home = sources[0].home
@@ -45,12 +54,13 @@ def export_release(
         now = datetime.now(UTC)
         names = {name for names in chosen.values() for name in names}
         manifest = Manifest(
-            version=_take_version(home, now),
+            version=_take_version(home, sources, now),
             origin=f"{origin_of(home)}.export",
             created_at=now,
             previous=None,
             tasks=0,
             sources=[source.name() for source in merged.kept],
+            taken_from={name: merged.taken_from[name] for name in sorted(names)},
             where=where,
             duplicates={copy: kept for copy, kept in merged.duplicates.items() if kept in names},
         )
@@ -60,8 +70,27 @@ def export_release(
             for source, names_in_source in chosen.items():
                 _copy_tasks(source, names_in_source, database, up_to_date)
             manifest = write_folder(database, folder, manifest)
-        folder.replace(out)
+        if not manifest.tasks:
+            raise UsageError("Each of the chosen tasks is withheld. Choose others too.")
+        _move_into_place(folder, out)
     return Release.of(out, manifest).but(new=True)
+
+
+def _with_its_withheld(source: Dataset) -> Dataset:
+    """A release's `test.parquet` stands for its folder, which also says what is excluded."""
+    file = source.release
+    if file and file.name == DATA_FILE and read_manifest(file.parent):
+        return source._replace(release=file.parent)
+    return source
+
+
+def _move_into_place(folder: Path, out: Path) -> None:
+    """An empty folder that exists is filled and not replaced, as a shell may be in it."""
+    if not out.exists():
+        folder.rename(out)
+        return
+    for file in files_of(folder):
+        file.rename(out / file.name)
 
 
 def _chosen(
@@ -69,7 +98,9 @@ def _chosen(
 ) -> dict[Dataset, list[str]]:
     unknown = sorted(set(ids or []).difference(*kept.values()))
     if unknown:
-        raise UsageError(f"No release here has a task called {unknown[0]}. Give a whole id.")
+        known = sorted(name for names in kept.values() for name in names)
+        example = min(known, key=lambda name: not name.endswith(unknown[0]))
+        raise UsageError(f"No task is called {unknown[0]}. Give a whole id, such as {example}.")
     chosen = {}
     for source, names in kept.items():
         wanted = set(names).intersection(ids or names)
@@ -88,10 +119,14 @@ def _copy_tasks(
         insert(database, "tasks", map(up_to_date, source.tasks(ids[start : start + _BATCH_SIZE])))
 
 
-def _take_version(home: Path, now: datetime) -> str:
-    """Return the next version of the home's exports, which are numbered apart from its releases."""
+def _take_version(home: Path, sources: Sequence[Dataset], now: datetime) -> str:
+    """Return a version above those of the home's earlier exports, and of those that it merges."""
     file = home / _LAST_VERSION
-    last = VERSION.search(file.read_text()) if file.is_file() else None
-    version = next_version(last[0] if last else None, now)
+    manifests = filter(None, (source.manifest() for source in sources))
+    used = [manifest.version for manifest in manifests if manifest.sources]
+    if file.is_file():
+        used.append(file.read_text().strip())
+    last = max(filter(VERSION.fullmatch, used), key=version_order, default=None)
+    version = next_version(last, now)
     atomic_write(file, f"{version}\n")
     return version

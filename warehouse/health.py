@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bugquarry import alarms
 from bugquarry.alarms import Problem
-from bugquarry.errors import BugquarryError
+from bugquarry.errors import BugquarryError, explained
 from bugquarry.files import atomic_write
 from bugquarry.home import work_in
 from bugquarry.llm.ledger import Ledger
@@ -48,16 +48,19 @@ def problems_in_files(settings: Settings) -> list[Problem]:
     if not home.is_dir():
         return []
     recorded = alarms.alarms(home)
-    explained = any(
+    is_explained = any(
         each.kind == alarms.REFUSED_TOKEN or each.subject == "ingest" for each in recorded
     )
-    stalled = _stalled_ingest(home, explained=explained)
+    stalled = _stalled_ingest(home, is_explained=is_explained)
     return [*recorded, *stalled, *_spent_cap(settings), *_full_disk(home)]
 
 
 def problems_in_warehouse(home: Path) -> list[Problem]:
-    with open_warehouse(home) as database:
-        return [*_unbuildable_tasks(database), *_lost_repos(database), *_capped(database)]
+    try:
+        with open_warehouse(home) as database:
+            return [*_unbuildable_tasks(database), *_lost_repos(database), *_capped(database)]
+    except (BugquarryError, OSError) as error:
+        return [Problem(kind="unusable_warehouse", message=explained(error))]
 
 
 def note_ingest(home: Path) -> None:
@@ -72,7 +75,7 @@ def last_ingest(home: Path) -> datetime | None:
         return None
 
 
-def _stalled_ingest(home: Path, *, explained: bool) -> Iterator[Problem]:
+def _stalled_ingest(home: Path, *, is_explained: bool) -> Iterator[Problem]:
     """A `serve` that someone has stopped is no problem. One that was killed is."""
     serve = next((each for each in work_in(home) if each.work == "serve"), None)
     if not serve:
@@ -82,7 +85,7 @@ def _stalled_ingest(home: Path, *, explained: bool) -> Iterator[Problem]:
         yield Problem(kind=_STALLED_INGEST, message=message)
         return
     since = max(serve.since, last_ingest(home) or serve.since)
-    if datetime.now(UTC) - since > STALLED_AFTER and not explained:
+    if datetime.now(UTC) - since > STALLED_AFTER and not is_explained:
         message = (
             f"No ingest has done all its work since {since:%Y-%m-%d %H:%M} UTC. "
             "See why in its last runs in the UI, and check that its schedule is on."

@@ -46,8 +46,6 @@ def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Res
     manifest = read_manifest(release if release.is_dir() else release.parent)
     if manifest and not VERSION.fullmatch(manifest.version):
         manifest = None
-    if manifest:
-        origins.adopt_if_first(home, manifest)
     if manifest and origins.is_foreign(home, manifest):
         manifest = None  # Its version says nothing of this warehouse's age.
     with open_warehouse(home) as database:

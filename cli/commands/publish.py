@@ -15,6 +15,9 @@ def publish(
         str | None,
         typer.Option(metavar="URL", help="hf://datasets/OWNER/NAME or s3://BUCKET/PREFIX."),
     ] = None,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Follow the releases that another home sent there.")
+    ] = False,
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:
@@ -22,7 +25,7 @@ def publish(
     from verifier.tasks.publishing import send_one
 
     settings = settings_from(home=home, release_url=release_url)
-    sent = send_one(folder, settings)
+    sent = send_one(folder, settings, take_over=take_over)
     if as_json:
         output.print_json({"url": settings.release_url, "sent": sent})
     else:

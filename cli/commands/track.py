@@ -22,10 +22,10 @@ def track(names: _Names, home: Home = None, as_json: AsJson = False) -> None:
     _print_repos(repos, as_json=as_json)
     if not settings.github_token:
         output.print_message("`serve` and `ingest` need GITHUB_TOKEN to sweep a repository.")
-    elif not as_json and any(repo.wanted for repo in repos):
+    elif not as_json and any(repo.status == "tracked" for repo in repos):
         days = f"{settings.first_sweep_days:g} days"
         output.say(f"`bugquarry serve` mines their new fixes, and those of the last {days}.")
-    output.exit_with(all(repo.wanted for repo in repos))
+    output.exit_with(all(repo.status != "refused" for repo in repos))
 
 
 def untrack(names: _Names, home: Home = None, as_json: AsJson = False) -> None:

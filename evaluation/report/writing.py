@@ -30,7 +30,7 @@ def write_report(
     a release holds no rejected candidate.
     """
     file = out or dataset.home / "report.html"
-    folder = file.with_name(f"{file.stem}_tasks")
+    folder = file.with_name(file.name.removesuffix(".html") + "_tasks")
     if folder.exists() and not (folder / _MARK).is_file():
         raise UsageError(f"{folder} is in the way of the tasks' pages. Choose another --out.")
     ids = [task.instance_id for task in facts]

@@ -38,7 +38,7 @@ class _HomeCollector(Collector):
             sizes = release.splits.model_dump(exclude={"doubts"})
             yield _gauges("released_tasks", "In the newest release.", "split", sizes)
         if self._watcher.warehouse:
-            funnel, pool, _ = self._watcher.warehouse
+            funnel, pool = self._watcher.warehouse
             outcomes = {str(outcome): funnel.outcomes.get(outcome, 0) for outcome in Outcome}
             yield _gauges("candidates", "In the warehouse.", "outcome", outcomes)
             yield _gauges("repositories", "In the pool.", "status", pool)

@@ -1,15 +1,16 @@
 """A thread that looks at the home while the schedules run, and announces each new problem."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from bugquarry.alarms import Problem
-from bugquarry.errors import explained
+from bugquarry.errors import BugquarryError, explained
 from bugquarry.settings import Settings
 from flows.health import webhook
 from warehouse import discovery, health, queries
@@ -24,7 +25,6 @@ _ANNOUNCE_AGAIN_SECONDS = 900
 class WarehouseState(NamedTuple):
     funnel: queries.Funnel
     pool: dict[str, int]
-    problems: list[Problem]
 
 
 class Watcher:
@@ -34,8 +34,9 @@ class Watcher:
         self.settings = settings
         self.problems: list[Problem] = []
         self.warehouse: WarehouseState | None = None
-        self._read_at = 0.0
-        self._last_change = 0.0
+        self._in_warehouse: list[Problem] = []
+        self._read_at = -math.inf
+        self._last_change: float | None = None
         self._announced: dict[str, float] = {}
 
     @contextmanager
@@ -50,15 +51,14 @@ class Watcher:
     def look(self) -> list[Problem]:
         """Look at the home once, and return the problems that are due to be announced."""
         self._read_warehouse_if_due()
-        problems = health.problems_in_files(self.settings)
-        problems += self.warehouse.problems if self.warehouse else []
+        problems = health.problems_in_files(self.settings) + self._in_warehouse
         self.problems = problems
 
         now = time.monotonic()
         keys = {problem.key for problem in problems}
         announced = {key: moment for key, moment in self._announced.items() if key in keys}
         due = [problem for problem in problems if problem.key not in announced]
-        for problem in webhook.unsent(self.settings.home, problems):
+        for problem in webhook.unsent(problems, self.settings):
             waited = now - announced.get(problem.key, now)
             if self.settings.webhook_url and waited > _ANNOUNCE_AGAIN_SECONDS:
                 due.append(problem)
@@ -79,18 +79,16 @@ class Watcher:
 
     def _read_warehouse_if_due(self) -> None:
         home = self.settings.home
-        if self.warehouse and time.monotonic() - self._read_at < _WAREHOUSE_SECONDS:
+        if time.monotonic() - self._read_at < _WAREHOUSE_SECONDS:
             return
         self._read_at = time.monotonic()
         last_change = _last_change(home)
-        if self.warehouse and last_change == self._last_change:
+        if last_change == self._last_change:
             return
-        with one_connection(home):
-            problems = health.problems_in_warehouse(home)
-            self.warehouse = WarehouseState(
-                queries.funnel(home), discovery.pool_sizes(home), problems
-            )
-        self._last_change = last_change
+        self._in_warehouse = health.problems_in_warehouse(home)
+        with suppress(BugquarryError, OSError), one_connection(home):  # That is a problem by now.
+            self.warehouse = WarehouseState(queries.funnel(home), discovery.pool_sizes(home))
+            self._last_change = last_change
 
 
 def _last_change(home: Path) -> float:

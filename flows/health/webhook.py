@@ -4,9 +4,10 @@ The automation starts a deployment, and calls no webhook block. So the webhook's
 often a secret, stays in the worker's environment and never reaches the Prefect server.
 """
 
-import json
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import quote
 from uuid import UUID
 
 import httpx
@@ -19,14 +20,12 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger, Pos
 from bugquarry import alarms
 from bugquarry.alarms import Problem
 from bugquarry.errors import BugquarryError
-from bugquarry.files import atomic_write
 from bugquarry.settings import Settings
 from bugquarry.web import web_client
 from warehouse import health
 
 EVENT = "bugquarry.health.problem"
 _AUTOMATION = "Bugquarry: send problems to the webhook"
-_SENT = "sent"
 
 
 def set_automation(deployment_id: UUID | None) -> None:
@@ -48,10 +47,13 @@ def announce(problem: Problem) -> None:
     emit_event(EVENT, resource, payload=problem.model_dump(mode="json"))
 
 
-def unsent(home: Path, problems: list[Problem]) -> list[Problem]:
-    """Return the problems that the webhook has not had. Those that are over may be sent again."""
-    with _lock(home):
-        return _unsent(home, problems)
+def unsent(problems: list[Problem], settings: Settings) -> list[Problem]:
+    """Return those of the problems that the webhook has not had. The list may be a little old."""
+    home = settings.home
+    if _marks(home) - {_mark(home, problem) for problem in problems}:
+        with _lock(home):
+            _forget_ended(home, health.problems(settings))
+    return [problem for problem in problems if not _mark(home, problem).exists()]
 
 
 def send_unsent(settings: Settings) -> int:
@@ -60,11 +62,14 @@ def send_unsent(settings: Settings) -> int:
         return 0
     home = settings.home
     with _lock(home), web_client() as client:
-        due = _unsent(home, health.problems(settings))
+        problems = health.problems(settings)
+        _forget_ended(home, problems)
+        due = [problem for problem in problems if not _mark(home, problem).exists()]
         for problem in due:
             body = problem.model_dump(mode="json") | {"home": str(home), "text": _text(problem)}
             _post(client, settings.webhook_url.get_secret_value(), body)
-            _write_sent(home, _sent(home) | {problem.key})
+            with suppress(OSError):
+                _mark(home, problem).touch()
     return len(due)
 
 
@@ -86,22 +91,20 @@ def _text(problem: Problem) -> str:
     return f"Bugquarry: {problem.message}".replace("<", "(").replace(">", ")").replace("@", "(at)")
 
 
-def _unsent(home: Path, problems: list[Problem]) -> list[Problem]:
-    sent = _sent(home)
-    lasting = sent & {problem.key for problem in problems}
-    if lasting != sent:
-        _write_sent(home, lasting)
-    return [problem for problem in problems if problem.key not in lasting]
+def _forget_ended(home: Path, problems: list[Problem]) -> None:
+    """Let a problem that is over be sent again if it returns."""
+    for mark in _marks(home) - {_mark(home, problem) for problem in problems}:
+        mark.unlink()
 
 
-def _sent(home: Path) -> set[str]:
-    file = home / alarms.FOLDER / _SENT
-    return set(json.loads(file.read_bytes())) if file.is_file() else set()
+def _mark(home: Path, problem: Problem) -> Path:
+    """Return the file that says a problem was sent. It is empty, so that a full disk has room."""
+    return home / alarms.FOLDER / f"{quote(problem.key, safe='')}.sent"
 
 
-def _write_sent(home: Path, keys: set[str]) -> None:
-    atomic_write(home / alarms.FOLDER / _SENT, json.dumps(sorted(keys)))
+def _marks(home: Path) -> set[Path]:
+    return set((home / alarms.FOLDER).glob("*.sent"))
 
 
 def _lock(home: Path) -> FileLock:
-    return FileLock(home / "webhook.lock")
+    return FileLock(home / alarms.FOLDER / "webhook.lock")

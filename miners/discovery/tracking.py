@@ -20,10 +20,11 @@ _PATIENCE_SECONDS = 10
 def track(names: list[str], settings: Settings) -> list[Repo]:
     """Have the schedule sweep these repositories, and return each as it now stands.
 
-    With a token, each is looked up at once. One that GitHub refuses is not kept as wanted.
+    With a token, each is looked up at once. A new name that GitHub refuses is not kept as wanted.
     """
     home = settings.home
-    repos = [repo.as_wanted(True) for repo in _rows_for(names, home)]
+    rows = _rows_for(names, home)
+    repos = [repo.as_wanted(True) for repo in rows]
     make_home(home)
     spool.put(home, repo_choices=repos)
     if not settings.github_token:
@@ -38,9 +39,13 @@ def track(names: list[str], settings: Settings) -> list[Repo]:
     except BugquarryError as error:
         reporter.get().say(f"{error} The next `ingest` looks the rest up.")
     results = [decided.get(repo.repo, repo) for repo in repos]
-    refused = [repo.but(wanted=None) for repo in results if repo.status == "refused"]
-    spool.put(home, repo_choices=refused)
-    return [repo.but(wanted=None) if repo.status == "refused" else repo for repo in results]
+    mistakes = [
+        after.but(wanted=None)
+        for before, after in zip(rows, results, strict=True)
+        if after.status == "refused" and not before.wanted
+    ]
+    spool.put(home, repo_choices=mistakes)
+    return results
 
 
 def untrack(names: list[str], home: Path) -> list[Repo]:

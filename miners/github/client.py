@@ -10,6 +10,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 
 from bugquarry.alarms import REFUSED_TOKEN, clear_alarm, raise_alarm
 from bugquarry.errors import Paused, TokenRefused, UsageError
+from bugquarry.home import is_running
 from bugquarry.progress import reporter
 from bugquarry.secrets import redact
 from bugquarry.settings import Settings
@@ -83,6 +84,8 @@ class GitHub:
         self.reserve = reserve
         self._sleep = sleep
         self._home = settings.home
+        # While `serve` runs, the alarm is about its token, and its `ingest` decides on that.
+        self._keeps_alarm = not is_running(settings.home, "serve")
         self._client = web_client()
         self._client.headers["Authorization"] = f"Bearer {settings.github_token.get_secret_value()}"
         self._client.headers["X-GitHub-Api-Version"] = "2022-11-28"
@@ -204,9 +207,11 @@ class GitHub:
         try:
             answer = read_response(response, redact(self.url))
         except TokenRefused as error:
-            raise_alarm(self._home, REFUSED_TOKEN, str(error))
+            if self._keeps_alarm:
+                raise_alarm(self._home, REFUSED_TOKEN, str(error))
             raise
-        clear_alarm(self._home, REFUSED_TOKEN)
+        if self._keeps_alarm:
+            clear_alarm(self._home, REFUSED_TOKEN)
         return answer
 
     def _before_retry(self, state: RetryCallState) -> None:

@@ -4,6 +4,7 @@ import codecs
 
 import pytest
 
+from bugquarry.errors import InputError
 from bugquarry.records import Finding, LogEntry
 from tests.support import NO_DOCKER, graded, verified
 from verifier.tasks.publishing import publish, restore
@@ -80,6 +81,8 @@ def test_no_review_hides_what_the_tests_demand_or_that_they_are_unfair(settings)
     (edited,) = review_tasks(settings.home, ["1"], change)
     assert edited.problem_statement.count("Shelf.add") == 1
     assert "no room" in edited.problem_statement and "#1" not in edited.problem_statement
+    with pytest.raises(InputError, match="only points"):
+        review_tasks(settings.home, ["1"], ReviewChange(statement="#1"))
     (approved,) = review_tasks(settings.home, ["2"], ReviewChange(decision="approved"))
     assert approved.split == "withheld"
 

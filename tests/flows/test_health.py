@@ -13,7 +13,7 @@ from bugquarry.alarms import clear_alarm, raise_alarm
 from bugquarry.errors import BugquarryError, Paused, TokenRefused
 from bugquarry.home import lock_home, make_home, work_in
 from bugquarry.llm.ledger import Ledger
-from bugquarry.records import Outcome, Recheck
+from bugquarry.records import Outcome, Recheck, Repo
 from bugquarry.settings import Settings
 from flows.health import webhook
 from flows.health.watcher import Watcher
@@ -39,6 +39,8 @@ def test_a_refused_token_is_a_problem_until_github_takes_one(github, settings, h
     wrong = Settings(home=home, **github.settings | {"github_token": "ghp_dead0123456789"})
     with pytest.raises(TokenRefused):
         look_up_one(GitHub(wrong), "a/b")
+    with lock_home(home, "serve"):  # A good token in another terminal is not the one that it has.
+        look_up_one(GitHub(Settings(home=home, **github.settings)), "a/b")
     assert kinds(settings) == ["refused_token"]
     look_up_one(GitHub(Settings(home=home, **github.settings)), "a/b")
     assert kinds(settings) == []
@@ -106,3 +108,20 @@ def test_the_webhook_has_each_problem_once_even_across_an_outage_and_a_restart(h
         watcher.look()
         raise_alarm(home, "failed_run", "It is back.", "recheck")
         assert len(watcher.look()) == webhook.send_unsent(settings) == 1
+
+
+def test_neither_an_old_view_nor_a_damaged_warehouse_upsets_the_webhook(home):
+    with StandIn() as chat:
+        chat.answer = lambda _: Response(200)
+        settings = Settings(home=home, webhook_url=chat.url)
+        watcher = Watcher(settings)
+        watcher.look()
+        lost = Repo(repo="a/b", discovered_by="track", status="refused", wanted=True)
+        spool.put(home, repo_choices=[lost])
+        assert webhook.send_unsent(settings) == 1
+        watcher.look()  # It has yet to read the warehouse again.
+        assert webhook.send_unsent(settings) == 0
+
+        (home / "warehouse.duckdb").write_text("no database")
+        assert [each.kind for each in Watcher(settings).look()] == ["unusable_warehouse"]
+        assert webhook.send_unsent(settings) == 1

@@ -74,6 +74,7 @@ def test_one_that_is_tracked_with_no_token_is_looked_up_outside_the_budget(githu
     spool.put(settings.home, repos=[waiting("other/tool", "list")])
     settings = settings.model_copy(update={"discovery": False, "lookups_per_hour": 0})
     assert look_up(settings) == {"team/tool": "tracked", "team/typo": "refused"}
+    track(["team/typo"], settings)  # Asking again does not give it up.
     assert [each.key for each in health.problems(settings)] == ["lost_repository.team/typo"]
     untrack(["team/typo"], settings.home)
     assert health.problems(settings) == []

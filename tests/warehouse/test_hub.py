@@ -53,7 +53,7 @@ def test_each_release_is_a_tag_and_the_newest_is_the_default(hub, settings_of):
     reader = settings_of("reader")
     assert dataset_for(URL, reader).ids() == ["acme__agent-1", "acme__agent-2"]
     assert dataset_for(URL, reader).find("3").review_reason == "It is a feature."
-    assert dataset_for(f"{URL}@{first.version}", reader).ids() == ["acme__agent-1"]
+    assert dataset_for(f"{URL}@{first.name}", reader).ids() == ["acme__agent-1"]
     with pytest.raises(InputError, match="HF_TOKEN"):
         dataset_for(URL, settings_of("reader", hub_token="hf_wrong0123456789"))
 
@@ -82,6 +82,8 @@ def test_nothing_of_another_home_and_no_other_data_is_overwritten(hub, settings_
         with pytest.raises(BugquarryError, match="another origin"):
             published(other, verified(number))
     assert hub.datasets["team/tasks"].refs == before
+    assert send_one(other.home / "releases", other, take_over=True)
+    assert published(other, verified(4)).version in hub.datasets["team/tasks"].refs
 
     hub.datasets["team/photos"] = HostedDataset(False, {"test.parquet": b"cats"})
     with pytest.raises(BugquarryError, match="other data"):

@@ -57,7 +57,15 @@ def test_a_condition_chooses_alike_in_the_warehouse_and_in_a_release(settings, w
 
 @pytest.mark.parametrize(
     "where",
-    ["", "langauge = 'rust'", "true; DROP TABLE store.tasks", "merged_at > 'soon'", "false", "?"],
+    [
+        "",
+        "langauge = 'rust'",
+        "true; DROP TABLE store.tasks",
+        "merged_at > 'soon'",
+        "false",
+        "?",
+        "repo IN (FROM 'no.csv')",
+    ],
 )
 def test_a_bad_condition_is_a_wrong_call_and_harms_nothing(settings, where):
     release = release_of(settings.home, fix(1))
@@ -94,12 +102,21 @@ def test_a_merge_does_not_bring_back_what_a_later_release_withdrew(tmp_path):
     first = release_of(home, fix(1), fix(2))
     second = release_of(home, Result(candidate=fix(2).candidate.ended(Outcome.FLAKY, "it wavers")))
     sources = [Dataset(home, each.path) for each in (second, first)]
-    names = set()
-    for out in (tmp_path / "one", tmp_path / "two"):
-        made = export_release(sources, out, ids=None, where=None, up_to_date=lambda task: task)
-        assert numbers(Dataset(home, out).ids()) == [1]
-        names.add(made.name)
-    assert len(names | {first.name, second.name}) == 4
+
+    def export(name, sources, where=None):
+        same = {"ids": None, "where": where, "up_to_date": lambda task: task}
+        return Dataset(home, export_release(sources, tmp_path / name, **same).path)
+
+    earlier = export("of the first", sources[1:])
+    made = [export("both", sources), export("through an export", [sources[0], earlier])]
+    assert [numbers(each.ids()) for each in made] == [[1], [1]]
+    assert len({each.name() for each in [*sources, earlier, *made]}) == 5
+
+    other = Dataset(home, release_of(tmp_path / "other", fix(1, **EXCLUDED), fix(3)).path)
+    by_file = other._replace(release=other.release / "test.parquet")
+    assert export("by file", [by_file, sources[0]]).manifest().withheld == ["acme__agent-1"]
+    with pytest.raises(UsageError, match="withheld"):
+        export("nothing", [other], "split = 'withheld'")
 
 
 def test_another_homes_later_release_only_adds_to_a_warehouse(tmp_path):
@@ -113,4 +130,4 @@ def test_another_homes_later_release_only_adds_to_a_warehouse(tmp_path):
     assert (after.origin, after.tasks, after.splits.withheld) == (ours.origin, 2, 1)
 
     restore(tmp_path / "new machine", theirs.path, lambda task: task.image)
-    assert release_of(tmp_path / "new machine", fix(4)).origin == theirs.origin
+    assert release_of(tmp_path / "new machine", fix(4)).origin != theirs.origin

@@ -27,8 +27,11 @@ def publish(settings: Settings) -> release_store.Release | None:
     return release
 
 
-def send_one(folder: Path, settings: Settings) -> list[str]:
-    """Send one release to `release_url`, and return its version unless it was there already."""
+def send_one(folder: Path, settings: Settings, *, take_over: bool = False) -> list[str]:
+    """Send one release to `release_url`, and return its version unless it was there already.
+
+    With `take_over`, it may follow the releases of another origin.
+    """
     if not settings.release_url:
         raise UsageError("Say where to send it, with --release-url or the setting release_url.")
     folder = locate_release(folder, settings)
@@ -37,19 +40,21 @@ def send_one(folder: Path, settings: Settings) -> list[str]:
     if not (manifest and is_whole and is_intact(folder) and VERSION.fullmatch(manifest.version)):
         remedy = "`bugquarry export release` makes one."
         raise InputError(f"{folder} is no whole release that matches its manifest. {remedy}")
-    return _send([folder], settings.release_url, settings)
+    return _send([folder], settings.release_url, settings, take_over=take_over)
 
 
-def _send(folders: list[Path], url: str, settings: Settings) -> list[str]:
+def _send(
+    folders: list[Path], url: str, settings: Settings, *, take_over: bool = False
+) -> list[str]:
     # Each of these is slow to load.
     if url.startswith("hf://"):
         from warehouse.releases import hub
 
-        sent = hub.upload(folders, url, settings)
+        sent = hub.upload(folders, url, settings, take_over=take_over)
     else:
         from warehouse.releases import object_store
 
-        sent = object_store.upload(folders, url, settings.s3_endpoint)
+        sent = object_store.upload(folders, url, settings.s3_endpoint, take_over=take_over)
     for version in sent:
         reporter.get().say(f"Sent {version} to {url}")
     return sent

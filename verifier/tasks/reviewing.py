@@ -6,7 +6,7 @@ from bugquarry.errors import BugquarryError, InputError, UsageError
 from bugquarry.records import Record, Review, ReviewDecision, Task
 from bugquarry.text import storable
 from bugquarry.user_files import read_text
-from verifier.audit.statements import with_final_statement
+from verifier.audit.statements import with_final_statement, without_pointers
 from warehouse import queries, spool
 from warehouse.database import load_spool
 from warehouse.dataset import Dataset
@@ -69,4 +69,6 @@ def _reviewed(task: Task, change: ReviewChange) -> Task:
         task = task.but(review=change.decision, review_reason=reason)
     if change.statement:
         task = task.but(reviewed_statement=change.statement)
+        if not without_pointers(task).strip():
+            raise InputError("The statement only points to the fix. Describe the problem in it.")
     return with_final_statement(task)

@@ -72,6 +72,8 @@ class Manifest(Record):
     reviews: Reviews = Reviews()
     sources: list[str] = []
     """Of an export: the names of the releases that it was made from."""
+    taken_from: dict[str, str] = {}
+    """Of an export: for each task, the home's release that its row comes from."""
     where: str | None = None
     """Of an export: the condition that its rows meet."""
     duplicates: dict[str, str] = {}

@@ -15,7 +15,7 @@ from bugquarry.settings import Settings
 from warehouse.releases.files import MANIFEST_FILE, Manifest, files_of, read_manifest, version_order
 from warehouse.releases.uploads import check_same_origin, different_release, not_sent
 
-_URL = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@([\w.-]+))?/?")
+_URL = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@([\w.-]+)(?:\+[\w.]+)?)?/?")
 _OF_AN_EMPTY_DATASET = {".gitattributes", "README.md"}
 _REMEDY = "Check the name, and that HF_TOKEN may write to it"
 
@@ -32,7 +32,7 @@ def web_address(url: str, settings: Settings) -> tuple[str, dict[str, str]]:
     return address.rstrip("/"), _headers(api)
 
 
-def upload(folders: Sequence[Path], url: str, settings: Settings) -> list[str]:
+def upload(folders: Sequence[Path], url: str, settings: Settings, *, take_over: bool) -> list[str]:
     """Commit the releases that are newer than the dataset's, oldest first. Return their versions.
 
     A dataset that does not exist is created, as a private one.
@@ -42,7 +42,7 @@ def upload(folders: Sequence[Path], url: str, settings: Settings) -> list[str]:
     api = _api(settings)
     _headers(api)
     try:
-        return _upload(api, dataset, folders, url)
+        return _upload(api, dataset, folders, url, take_over)
     except BugquarryError:
         raise
     except Exception as error:  # Its HTTP clients and its uploader share no type of error.
@@ -50,10 +50,13 @@ def upload(folders: Sequence[Path], url: str, settings: Settings) -> list[str]:
         raise not_sent(folders[-1], url, cause or error, _REMEDY) from None
 
 
-def _upload(api: HfApi, dataset: str, folders: Sequence[Path], url: str) -> list[str]:
+def _upload(
+    api: HfApi, dataset: str, folders: Sequence[Path], url: str, take_over: bool
+) -> list[str]:
     head, newest = _newest(api, dataset, url)
-    if newest:
+    if newest and not take_over:
         check_same_origin(newest, folders, url)
+    if newest:
         _check_not_newer(newest, folders, url)
         _tag(api, dataset, newest.version, head)  # A kill may have come before it.
     sent = []

@@ -51,7 +51,9 @@ def _client(endpoint: SecretUrl | None, region: str | None) -> fs.FileSystem:
     )
 
 
-def upload(folders: Sequence[Path], url: str, endpoint: SecretUrl | None) -> list[str]:
+def upload(
+    folders: Sequence[Path], url: str, endpoint: SecretUrl | None, *, take_over: bool = False
+) -> list[str]:
     """Send the releases that the store lacks, oldest first, and return their versions.
 
     A release's manifest goes after its other files, and `latest` after everything.
@@ -62,7 +64,7 @@ def upload(folders: Sequence[Path], url: str, endpoint: SecretUrl | None) -> lis
         store = connect(url, endpoint)
         versions = [manifest.version for manifest in map(read_manifest, folders) if manifest]
         newest = _newest(store, prefix)
-        if newest:
+        if newest and not take_over:
             check_same_origin(newest, folders, url)
         for folder, version in zip(folders, versions, strict=True):
             if not _is_uploaded(store, folder, prefix, version):

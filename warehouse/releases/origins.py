@@ -16,16 +16,10 @@ def origin_of(home: Path) -> str:
     return origin
 
 
-def adopt_if_first(home: Path, manifest: Manifest) -> None:
-    """Let a home that has never published go on in the place of the one that made a release."""
-    is_new = not versions(home) and not _known_origin(home)
-    if is_new and manifest.origin and not manifest.sources:
-        atomic_write(home / _FILE, f"{manifest.origin}\n")
-
-
 def is_foreign(home: Path, manifest: Manifest) -> bool:
-    """Return whether a release is known not to be one of this home's own."""
-    return manifest.origin is not None and manifest.origin != _known_origin(home)
+    """Return whether a home has releases of its own, and this is known not to be one of them."""
+    known = _known_origin(home)
+    return bool(known or versions(home)) and manifest.origin not in (None, known)
 
 
 def _known_origin(home: Path) -> str | None:

@@ -15,7 +15,8 @@ def check_same_origin(newest: Manifest, folders: Sequence[Path], url: str) -> No
     if newest.origin and ours and newest.origin != ours.origin:
         raise BugquarryError(
             f"{url} holds {newest.name}, which has another origin than {ours.name}. "
-            "Give each home, and its exports, a release_url of their own."
+            "Give each home, and its exports, a release_url of their own. "
+            f"To go on in the other's place, run `bugquarry publish {folders[-1]} --take-over`."
         )
 
 
