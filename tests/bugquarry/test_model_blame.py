@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from bugquarry.errors import CandidatePaused, ModelRefused, Paused
+from bugquarry.errors import CandidatePaused, CreditSpent, ModelRefused, Paused
 from bugquarry.llm.client import ModelClient
 from bugquarry.llm.loop import Conversation
 from bugquarry.llm.replies import CallContext, RateLimited, UnusableReply
@@ -75,8 +75,8 @@ def test_a_prompt_that_alone_fails_steps_aside_and_changes_nothing(client, model
 @pytest.mark.parametrize(
     ("response", "error", "message"),
     [
-        (failure(429, "You exceeded your quota", "insufficient_quota"), Paused, "no credit"),
-        (failure(402, "Pay"), Paused, "no credit"),
+        (failure(429, "You exceeded your quota", "insufficient_quota"), CreditSpent, "no credit"),
+        (failure(402, "Pay"), CreditSpent, "no credit"),
         (failure(400, "Words that nobody listed"), Paused, "nobody listed.*BUGQUARRY_MODEL"),
         (failure(429, "Slow down"), Paused, "unavailable.*Slow down"),
         (failure(503, "Overloaded"), Paused, "unavailable.*Overloaded"),

@@ -68,7 +68,7 @@ def test_from_a_killed_demo_to_a_task_restored_from_its_release(bugquarry, tmp_p
         assert sorted(listed(tab)) == ["local__pocketagent-15", "local__pocketagent-6"]
         tab.click("text=local__pocketagent-6")
         assert tab.locator(".added").first.inner_text() in row["patch"]
-    command = ("-c", "git rev-parse HEAD; exit 7")
+    command = (*at_home, "-c", "git rev-parse HEAD; exit 7")
     head = bugquarry("shell", "6", "--release", home / "releases/latest", *command, status=7).stdout
     assert head.strip() == row["base_commit"]
 

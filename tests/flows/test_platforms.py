@@ -160,7 +160,7 @@ def test_a_foreign_image_under_a_tasks_name_is_built_again(mined, load_foreign, 
     candidate = verified(1).candidate.but(instance_id=old.instance_id, dockerfile=old.dockerfile)
     spool.put(settings.home, [Result(candidate=candidate, task=old)])
     with pytest.raises(typer.Exit):
-        shell(old.instance_id, "true", settings.home)
+        shell(old.instance_id, "true", home=settings.home)
     assert docker.platform_of(old.image) == FOREIGN
 
     docker.api.remove_image(native.image)
