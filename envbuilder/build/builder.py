@@ -132,7 +132,7 @@ class EnvironmentBuilder:
             built = self._rebuild(environment.but(patches=patches), other, own_tests)
             self._autofixer.state = usual
             if built:
-                yield built.but(is_alternative=True)
+                yield built.but(alternative=description)
 
     def build_patched(
         self,
@@ -163,7 +163,7 @@ class EnvironmentBuilder:
         """Offer a working environment to the repository's other fixes."""
         fix = self.split.change.fix
         is_anothers = environment.reused and environment.setup_commit != fix.commit
-        if is_anothers or environment.is_alternative:
+        if is_anothers or environment.alternative:
             return
         cached = CachedEnvironment(
             commit=fix.commit,

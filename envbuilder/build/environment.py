@@ -30,8 +30,8 @@ class Environment(Record):
     """What a model changed. The spec holds all of it but the scripts."""
     reused: bool = False
     """Whether it has the dependencies of another fix."""
-    is_alternative: bool = False
-    """Whether it has an unusual version or setting, with which this one fix's bug shows."""
+    alternative: str = ""
+    """A sentence on its unusual version or setting, if one was tried for this one fix's bug."""
     smoke_failure: BuildFailure | None = None
     """Set if none of the project's tests passed in the smoke test, or nearly all failed alike."""
 

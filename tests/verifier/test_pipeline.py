@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import pytest
 
@@ -14,6 +15,7 @@ from envbuilder.build.builder import MAX_AUTOFIXES
 from envbuilder.build.repair import MAX_FAILED_REPAIRS
 from envbuilder.docker.images import StepFailed
 from envbuilder.languages.registry import language_named
+from envbuilder.runner.report import TestResult
 from judges.judge import Judge
 from tests.stand_ins.model import calls
 from tests.stand_ins.scripted_docker import (
@@ -321,6 +323,18 @@ def test_a_bug_is_sought_in_other_environments_which_no_later_fix_reuses(kit, sc
     scripted.new_test = usual
     assert attempt(scripted, kit.fix()).task
     assert scripted.builds == [["core"], ["older"], ["oldest"], ["core"]]
+
+
+def test_the_reason_tells_how_skipped_tests_fare_where_they_run(kit, scripted):
+    kit.repository.commit("Add CI", {"alternatives.txt": "older oldest"})
+    skipped = TestResult(status="skipped", message="it is too new")
+    wrong = TestResult(status="failed", kind="assertion", message="1 is not 2")
+    scripted.new_test = lambda packages, fixed: wrong if packages == ["oldest"] else skipped
+    candidate = attempt(scripted, kit.fix()).candidate
+    assert (candidate.outcome, candidate.env_built) == ("no_fail_to_pass", True)
+    assert re.search(
+        r"skipped: it is too new.*oldest.* There, .*failing: 1 is not 2", candidate.reason
+    )
 
 
 @pytest.mark.parametrize("with_test", [True, False])

@@ -87,16 +87,30 @@ class Validator:
 
     def _where_the_bug_shows(self, environment: Environment) -> Environment | None:
         """Where the fix's own tests fail on neither side, try other versions and settings."""
-        own = self.run_first(environment).own_report()
-        results = (own.collection_errors | own.tests).values()
-        statuses = {result.status for result in results}
+        statuses = self.run_first(environment).own_statuses
         outcome = self.validate(environment).proof.outcome
         if outcome != Outcome.NO_FAIL_TO_PASS or "failed" in statuses or not statuses:
             return None
         others = self._builder.build_alternatives(
             environment, self.run_first, skipped="skipped" in statuses
         )
-        return next(filter(self._verifies, others), None)
+        running_more = []
+        for other in others:
+            if self._verifies(other):
+                return other
+            if "skipped" in statuses - self.run_first(other).own_statuses:
+                running_more.append(other)
+        if running_more:
+            self._add_to_reason(environment, running_more[0])
+        return None
+
+    def _add_to_reason(self, usual: Environment, other: Environment) -> None:
+        """Tell why tests that the usual environment skips prove nothing where they do run."""
+        validation = self.validate(usual)
+        there = self.validate(other).proof.reason
+        reason = f"{validation.proof.reason}. {other.alternative} There, {there}"
+        proof = validation.proof._replace(reason=reason)
+        self._validations[usual.image] = validation.but(proof=proof)
 
     def _own_if_needed(self, reused: Environment) -> Environment | None:
         """Another fix's dependencies may reject a fix only where its own would do the same."""

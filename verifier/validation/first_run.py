@@ -38,6 +38,11 @@ class FirstRun(Record):
         return "\n".join(result.message for result in results if result.kind)
 
     @property
+    def own_statuses(self) -> set[str]:
+        own = self.own_report()
+        return {result.status for result in (own.collection_errors | own.tests).values()}
+
+    @property
     def own_log(self) -> str:
         """Why any of the fix's own tests failed or was skipped."""
         return _log_of(self.own_report(), ("failed", "skipped"))
