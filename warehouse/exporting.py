@@ -6,12 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bugquarry.errors import UsageError
-from bugquarry.files import atomic_write
 from bugquarry.home import lock_home
 from bugquarry.records import Task
 from warehouse.database import Database, open_for_writing
 from warehouse.dataset import Dataset
 from warehouse.merging import merge
+from warehouse.releases import history
 from warehouse.releases.files import (
     DATA_FILE,
     VERSION,
@@ -22,11 +22,9 @@ from warehouse.releases.files import (
     version_order,
 )
 from warehouse.releases.folders import write_folder
-from warehouse.releases.origins import origin_of
 from warehouse.releases.release_store import Release
 from warehouse.writing import insert
 
-_LAST_VERSION = "last-export"
 _BATCH_SIZE = 500
 
 
@@ -53,9 +51,11 @@ def export_release(
     with lock_home(home, "export"), TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
         now = datetime.now(UTC)
         names = {name for names in chosen.values() for name in names}
+        earlier = history.export_names(home)
         manifest = Manifest(
-            version=_take_version(home, sources, now),
-            origin=f"{origin_of(home)}.export",
+            version=_next_version(earlier, sources, now),
+            mark=history.new_mark(),
+            follows=earlier,
             created_at=now,
             previous=None,
             tasks=0,
@@ -72,6 +72,7 @@ def export_release(
             manifest = write_folder(database, folder, manifest)
         if not manifest.tasks:
             raise UsageError("Each of the chosen tasks is withheld. Choose others too.")
+        history.record(home, manifest)
         _move_into_place(folder, out)
     return Release.of(out, manifest).but(new=True)
 
@@ -119,14 +120,10 @@ def _copy_tasks(
         insert(database, "tasks", map(up_to_date, source.tasks(ids[start : start + _BATCH_SIZE])))
 
 
-def _take_version(home: Path, sources: Sequence[Dataset], now: datetime) -> str:
+def _next_version(earlier: list[str], sources: Sequence[Dataset], now: datetime) -> str:
     """Return a version above those of the home's earlier exports, and of those that it merges."""
-    file = home / _LAST_VERSION
     manifests = filter(None, (source.manifest() for source in sources))
     used = [manifest.version for manifest in manifests if manifest.sources]
-    if file.is_file():
-        used.append(file.read_text().strip())
+    used += map(history.version_in, earlier)
     last = max(filter(VERSION.fullmatch, used), key=version_order, default=None)
-    version = next_version(last, now)
-    atomic_write(file, f"{version}\n")
-    return version
+    return next_version(last, now)

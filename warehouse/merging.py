@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from bugquarry.progress import reporter
 from bugquarry.text import counted
 from warehouse.dataset import Dataset
-from warehouse.releases.files import VERSION, version_order
 from warehouse.splits import IS_AUDITED, IS_WITHHELD
 
 _QUERY = f"""
@@ -67,13 +66,14 @@ def merge(sources: Sequence[Dataset]) -> Merge:
 def _current_rows(sources: list[Dataset]) -> list[_Row]:
     """Return the rows, except those of a release that a later one of its home replaces."""
     manifests = [source.manifest() for source in sources]
-    of_homes = [manifest.name for manifest in manifests if manifest and not manifest.sources]
+    of_homes = [manifest for manifest in manifests if manifest and not manifest.sources]
+    replaced = {name for manifest in of_homes for name in manifest.follows}
     current = []
     for position, (source, manifest) in enumerate(zip(sources, manifests, strict=True)):
         name = source.name()
         taken_from = manifest.taken_from if manifest else {}
         rows = [_row(found, position, taken_from, name) for found in source.query(_QUERY)]
-        fresh = [row for row in rows if not _is_replaced(row.first_released_in, of_homes)]
+        fresh = [row for row in rows if row.first_released_in not in replaced]
         if len(fresh) < len(rows):
             outdated = counted(len(rows) - len(fresh), "row")
             reporter.get().say(f"A later release of the same home replaces {outdated} of {name}.")
@@ -86,10 +86,3 @@ def _row(found: dict[str, Any], position: int, taken_from: dict[str, str], sourc
     keys = [name.lower(), found["fix_commit"], found["patch"]]
     review = (found["review"], found["reviewed_statement"])
     return _Row(found["rank"], position, name, keys, review, taken_from.get(name, source))
-
-
-def _is_replaced(release: str, others: list[str]) -> bool:
-    version, _, origin = release.partition("+")
-    of_its_home = [name.partition("+")[0] for name in others if name.endswith(f"+{origin}")]
-    versions = list(filter(VERSION.fullmatch, [version, *of_its_home]))
-    return bool(origin and versions) and version != max(versions, key=version_order)

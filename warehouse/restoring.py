@@ -10,7 +10,7 @@ from bugquarry.records import Candidate, Outcome, Published, Record, Result, Rev
 from warehouse import spool
 from warehouse.database import Database, load_waiting, open_warehouse, rows
 from warehouse.dataset import Dataset
-from warehouse.releases import lineage, origins
+from warehouse.releases import history, lineage
 from warehouse.releases.files import (
     SPLIT_FILES,
     VERSION,
@@ -46,7 +46,7 @@ def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Res
     manifest = read_manifest(release if release.is_dir() else release.parent)
     if manifest and not VERSION.fullmatch(manifest.version):
         manifest = None
-    if manifest and origins.is_foreign(home, manifest):
+    if manifest and history.is_foreign(home, manifest):
         manifest = None  # Its version says nothing of this warehouse's age.
     with open_warehouse(home) as database:
         withdrawals = _withdrawals(home, manifest, ids)
@@ -64,6 +64,8 @@ def restore(home: Path, release: Path, local_name: Callable[[Task], str]) -> Res
         withdrawn = _withdraw(database, home, unsettled, dataset)
         if manifest:
             lineage.record_version(database, home, manifest.version)
+        if manifest and history.is_own(home, manifest):
+            history.record(home, manifest)
     return Restoration(restored=restored, withdrawn=withdrawn)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -14,7 +15,7 @@ from bugquarry.settings import Settings
 from tests.stand_ins.hub import TOKEN, HostedDataset, HubServer
 from tests.stand_ins.server import Response
 from tests.support import ROOT, verified
-from verifier.tasks.publishing import publish, send_one
+from verifier.tasks.publishing import publish, restore, send_one
 from warehouse import spool
 from warehouse.dataset import dataset_for
 
@@ -79,7 +80,7 @@ def test_nothing_of_another_home_and_no_other_data_is_overwritten(hub, settings_
     before = dict(hub.datasets["team/tasks"].refs)
     other = settings_of("other")
     for number in (2, 3):  # Its first version is the same as the other's, and its second later.
-        with pytest.raises(BugquarryError, match="another origin"):
+        with pytest.raises(BugquarryError, match="from another home"):
             published(other, verified(number))
     assert hub.datasets["team/tasks"].refs == before
     assert send_one(other.home / "releases", other, take_over=True)
@@ -88,6 +89,23 @@ def test_nothing_of_another_home_and_no_other_data_is_overwritten(hub, settings_
     hub.datasets["team/photos"] = HostedDataset(False, {"test.parquet": b"cats"})
     with pytest.raises(BugquarryError, match="other data"):
         publish(settings_of("other", release_url="hf://datasets/team/photos"))
+
+
+def test_an_old_copy_of_a_home_goes_on_only_once_it_is_restored(hub, settings_of, tmp_path):
+    published(settings_of("home"), verified(1))
+    for name in ("fork", "backup"):
+        shutil.copytree(tmp_path / "home", tmp_path / name)
+    published(settings_of("home"), verified(2))
+    for number in (3, 4):
+        with pytest.raises(BugquarryError, match="a copy of this one"):
+            published(settings_of("fork"), verified(number))
+
+    backup = settings_of("backup")
+    restore(URL, backup)
+    newest = published(backup, verified(5))
+    shutil.rmtree(newest.path)
+    assert publish(backup).version in hub.datasets["team/tasks"].refs
+    assert dataset_for(URL, backup).ids() == [f"acme__agent-{number}" for number in (1, 2, 5)]
 
 
 def test_the_card_and_the_manual_explain_every_column(settings):

@@ -1,5 +1,6 @@
 """`--where`, `export release`, and telling two homes' releases apart."""
 
+import shutil
 from datetime import UTC, datetime
 
 import pytest
@@ -127,7 +128,24 @@ def test_another_homes_later_release_only_adds_to_a_warehouse(tmp_path):
     done = restore(tmp_path / "a", theirs.path, lambda task: task.image)
     assert (numbers(done.restored), done.withdrawn) == ([3], [])
     after = release_store.publish(tmp_path / "a")
-    assert (after.origin, after.tasks, after.splits.withheld) == (ours.origin, 2, 1)
+    assert (after.tasks, after.splits.withheld) == (2, 1)
+    assert read_manifest(after.path).follows == [ours.name]
 
-    restore(tmp_path / "new machine", theirs.path, lambda task: task.image)
-    assert release_of(tmp_path / "new machine", fix(4)).origin != theirs.origin
+
+def test_a_copy_of_a_home_is_another_home_once_both_have_published(tmp_path):
+    home = tmp_path / "home"
+    shared = release_of(home, fix(1), fix(2))
+    copy = shutil.copytree(home, tmp_path / "copy")
+    ours = release_of(home, fix(3), fix(6, **EXCLUDED))
+    same_version = release_of(copy, fix(4))
+    theirs = release_of(copy, fix(5), fix(6))
+    assert same_version.version == ours.version and same_version.name != ours.name
+
+    sources = [Dataset(home, each.path) for each in (shared, ours, theirs)]
+    same = {"ids": None, "where": None, "up_to_date": lambda task: task}
+    merged = export_release(sources, tmp_path / "merged", **same)
+    assert numbers(Dataset(home, merged.path, with_withheld=False).ids()) == [1, 2, 3, 4, 5]
+
+    done = restore(home, theirs.path, lambda task: task.image)
+    assert (numbers(done.restored), done.withdrawn) == ([4, 5], [])
+    assert release_store.publish(home).splits.withheld == 1

@@ -30,7 +30,7 @@ def publish(settings: Settings) -> release_store.Release | None:
 def send_one(folder: Path, settings: Settings, *, take_over: bool = False) -> list[str]:
     """Send one release to `release_url`, and return its version unless it was there already.
 
-    With `take_over`, it may follow the releases of another origin.
+    With `take_over`, it may come after the releases of another home.
     """
     if not settings.release_url:
         raise UsageError("Say where to send it, with --release-url or the setting release_url.")

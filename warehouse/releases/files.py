@@ -55,8 +55,10 @@ class Manifest(Record):
     """A release's `manifest.json`: its checksums, and how it differs from the one before."""
 
     version: str
-    origin: str | None = None
-    """The same for all releases of one home, and for no other's. Version 0.1.0 recorded none."""
+    mark: str | None = None
+    """Random, so that no two releases have one name. Version 0.1.0 recorded none."""
+    follows: list[str] = []
+    """The names of the home's earlier releases, or of an export: of its earlier exports."""
     schema_version: int = SCHEMA_VERSION
     created_at: datetime
     previous: str | None
@@ -82,12 +84,12 @@ class Manifest(Record):
 
     @property
     def name(self) -> str:
-        return release_name(self.version, self.origin)
+        return release_name(self.version, self.mark)
 
 
-def release_name(version: str, origin: str | None) -> str:
-    """Return what tells a release from another home's of the same version."""
-    return f"{version}+{origin}" if origin else version
+def release_name(version: str, mark: str | None) -> str:
+    """Return what tells a release from another of the same version."""
+    return f"{version}+{mark}" if mark else version
 
 
 @contextmanager

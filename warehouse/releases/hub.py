@@ -13,9 +13,9 @@ from bugquarry.errors import BugquarryError, UsageError
 from bugquarry.secrets import keep_secret
 from bugquarry.settings import Settings
 from warehouse.releases.files import MANIFEST_FILE, Manifest, files_of, read_manifest, version_order
-from warehouse.releases.uploads import check_same_origin, different_release, not_sent
+from warehouse.releases.uploads import check_same_line, different_release, not_sent
 
-_URL = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@([\w.-]+)(?:\+[\w.]+)?)?/?")
+_URL = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@([\w.-]+)(?:\+\w+)?)?/?")
 _OF_AN_EMPTY_DATASET = {".gitattributes", "README.md"}
 _REMEDY = "Check the name, and that HF_TOKEN may write to it"
 
@@ -55,7 +55,7 @@ def _upload(
 ) -> list[str]:
     head, newest = _newest(api, dataset, url)
     if newest and not take_over:
-        check_same_origin(newest, folders, url)
+        check_same_line(newest, folders, url)
     if newest:
         _check_not_newer(newest, folders, url)
         _tag(api, dataset, newest.version, head)  # A kill may have come before it.

@@ -17,7 +17,7 @@ from warehouse.releases.files import (
     read_manifest,
     version_order,
 )
-from warehouse.releases.uploads import check_same_origin, different_release, not_sent
+from warehouse.releases.uploads import check_same_line, different_release, not_sent
 
 _OTHER_REGION = re.compile(r"the bucket is located in '([\w-]+)'")
 """How pyarrow reports the header `x-amz-bucket-region`. It does not follow the redirect."""
@@ -65,7 +65,7 @@ def upload(
         versions = [manifest.version for manifest in map(read_manifest, folders) if manifest]
         newest = _newest(store, prefix)
         if newest and not take_over:
-            check_same_origin(newest, folders, url)
+            check_same_line(newest, folders, url)
         for folder, version in zip(folders, versions, strict=True):
             if not _is_uploaded(store, folder, prefix, version):
                 _upload_release(store, folder, f"{prefix}/{version}")

@@ -9,7 +9,7 @@ import duckdb
 
 from bugquarry.records import Record
 from warehouse.database import Database, open_warehouse
-from warehouse.releases import lineage
+from warehouse.releases import history, lineage
 from warehouse.releases.differences import differences, withdrawal_reasons
 from warehouse.releases.files import (
     Manifest,
@@ -19,7 +19,6 @@ from warehouse.releases.files import (
     release_name,
     versions,
 )
-from warehouse.releases.origins import origin_of
 from warehouse.splits import SplitCounts
 from warehouse.upgrading import Upgrade, upgrade_tasks
 
@@ -32,7 +31,7 @@ class Release(Record):
 
     path: Path
     version: str
-    origin: str | None = None
+    mark: str | None = None
     tasks: int
     new: bool = False
     splits: SplitCounts | None = None
@@ -40,12 +39,12 @@ class Release(Record):
 
     @classmethod
     def of(cls, folder: Path, manifest: Manifest) -> Self:
-        facts = manifest.model_dump(include={"version", "origin", "tasks", "splits"})
+        facts = manifest.model_dump(include={"version", "mark", "tasks", "splits"})
         return cls(path=folder, **facts)
 
     @property
     def name(self) -> str:
-        return release_name(self.version, self.origin)
+        return release_name(self.version, self.mark)
 
 
 def latest(home: Path) -> Release | None:
@@ -116,7 +115,8 @@ def _write_release(
     now = datetime.now(UTC)
     manifest = Manifest(
         version=next_version(lineage.last_version(database, home), now),
-        origin=origin_of(home),
+        mark=history.new_mark(),
+        follows=history.release_names(home),
         created_at=now,
         previous=previous.name if previous else None,
         tasks=0,
@@ -129,6 +129,7 @@ def _write_release(
     # The record comes first. A kill in between skips a version, and never repeats one.
     lineage.record_version(database, home, manifest.version)
     folder = staging.rename(staging.with_name(manifest.version))
+    history.record(home, manifest)
     return Release.of(folder, manifest).but(new=True)
 
 

@@ -9,14 +9,17 @@ from bugquarry.text import shorten
 from warehouse.releases.files import Manifest, read_manifest
 
 
-def check_same_origin(newest: Manifest, folders: Sequence[Path], url: str) -> None:
-    """Raise if the newest release at a URL is of another home than these, or is its export."""
+def check_same_line(newest: Manifest, folders: Sequence[Path], url: str) -> None:
+    """Raise unless the newest release at a URL is the last of these, or one follows the other."""
     ours = read_manifest(folders[-1])
-    if newest.origin and ours and newest.origin != ours.origin:
+    if not (ours and newest.mark):
+        return
+    if newest.name not in (ours.name, *ours.follows) and ours.name not in newest.follows:
         raise BugquarryError(
-            f"{url} holds {newest.name}, which has another origin than {ours.name}. "
-            "Give each home, and its exports, a release_url of their own. "
-            f"To go on in the other's place, run `bugquarry publish {folders[-1]} --take-over`."
+            f"{url} holds {newest.name}, which {ours.name} does not follow, as it is from another "
+            "home or a copy of this one. Give each home, and its exports, a release_url of their "
+            "own. To go on in the other's place, run "
+            f"`bugquarry publish {folders[-1]} --take-over`."
         )
 
 
