@@ -51,14 +51,19 @@ def check_results_folder(out: Path | None) -> None:
 
 
 def narrowed(
-    ids: list[str] | None, where: str | None, release: str | Path | None, settings: "Settings"
+    ids: list[str] | None,
+    where: str | None,
+    release: str | Path | None,
+    settings: "Settings",
+    *,
+    with_withheld: bool = False,
 ) -> list[str] | None:
     """Return the ids that a command was given, or those that its `--where` leaves."""
     if where is None:
         return ids
     from warehouse.dataset import dataset_for
 
-    return dataset_for(release, settings, with_withheld=True).chosen(ids, where)
+    return dataset_for(release, settings, with_withheld=with_withheld).chosen(ids, where)
 
 
 def settings_from(**flags: object) -> "Settings":

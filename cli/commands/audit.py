@@ -28,7 +28,7 @@ def audit(
 ) -> None:
     """Audit stored tasks for fairness and strength, repair them, and publish a release."""
     settings = settings_from(home=home, workers=workers, clone_url=clone_url)
-    ids = narrowed(ids, where, None, settings)
+    ids = narrowed(ids, where, None, settings, with_withheld=True)
     with running_flows(settings.home, verbose=verbose, quiet=quiet) as progress:
         from flows.auditing import audit_tasks
         from verifier.tasks.publishing import publish

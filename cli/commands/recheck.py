@@ -35,7 +35,8 @@ def recheck(
 ) -> None:
     """Verify released tasks again from their recipes, and withdraw those that fail."""
     settings = settings_from(home=home, workers=workers, clone_url=clone_url, recheck_sample=sample)
-    ids = narrowed(ids, where, settings.home / "releases" / "latest", settings)
+    latest = settings.home / "releases" / "latest"
+    ids = narrowed(ids, where, latest, settings, with_withheld=True)
     with running_flows(settings.home, "recheck", verbose=verbose, quiet=quiet) as progress:
         from flows.rechecking import recheck_tasks
         from verifier.tasks.publishing import publish

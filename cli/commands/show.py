@@ -62,7 +62,7 @@ def _how_to_mend_the_environment(candidate: "Candidate") -> str:
         keys.insert(0, language_named(candidate.language).version_setting)
     return (
         f'\nIf you know what the environment lacks, add a table [repos."{candidate.repo}"] to'
-        f" bugquarry.toml. Its keys are {', '.join(filter(None, keys))}, as docs/settings.md"
+        f" bugquarry.toml. Its keys are {', '.join(filter(None, keys))}, as docs/environments.md"
         " shows. Then run `bugquarry mine --retry env_failed`."
     )
 

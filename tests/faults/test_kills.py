@@ -33,7 +33,7 @@ MINING = {
     "before the fix, run 2": 1,
     "tests/*.json": 0.1,
     "[1/2]": 0.05,
-    "without the hunk": 1,
+    "variant: ": 1,
     "[2/2]": 0.05,
     "releases/.building": 0.01,
 }

@@ -76,6 +76,13 @@ def test_a_bad_condition_is_a_wrong_call_and_harms_nothing(settings, where):
     assert Dataset(settings.home).ids() == ["acme__agent-1"]
 
 
+@pytest.mark.parametrize("command", ["build", "push"])
+def test_a_condition_never_adds_the_image_of_a_withheld_task(bugquarry, command):
+    release_of(bugquarry.home, fix(1), fix(2, **EXCLUDED))
+    done = bugquarry("images", command, "--where", "pull_number = 2", status=2, **NO_DOCKER)
+    assert "--where holds for none" in done.stderr
+
+
 def test_a_merge_has_each_fix_once_and_keeps_every_exclusion(bugquarry, tmp_path):
     ours = release_of(tmp_path / "a", fix(1), fix(2, **EXCLUDED), fix(3, review="approved"), fix(5))
     copy = fix(4, fix_commit=f"{3:040}")
