@@ -127,7 +127,7 @@ def print_summary(summary: "Summary", home: Path, *, as_json: bool) -> None:
 
 
 def _describe_estimate(estimate: "Estimate") -> str:
-    waiting = f"the {estimate.candidates:,} that wait"
+    waiting = counted(estimate.candidates, "waiting candidate")
     if estimate.seconds is None:
         return f"This home has built nothing to estimate {waiting} by. Try a few, with --limit."
     minutes = math.ceil(estimate.seconds / 60)

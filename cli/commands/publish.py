@@ -28,5 +28,7 @@ def publish(
     sent = send_one(folder, settings, take_over=take_over)
     if as_json:
         output.print_json({"url": settings.release_url, "sent": sent})
+    elif sent:
+        output.say(f"{folder} is now at {settings.release_url}.")
     else:
-        output.say(f"{folder} is at {settings.release_url}.")
+        output.say(f"Nothing was sent, as {folder} is at {settings.release_url} already.")

@@ -52,6 +52,8 @@ def status(home: Home = None, as_json: AsJson = False) -> None:
     elif release and release.tasks:
         output.say(output.describe_release(release))
         output.say("The warehouse is empty. To put those tasks back, run `bugquarry restore`.")
+    elif "tracked" in pool:
+        output.say("No fix is found yet. `bugquarry serve` sweeps the tracked repositories.")
     else:
         output.say(f"Nothing is mined in {home} yet. Run `bugquarry mine SOURCE`.")
         if (home / "demo").is_dir():

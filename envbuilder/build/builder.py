@@ -127,6 +127,7 @@ class EnvironmentBuilder:
         spec = usual.own_spec if environment.reused else environment.spec
         patches = [] if environment.reused else environment.patches
         for other, description in self.language.alternatives(spec, self.split, skipped=skipped):
+            self.attempt_log.begin("no test fails before the fix, so another environment is tried")
             self._autofixer.state = usual.but(autofixes_left=AUTOFIXES_AFTER_A_PATCH + 1)
             other = self._autofixer.accept(spec, other, description)
             built = self._rebuild(environment.but(patches=patches), other, own_tests)

@@ -1,5 +1,6 @@
 """`track` and `untrack`: a user's word on which repositories the schedule sweeps."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bugquarry.errors import BugquarryError, UsageError
@@ -24,7 +25,7 @@ def track(names: list[str], settings: Settings) -> list[Repo]:
     """
     home = settings.home
     rows = _rows_for(names, home)
-    repos = [repo.as_wanted(True) for repo in rows]
+    repos = [_looking_back(repo.as_wanted(True), settings) for repo in rows]
     make_home(home)
     spool.put(home, repo_choices=repos)
     if not settings.github_token:
@@ -61,6 +62,12 @@ def untrack(names: list[str], home: Path) -> list[Repo]:
         if repo.status != "tracked" and not repo.wanted:
             reporter.get().say(f"{repo.repo} was not tracked. Discovery will now leave it alone.")
     return repos
+
+
+def _looking_back(repo: Repo, settings: Settings) -> Repo:
+    """Have the next sweep go back as far as a first one, even if others have come before it."""
+    start = datetime.now(UTC) - timedelta(days=settings.first_sweep_days)
+    return repo.but(swept_to=min(repo.swept_to, start)) if repo.swept_to else repo
 
 
 def _rows_for(names: list[str], home: Path) -> list[Repo]:

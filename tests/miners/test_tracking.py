@@ -53,6 +53,19 @@ def test_a_tracked_repository_passes_every_gate_and_judge(github, settings, tmp_
     assert queries.result_of(settings.home, "9").candidate.outcome == Outcome.PENDING
 
 
+def test_tracking_again_looks_as_far_back_as_the_setting_now_says(github, settings, tmp_path):
+    clone = Repository(tmp_path / "mirror/team/csv")
+    clone.commit("Start", {"csv.py": "A = 1\n"})
+    fix = clone.commit("Fix", {"csv.py": "A = 2\n", "tests/test_a.py": "def test_a(): pass\n"})
+    github.host("team/csv", clone).fix(2, fix, at=ago(days=100))
+    found = []
+    for days in (30, 200, 200):
+        track(["team/csv"], settings.model_copy(update={"first_sweep_days": days}))
+        (repo,) = discovery.tracked(settings.home)
+        found.append(len(list(enqueue_new_fixes(GitHub(settings), repo, [], settings))))
+    assert found == [0, 1, 0]
+
+
 def test_untrack_outlasts_a_running_sweep_a_list_and_a_rename(github, settings):
     github.host("team/tool", None, "Rust")
     (under_sweep,) = track(["team/tool"], settings)

@@ -19,7 +19,7 @@ def check_same_line(newest: Manifest, folders: Sequence[Path], url: str) -> None
             f"{url} holds {newest.name}, which {ours.name} does not follow, as it is from another "
             "home or a copy of this one. Give each home, and its exports, a release_url of their "
             "own. To go on in the other's place, run "
-            f"`bugquarry publish {folders[-1]} --take-over`."
+            f"`bugquarry publish {folders[-1]} --release-url {url} --take-over`."
         )
 
 
@@ -34,5 +34,5 @@ def not_sent(folder: Path, url: str, cause: object, remedy: str) -> BugquarryErr
     shown = shorten(" ".join(redact(str(cause)).split()), 300)
     return BugquarryError(
         f"The release is in {folder}, but did not reach {url} ({shown}). "
-        f"{remedy}, then run `bugquarry publish {folder}`."
+        f"{remedy}, then run `bugquarry publish {folder} --release-url {url}`."
     )
