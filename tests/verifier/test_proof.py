@@ -55,3 +55,15 @@ def test_a_flaky_test_is_recorded_and_is_no_regression():
 
 def test_a_regression_outweighs_a_proof():
     assert proof(new="FFF PPP", old="PPP FFF").outcome == "regression"
+
+
+@pytest.mark.parametrize(
+    ("error_before", "words"),
+    [("E NameError: zones", "neither before nor after"), ("E ImportError: new", "not load after")],
+)
+def test_a_file_that_fails_alike_on_both_sides_is_not_blamed_on_the_fix(error_before, words):
+    before, after = (
+        TestReport(collection_errors={"t.py": TestResult(status="failed", message=error)})
+        for error in (error_before, "E NameError: zones")
+    )
+    assert words in TestHistory(JOB, before, after, TestReport()).proof().reason

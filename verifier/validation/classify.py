@@ -149,8 +149,12 @@ def _shared_status(results: list[TestResult | None]) -> str:
 def _why_none(before: TestReport, after: TestReport, test_spec: TestSpec) -> str:
     own = own_tests(after, test_spec)
     for file, result in after.collection_errors.items():
-        if file in test_spec.changed:
-            return f"{file} does not load after the fix: {result.cause}"
+        if file not in test_spec.changed:
+            continue
+        earlier = before.collection_errors.get(file)
+        if earlier and earlier.cause == result.cause:
+            return f"{file} loads neither before nor after the fix: {result.cause}"
+        return f"{file} does not load after the fix: {result.cause}"
     failing = [test for test, result in own.items() if result.status == "failed"]
     if failing:
         first = own[failing[0]]
