@@ -40,13 +40,18 @@ def build_system(tree: Tree, root: str) -> BuildSystem:
 
 
 def build_requirements(change: Change, root: str) -> list[str]:
-    """Return the base's build requirements, and those that the fix adds."""
+    """Return the base's build requirements, those that the fix adds, and CMake if it is used."""
     if not is_installable(change.base, root):
         return []
     before = build_system(change.base, root).requires
     after = build_system(change.fix, root).requires
     known = names_of(before)
-    return before + [line for line in after if name_of(line) not in known]
+    requires = before + [line for line in after if name_of(line) not in known]
+    names = names_of(requires)
+    if "scikit-build-core" in names and "cmake" not in names:
+        # CI's machines have it. Without it, a project may silently leave its extension out.
+        requires.append("cmake")
+    return requires
 
 
 def cargo_manifests(tree: Tree, root: str) -> list[str]:

@@ -48,6 +48,7 @@ _WARNING_AS_ERROR = re.compile(
 )
 _ADDOPTS = "PYTEST_ADDOPTS"
 _NO_OPTIONS = "-o addopts="
+_NO_TYPEGUARD = "-p no:typeguard"
 _API_KEY = "[A-Z][A-Z0-9_]*_API_KEY"
 
 
@@ -61,6 +62,7 @@ def autofix_test_run(spec: PythonSpec, tree: Tree, log: str) -> PythonAutofix | 
         partial(add_missing_modules, tree=tree, log=log),
         partial(_add_pytest_plugins, log=log),
         partial(_use_older_pytest, log=log),
+        partial(_switch_off_vendored_plugin, log=log),
         partial(fix_system_packages, log=log),
         partial(_add_api_keys, tree=tree, log=log),
         partial(_ignore_pytest_options, log=log),
@@ -115,6 +117,14 @@ def _use_older_pytest(spec: PythonSpec, log: str) -> PythonAutofix | None:
     added = [line for line in spec.added if name_of(line) != "pytest"]
     spec = spec.but(added=[*added, older], loosened=sorted({*spec.loosened, "pytest"}))
     return PythonAutofix(spec, f"Moved to {older}.")
+
+
+def _switch_off_vendored_plugin(spec: PythonSpec, log: str) -> PythonAutofix | None:
+    """A pytest before 6.2 finds the copy of typeguard inside a recent setuptools, and crashes."""
+    if "_vendor/typeguard/" not in log or _NO_TYPEGUARD in spec.variables.get(_ADDOPTS, ""):
+        return None
+    note = "Switched off the pytest plugin that setuptools carries."
+    return PythonAutofix(_with_options(spec, _NO_TYPEGUARD), note)
 
 
 def _add_api_keys(spec: PythonSpec, tree: Tree, log: str) -> PythonAutofix | None:

@@ -21,6 +21,7 @@ _COMPILED_SOURCE = re.compile(
 _BUILD_FILES = (
     *("pyproject.toml", "setup.py", "setup.cfg", "MANIFEST.in"),
     *("hatch.toml", "hatch_build.py", "pdm_build.py", "build.py"),
+    *("CMakeLists.txt", "meson.build"),
 )
 _NEVER_BUILT = re.compile(r"\.(md|rst|pyc|pyi|lock)$|(^|/)\.|(^|/)docs?/|\.egg-info/")
 _VERSION_LINE = re.compile(rb"(?im)^[-+]_*version\w*\s*(:.*)?=")
