@@ -84,7 +84,7 @@ def _headline(tasks: Sequence[TaskFacts], outcomes: Mapping[Outcome, int]) -> di
         "repositories": f"{len({task.repo for task in tasks}):,}",
     }
     if tried:
-        figures["of candidates verified"] = f"{len(tasks) / tried:.0%}"
+        figures["of candidates verified"] = f"{outcomes.get(Outcome.VERIFIED, 0) / tried:.0%}"
     figures["lines in the median fix"] = f"{median(task.patch_lines for task in tasks):,.0f}"
     figures["with no fairness flag"] = f"{len(unflagged) / len(tasks):.0%}"
     return figures

@@ -26,8 +26,8 @@ def write_report(
 ) -> Path:
     """Write the page on these tasks to `out`, or else into the home, and return its path.
 
-    Withheld tasks can be opened, but count in no figure. The page of a release has no funnel, as
-    a release holds no rejected candidate.
+    Withheld tasks can be opened, but count in no figure. The page of a release, or of a subset,
+    has no funnel, as those hold no rejected candidate.
     """
     file = out or dataset.home / "report.html"
     folder = file.with_name(file.name.removesuffix(".html") + "_tasks")
@@ -40,10 +40,8 @@ def write_report(
 
     outcomes: dict[Outcome, int] = {}
     env_built = 0
-    if dataset.release:
-        releases = [dataset.release]
-    else:
-        releases = versions(dataset.home)
+    releases = [dataset.release] if dataset.release else versions(dataset.home)
+    if not dataset.release and set(ids).issuperset(dataset.ids()):
         funnel = queries.funnel(dataset.home)
         outcomes = funnel.outcomes
         env_built = funnel.env_built

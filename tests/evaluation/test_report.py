@@ -85,6 +85,15 @@ def test_bidi_controls_are_shown_as_text_wherever_they_stand(bugquarry):
     assert [bool(re.search(r"safe\\+u202egnp\.exe", page)) for page in pages] == [True, True]
 
 
+def test_the_share_verified_counts_withheld_tasks_and_is_left_out_of_a_subset(bugquarry):
+    excluded = verified(3, review="excluded", review_reason="It is a feature.")
+    flaky = Result(candidate=verified(4).candidate.ended(Outcome.FLAKY, "it varies"))
+    spool.put(bugquarry.home, [verified(1), verified(2), excluded, flaky])
+    assert Page(report_of(bugquarry.home)).after("of candidates verified") == "75%"
+    bugquarry("report", "--where", "pull_number = 1", **NO_DOCKER)
+    assert "of candidates verified" not in Page(bugquarry.home / "report.html").texts
+
+
 def test_needing_new_names_counts_as_repaired_in_old_tasks_and_new(bugquarry):
     tasks = [verified(1, flags=["needs_new_names"]), verified(2, repairs=["needs_new_names"])]
     spool.put(bugquarry.home, tasks)
