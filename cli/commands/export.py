@@ -91,7 +91,7 @@ def harbor(
     if with_local_image:
         tasks = counted(with_local_image, "task")
         remedy = "`bugquarry images build` where Harbor runs, or `images push` and export again"
-        output.print_message(f"{tasks} name an image in no registry. Run {remedy}.")
+        output.print_message(f"For {tasks}, the image is in no registry. Run {remedy}.")
     if as_json:
         output.print_json(folders)
     else:
