@@ -223,9 +223,9 @@ class EnvironmentBuilder:
         """
         return self._smoke_test(environment).failure(thorough=not self.split.test_paths)
 
-    def find_common_failure(self, environment: Environment) -> BuildFailure | None:
-        """Return the errors of the project's tests, if nearly all fail alike before the fix."""
-        return self._smoke_test(environment).common_failure()
+    def find_common_failure(self, environment: Environment, own: TestReport) -> BuildFailure | None:
+        """Return the errors of the base's tests, if they show why the fix's `own` tests fail."""
+        return self._smoke_test(environment).common_failure(own)
 
     def _note(self, **changes: object) -> None:
         self._autofixer.state = self._autofixer.state.but(**changes)

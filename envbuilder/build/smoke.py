@@ -36,9 +36,13 @@ class SmokeTest:
             return self._common_failure(reports) if thorough else None
         return BuildFailure.of(StepFailed(_STEP, _log_of(reports)))
 
-    def common_failure(self) -> BuildFailure | None:
-        """Return the errors if nearly all tests fail alike."""
-        return self._common_failure([self._run(test_spec) for test_spec in self._test_specs])
+    def common_failure(self, own: TestReport) -> BuildFailure | None:
+        """Return the errors if nearly all tests fail alike, in the project or in the fix's files.
+
+        `own` is how the fix's own tests fared after it.
+        """
+        reports = [self._run(test_spec) for test_spec in self._test_specs]
+        return self._common_failure(reports) or self._failure_in_own_files(reports, own)
 
     def _run(self, test_spec: TestSpec) -> TestReport:
         report = self._run_tests(test_spec, "smoke test")
@@ -49,6 +53,23 @@ class SmokeTest:
         return report
 
     def _common_failure(self, reports: list[TestReport]) -> BuildFailure | None:
+        cause = self._common_cause(reports)
+        return _failure("nearly every test", cause, reports) if cause else None
+
+    def _failure_in_own_files(
+        self, reports: list[TestReport], own: TestReport
+    ) -> BuildFailure | None:
+        """The base's version of a test file is a control: it needs nothing of the fix."""
+        if own.having("passed"):
+            return None
+        for file in own.files():
+            before = [report.of_file(file) for report in reports]
+            cause = self._common_cause(before)
+            if cause and cause in own.of_file(file).causes():
+                return _failure(f"nearly every test of {file}", cause, before)
+        return None
+
+    def _common_cause(self, reports: list[TestReport]) -> str | None:
         """A file that does not load counts for as many tests as would have run of it."""
         causes: Counter[str] = Counter()
         total = 0
@@ -65,9 +86,13 @@ class SmokeTest:
                     causes[result.cause] += weight
         for cause, count in causes.most_common(1):
             if count >= max(ENOUGH_TESTS, NEARLY_ALL * total):
-                summary = f"{_STEP} failed: nearly every test fails before the fix, with {cause}"
-                return BuildFailure(step=_STEP, log=_log_of(reports), summary=summary)
+                return cause
         return None
+
+
+def _failure(tests: str, cause: str, reports: list[TestReport]) -> BuildFailure:
+    summary = f"{_STEP} failed: {tests} fails before the fix, with {cause}"
+    return BuildFailure(step=_STEP, log=_log_of(reports), summary=summary)
 
 
 def _passes(reports: list[TestReport]) -> int:

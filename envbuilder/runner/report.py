@@ -116,6 +116,21 @@ class TestReport(Record):
         result = self.result_of(test)
         return result is not None and result.status == "failed"
 
+    def files(self) -> list[str]:
+        """Return the files that have a result."""
+        return sorted({_file_of(test) for test in self._all_results()})
+
+    def of_file(self, file: str) -> "TestReport":
+        """Return the results of one test file."""
+        tests = {test: result for test, result in self.tests.items() if _file_of(test) == file}
+        errors = {name: result for name, result in self.collection_errors.items() if name == file}
+        return TestReport(tests=tests, collection_errors=errors)
+
+    def causes(self) -> set[str]:
+        """Return the cause of each failure."""
+        results = self._all_results().values()
+        return {result.cause for result in results if result.status == "failed"}
+
     def files_needing_a_model(self) -> set[str]:
         """Return the files with a test that failed because it could not reach a model's API."""
         results = self._all_results().items()

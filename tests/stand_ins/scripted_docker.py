@@ -93,16 +93,23 @@ class ScriptedDocker:
         self.on_build = lambda packages: None
         self.old_test = lambda packages, fixed: PASSED
         self.new_test = lambda packages, fixed: PASSED if fixed else FAILED
+        self.load_error = lambda packages, fixed: None
+        """What keeps `test_new.py` from loading."""
 
     def run(self, packages, test_spec, fixed, warm):
         self.runs.append("warm" if warm else "fresh")
         charge_cpu(CPU_SECONDS_A_RUN)
         tests = {}
+        errors = {}
         for suite in test_spec.suites:
             for file in suite.files:
+                if file == "test_new.py" and self.load_error(packages, fixed):
+                    errors[file] = self.load_error(packages, fixed)
+                    continue
                 test = self.old_test if "old" in file else self.new_test
                 tests[f"{file}::test_it"] = test(packages, fixed)
-        return TestReport(tests=tests, warm=warm, packages=["core"] if warm else [])
+        imported = ["core"] if warm else []
+        return TestReport(tests=tests, collection_errors=errors, warm=warm, packages=imported)
 
     def translating_errors(self):
         return nullcontext()

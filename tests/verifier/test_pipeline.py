@@ -346,3 +346,31 @@ def test_where_nearly_every_test_lacks_one_thing_the_environment_is_blamed(
     candidate = attempt(scripted, kit.fix(with_test=with_test)).candidate
     assert (candidate.outcome, candidate.env_built) == ("env_failed", False)
     assert "nearly every test fails before the fix, with No module named rare" in candidate.reason
+
+
+@pytest.mark.parametrize(
+    ("lacked_after_the_fix", "outcome"), [("rare", "env_failed"), ("rarer", "no_fail_to_pass")]
+)
+def test_a_test_file_that_never_loaded_here_is_not_blamed_on_the_fix(
+    kit, scripted, lacked_after_the_fix, outcome
+):
+    kit.repository.commit("Add tests", {f"test_old_{n}.py": "def test_it(): ..." for n in range(7)})
+    kit.fix()
+    scripted.load_error = lambda packages, fixed: lacking(lacked_after_the_fix if fixed else "rare")
+    candidate = attempt(scripted, kit.fix()).candidate
+    assert (candidate.outcome, candidate.env_built) == (outcome, outcome != "env_failed")
+    assert "test_new.py" in candidate.reason and candidate.reason.endswith(lacked_after_the_fix)
+
+
+def test_a_new_test_file_that_does_not_load_shows_nothing_of_the_environment(kit, scripted):
+    scripted.load_error = lambda packages, fixed: lacking("rare")
+    assert attempt(scripted, kit.fix()).candidate.outcome == "no_fail_to_pass"
+
+
+def test_a_repair_goes_on_while_nearly_every_test_fails(kit, scripted, model):
+    kit.repository.commit("Add tests", {f"test_new_{n}.py": "def test_it(): ..." for n in range(7)})
+    scripted.new_test = needing("rare")
+    model.turns = [calls("build", packages=["wrong"]), calls("build", packages=["rare"])]
+    repaired = attempt(scripted, kit.fix(), model)
+    assert repaired.candidate.outcome == "verified"
+    assert scripted.images == {repaired.task.image: ["core", "rare"]}

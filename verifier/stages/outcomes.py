@@ -1,6 +1,7 @@
 """Where a candidate stands, once it has an environment or a validation."""
 
 from bugquarry.records import Outcome
+from envbuilder.build.builder import EnvironmentBuilder
 from envbuilder.build.environment import BuildFailure, Environment
 from envbuilder.docker import recipe
 from verifier.attempt import Attempt
@@ -33,6 +34,19 @@ def after_validation(attempt: Attempt, environment: Environment, validation: Val
     attempt = _in(attempt, environment, None).ended(proof.outcome, proof.reason)
     candidate = attempt.candidate.but(flaky_tests=list(proof.flaky))
     return attempt.but(candidate=candidate, validation=validation)
+
+
+def after_own_tests(
+    attempt: Attempt, builder: EnvironmentBuilder, environment: Environment, validation: Validation
+) -> Attempt:
+    """The same for the fix's own tests. If they fail, the base's tests show what is to blame."""
+    attempt = after_validation(attempt, environment, validation)
+    first_run = validation.first_run
+    if attempt.candidate.outcome == Outcome.NO_FAIL_TO_PASS and first_run.failure_log:
+        failure = builder.find_common_failure(environment, first_run.own_report())
+        if failure:
+            return after_failure(attempt, environment, failure)
+    return attempt
 
 
 def _in(attempt: Attempt, environment: Environment | None, failure: BuildFailure | None) -> Attempt:

@@ -8,7 +8,7 @@ from envbuilder.build.environment import Environment
 from envbuilder.build.repair import repair_with_model
 from judges.judge import Judge
 from verifier.attempt import Attempt
-from verifier.stages.outcomes import after_building, after_validation
+from verifier.stages.outcomes import after_building, after_own_tests
 from verifier.stages.running import uses_docker
 from verifier.triage.rules import Fix
 from verifier.validation.environments import Validator
@@ -43,8 +43,8 @@ def _what_still_fails(
     validator = Validator(builder, fix.test_spec, fix.patch)
     if not attempt.build_failure:
         return validator.run_first(environment).import_errors
-    if not environment.smoke_failure:
+    if not environment.smoke_failure and not validator.run_first(environment).failure_log:
         return None
-    # The project's other tests fail, but the fix's own may pass.
+    # Some tests fail. The environment serves all the same if they do not stand in the fix's way.
     best = validator.find_best(environment)
-    return after_validation(attempt, best, validator.validate(best)).failure_log
+    return after_own_tests(attempt, builder, best, validator.validate(best)).failure_log
