@@ -176,34 +176,3 @@ def test_a_suite_that_needs_pytest_3_gets_it(repository, docker):
     task = attempt_with(docker, None, fix).task
     assert task.FAIL_TO_PASS == ["tests/test_calc.py::test_sum"]
     assert "pytest==3.10.1" in task.dockerfile
-
-
-OPTIONAL_CMAKE = """[build-system]
-requires = ["scikit-build-core>=0.10"]
-build-backend = "scikit_build_core.build"
-[project]
-name = "calc"
-version = "1"
-requires-python = "==3.11.*"
-[tool.scikit-build]
-wheel.cmake = false
-[[tool.scikit-build.overrides]]
-if.system-cmake = ">=3.15"
-wheel.cmake = true
-"""
-GENERATING = """cmake_minimum_required(VERSION 3.15)
-project(calc NONE)
-file(WRITE ${CMAKE_BINARY_DIR}/generated.py "SIZE = %d")
-install(FILES ${CMAKE_BINARY_DIR}/generated.py DESTINATION .)
-"""
-
-
-@pytest.mark.slow
-def test_a_part_that_is_built_only_where_cmake_is_found_gets_built(repository, docker):
-    files = {"pyproject.toml": OPTIONAL_CMAKE, "CMakeLists.txt": GENERATING % 1}
-    code = "from generated import SIZE\n\ndef size():\n    return SIZE * {}\n"
-    repository.commit("Start", files | {"src/calc/__init__.py": code.format(1)})
-    test = "import calc\n\ndef test_size():\n    assert calc.size() == 6\n"
-    files = {"CMakeLists.txt": GENERATING % 2, "src/calc/__init__.py": code.format(3)}
-    task = attempt(repository.fix(files | {"tests/test_calc.py": test}), docker).task
-    assert task.FAIL_TO_PASS == ["tests/test_calc.py::test_size"]

@@ -17,7 +17,7 @@ from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.docker.system_packages import system_layer
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.python import building, layout, vendoring
-from envbuilder.languages.python.in_image.build import VERSION_VARIABLES
+from envbuilder.languages.python.in_image.build import JOB_VARIABLES, MESON_JOBS, VERSION_VARIABLES
 from envbuilder.languages.python.spec import PythonSpec
 from envbuilder.languages.python.templates import render_template
 from envbuilder.languages.python.versions import PYTHONS, WITHOUT_EDITABLE_INSTALLS
@@ -165,6 +165,8 @@ def _install_script(spec: PythonSpec, split: Split, environment_patches: str) ->
         cutoff=build_cutoff(spec),
         version=version_from_tags(base),
         version_variables=VERSION_VARIABLES,
+        job_variables=[f"{name}={value}" for name, value in JOB_VARIABLES.items()],
+        meson_jobs=MESON_JOBS,
         notes=notes,
         has_reused_layers=bool(spec.reused_layers),
         copy_in_a_lower_layer=COPY_IN_A_LOWER_LAYER,

@@ -22,10 +22,15 @@ VERSION_VARIABLES = (
     "PBR_VERSION",
 )
 """They give the version to tools that would read it from tags, which the checkout does not have."""
+JOB_VARIABLES = {"CMAKE_BUILD_PARALLEL_LEVEL": "3", "CARGO_BUILD_JOBS": "3"}
+"""These tools would start a compiler for each core, which overruns the memory cap on a big host."""
+MESON_JOBS = "--config-settings=compile-args=-j3"
+"""The same for Meson, which reads no variable. Other backends may refuse the setting."""
 
 _UV_INSTALL = ["/opt/tools/bin/uv", "pip", "install", "--offline", "--no-config", "--no-cache"]
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Cargo.toml", "Cargo.lock")
 _BUILD_SYSTEM = re.compile(r"(?ms)^\[build-system\].*?(?=^\[|\Z)")
+_MESON_BACKEND = re.compile(r"""(?m)^\s*build-backend\s*=\s*["']mesonpy["']""")
 _REQUIRES_PYTHON = re.compile(r"(?m)^requires-python\b.*")
 _NOT_IN_THE_IMAGE = re.compile(
     r"does not satisfy\s+Python|failed to select a version|no matching package|fetch_build_egg"
@@ -82,6 +87,7 @@ def _run_uv(install: EditableInstall, root: Path, prefix: Path) -> BuildOutcome:
     variables = {
         **os.environ,
         **dict.fromkeys(VERSION_VARIABLES, install.version),
+        **JOB_VARIABLES,
         "PATH": f"{tools}/bin:{os.environ['PATH']}",
         "VIRTUAL_ENV": str(tools),
         "UV_NO_WRAP": "1",
@@ -89,6 +95,8 @@ def _run_uv(install: EditableInstall, root: Path, prefix: Path) -> BuildOutcome:
     }
     command = [*_UV_INSTALL, "--no-sources", "--no-deps", "--no-build-isolation", "--reinstall"]
     command += ["--prefix", str(prefix), "--python", f"{tools}/bin/python", "--editable", str(root)]
+    if _MESON_BACKEND.search(_text(root / "pyproject.toml")):
+        command.append(MESON_JOBS)
     with tempfile.TemporaryDirectory() as extra_path:
         if not install.tools and not _environment_builds_wheels():
             _link_debian_wheel(Path(extra_path))
