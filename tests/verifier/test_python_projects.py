@@ -47,7 +47,7 @@ from calc import add
 
 def test_needs_a_host_a_program_and_a_submodule():
     assert socket.gethostbyname("api.acme.com") and socket.gethostbyname(socket.gethostname())
-    total = subprocess.check_output(["bc"], input=Path("data/sum").read_bytes())
+    total = subprocess.check_output("bc", shell=True, input=Path("data/sum").read_bytes())
     assert add(1, 2) == int(total)
 
 def test_needs_the_network():

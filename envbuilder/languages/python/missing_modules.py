@@ -15,12 +15,14 @@ from envbuilder.languages.python.requirements import name_of, names_of, names_wi
 from envbuilder.languages.python.spec import PythonSpec
 
 _MISSING = re.compile(r"(?:No module named|could not import) '([A-Za-z][\w.]*)'", re.ASCII)
+_MISSING_COMMAND = re.compile(r"(?m)/python[\d.]*: No module named ([A-Za-z]\w*)$", re.ASCII)
+"""What `python -m` says."""
 
 
 def add_missing_modules(spec: PythonSpec, tree: Tree, log: str) -> PythonAutofix | None:
     """Add a project, an extra or a package for each module that the log reports missing."""
     notes = []
-    for module in dict.fromkeys(_MISSING.findall(log)):
+    for module in dict.fromkeys(_MISSING.findall(log) + _MISSING_COMMAND.findall(log)):
         if module.split(".")[0] in sys.stdlib_module_names:
             continue
         autofix = _add_module(spec, tree, module)

@@ -61,6 +61,8 @@ def test_install_autofixes_go_from_mild_to_drastic_and_end(log, first):
     [
         ("No module named 'yaml'", "added", ["pyyaml"]),
         ("No module named 'flask'", "extras", ["web"]),
+        ("E   /opt/env/bin/python3: No module named mypy", "added", ["mypy"]),
+        ("E   RuntimeError: nodeenv failed; try again", "system_packages", ["nodejs"]),
         ("could not import 'torch'", "restored", ["torch"]),
         ("async def functions are not natively supported", "added", ["pytest-asyncio"]),
         ("recursive dependency involving fixture 'httpbin' detected", "added", ["pytest-httpbin"]),

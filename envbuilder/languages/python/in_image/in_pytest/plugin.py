@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from envbuilder.languages.python.in_image.in_pytest import configs
+from envbuilder.languages.python.in_image.in_pytest import configs, failures
 from envbuilder.languages.python.in_image.in_pytest.messages import (
     PluginConfig,
     mentions_import_error,
@@ -21,8 +21,6 @@ from envbuilder.runner.in_image.budget import cost
 
 TESTBED = "/testbed"
 THIRD_PARTY_FOLDERS = ("/opt/env/", "/opt/python/")
-MAX_MESSAGE = 1500
-MAX_LINE = 600
 LATER_CASE_WEIGHT = 0.2
 """What a function's second and later cases take from a budget. Most are quick."""
 _GC_THRESHOLD_FOR_IMPORTS = 2_000_000
@@ -53,6 +51,8 @@ class ReportingPlugin:
         gc.set_threshold(_GC_THRESHOLD_FOR_IMPORTS)
         self._collection_errors: Dict[str, Dict[str, Any]] = {}
         """The result of each file or folder that failed to load, or skipped itself."""
+        self._command_errors: Dict[str, str] = {}
+        """What a failed command printed, by the node id of the test or the file that ran it."""
 
         # The state of the running test.
         self._test = ""
@@ -77,9 +77,9 @@ class ReportingPlugin:
         """Note a file or a folder that failed to load, or skipped itself."""
         if report.passed:
             return
-        message = _message_of(report)
+        message = failures.message_of(report) + self._command_errors.pop(report.nodeid, "")
         if not report.failed:
-            kind = _kind_of_skip(message)
+            kind = failures.kind_of_skip(message)
         elif mentions_import_error(message):
             kind = "import"
         else:
@@ -163,14 +163,16 @@ class ReportingPlugin:
         if self._result["status"] == "failed":
             return
         if report.failed or report.skipped:
-            message = _message_of(report)
-            kind = _kind_of_skip(message)
+            message = failures.message_of(report)
+            kind = failures.kind_of_skip(message)
             self._result = {"status": report.outcome, "kind": kind, "message": message}
         elif report.passed and report.when == "call":
             self._result = {"status": "passed"}
 
-    def pytest_exception_interact(self, call: Any) -> None:
-        """Note whether a test failed on an assertion or on an import."""
+    def pytest_exception_interact(self, call: Any, report: Any) -> None:
+        """Note whether a test failed on an assertion, on an import or on a command."""
+        printed = failures.command_errors(call.excinfo.value, report)
+        self._command_errors.setdefault(report.nodeid, printed)
         if call.when == "collect" or self._failure_kind:
             return
         error = call.excinfo.type
@@ -179,9 +181,10 @@ class ReportingPlugin:
         elif issubclass(error, ImportError):
             self._failure_kind = "import"
 
-    def pytest_runtest_logfinish(self) -> None:
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
         """Report a test's result."""
         if self._result["status"] == "failed":
+            self._result["message"] += self._command_errors.pop(nodeid, "")
             self._result["kind"] = self._failure_kind or "exception"
         self._charge(self._test, self._result)
         self._result["read"] = self._monitor.file_read
@@ -215,19 +218,3 @@ def _file_of(item: Any) -> str:
     """Return the path of a test's file in the checkout. Before version 7, pytest has `fspath`."""
     module = item.getparent(pytest.File) or item
     return os.path.relpath(getattr(module, "path", None) or module.fspath, TESTBED)
-
-
-def _message_of(report: Any) -> str:
-    """Return the end of a report's traceback, or the reason for its skip."""
-    text = report.longrepr
-    if isinstance(text, tuple):
-        text = text[2]  # A skip has a path, a line and a reason.
-    lines = [line[:MAX_LINE] for line in str(text).split("\n")]
-    return "\n".join(lines)[-MAX_MESSAGE:]
-
-
-def _kind_of_skip(message: str) -> Optional[str]:
-    """Return `import` for a skip by `importorskip`. Such a test may run in a better environment."""
-    if "could not import" in message:
-        return "import"
-    return None
