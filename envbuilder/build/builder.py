@@ -210,6 +210,10 @@ class EnvironmentBuilder:
     def start_again_cold(self, earlier: BuildState) -> None:
         """Discard the warm containers that have misled this fix, and give back its autofixes."""
         self._runner.discard_warm_containers()
+        self.give_back_autofixes(earlier)
+
+    def give_back_autofixes(self, earlier: BuildState) -> None:
+        """Allow the autofixes since then again, as the environments that had them are not used."""
         self._note(
             autofixes_left=earlier.autofixes_left,
             supplied=earlier.supplied,
@@ -223,9 +227,11 @@ class EnvironmentBuilder:
         """
         return self._smoke_test(environment).failure(thorough=not self.split.test_paths)
 
-    def find_common_failure(self, environment: Environment, own: TestReport) -> BuildFailure | None:
-        """Return the errors of the base's tests, if they show why the fix's `own` tests fail."""
-        return self._smoke_test(environment).common_failure(own)
+    def find_common_failure(
+        self, environment: Environment, own_files: TestReport
+    ) -> BuildFailure | None:
+        """Return the errors of the base's tests, if they show why the fix's test files fail."""
+        return self._smoke_test(environment).common_failure(own_files)
 
     def _note(self, **changes: object) -> None:
         self._autofixer.state = self._autofixer.state.but(**changes)

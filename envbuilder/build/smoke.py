@@ -39,7 +39,7 @@ class SmokeTest:
     def common_failure(self, own: TestReport) -> BuildFailure | None:
         """Return the errors if nearly all tests fail alike, in the project or in the fix's files.
 
-        `own` is how the fix's own tests fared after it.
+        `own` is how the test files that the fix changed have fared after it.
         """
         reports = [self._run(test_spec) for test_spec in self._test_specs]
         return self._common_failure(reports) or self._failure_in_own_files(reports, own)
@@ -63,9 +63,9 @@ class SmokeTest:
         if own.having("passed"):
             return None
         for file in own.files():
-            before = [report.of_file(file) for report in reports]
+            before = [report.of_files([file]) for report in reports]
             cause = self._common_cause(before)
-            if cause and cause in own.of_file(file).causes():
+            if cause and cause in own.of_files([file]).causes():
                 return _failure(f"nearly every test of {file}", cause, before)
         return None
 

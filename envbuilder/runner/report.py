@@ -1,7 +1,7 @@
 """The test report: what became of each test in one run."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from pydantic import AliasChoices, Field
@@ -34,9 +34,14 @@ class TestResult(Record):
 
     @property
     def cause(self) -> str:
-        """The line of its message that says most: the last exception, or else the last line."""
+        """The line of its message that says most: the last exception, or else the last line.
+
+        A compiler's last line only counts its errors, so there it is the first error.
+        """
         lines = self.message.strip().splitlines() or ["no message"]
         cause = lines[-1]
+        if self.kind == "compile":
+            cause = next((line for line in lines if line.startswith("error")), cause)
         for at, line in enumerate(lines):
             if line.startswith("E ") and not lines[at - 1].startswith("E "):
                 cause = line
@@ -120,10 +125,10 @@ class TestReport(Record):
         """Return the files that have a result."""
         return sorted({_file_of(test) for test in self._all_results()})
 
-    def of_file(self, file: str) -> "TestReport":
-        """Return the results of one test file."""
-        tests = {test: result for test, result in self.tests.items() if _file_of(test) == file}
-        errors = {name: result for name, result in self.collection_errors.items() if name == file}
+    def of_files(self, files: Collection[str]) -> "TestReport":
+        """Return the results of these test files."""
+        tests = {test: result for test, result in self.tests.items() if _file_of(test) in files}
+        errors = {file: result for file, result in self.collection_errors.items() if file in files}
         return TestReport(tests=tests, collection_errors=errors)
 
     def causes(self) -> set[str]:

@@ -43,7 +43,8 @@ def after_own_tests(
     attempt = after_validation(attempt, environment, validation)
     first_run = validation.first_run
     if attempt.candidate.outcome == Outcome.NO_FAIL_TO_PASS and first_run.failure_log:
-        failure = builder.find_common_failure(environment, first_run.own_report())
+        own_files = first_run.report.of_files(first_run.own_report().files())
+        failure = builder.find_common_failure(environment, own_files)
         if failure:
             return after_failure(attempt, environment, failure)
     return attempt

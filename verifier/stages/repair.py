@@ -46,5 +46,8 @@ def _what_still_fails(
     if not environment.smoke_failure and not validator.run_first(environment).failure_log:
         return None
     # Some tests fail. The environment serves all the same if they do not stand in the fix's way.
+    state = builder.state
     best = validator.find_best(environment)
-    return after_own_tests(attempt, builder, best, validator.validate(best)).failure_log
+    checked = after_own_tests(attempt, builder, best, validator.validate(best))
+    builder.give_back_autofixes(state)  # The next stage starts from `environment`, not from `best`.
+    return checked.failure_log

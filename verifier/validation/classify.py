@@ -160,6 +160,8 @@ def _why_none(before: TestReport, after: TestReport, test_spec: TestSpec) -> str
         first = own[failing[0]]
         if first.needs_the_network:
             return f"there is no network for {_some(failing)}: {first.cause}"
+        if before.fails(failing[0]):
+            return f"both sides of the fix fail {_some(failing)}: {first.cause}"
         return f"the fix leaves {_some(failing)} failing: {first.cause}"
     if own and all(result.status == "skipped" for result in own.values()):
         return f"its tests are skipped: {next(iter(own.values())).cause}"

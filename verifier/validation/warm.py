@@ -32,7 +32,12 @@ def prove(
         difference = _difference(builder, quick, patch, environment)
         own_tests_fail = quick.run_first(environment).failure_log
         is_verified = quick.validate(environment).proof.outcome == Outcome.VERIFIED
-        if not difference and not is_verified and own_tests_fail and environment != start:
+        if (
+            not difference
+            and not is_verified
+            and own_tests_fail
+            and environment.image != start.image
+        ):
             difference = _difference(builder, quick, patch, start)
         if not difference:
             return environment, quick.validate(environment)

@@ -1,7 +1,7 @@
 """What is reported of a test that failed or was skipped."""
 
 from subprocess import CalledProcessError
-from typing import Any, Optional
+from typing import Any, List, Optional, Union
 
 MAX_MESSAGE = 1500
 MAX_LINE = 600
@@ -20,17 +20,24 @@ def message_of(report: Any) -> str:
 def command_errors(error: BaseException, report: Any) -> str:
     """Return what to add to a message if a command failed, as Python names only its exit status.
 
-    The command's last line is marked as pytest marks an error, so it counts as the cause.
+    The last line is marked as pytest marks an error, so it counts as the cause.
     """
     if not isinstance(error, CalledProcessError):
         return ""
-    output = error.stderr or report.capstderr or error.output or ""
-    if isinstance(output, bytes):
-        output = output.decode(errors="replace")
-    lines = [line[:MAX_LINE] for line in output.strip().splitlines()[-MAX_COMMAND_LINES:]]
-    if not lines:
+    # Unless the test has caught the command's stderr, pytest has, along with the test's own.
+    stderr = report.capstderr if error.stderr is None else error.stderr
+    endings = [lines for lines in map(_last_lines, (stderr, error.output)) if lines]
+    if not endings:
         return ""
-    return "\n".join(["", "The command's output ended:", *lines[:-1], f"E   {lines[-1]}"])
+    lines = [line for ending in endings for line in ending]
+    last = " | ".join(ending[-1] for ending in endings)
+    cause = f"E   a command ended with status {error.returncode}, after the output: {last}"
+    return "\n".join(["", "The output ended:", *lines, "", cause])
+
+
+def _last_lines(output: Union[str, bytes, None]) -> List[str]:
+    text = output.decode(errors="replace") if isinstance(output, bytes) else output or ""
+    return [line[:MAX_LINE] for line in text.strip().splitlines()[-MAX_COMMAND_LINES:]]
 
 
 def kind_of_skip(message: str) -> Optional[str]:
