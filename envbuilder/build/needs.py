@@ -14,6 +14,7 @@ _ALSO_COMMON_WORDS = {"convert", "dot", "expect", "file", "ip", "kill", "node", 
 _NOT_STARTED = re.compile(
     r"No such file or directory: (?:\w*Path\()?b?'([\w-]+)'"
     r"|(?<![\w-])([\w-]+): (?:command )?not found"
+    r"|\benv: \W?([\w-]+)\W?: No such file"
 )
 _SAID_TO_BE_MISSING = re.compile(
     r"(?i)\b(?:requires?|needs?|find|install|spawn|execute|run|no) ['\"`]?([\w-]+)"
@@ -21,7 +22,10 @@ _SAID_TO_BE_MISSING = re.compile(
     r"(?:not (?:be )?(?:found|installed|available)|required)"
 )
 _PARAMETERS = re.compile(r"(?m)^FAILED \S+?\[(\S*)\]$")
-_REFUSED = re.compile(r"(?i)connection refused|connect call failed|PoolTimedOut")
+_REFUSED = re.compile(
+    r"(?i)connection refused|connect call failed|PoolTimedOut"
+    r"|\.s\.PGSQL\.\d+|connecting to localhost:\d+\. Cannot assign"
+)
 _UNREACHABLE = re.compile(
     r"(?i)connect|translate host name|name resolution|not (set|running|available|reachable)"
     r"|\b(requires?|needs?)\b"
@@ -41,15 +45,19 @@ def packages_for_programs(log: str, repo: str) -> list[str]:
     said = {"".join(groups) for groups in _SAID_TO_BE_MISSING.findall(log)}
     said.update(re.split(r"-|%20|\n", "\n".join(_PARAMETERS.findall(log))))
     names = {"".join(groups) for groups in _NOT_STARTED.findall(log)} | (said - _ALSO_COMMON_WORDS)
-    project = _words(repo.rpartition("/")[2])
     known = [name for name in names if name in _PACKAGE_OF]
-    others = [name for name in known if not project & _words(f"{name} {_PACKAGE_OF[name]}")]
-    return sorted({_PACKAGE_OF[name] for name in others})
+    return sorted({_PACKAGE_OF[name] for name in known if not _is_the_project(name, repo)})
+
+
+def _is_the_project(program: str, repo: str) -> bool:
+    """A wrapper or a plugin is named after the program too, but has a further word of its own."""
+    project = _words(repo.rpartition("/")[2])
+    return bool(project) and project <= _words(f"{program} {_PACKAGE_OF[program]}")
 
 
 def _words(name: str) -> set[str]:
-    """Return the words that set a name apart. Many projects are named after git or a client."""
-    return set(re.findall(r"[a-z0-9]+", name.lower())) - {"git", "client", "server", "cli", "utils"}
+    """Return the words that set a name apart."""
+    return set(re.findall(r"[a-z0-9]+", name.lower())) - {"git", "cli", "shell", "utils"}
 
 
 def job_for_services(log: str, tree: Tree) -> CiJob:

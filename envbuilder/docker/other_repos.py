@@ -51,6 +51,7 @@ def find_submodules(tree: Tree, repo: str, open_repo: OpenOtherRepo) -> Submodul
     for parent, parent_repo in pending:  # The list grows as we go.
         for path, url, commit in _declared(parent):
             if len(found.commits) + len(found.problems) >= MAX_SUBMODULES:
+                found.problems.append(f"all submodules but the first {MAX_SUBMODULES} are left out")
                 return found
             if url.startswith("../"):
                 url = "https://github.com" + posixpath.normpath(f"/{parent_repo}/{url}")

@@ -76,6 +76,9 @@ def test_a_service_is_started_only_where_a_test_cannot_reach_it(repository):
     bare = repository.tree({"a": ""})
     assert services_for("redis.ConnectionError: Connection refused", bare)[0].port == 6379
     assert services_for("Connection refused (os error 111)", bare) == []
+    no_address = "Error 99 connecting to localhost:6379. Cannot assign requested address."
+    no_socket = 'connection to server on socket "/var/run/postgresql/.s.PGSQL.5432" failed: No such'
+    assert [services_for(log, bare)[0].port for log in (no_address, no_socket)] == [6379, 5432]
     tree = repository.tree({"compose.yaml": COMPOSE})
     assert services_for("Connection refused (os error 111)", tree) == IN_COMPOSE
     assert services_for("Skipped: PostgreSQL is not running", tree) == IN_COMPOSE
@@ -90,11 +93,29 @@ def test_a_service_is_started_only_where_a_test_cannot_reach_it(repository):
         ("Skipped: requires zsh\nSkipped: gpg executable not found", ["gnupg", "zsh"]),
         ("FAILED tests/test_ui.py::test_pager[text0-%20less%20]\nassert '' == 'a'", ["less"]),
         ("config file not found\nno node here\nsh: unheard-of: not found", []),
-        ("sh: 1: rg: not found", []),
+        (
+            "/usr/bin/env: 'node': No such file\nenv: \u2018zsh\u2019: No such file",
+            ["nodejs", "zsh"],
+        ),
     ],
 )
-def test_a_missing_program_is_installed_unless_it_is_the_project(log, packages):
-    assert packages_for_programs(log, "acme/RipGrep-all") == packages
+def test_a_missing_program_is_installed(log, packages):
+    assert packages_for_programs(log, "acme/app") == packages
+
+
+@pytest.mark.parametrize(
+    ("program", "repo", "packages"),
+    [
+        ("rg", "acme/RipGrep", []),
+        ("fish", "acme/fish-shell", []),
+        ("git-lfs", "acme/git-lfs", []),
+        ("rg", "acme/ripgrep-all", ["ripgrep"]),
+        ("gpg", "acme/python-gnupg", ["gnupg"]),
+        ("git-lfs", "acme/git-cli", ["git-lfs"]),
+    ],
+)
+def test_a_wrapper_gets_its_program_and_the_program_never_does(program, repo, packages):
+    assert packages_for_programs(f"sh: 1: {program}: not found", repo) == packages
 
 
 def test_submodules_are_found_and_those_that_cannot_be_had_are_named(repository, tmp_path):
