@@ -36,6 +36,12 @@ def _check_system_package(name: str) -> str:
     return name.lower()
 
 
+def _check_value(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError('it must be in quotes, such as "1.10", or TOML reads 1.10 as 1.1')
+    return value
+
+
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -44,6 +50,7 @@ DEBIAN_PACKAGE = r"^[a-z0-9][a-z0-9+.-]+$"
 Variables = Annotated[dict[str, str], AfterValidator(_check_variables)]
 """Environment variables that an image may keep."""
 _Version = Annotated[str, BeforeValidator(_check_version)]
+_Value = Annotated[str, BeforeValidator(_check_value)]
 _SystemPackage = Annotated[str, AfterValidator(_check_system_package)]
 
 
@@ -56,7 +63,7 @@ class RepoSettings(Record):
     toolchain: _Version | None = None
     system_packages: Annotated[list[_SystemPackage], BeforeValidator(_as_list)] = []
     packages: Annotated[list[str], BeforeValidator(_as_list)] = []
-    variables: Variables = {}
+    variables: Annotated[dict[str, _Value], AfterValidator(_check_variables)] = {}
     script: str = Field("", pattern=r"^[^\x00]*$")
 
     @model_validator(mode="before")
@@ -80,7 +87,8 @@ class RepoSettings(Record):
 
 def _by_lower_case_name(tables: dict[str, RepoSettings]) -> dict[str, RepoSettings]:
     by_name = {}
-    for name, table in tables.items():
+    for given, table in tables.items():
+        name = given.removesuffix(".git")
         if not re.fullmatch(r"[\w-]+/[\w.-]+", name):
             raise ValueError(f'it has a table for {name}, where [repos."owner/name"] is needed')
         if name.lower() in by_name:

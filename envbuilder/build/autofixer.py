@@ -6,7 +6,7 @@ from envbuilder.build.environment import BuildState
 from envbuilder.build.user_patch import with_user_patch
 from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.languages.protocols import EnvironmentSpec, Language, Split
-from envbuilder.languages.services import patch_for
+from envbuilder.languages.services import patch_for, services_in
 
 AUTOFIX = "autofix"
 """The step under which each autofix is logged."""
@@ -56,7 +56,8 @@ class Autofixer:
             return None
         services = state.services + new_services
         self.state = state.but(services=services, supplied=state.supplied + new_packages)
-        patch = patch_for(services, job.variables)
+        by_kind = {service.kind: service for service in services_in(spec.variables) + services}
+        patch = patch_for(list(by_kind.values()), job.variables)
         patch = patch.but(system_packages=patch.system_packages + new_packages)
         try:
             changed = self._language.apply_patch(spec, patch)

@@ -26,6 +26,9 @@ from envbuilder.runner.spec import TestSpec
 class EnvironmentSpec(Record):
     """What an environment should hold. Each language has a subclass with its own fields."""
 
+    variables: dict[str, str] = {}
+    """The environment variables that its image keeps."""
+
 
 Spec = TypeVar("Spec", bound=EnvironmentSpec)
 

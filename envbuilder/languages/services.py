@@ -26,6 +26,11 @@ def patch_for(services: list[Service], ci_variables: Mapping[str, str]) -> Envir
     return EnvironmentPatch(system_packages=packages).but(variables=variables)
 
 
+def services_in(variables: Mapping[str, str]) -> list[Service]:
+    """Return the services that an image with these variables starts."""
+    return [Service(**fields) for fields in json.loads(variables.get(SERVICES_VARIABLE, "[]"))]
+
+
 def has_services_of(variables: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
     """Return whether an image with these variables starts the services that `wanted` names."""
     return wanted.get(SERVICES_VARIABLE) in (None, variables.get(SERVICES_VARIABLE))

@@ -40,6 +40,8 @@ def test_flags_beat_variables_which_beat_the_file(monkeypatch):
         ('[repos.b]\npython = "3.10"', r"has a table for b, where \[repos"),
         ('[repos]\npython = "3.10"', "must be a table"),
         ('[repos."a/b"]\n[repos."A/B"]', "two tables for A/B"),
+        ('[repos."a/b"]\n[repos."a/b.git"]', "two tables for a/b"),
+        ('[repos."a/b".variables]\nA = 1.10', "in quotes"),
     ],
 )
 def test_a_wrong_setting_is_named(text, message):

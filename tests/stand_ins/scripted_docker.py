@@ -24,6 +24,10 @@ CPU_SECONDS_A_RUN = 100
 _TEST = "import kit\n\ndef test_it():\n    assert kit.A == {}\n"
 
 
+def raising(error):
+    return TestResult(status="failed", kind="exception", message=f"E {error}")
+
+
 def lacking(package):
     return TestResult(status="failed", kind="import", message=f"E No module named {package}")
 
@@ -56,8 +60,8 @@ def script_installs(monkeypatch):
         return spec.but(packages=[*spec.packages, name]), f"Added {name}."
 
     def apply_patch(spec, patch):
-        new = [name for name in patch.packages if name not in spec.packages]
-        return spec.but(packages=spec.packages + new)
+        new = [name for name in patch.packages + patch.system_packages if name not in spec.packages]
+        return spec.but(packages=spec.packages + new, variables=spec.variables | patch.variables)
 
     def alternatives(spec, split, skipped):
         others = split.change.fix.read("alternatives.txt").split()

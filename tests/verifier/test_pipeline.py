@@ -13,8 +13,10 @@ from bugquarry.records import Outcome
 from bugquarry.settings import Settings
 from envbuilder.build.builder import MAX_AUTOFIXES
 from envbuilder.build.repair import MAX_FAILED_REPAIRS
+from envbuilder.ci.services import Service
 from envbuilder.docker.images import StepFailed
 from envbuilder.languages.registry import language_named
+from envbuilder.languages.services import patch_for, services_in
 from envbuilder.runner.report import TestResult
 from judges.judge import Judge
 from tests.stand_ins.model import calls
@@ -23,8 +25,10 @@ from tests.stand_ins.scripted_docker import (
     FAILED,
     PASSED,
     Kit,
+    PackageList,
     ScriptedDocker,
     lacking,
+    raising,
     script_installs,
 )
 from tests.support import attempt_in
@@ -333,7 +337,7 @@ def test_the_reason_tells_how_skipped_tests_fare_where_they_run(kit, scripted):
     candidate = attempt(scripted, kit.fix()).candidate
     assert (candidate.outcome, candidate.env_built) == ("no_fail_to_pass", True)
     assert re.search(
-        r"skipped: it is too new.*oldest.* There, .*failing: 1 is not 2", candidate.reason
+        r"skipped: it is too new.*oldest.* There, .*test_it: 1 is not 2", candidate.reason
     )
 
 
@@ -374,3 +378,40 @@ def test_a_repair_goes_on_while_nearly_every_test_fails(kit, scripted, model):
     repaired = attempt(scripted, kit.fix(), model)
     assert repaired.candidate.outcome == "verified"
     assert scripted.images == {repaired.task.image: ["core", "rare"]}
+
+
+def test_a_repaired_environment_still_gets_the_program_that_tests_ask_for(kit, scripted, model):
+    def on_build(packages):
+        if "rare" not in packages:
+            raise StepFailed("The dependencies layer", "error: core has no wheel")
+
+    usual = scripted.new_test
+    scripted.on_build = on_build
+    scripted.new_test = lambda packages, fixed: (
+        usual(packages, fixed) if "jq" in packages else raising("sh: 1: jq: not found")
+    )
+    model.turns = [calls("build", packages=["rare"])]
+    task = attempt(scripted, kit.fix(), model).task
+    assert scripted.images == {task.image: ["core", "rare", "jq"]}
+
+
+def test_a_service_that_tests_ask_for_joins_those_of_ci(kit, scripted, monkeypatch):
+    of_ci = patch_for([Service(kind="postgres", port=5544)], {})
+    spec = PackageList(packages=["core"], variables=of_ci.variables)
+    monkeypatch.setattr(type(language_named("python")), "make_spec", lambda *_: spec)
+    usual = scripted.new_test
+    scripted.new_test = lambda packages, fixed: (
+        usual(packages, fixed)
+        if "redis-server" in packages
+        else raising("6379: Connection refused")
+    )
+    attempt(scripted, kit.fix())
+    (file,) = scripted.settings.home.rglob("environments/**/*.json")
+    variables = json.loads(file.read_text())["plan"]["variables"]
+    assert [service.port for service in services_in(variables)] == [5544, 6379]
+
+
+def test_an_error_that_the_fix_does_not_change_is_not_called_its_doing(kit, scripted):
+    scripted.new_test = lambda packages, fixed: raising("OSError: no display")
+    reason = attempt(scripted, kit.fix()).candidate.reason
+    assert reason == "both sides of the fix fail test_new.py::test_it: OSError: no display"

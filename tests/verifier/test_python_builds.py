@@ -1,8 +1,8 @@
-"""Python projects that build with CMake or Meson, in real Docker."""
+"""How Python projects and their dependencies are built, in real Docker."""
 
 import pytest
 
-from tests.support import attempt, grade_of
+from tests.support import attempt, attempt_with, grade_of, shell
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
@@ -79,3 +79,25 @@ def test_a_meson_extension_is_built_from_the_patched_source(repository, docker):
 
     assert grade({"src/calc/__init__.py": CODE.format("calc.native", 6)}).status == "resolved"
     assert "does not build with this patch" in grade({"src/calc/native.c": NATIVE % "oops"}).log
+
+
+def test_the_users_variables_hold_for_every_install(repository, docker):
+    setup = """import os, setuptools
+setuptools.setup(name="calc", version=os.environ["SETUPTOOLS_SCM_PRETEND_VERSION"],
+    python_requires="==3.11.*", py_modules=["calc"], install_requires=[os.environ["NEEDS"]])
+"""
+    code = "import six\ndef size():\n    return {}\n"
+    repository.commit("Start", {"setup.py": setup, "calc.py": code.format(1)})
+    fix = repository.fix({"calc.py": code.format(6)} | TEST)
+    variables = {
+        "NEEDS": "six==1.15.0",
+        "UV_NO_INSTALLER_METADATA": 1,
+        "SETUPTOOLS_SCM_PRETEND_VERSION": "9.1",
+        "CARGO_BUILD_JOBS": 1,
+    }
+    task = attempt_with(docker, None, fix, repos={fix.repo: {"variables": variables}}).task
+    script = """echo $CARGO_BUILD_JOBS $CMAKE_BUILD_PARALLEL_LEVEL
+ls -d /opt/project/lib/*/*/calc-*-info /opt/env/lib/*/*/six-*-info/*"""
+    output = shell(docker, task.image, script)
+    assert output.startswith("1 3\n") and "/calc-9.1.dist-info" in output
+    assert "/six-1.15.0.dist-info/RECORD" in output and "INSTALLER" not in output

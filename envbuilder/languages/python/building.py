@@ -8,6 +8,7 @@ from bugquarry.git import Tree
 from bugquarry.patches import Change
 from bugquarry.paths import join
 from envbuilder.languages.python import layout
+from envbuilder.languages.python.in_image.build import MESON_JOBS
 from envbuilder.languages.python.manifests import read_project, read_pyproject
 from envbuilder.languages.python.requirements import name_of, names_of, parse_all
 
@@ -20,6 +21,11 @@ class BuildSystem(NamedTuple):
     requires: list[str]
     backend: str
     backend_path: list[str]
+
+    @property
+    def uv_options(self) -> list[str]:
+        """The options that uv passes on to this backend."""
+        return [MESON_JOBS] if self.backend == "mesonpy" else []
 
 
 def is_installable(tree: Tree, root: str) -> bool:

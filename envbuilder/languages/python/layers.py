@@ -17,7 +17,7 @@ from envbuilder.docker.recipe import TESTBED, Layer
 from envbuilder.docker.system_packages import system_layer
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.python import building, layout, vendoring
-from envbuilder.languages.python.in_image.build import JOB_VARIABLES, MESON_JOBS, VERSION_VARIABLES
+from envbuilder.languages.python.in_image.build import VERSION_VARIABLES
 from envbuilder.languages.python.spec import PythonSpec
 from envbuilder.languages.python.templates import render_template
 from envbuilder.languages.python.versions import PYTHONS, WITHOUT_EDITABLE_INSTALLS
@@ -28,6 +28,8 @@ _PATH = "/opt/project/bin:/opt/env/bin:/opt/tools/bin:/usr/local/bin:/usr/sbin:/
 _EDITABLE_INSTALLS_WORK_SINCE = date(2023, 6, 1)
 _SHARED_BUILD_TOOLS = "/opt/build"
 _MAX_OWN_FILES = 200
+_JOB_VARIABLES = {"CMAKE_BUILD_PARALLEL_LEVEL": "3", "CARGO_BUILD_JOBS": "3"}
+"""These tools would start a compiler for each core, which overruns the memory cap on a big host."""
 _CARGO_VARIABLES = {
     "CARGO_HOME": "/opt/project/cargo",
     "CARGO_TARGET_DIR": "/opt/project/cargo/target",
@@ -82,6 +84,7 @@ def dependencies(spec: PythonSpec) -> Layer:
     """Return the layer with the pinned packages, and with the main project's build tools."""
     script = render_template(
         "dependencies.sh.j2",
+        exports=exports(spec),
         python=spec.python,
         cutoff=build_cutoff(spec),
         late=spec.late,
@@ -111,7 +114,9 @@ def task(spec: PythonSpec, split: Split, environment_patches: str) -> Layer:
     folders: tuple[str, ...] = (TESTBED, "/opt/project", _SHARED_BUILD_TOOLS, "/root")
     if environment_patches:
         folders = ()  # A model's script may write anywhere.
-    variables = dict(spec.variables)
+    # The image keeps the limits on jobs, for the builds after a patch.
+    jobs = {name: spec.install_variables.get(name, value) for name, value in _JOB_VARIABLES.items()}
+    variables = spec.variables | jobs
     if spec.needs_rust:
         variables |= _CARGO_VARIABLES
     return Layer(
@@ -124,7 +129,16 @@ def build_cutoff(spec: PythonSpec) -> date:
     return max(spec.cutoff, _EDITABLE_INSTALLS_WORK_SINCE)
 
 
-def version_from_tags(tree: Tree) -> str:
+def exports(spec: PythonSpec, project: Tree | None = None) -> list[str]:
+    """Return each `NAME=value` for an install. To build the `project`, they give its version."""
+    variables = dict(_JOB_VARIABLES)
+    if project:
+        variables |= dict.fromkeys(VERSION_VARIABLES, _version_from_tags(project))
+    variables |= spec.install_variables
+    return [f"{name}={value}" for name, value in variables.items()]
+
+
+def _version_from_tags(tree: Tree) -> str:
     """Return the version in a commit's nearest tag. The image's checkout has no tags to read."""
     tag = git(tree.clone, "describe", "--tags", "--abbrev=0", tree.commit, accept=(0, 128))
     found = re.search(rb"\d+(\.\d+)+", tag)
@@ -163,10 +177,8 @@ def _install_script(spec: PythonSpec, split: Split, environment_patches: str) ->
         "task.sh.j2",
         python=spec.python,
         cutoff=build_cutoff(spec),
-        version=version_from_tags(base),
-        version_variables=VERSION_VARIABLES,
-        job_variables=[f"{name}={value}" for name, value in JOB_VARIABLES.items()],
-        meson_jobs=MESON_JOBS,
+        version=_version_from_tags(base),
+        exports=exports(spec, base),
         notes=notes,
         has_reused_layers=bool(spec.reused_layers),
         copy_in_a_lower_layer=COPY_IN_A_LOWER_LAYER,

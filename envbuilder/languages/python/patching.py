@@ -37,6 +37,7 @@ def apply_patch(spec: PythonSpec, environment_patch: EnvironmentPatch) -> Python
         + [name for name in added_names if name in KNOWLEDGE.heavy],
         system_packages=sorted({*spec.system_packages, *environment_patch.system_packages}),
         variables=spec.variables | environment_patch.variables,
+        install_variables=spec.install_variables | environment_patch.variables,
     )
 
 

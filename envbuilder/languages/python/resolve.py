@@ -12,7 +12,7 @@ from envbuilder.docker.base import base_recipe
 from envbuilder.docker.checkout import checkout_script, send_checkout
 from envbuilder.docker.images import ImageBuilder, StepFailed
 from envbuilder.docker.install_steps import InstallStep, run_step
-from envbuilder.languages.python import layers, layout, requirements
+from envbuilder.languages.python import building, layers, layout, requirements
 from envbuilder.languages.python.dependencies import DeclaredRequirements, collect_requirements
 from envbuilder.languages.python.dev_tools import unused_tools
 from envbuilder.languages.python.install_autofix import autofix_install
@@ -102,7 +102,8 @@ def _build_metadata(
         root=root,
         editable=spec.python != WITHOUT_EDITABLE_INSTALLS,
         cutoff=layers.build_cutoff(spec),
-        version=layers.version_from_tags(tree),
+        exports=layers.exports(spec, tree),
+        options=building.build_system(tree, root).uv_options,
         result=_RESULT_MARKER,
     )
 
@@ -135,6 +136,7 @@ def _run_uv_compile(
     }
     script = render_template(
         "resolve.sh.j2",
+        exports=layers.exports(spec),
         folder=sandbox.SCRATCH,
         cutoff=spec.cutoff,
         late=spec.late,

@@ -38,7 +38,6 @@ class PythonSpec(EnvironmentSpec):
     packages: list[str] = []
     """Requirements from CI and from requirements files, and those that the fix removed."""
     system_packages: list[str] = []
-    variables: dict[str, str] = {}
     copies: list[tuple[str, str]] = []
     """The source and the target of each file that CI copies into place."""
     build_tools: list[str] = []
@@ -54,6 +53,8 @@ class PythonSpec(EnvironmentSpec):
     """The project's modules of which other packages hold copies, with their paths in the image."""
     added: list[str] = []
     """Requirements to install as well."""
+    install_variables: dict[str, str] = {}
+    """Those of `variables` that an environment patch has set. They hold for every install."""
     insisted: list[str] = []
     """The packages that an environment patch asks for, which no autofix may change."""
     loosened: list[str] = []

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from datetime import UTC, datetime
 
 from bugquarry.paths import join
 from bugquarry.text import resource
@@ -10,7 +11,13 @@ from envbuilder.languages.environment_patch import EnvironmentPatch
 from envbuilder.languages.protocols import Split
 from envbuilder.languages.rust.selection import select_targets
 from envbuilder.languages.rust.spec import RustSpec
-from envbuilder.languages.rust.toolchains import NIGHTLY_IS_AHEAD, ToolchainRequest, minor_of
+from envbuilder.languages.rust.toolchains import (
+    NIGHTLY_IS_AHEAD,
+    OLDEST,
+    ToolchainRequest,
+    minor_of,
+    stable_on,
+)
 
 Autofix = tuple[RustSpec, str]
 """The changed spec, and a sentence that says what changed."""
@@ -83,24 +90,35 @@ def apply_patch(spec: RustSpec, environment_patch: EnvironmentPatch) -> RustSpec
     """Return a spec with a patch's changes. A `ValueError` says what is wrong with them."""
     request = spec.toolchain_request
     if environment_patch.version:
-        version = re.fullmatch(r"1\.(\d{1,3})(\.\d+)?", environment_patch.version)
-        if not version:
-            raise ValueError("the version of Rust must be a stable release, such as 1.70")
-        patch = int(version[2][1:]) if version[2] else None
-        request = request._replace(minor=int(version[1]), patch=patch, pinned=True)
+        request = _with_version(request, environment_patch.version)
     if not all(re.fullmatch(r"\w[\w+.-]*", name) for name in environment_patch.packages):
         raise ValueError("packages must be names of the project's Cargo features")
-    features = {
-        package: sorted({*names, *environment_patch.packages} - set(environment_patch.without))
-        for package, names in spec.features.items()
-    }
-    if environment_patch.packages or environment_patch.without:
-        spec = spec.but(features=features, fallback_features=[])
+    spec = _with_features(spec, set(environment_patch.packages), set(environment_patch.without))
     return spec.but(
         toolchain_request=request,
         system_packages=sorted({*spec.system_packages, *environment_patch.system_packages}),
         variables=spec.variables | environment_patch.variables,
     )
+
+
+def _with_version(request: ToolchainRequest, text: str) -> ToolchainRequest:
+    newest = stable_on(datetime.now(UTC).date())
+    version = re.fullmatch(r"1\.(\d{1,3})(\.\d+)?", text)
+    if not version or not OLDEST <= int(version[1]) <= newest:
+        raise ValueError(f"the version of Rust must be a release from 1.{OLDEST} to 1.{newest}")
+    patch = int(version[2][1:]) if version[2] else None
+    return request._replace(minor=int(version[1]), patch=patch, pinned=True)
+
+
+def _with_features(spec: RustSpec, on: set[str], off: set[str]) -> RustSpec:
+    """Cargo refuses a feature that only another crate has, or only a later commit."""
+    features = {}
+    is_decided = bool(off)
+    for package, names in spec.features.items():
+        added = on & set(spec.implied_features.get(package, {}))
+        features[package] = sorted({*names, *added} - off)
+        is_decided |= bool(added)
+    return spec.but(features=features, fallback_features=[]) if is_decided else spec
 
 
 def _next_has_fewer_features(spec: RustSpec) -> bool:

@@ -61,7 +61,6 @@ class RustSpec(EnvironmentSpec):
     doubtful_cfgs: list[str] = []
     """Those of them that the project never sets. They may be misspelt, or switch dead code on."""
     system_packages: list[str] = []
-    variables: dict[str, str] = {}
     locked: list[tuple[str, str]] = []
     """The name and version of each crate in the committed lock files."""
     requirements: list[tuple[str, str]] = []

@@ -76,7 +76,7 @@ def test_a_test_that_only_sleeps_still_runs_out_of_time(tmp_path):
 
 
 def test_the_work_of_short_lived_children_counts_while_they_queue_for_one_cpu(tmp_path):
-    loop = "for n in $(seq 25); do awk 'BEGIN { while (i < 100000) i++ }'; done"
+    loop = "for n in $(seq 25); do awk 'BEGIN { while (i < 400000) i++ }'; done"
     script = f"for n in $(seq 12); do ({loop}) & done; wait"
     command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "sh", "-c", script]
     before = sum(os.times()[2:4])

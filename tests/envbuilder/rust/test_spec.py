@@ -1,5 +1,8 @@
+import pytest
+
 from envbuilder.docker.recipe import Layer
-from envbuilder.languages.rust.autofix import autofix
+from envbuilder.languages.environment_patch import EnvironmentPatch
+from envbuilder.languages.rust.autofix import apply_patch, autofix
 from envbuilder.languages.rust.skeleton import Skeleton
 from envbuilder.languages.rust.spec import RustSpec, later_toolchain, make_spec, reuse, top_up
 from tests.support import crate
@@ -115,3 +118,18 @@ def test_of_features_that_would_each_do_a_default_one_is_taken(fix_with):
     gated = '#[cfg(any(feature = "zip", feature = "std"))]\n' + TEST
     spec = make_spec(fix_with({"crates/core/src/probes.rs": gated}).split)
     assert spec.features == {"core": ["default", "std"]}
+
+
+def test_a_patch_switches_on_only_the_features_that_a_crate_has(fix_with):
+    spec = make_spec(fix_with({"crates/core/src/probes.rs": TEST}).split)
+    spec = spec.but(features={"core": ["default"]}, fallback_features=[{"core": []}])
+    assert apply_patch(spec, EnvironmentPatch(packages=["of-another-crate"])) == spec
+    patched = apply_patch(spec, EnvironmentPatch(packages=["zip", "of-another-crate"]))
+    assert (patched.features, patched.fallback_features) == ({"core": ["default", "zip"]}, [])
+
+
+@pytest.mark.parametrize("version", ["1.7", "1.750", "2.0"])
+def test_a_patch_cannot_ask_for_a_rust_that_is_not_to_be_had(fix_with, version):
+    spec = make_spec(fix_with({"crates/core/src/probes.rs": TEST}).split)
+    with pytest.raises(ValueError, match=r"a release from 1\.21 to 1\.\d+"):
+        apply_patch(spec, EnvironmentPatch(version=version))

@@ -22,10 +22,8 @@ VERSION_VARIABLES = (
     "PBR_VERSION",
 )
 """They give the version to tools that would read it from tags, which the checkout does not have."""
-JOB_VARIABLES = {"CMAKE_BUILD_PARALLEL_LEVEL": "3", "CARGO_BUILD_JOBS": "3"}
-"""These tools would start a compiler for each core, which overruns the memory cap on a big host."""
 MESON_JOBS = "--config-settings=compile-args=-j3"
-"""The same for Meson, which reads no variable. Other backends may refuse the setting."""
+"""Limits Meson, which reads no variable for that. Other backends may refuse the setting."""
 
 _UV_INSTALL = ["/opt/tools/bin/uv", "pip", "install", "--offline", "--no-config", "--no-cache"]
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Cargo.toml", "Cargo.lock")
@@ -87,7 +85,6 @@ def _run_uv(install: EditableInstall, root: Path, prefix: Path) -> BuildOutcome:
     variables = {
         **os.environ,
         **dict.fromkeys(VERSION_VARIABLES, install.version),
-        **JOB_VARIABLES,
         "PATH": f"{tools}/bin:{os.environ['PATH']}",
         "VIRTUAL_ENV": str(tools),
         "UV_NO_WRAP": "1",
