@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import Repository, attempt, crate, grade_of, shell
 
-pytestmark = [pytest.mark.docker, pytest.mark.system]
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 DOC = "/// ```\n/// assert_eq!(tally::share(8, 2), 4);\n/// ```\n"
 NEW_DOC = "/// ```\n/// assert_eq!(tally::share(1, 0), 0);\n/// ```\n"
@@ -133,7 +133,6 @@ BUILT = {
 
 
 @pytest.mark.usefixtures("rust_layers")
-@pytest.mark.slow
 def test_every_input_of_the_build_takes_effect_though_it_looks_old(docker, tmp_path):
     repository = Repository(tmp_path / "built")
     repository.commit("Start", BUILT)

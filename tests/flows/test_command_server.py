@@ -134,6 +134,7 @@ def test_commands_use_serve_and_outlive_it(bugquarry, archive, start_ingest, rep
     assert [file for file in files if b"hunter2" in file.read_bytes()] == []
 
 
+@pytest.mark.slow
 def test_a_command_closes_the_runs_and_frees_the_slots_of_a_killed_one(
     bugquarry, archive, start_ingest
 ):

@@ -134,7 +134,7 @@ def grade(task, context):
 
 
 @pytest.mark.docker
-@pytest.mark.system
+@pytest.mark.slow
 def test_another_platforms_task_is_graded_in_a_native_image_only_if_it_holds_there(mined):
     native, context = mined
     assert native.platform == context.docker.platform
@@ -149,7 +149,7 @@ def test_another_platforms_task_is_graded_in_a_native_image_only_if_it_holds_the
 
 
 @pytest.mark.docker
-@pytest.mark.system
+@pytest.mark.slow
 def test_a_foreign_image_under_a_tasks_name_is_built_again(mined, load_foreign, settings):
     native, context = mined
     docker = context.docker

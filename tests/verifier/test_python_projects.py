@@ -101,6 +101,7 @@ def test_a_docstring_is_the_test_and_the_install_fills_a_committed_file(reposito
     assert status({"setup.py": SETUP.replace("range(9)", "range(1, 9)")}) == "resolved"
 
 
+@pytest.mark.slow
 def test_tests_get_a_program_a_host_and_a_submodule(repository, docker, tmp_path):
     data = Repository(tmp_path / "mirror/acme/data")
     pinned = data.commit("Start", {"sum": "1 + 2\n", "large": "The mirror lacks it."})

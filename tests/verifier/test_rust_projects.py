@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import Repository, attempt, attempt_with, crate, shell
 
-pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("rust_layers")]
+pytestmark = [pytest.mark.docker, pytest.mark.slow, pytest.mark.usefixtures("rust_layers")]
 
 BUILD = """fn main() {{
     {}
@@ -65,7 +65,6 @@ def test_generated_gated_and_compiling_tests_count_with_a_crate_from_git(
     assert "cfg(has_sums)" in task.interface
 
 
-@pytest.mark.slow
 def test_a_bug_shows_only_on_nightly_beside_a_misspelt_cfg(repository, docker):
     library = "pub fn one() -> u8 {{ if cfg!(new) {{ {} }} else {{ 1 }} }}\n"
     dead = "#[cfg(tset)]\nmod dead { #[test] fn t() { gone() } }\n"
@@ -76,7 +75,6 @@ def test_a_bug_shows_only_on_nightly_beside_a_misspelt_cfg(repository, docker):
     assert attempt(fix, docker).task.FAIL_TO_PASS == ["calc/test/one::one"]
 
 
-@pytest.mark.slow
 def test_an_old_openssl_sys_gets_an_openssl_of_its_time(repository, docker):
     needs = '[dependencies]\nopenssl-sys = "=0.9.58"\n'
     library = (
